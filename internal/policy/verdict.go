@@ -1,0 +1,30 @@
+package policy
+
+// A Phase says whether a check ran before or after its action.
+type Phase string
+
+// The phases, spelled as violations name them.
+const (
+	Pre  Phase = "pre_condition"
+	Post Phase = "post_condition"
+)
+
+// A Verdict is a decision with its reason. The zero Verdict blocks.
+type Verdict struct {
+	Allowed bool
+	Reason  string
+	// Phase, Rule and PolicyID say what blocked. A check that is built into
+	// Statelock has no PolicyID.
+	Phase    Phase
+	Rule     string
+	PolicyID string
+	// Evidence holds the values that were compared, for the record.
+	Evidence map[string]any
+	// Basis says what an allowing verdict read, one entry per document.
+	Basis []Basis
+}
+
+// Block returns the verdict of a built-in check that failed before an action.
+func Block(rule, reason string) Verdict {
+	return Verdict{Phase: Pre, Rule: rule, Reason: reason}
+}
