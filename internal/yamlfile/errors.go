@@ -1,0 +1,142 @@
+package yamlfile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Pos is a place in a file. Lines and columns count from 1.
+type Pos struct {
+	File         string
+	Line, Column int
+
+	node *Node
+}
+
+// String returns file:line:column, or the file alone when the line is unknown.
+func (p Pos) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+}
+
+// Key returns the place of one key of the mapping at p, or p if it has none.
+func (p Pos) Key(name string) Pos {
+	if e, ok := p.entry(name); ok {
+		return e.Pos
+	}
+	return p
+}
+
+// Has reports whether the mapping at p has the key, even with a null value.
+func (p Pos) Has(name string) bool {
+	_, ok := p.entry(name)
+	return ok
+}
+
+// Item returns the place of item i of the list under a key of the mapping at p.
+func (p Pos) Item(name string, i int) Pos {
+	if e, ok := p.entry(name); ok && i < len(e.Value.Items) {
+		return e.Value.Items[i].Pos
+	}
+	return p.Key(name)
+}
+
+func (p Pos) entry(name string) (Entry, bool) {
+	if p.node != nil {
+		for _, e := range p.node.Entries {
+			if e.Key == name {
+				return e, true
+			}
+		}
+	}
+	return Entry{}, false
+}
+
+// Errorf returns an error that starts with the place.
+func (p Pos) Errorf(format string, args ...any) error {
+	p.node = nil
+	return Errors{{Pos: p, Message: fmt.Sprintf(format, args...)}}
+}
+
+// A Fault is one thing that is wrong at one place.
+type Fault struct {
+	Pos     Pos
+	Message string
+}
+
+// Errors lists faults, and prints one a line.
+type Errors []Fault
+
+func (e Errors) Error() string {
+	lines := make([]string, len(e))
+	for i, f := range e {
+		lines[i] = f.Message
+		if place := f.Pos.String(); place != "" {
+			lines[i] = place + ": " + f.Message
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Join merges errors into one Errors, sorted by place and without repeats.
+// It returns nil when all are nil.
+func Join(errs ...error) error {
+	var all Errors
+	for _, err := range errs {
+		if list, ok := err.(Errors); ok { //nolint:errorlint // A wrapper's own words would be lost.
+			all = append(all, list...)
+		} else if err != nil {
+			all = append(all, Fault{Message: err.Error()})
+		}
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	slices.SortFunc(all, func(a, b Fault) int {
+		return cmp.Or(cmp.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line),
+			cmp.Compare(a.Pos.Column, b.Pos.Column), cmp.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(all)
+}
+
+// Unknown returns the error for a word that is not among the known ones. It
+// offers the nearest known word, or else lists them. What is a noun: "key".
+func (p Pos) Unknown(what, word string, known []string) error {
+	if len(known) == 0 {
+		return p.Errorf("unknown %s %q; none is expected here", what, word)
+	}
+	known = slices.Sorted(slices.Values(known))
+	if near := nearest(strings.ToLower(word), known); near != "" {
+		return p.Errorf("unknown %s %q; did you mean %q?", what, word, near)
+	}
+	return p.Errorf("unknown %s %q; expected one of: %s", what, word, strings.Join(known, ", "))
+}
+
+// nearest picks the word that shares the longest subsequence with word, which
+// finds both slips of the finger and words left out.
+func nearest(word string, known []string) string {
+	best, bestScore := "", 0.66
+	for _, k := range known {
+		row := make([]int, len(k)+1)
+		for i := range len(word) {
+			diagonal := 0
+			for j := range len(k) {
+				above := row[j+1]
+				if word[i] == k[j] {
+					row[j+1] = diagonal + 1
+				} else {
+					row[j+1] = max(above, row[j])
+				}
+				diagonal = above
+			}
+		}
+		if score := 2 * float64(row[len(k)]) / float64(len(word)+len(k)); score > bestScore {
+			best, bestScore = k, score
+		}
+	}
+	return best
+}
