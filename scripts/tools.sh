@@ -1,0 +1,148 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Each need_* function installs one tool unless it
+# is already there. Whatever is not a system package goes in .tools/.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+TOOLS=$PWD/.tools
+GOLANGCI_LINT_VERSION=2.12.2
+export PATH=$TOOLS/go/bin:$PATH
+mkdir -p "$TOOLS/bin"
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf 'error: %s\n' "$*" >&2; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then
+    "$@"
+  elif have sudo; then
+    sudo "$@"
+  else
+    die "run this as root, then try again: $*"
+  fi
+}
+
+# install_package WHAT "DEBIAN PACKAGES" "HOMEBREW ARGUMENTS" [ADVICE]
+# shellcheck disable=SC2086 # The lists are split into words on purpose.
+install_package() {
+  local advice="Install $1 yourself, then run this again.${4:+ $4}"
+  say "Installing $1"
+  if have apt-get; then
+    as_root apt-get update -qq || say "The package lists could not all be refreshed"
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $2 >&2 ||
+      die "apt-get could not install $2. $advice"
+  elif [ "$(uname -s)" = Darwin ] && have brew; then
+    brew install $3 >&2 || die "Homebrew could not install $1. $advice"
+  else
+    die "this system has neither apt-get nor Homebrew. $advice"
+  fi
+}
+
+# Prints the path of an installed browser, or fails. The headless shell comes
+# first because it starts about three times as fast.
+find_chromium() {
+  local name path
+  for name in "${STATELOCK_CHROMIUM_PATH:-}" chromium-headless-shell chrome-headless-shell \
+    chromium chromium-browser google-chrome-stable google-chrome \
+    "/Applications/Chromium.app/Contents/MacOS/Chromium" \
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do
+    if path=$(command -v "$name"); then
+      echo "$path"
+      return
+    fi
+  done
+  return 1
+}
+
+need_chromium() {
+  if [ -n "${STATELOCK_CHROMIUM_PATH:-}" ] && ! have "$STATELOCK_CHROMIUM_PATH"; then
+    die "STATELOCK_CHROMIUM_PATH is $STATELOCK_CHROMIUM_PATH, which is not a program"
+  fi
+  find_chromium >/dev/null ||
+    install_package Chromium "chromium-headless-shell fonts-liberation" "--cask google-chrome" \
+      "Ubuntu has no chromium-headless-shell package: install Google Chrome there, or set STATELOCK_CHROMIUM_PATH to any Chromium program."
+  STATELOCK_CHROMIUM_PATH=$(find_chromium) || die "no Chromium found; set STATELOCK_CHROMIUM_PATH to one"
+  export STATELOCK_CHROMIUM_PATH
+}
+
+go_is_at_least() {
+  local found
+  found=$(cd / && GOTOOLCHAIN=local go version 2>/dev/null | sed -n 's/^go version go\([0-9.]*\).*/\1/p') || return 1
+  [ "$(printf '%s\n' "$1" "$found" | sort -V | head -n 1)" = "$1" ]
+}
+
+# Go releases are published as modules, checked against Go's checksum database.
+# Fetching one by hand also works with a Go too old to switch toolchains itself,
+# such as Debian 12's.
+fetch_go() {
+  local module staging=$TOOLS/go.partial
+  say "Fetching Go $1"
+  module=golang.org/toolchain@v0.0.1-go$1.$(cd / && go env GOHOSTOS)-$(cd / && go env GOHOSTARCH)
+  rm -rf "$staging"
+  (cd / && GOFLAGS=-modcacherw GOMODCACHE=$staging go mod download "$module") ||
+    die "could not fetch Go $1. Install it yourself, then run this again."
+  # A module's archive can hold neither file modes nor nested go.mod files.
+  chmod -R u+w "$staging/$module"
+  chmod -R +x "$staging/$module/bin" "$staging/$module/pkg/tool"
+  find "$staging/$module" -name _go.mod -execdir cp _go.mod go.mod \;
+  rm -rf "$TOOLS/go"
+  mv "$staging/$module" "$TOOLS/go"
+  rm -rf "$staging"
+  hash -r
+}
+
+need_go() {
+  local wanted
+  wanted=$(sed -n 's/^go //p' go.mod)
+  have go || install_package Go "golang-go ca-certificates" go
+  go_is_at_least "$wanted" || fetch_go "$wanted"
+}
+
+need_golangci_lint() {
+  need_go
+  local stamp=$TOOLS/golangci-lint-$GOLANGCI_LINT_VERSION.installed
+  [ -x "$TOOLS/bin/golangci-lint" ] && [ -e "$stamp" ] && return
+  say "Installing golangci-lint $GOLANGCI_LINT_VERSION"
+  rm -rf "$TOOLS/bin/golangci-lint" "$TOOLS"/golangci-lint-*.installed "$TOOLS/conda"
+  # conda-forge's build takes seconds to install; compiling takes minutes.
+  if have micromamba &&
+    micromamba create -q -y -p "$TOOLS/conda" -c conda-forge --no-deps "golangci-lint=$GOLANGCI_LINT_VERSION" >&2; then
+    cp "$TOOLS/conda/bin/golangci-lint" "$TOOLS/bin/"
+    rm -rf "$TOOLS/conda"
+  else
+    CGO_ENABLED=0 GOBIN=$TOOLS/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT_VERSION"
+  fi
+  touch "$stamp"
+}
+
+# need_venv NAME REQUIREMENTS keeps .tools/NAME in step with a requirements file.
+need_venv() {
+  local venv=$TOOLS/$1
+  cmp -s "$2" "$venv/installed.txt" && return
+  python3 -c 'import ensurepip' 2>/dev/null || install_package Python "python3 python3-venv ca-certificates" python
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' || die "Python 3.10 or later is needed; python3 is $(python3 -V)"
+  say "Installing $2 in .tools/$1"
+  python3 -m venv "$venv"
+  "$venv/bin/pip" install -q --disable-pip-version-check -r "$2" >&2
+  cp "$2" "$venv/installed.txt"
+}
+
+need_python() { need_venv venv scripts/requirements.txt; }
+
+need_node() {
+  have npm || install_package Node.js "nodejs npm ca-certificates" node
+  cmp -s package-lock.json node_modules/.installed.json && return
+  say "Installing the npm packages"
+  npm ci --no-audit --no-fund --loglevel=error >&2
+  cp package-lock.json node_modules/.installed.json
+}
+
+# Builds ./statelock, and names it to the tests and the benchmark.
+build() {
+  need_go
+  say "Building ./statelock"
+  CGO_ENABLED=0 go build -o statelock ./cmd/statelock
+  export STATELOCK_BINARY=$PWD/statelock
+}

@@ -1,0 +1,1 @@
+"""Statelock for Python agents. Begin with `statelock.client`."""
