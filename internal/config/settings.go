@@ -1,0 +1,53 @@
+// Package config reads the server's settings from STATELOCK_* environment variables.
+package config
+
+import (
+	"time"
+)
+
+// The values of STATELOCK_AUTH_MODE.
+const (
+	AuthAPIKey = "api_key"
+	AuthNone   = "none"
+)
+
+// MaxSessionURLTTL is the longest that a session URL may stay usable.
+const MaxSessionURLTTL = time.Hour
+
+// Settings holds every setting. Durations are written in seconds. A number must be
+// positive unless its field is tagged zero:"ok". The doc tags make docs/settings.md.
+type Settings struct {
+	PolicyFile       string   `env:"POLICY_FILE" envDefault:"policy.yaml" doc:"The policy file. The server does not start without it."`
+	ExtraPolicyFiles []string `env:"EXTRA_POLICY_FILES" doc:"Further policy files, separated by commas. Policy ids must be unique over all files."`
+	ArtifactDir      string   `env:"ARTIFACT_DIR" envDefault:"artifacts" doc:"The folder that evidence is written to."`
+	Debug            bool     `env:"DEBUG" envDefault:"false" doc:"Keep a copy of the newest action record in latest.json, in the evidence folder."`
+	Demo             bool     `env:"DEMO" envDefault:"false" doc:"Serve the demo pages under /demo/."`
+	LogLevel         Level    `env:"LOG_LEVEL" envDefault:"INFO" doc:"DEBUG, INFO, WARNING, ERROR or CRITICAL."`
+
+	AuthMode               string        `env:"AUTH_MODE" envDefault:"api_key" doc:"api_key, or none to admit any caller as the agent it names (for development only)."`
+	AuthKeysFile           string        `env:"AUTH_KEYS_FILE" doc:"The keys file. Needed unless the auth mode is none."`
+	SessionURLTTL          time.Duration `env:"SESSION_URL_TTL" envDefault:"300" doc:"Seconds until an unused session URL expires, 3600 at most."`
+	ViolationRegistrySize  int           `env:"VIOLATION_REGISTRY_SIZE" envDefault:"1000" doc:"How many sessions' violations GET /violations/ remembers."`
+	AllowInternalAddresses bool          `env:"ALLOW_INTERNAL_ADDRESSES" envDefault:"false" doc:"Let a governed browser reach Statelock's own API and link-local addresses, such as a cloud's metadata service."`
+
+	ChromiumPath         string        `env:"CHROMIUM_PATH" doc:"The browser to run. By default Statelock looks for an installed one."`
+	ChromiumArgs         []string      `env:"CHROMIUM_ARGS" doc:"Extra Chromium flags, separated by spaces. Quote one that holds a space, as in a shell."`
+	ChromiumSandbox      bool          `env:"CHROMIUM_SANDBOX" envDefault:"false" doc:"Run Chromium in its sandbox. On Linux that takes a user other than root, and user namespaces."`
+	ChromiumStartTimeout time.Duration `env:"CHROMIUM_START_TIMEOUT" envDefault:"30" doc:"Seconds for Chromium to start before the session is refused."`
+
+	CaptureTimeout         time.Duration `env:"CAPTURE_TIMEOUT" envDefault:"2.5" doc:"Seconds for reading the page. An action whose page takes longer is blocked."`
+	SettleTimeout          time.Duration `env:"SETTLE_TIMEOUT" envDefault:"3" doc:"The longest wait, in seconds, for a post-condition to come true."`
+	PostCaptureSettle      time.Duration `env:"POST_CAPTURE_SETTLE" envDefault:"0.2" zero:"ok" doc:"Seconds that a post-condition which forbids something keeps watching the page."`
+	HeldResponseTimeout    time.Duration `env:"HELD_RESPONSE_TIMEOUT" envDefault:"10" doc:"Seconds for the browser to answer a commit action, and to finish a page load that it started."`
+	ViolationCloseDelay    time.Duration `env:"VIOLATION_CLOSE_DELAY" envDefault:"0.5" zero:"ok" doc:"Seconds that the connection stays open after the agent is told of a violation."`
+	GuardReadyTimeout      time.Duration `env:"GUARD_READY_TIMEOUT" envDefault:"10" doc:"Seconds that a command for a new page or iframe waits while Statelock sets it up."`
+	CDPCommandTimeout      time.Duration `env:"CDP_COMMAND_TIMEOUT" envDefault:"5" doc:"Seconds for the browser to answer one of Statelock's own commands."`
+	AttributionTimeout     time.Duration `env:"ATTRIBUTION_TIMEOUT" envDefault:"1" doc:"Seconds to learn who started a request before it is recorded as unknown."`
+	NavigationStallTimeout time.Duration `env:"NAVIGATION_STALL_TIMEOUT" envDefault:"10" doc:"Seconds that a page load may be stuck inside Chromium before the session ends."`
+	TrustedSubmitWindow    time.Duration `env:"TRUSTED_SUBMIT_WINDOW" envDefault:"3" doc:"Seconds for which a form's navigation is credited to the real input that submitted it."`
+	AgentNavigationWindow  time.Duration `env:"AGENT_NAVIGATION_WINDOW" envDefault:"10" doc:"Seconds for which a page load is credited to the agent's navigation command."`
+	AgentScriptGrace       time.Duration `env:"AGENT_SCRIPT_GRACE" envDefault:"0.5" zero:"ok" doc:"Seconds for which a scripted click is credited to agent code that has just returned."`
+	ReplayScriptClicks     bool          `env:"REPLAY_SCRIPT_CLICKS" envDefault:"true" doc:"Turn element.click() in agent code into a real, governed click. When false it is a violation."`
+	ReplayWait             time.Duration `env:"REPLAY_WAIT" envDefault:"10" doc:"Seconds that the agent's next command waits for such a click."`
+	MemorySettle           time.Duration `env:"MEMORY_SETTLE" envDefault:"0.5" zero:"ok" doc:"Seconds after a page load at which remembered fields are read again."`
+}
