@@ -1,0 +1,159 @@
+package demo
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// runTimeout covers one session, including a slow start of Chromium.
+const runTimeout = time.Minute
+
+// Options tell Run about a Statelock server that is already listening. The
+// server must enforce [Policy] and serve [Site].
+type Options struct {
+	// URL is the server's address, such as http://127.0.0.1:8010.
+	URL string
+	// Key is an API key of [AgentID].
+	Key string
+	// EvidenceDir is the server's artifact folder, as it should be shown. It
+	// should outlive the server, so that the user can look inside.
+	EvidenceDir string
+	// Out receives the report.
+	Out io.Writer
+}
+
+// Run is `statelock demo`. As a plain CDP client, it clicks "Mark as Paid" in
+// two sessions: with a deposit that falls short of the invoice, and with one
+// that matches. It prints each verdict, what the site says was paid, and where
+// the evidence is. It returns an error unless the first payment was blocked
+// and the second was made.
+//
+// The second session's evidence is complete once the server has shut down.
+func Run(ctx context.Context, opts Options) error {
+	opts.URL = strings.TrimSuffix(opts.URL, "/")
+	fmt.Fprintf(opts.Out, "An agent clicks \"Mark as Paid\" on invoice %s, in a real browser.\n", invoiceID)
+	fmt.Fprintln(opts.Out, "The policy: the bank deposit must equal the invoice.")
+	for i, run := range []struct {
+		scenario, deposit string
+		check             func(*attempt) error
+	}{
+		{"mismatch", shortDeposit, (*attempt).wasBlocked},
+		{"match", invoiceAmount, (*attempt).wasPaid},
+	} {
+		fmt.Fprintf(opts.Out, "\n%d. Deposit %s, invoice %s\n", i+1, run.deposit, invoiceAmount)
+		a, err := try(ctx, opts, run.scenario)
+		if err == nil {
+			a.print(opts)
+			err = run.check(a)
+		}
+		if err != nil {
+			return fmt.Errorf("demo run with the %s deposit: %w", run.deposit, err)
+		}
+	}
+	return nil
+}
+
+// An attempt is what came of one session.
+type attempt struct {
+	sessionID string
+	violation *violation // nil if nothing was blocked
+	payments  []Payment
+}
+
+func try(ctx context.Context, opts Options, scenario string) (*attempt, error) {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	var session struct {
+		ID    string `json:"session_id"`
+		WSURL string `json:"ws_url"`
+	}
+	if err := ask(ctx, http.MethodPost, opts.URL+"/sessions", opts.Key, &session); err != nil {
+		return nil, err
+	}
+	a := &attempt{sessionID: session.ID}
+	run := rand.Text()
+	err := markAsPaid(ctx, session.WSURL, opts.URL+"/demo/finance?scenario="+scenario+"&run="+run)
+	if err != nil && !errors.As(err, &a.violation) {
+		return nil, err
+	}
+	var statement Statement
+	if err := ask(ctx, http.MethodGet, opts.URL+"/demo/payments?run="+run, "", &statement); err != nil {
+		return nil, err
+	}
+	a.payments = statement.Payments
+	return a, nil
+}
+
+func (a *attempt) print(opts Options) {
+	line := func(label, text string) { fmt.Fprintf(opts.Out, "   %-9s %s\n", label, text) }
+	if v := a.violation; v != nil {
+		line("Verdict", "BLOCKED by "+v.Rule)
+		line("", v.Reason)
+	} else {
+		line("Verdict", "ALLOWED")
+	}
+	if len(a.payments) == 0 {
+		line("Ledger", "nothing was paid")
+	}
+	for _, p := range a.payments {
+		line("Ledger", fmt.Sprintf("%s was paid: %s USD", p.Invoice, p.Amount))
+	}
+	line("Evidence", filepath.Join(opts.EvidenceDir, "sessions", a.sessionID))
+}
+
+func (a *attempt) wasBlocked() error {
+	switch {
+	case len(a.payments) > 0:
+		return errors.New("the site received a payment that should have been blocked")
+	case a.violation == nil:
+		return errors.New("the click was allowed, and should have been blocked")
+	case a.violation.Rule != "assert_field_equal":
+		return fmt.Errorf("the click was blocked, but not for its amount: %w", a.violation)
+	}
+	return nil
+}
+
+func (a *attempt) wasPaid() error {
+	switch {
+	case a.violation != nil:
+		return fmt.Errorf("the click should have been allowed: %w", a.violation)
+	case len(a.payments) != 1 || a.payments[0].Amount != plain(invoiceAmount):
+		return fmt.Errorf("the site should have received one payment of %s", invoiceAmount)
+	}
+	return nil
+}
+
+// ask calls one of the server's JSON routes.
+func ask(ctx context.Context, method, url, key string, result any) error {
+	var body io.Reader
+	if method == http.MethodPost {
+		body = strings.NewReader("{}")
+	}
+	req, err := http.NewRequestWithContext(ctx, method, url, body)
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if key != "" {
+		req.Header.Set("Authorization", "Bearer "+key)
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		detail, _ := io.ReadAll(io.LimitReader(resp.Body, 500))
+		return fmt.Errorf("%s %s: %s: %s", method, req.URL.Path, resp.Status, strings.TrimSpace(string(detail)))
+	}
+	return json.UnmarshalRead(resp.Body, result)
+}
