@@ -1,0 +1,114 @@
+package auth
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/statelock/statelock/internal/yamlfile"
+)
+
+// Keys is a loaded keys file. It never changes, so goroutines may share it.
+type Keys struct {
+	byHash map[Hash]holder
+}
+
+type holder struct {
+	Identity
+	expires  *time.Time
+	disabled bool
+	pos      yamlfile.Pos
+}
+
+type keysFile struct {
+	Agents []struct {
+		Pos   yamlfile.Pos `yaml:"-"`
+		ID    string       `yaml:"agent_id,required"`
+		Entry entry        `yaml:",inline"`
+	} `yaml:"agents"`
+	Reviewers []struct {
+		Pos   yamlfile.Pos `yaml:"-"`
+		ID    string       `yaml:"reviewer_id,required"`
+		Entry entry        `yaml:",inline"`
+	} `yaml:"reviewers"`
+	Auditors []struct {
+		Pos   yamlfile.Pos `yaml:"-"`
+		ID    string       `yaml:"auditor_id,required"`
+		Entry entry        `yaml:",inline"`
+	} `yaml:"auditors"`
+}
+
+type entry struct {
+	Tenant    *string    `yaml:"tenant"`
+	KeySHA256 string     `yaml:"key_sha256,required"`
+	Expires   *time.Time `yaml:"expires"`
+	Disabled  bool       `yaml:"disabled"`
+}
+
+// ParseKeys reads a keys file. Errors start with name, line and column.
+func ParseKeys(name string, data []byte) (*Keys, error) {
+	var file keysFile
+	if err := yamlfile.Decode(name, data, &file); err != nil {
+		return nil, err
+	}
+	keys := &Keys{byHash: map[Hash]holder{}}
+	var errs []error
+	for _, e := range file.Agents {
+		errs = append(errs, keys.add(Agent, e.ID, e.Entry, e.Pos))
+	}
+	for _, e := range file.Reviewers {
+		errs = append(errs, keys.add(Reviewer, e.ID, e.Entry, e.Pos))
+	}
+	for _, e := range file.Auditors {
+		errs = append(errs, keys.add(Auditor, e.ID, e.Entry, e.Pos))
+	}
+	if err := yamlfile.Join(errs...); err != nil {
+		return nil, err
+	}
+	return keys, nil
+}
+
+func (k *Keys) add(role Role, id string, e entry, pos yamlfile.Pos) error {
+	who := Identity{Role: role, ID: id, Tenant: DefaultTenant}
+	if e.Tenant != nil {
+		who.Tenant = *e.Tenant
+	}
+	if strings.TrimSpace(who.ID) == "" {
+		return pos.Key(role.IDKey()).Errorf("%s is empty", role.IDKey())
+	}
+	if strings.TrimSpace(who.Tenant) == "" {
+		return pos.Key("tenant").Errorf("tenant is empty; leave it out to get %q", DefaultTenant)
+	}
+	// The message leaves the value out, as it may be the key itself.
+	at := pos.Key("key_sha256")
+	digest, err := hex.DecodeString(e.KeySHA256)
+	if err != nil || len(digest) != len(Hash{}) {
+		return at.Errorf("key_sha256 must be the 64 hex digits that `statelock hash-key` prints for the key")
+	}
+	if first, ok := k.byHash[Hash(digest)]; ok {
+		return at.Errorf("line %d has the same key; each entry needs its own", first.pos.Line)
+	}
+	k.byHash[Hash(digest)] = holder{Identity: who, expires: e.Expires, disabled: e.Disabled, pos: at}
+	return nil
+}
+
+// Authenticate returns who holds key, if it is valid at now and has the role. The
+// error is for the operator's log, not for the caller, and never holds the key.
+func (k *Keys) Authenticate(key string, role Role, now time.Time) (Identity, error) {
+	h, known := k.byHash[HashKey(key)]
+	switch {
+	case key == "":
+		return Identity{}, errors.New("no key was sent")
+	case !known:
+		return Identity{}, errors.New("the key is not in the keys file as it was at start")
+	case h.Role != role:
+		return Identity{}, fmt.Errorf("the key of %s is under %s, not %s", h.ID, h.Role.Section(), role.Section())
+	case h.disabled:
+		return Identity{}, fmt.Errorf("the key of %s is disabled", h.ID)
+	case h.expires != nil && !now.Before(*h.expires):
+		return Identity{}, fmt.Errorf("the key of %s expired at %s", h.ID, h.expires.Format(time.RFC3339))
+	}
+	return h.Identity, nil
+}

@@ -1,0 +1,45 @@
+package config
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "rewrite the tables in docs/settings.md")
+
+func TestDocsListEverySetting(t *testing.T) {
+	const path, marker = "../../docs/settings.md", "<!-- Generated from here on by: go test ./internal/config -update -->\n"
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	intro, _, _ := strings.Cut(string(data), marker)
+	want := intro + marker + "\n| Variable | Default | Meaning |\n|---|---|---|\n"
+	for field := range reflect.TypeFor[Settings]().Fields() {
+		fallback, doc := field.Tag.Get("envDefault"), field.Tag.Get("doc")
+		if fallback != "" {
+			fallback = "`" + fallback + "`"
+		}
+		if field.Tag.Get("zero") == "ok" {
+			doc += " May be 0."
+		}
+		want += fmt.Sprintf("| `%s%s` | %s | %s |\n", prefix, field.Tag.Get("env"), fallback, doc)
+	}
+	want += "\n## Settings that stop the start\n\nEach turns on a feature of the Python product that this version lacks.\n\n| Variable | Feature |\n|---|---|\n"
+	for _, u := range unsupported {
+		want += fmt.Sprintf("| `%s%s` | %s |\n", prefix, u.name, u.feature)
+	}
+	want += "| `STATELOCK_PLUGINS`, unless `auto` or `none` | plugins |\n"
+
+	if *update {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	} else if string(data) != want {
+		t.Error("docs/settings.md is out of step with the code; run: go test ./internal/config -update")
+	}
+}
