@@ -56,13 +56,19 @@ var baseFlags = []string{
 
 var disabledFeatures = []string{
 	// Speculative loads bypass request interception.
-	"Prerender2", "PrefetchUseContentRefactor",
+	"Prerender2",
 	// These call Google's services.
 	"AutofillServerCommunication", "MediaRouter", "DialMediaRouteProvider", "NetworkTimeServiceQuerying",
 	"OptimizationHints", "Translate",
 	// This one drops input that arrives just after a navigation.
 	"PaintHolding",
 	"HttpsUpgrades",
+}
+
+// The headless shell has no switch for speculation-rules prefetches. These leave its
+// scheduler room for none at a time.
+var enabledFeatures = []string{
+	"PrefetchSchedulerTesting:kPrefetchSchedulerTestingActiveSetSizeLimitForBase/0/kPrefetchSchedulerTestingActiveSetSizeLimitForBurst/0",
 }
 
 // preferences holds what a full Chromium takes from its profile and not from a flag.
@@ -87,16 +93,19 @@ func flags(opts Options, dir string) []string {
 	if !opts.Sandbox {
 		all = append(all, "--no-sandbox")
 	}
-	// Chromium heeds only the last --disable-features, so the caller's is added to ours.
-	features := slices.Clone(disabledFeatures)
+	// Chromium heeds only the last of a repeated flag, so the caller's lists are added to ours.
+	enabled, disabled := strings.Join(enabledFeatures, ","), strings.Join(disabledFeatures, ",")
 	for _, arg := range opts.Args {
-		if list, ok := strings.CutPrefix(arg, "--disable-features="); ok {
-			features = append(features, list)
-		} else {
+		switch name, list, _ := strings.Cut(arg, "="); name {
+		case "--enable-features":
+			enabled += "," + list
+		case "--disable-features":
+			disabled += "," + list
+		default:
 			all = append(all, arg)
 		}
 	}
-	return append(all, "--disable-features="+strings.Join(features, ","), "about:blank")
+	return append(all, "--enable-features="+enabled, "--disable-features="+disabled, "about:blank")
 }
 
 // environment passes on only what the browser needs to run and to render text. The
