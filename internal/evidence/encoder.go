@@ -1,0 +1,140 @@
+package evidence
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// An encoder turns what a session reports into redacted entries that share no
+// changeable memory with it.
+type encoder struct {
+	redactor
+	// Most actions see the same page text as the one before, and it can be
+	// large, so the last one is kept in both forms.
+	rawText   string
+	cleanText *string
+	// journaled is the last page text that the journal holds in full.
+	journaled *string
+}
+
+func (e *encoder) hide(value string) error {
+	e.cleanText = nil
+	return e.add(value)
+}
+
+func (e *encoder) intent(i Intent) *intentEntry {
+	params := i.Params
+	if len(params) == 0 {
+		params = jsontext.Value("{}")
+	}
+	if i.Password {
+		params = maskTyping(params)
+	}
+	entry := &intentEntry{
+		Type: "intent", Sequence: i.Sequence, At: stamp(i.At),
+		Method: e.text(i.Method), Kind: i.Kind, Params: e.json(params),
+		MessageID: i.MessageID, CDPSession: e.text(i.CDPSession),
+		State:   e.state(i.State, i.Password),
+		Verdict: e.verdict(&i.Verdict, policy.Pre),
+	}
+	if len(i.Remembered) > 0 {
+		entry.Remembered = e.value(i.Remembered)
+	}
+	return entry
+}
+
+func (e *encoder) outcome(o Outcome) *outcomeEntry {
+	return &outcomeEntry{
+		Type: "outcome", Sequence: o.Sequence, At: stamp(time.Now()),
+		State: e.state(o.State, false), Verdict: e.verdict(o.Verdict, policy.Post), Error: e.text(o.Error),
+	}
+}
+
+func (e *encoder) state(s *State, password bool) *stateEntry {
+	if s == nil {
+		return nil
+	}
+	password = password || s.Target != nil && s.Target.InputType == "password"
+	entry := &stateEntry{
+		URL: e.text(s.URL), Title: e.text(s.Title), Target: e.target(s.Target),
+		Fields:   make(map[string]string, len(s.Fields)),
+		Viewport: e.json(s.Viewport), TargetID: s.TargetID, CaptureError: e.text(s.CaptureError),
+	}
+	// An input's text and its accessibility node can both hold its value.
+	if !password {
+		entry.Accessibility = e.json(s.Accessibility)
+	} else if entry.Target != nil {
+		entry.Target.Text = ""
+	}
+	for name, value := range s.Fields {
+		entry.Fields[e.text(name)] = e.text(value)
+	}
+	if s.Text != nil {
+		if e.cleanText == nil || s.Text.Value != e.rawText {
+			e.rawText, e.cleanText = s.Text.Value, new(e.text(s.Text.Value))
+		}
+		entry.Text, entry.Truncated, entry.Unread = e.cleanText, s.Text.Truncated, s.Text.Unread
+	}
+	return entry
+}
+
+// abridge returns s as the journal's next entry stores it.
+func (e *encoder) abridge(s *stateEntry) *stateEntry {
+	if s == nil || s.Text == nil {
+		return s
+	}
+	if e.journaled == nil || *e.journaled != *s.Text {
+		e.journaled = s.Text
+		return s
+	}
+	short := *s
+	short.Text, short.SameText = nil, true
+	return &short
+}
+
+func (e *encoder) target(t *policy.Target) *targetEntry {
+	if t == nil {
+		return nil
+	}
+	entry := &targetEntry{
+		TagName: e.text(t.TagName), ID: orNull(e.text(t.ID)), Text: e.text(t.Text),
+		AriaLabel: orNull(e.text(t.AriaLabel)), Role: orNull(e.text(t.Role)), Href: orNull(e.text(t.Href)),
+		InputType: orNull(t.InputType),
+		X:         t.X, Y: t.Y, Width: t.Width, Height: t.Height, Unresolved: t.Unresolved,
+	}
+	for _, name := range t.Names {
+		entry.Names = append(entry.Names, e.text(name))
+	}
+	return entry
+}
+
+func (e *encoder) verdict(v *policy.Verdict, phase policy.Phase) *verdictEntry {
+	if v == nil {
+		return nil
+	}
+	entry := &verdictEntry{
+		Decision: decision(v.Allowed), Reason: e.text(v.Reason), Rule: orNull(v.Rule), PolicyID: orNull(v.PolicyID),
+		Evidence: make(map[string]jsontext.Value, len(v.Evidence)),
+	}
+	if !v.Allowed {
+		entry.Phase = orNull(string(cmp.Or(v.Phase, phase)))
+	}
+	for name, value := range v.Evidence {
+		entry.Evidence[name] = e.value(value)
+	}
+	return entry
+}
+
+// value returns any Go value as redacted JSON.
+func (e *encoder) value(v any) jsontext.Value {
+	data, err := json.Marshal(v, lenient)
+	if err != nil {
+		return unreadable
+	}
+	return e.json(data)
+}

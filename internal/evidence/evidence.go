@@ -1,0 +1,130 @@
+// Package evidence keeps the record of what each session did.
+//
+// A session's journal is the source of truth: an action's [Intent] and its
+// [Outcome] are appended to it, redacted, and never rewritten. The
+// action-NNNN/context.json files show the same entries to people and tools,
+// and are written in the background. Start at [Open].
+package evidence
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// The kinds of action, as Intent.Kind spells them.
+const (
+	KindMouse     = "mouse"     // mouse events, the wheel, and touches emulated from them
+	KindKeyboard  = "keyboard"  // key events
+	KindText      = "text"      // inserted text and IME composition
+	KindTouch     = "touch"     // touch events and tap, scroll and pinch gestures
+	KindDrag      = "drag"      // drag and drop
+	KindProtocol  = "protocol"  // a CDP command that was refused or declined
+	KindSynthetic = "synthetic" // something that code did in the page
+)
+
+// Who started a request, as Request.InitiatedBy spells it.
+const (
+	BySite            = "site"
+	ByAgentCode       = "agent_code"
+	ByAgentNavigation = "agent_navigation"
+	ByStatelock       = "statelock_request"
+	ByUnknown         = "unknown"
+)
+
+// An Identity says whose session it is. It is stored without redaction.
+type Identity struct {
+	SessionID, AgentID, TenantID string
+}
+
+// A State is what a tab showed at one moment. Any part may be missing.
+type State struct {
+	URL, Title    string
+	Target        *policy.Target
+	Text          *policy.Text
+	Fields        map[string]string
+	Accessibility jsontext.Value
+	CaptureError  string
+	// TargetID is the tab's CDP target.
+	TargetID string
+	// Viewport is the tab's layout metrics.
+	Viewport jsontext.Value
+}
+
+// An Intent is an action as it was judged, before the browser got it.
+type Intent struct {
+	// Sequence numbers a session's actions from 1.
+	Sequence     int
+	Method, Kind string
+	Params       jsontext.Value
+	// At is when State was read. Zero means now.
+	At         time.Time
+	State      *State
+	Remembered policy.Memory
+	Verdict    policy.Verdict
+	// Password is set when the input goes to a password field, so that nothing
+	// is stored that tells what was typed.
+	Password bool
+	// MessageID and CDPSession identify the agent's command, if there was one.
+	MessageID  int64
+	CDPSession string
+}
+
+// An Outcome is what followed a released action.
+type Outcome struct {
+	Sequence int
+	// State is the page afterwards, or nil.
+	State *State
+	// Verdict is that of the post-conditions, or nil.
+	Verdict *policy.Verdict
+	// Error is the browser's error, if it gave one.
+	Error string
+}
+
+// A Shot says when a screenshot was taken.
+type Shot int
+
+// The screenshots of an action.
+const (
+	Before Shot = iota
+	After
+)
+
+func (s Shot) file() string {
+	if s == After {
+		return "post-screenshot.jpg"
+	}
+	return "screenshot.jpg"
+}
+
+// A Request is one request that the browser made or tried to make.
+type Request struct {
+	// At is when it was seen. Zero means now.
+	At           time.Time
+	Method, URL  string
+	ResourceType string
+	// PageURL and TargetID name the page that sent it, where known.
+	PageURL, TargetID string
+	// Governed is set when a policy covers that page.
+	Governed bool
+	// InitiatedBy is one of the By constants. Empty means ByUnknown.
+	InitiatedBy string
+	// InitiatorType is Chromium's word for the cause, such as "script".
+	InitiatorType string
+	// Frames is the stack of the script that sent it, innermost first.
+	Frames []Frame
+	// Blocked is set when it was not sent; Rule, Reason and PolicyID say why.
+	Blocked                bool
+	Rule, Reason, PolicyID string
+	// Sequence is the action that caused it, or 0.
+	Sequence int
+}
+
+// A Frame is one call in a script's stack.
+type Frame struct {
+	Function string `json:"function"`
+	Line     int    `json:"line"`
+	URL      string `json:"url"`
+}

@@ -1,0 +1,66 @@
+package evidence
+
+import (
+	"fmt"
+	"os"
+)
+
+// A logFile is an append-only file of JSON lines.
+type logFile struct {
+	file *os.File
+	info os.FileInfo
+	size int64
+}
+
+func createLog(path string) (*logFile, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, fileMode)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return &logFile{file: file, info: info}, nil
+}
+
+// append adds whole lines. Calls must not overlap.
+func (l *logFile) append(lines []byte) error {
+	if _, err := l.file.Write(lines); err != nil {
+		return err
+	}
+	l.size += int64(len(lines))
+	// Writing to a deleted file succeeds, so look the file up again.
+	info, err := os.Stat(l.file.Name())
+	if err != nil {
+		return err
+	}
+	if !os.SameFile(info, l.info) || info.Size() != l.size {
+		return fmt.Errorf("%s was replaced or changed by another program", l.file.Name())
+	}
+	return nil
+}
+
+// replaceFile writes path so that a reader never sees part of the data.
+func replaceFile(path string, data []byte) error {
+	temp := fmt.Sprintf("%s.%d.tmp", path, os.Getpid())
+	err := os.WriteFile(temp, data, fileMode)
+	if err == nil {
+		err = os.Rename(temp, path)
+	}
+	if err != nil {
+		os.Remove(temp)
+	}
+	return err
+}
+
+// syncDir makes the names in a folder survive a power cut.
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}

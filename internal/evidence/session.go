@@ -1,0 +1,223 @@
+package evidence
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+var errClosed = errors.New("the session's evidence is closed")
+
+// A Session writes the evidence of one browser session. It is safe for
+// concurrent use. Once a write has failed the files can no longer be trusted
+// to be whole, so every later call fails with that error.
+type Session struct {
+	dir     string
+	queue   *queue
+	stopped chan struct{} // closed when the background writer has returned
+	failure atomic.Pointer[error]
+
+	// life is held for reading by calls that use the files, and for writing by
+	// Close. It guards closed.
+	life    sync.RWMutex
+	closed  bool
+	network *logFile // appended to by the background writer only
+
+	// mu orders entries, in the journal and the queue alike, and guards the
+	// fields below. It is not held during a sync.
+	mu       sync.Mutex
+	journal  *logFile
+	encoder  encoder
+	finished map[int]bool // has a key for each recorded intent
+}
+
+func startSession(store *Store, id Identity, dir string) (*Session, error) {
+	journal, err := createLog(filepath.Join(dir, "journal.jsonl"))
+	if err != nil {
+		return nil, err
+	}
+	network, err := createLog(filepath.Join(dir, "network.jsonl"))
+	if err != nil {
+		journal.file.Close()
+		return nil, err
+	}
+	header, err := marshalLine(newHeader(id, time.Now()))
+	if err == nil {
+		err = errors.Join(journal.append(header), syncDir(dir), syncDir(filepath.Dir(dir)))
+	}
+	if err != nil {
+		return nil, errors.Join(err, journal.file.Close(), network.file.Close())
+	}
+	s := &Session{
+		dir: dir, queue: newQueue(), stopped: make(chan struct{}),
+		journal: journal, network: network, finished: map[int]bool{},
+	}
+	w := &writer{store: store, id: id, dir: dir, network: network, early: map[int][]job{}}
+	go func() {
+		defer close(s.stopped)
+		s.queue.serve(func(batch []job) (held int) {
+			_ = s.fail(w.write(batch))
+			return w.earlyBytes
+		})
+	}()
+	return s, nil
+}
+
+// Dir returns the absolute path of the session's folder.
+func (s *Session) Dir() string { return s.dir }
+
+// Record appends an action's intent to the journal. If it fails, the action
+// must not be released.
+//
+// When it returns, the entry survives the death of the process. With durable
+// set, it and all earlier entries also survive a power cut. Record keeps no
+// reference to what i points at.
+func (s *Session) Record(i Intent, durable bool) error {
+	return s.use(func() error {
+		if err := s.appendIntent(i); err != nil || !durable {
+			return err
+		}
+		return s.fail(s.journal.file.Sync())
+	})
+}
+
+func (s *Session) appendIntent(i Intent) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, taken := s.finished[i.Sequence]; taken || i.Sequence < 1 {
+		return fmt.Errorf("action %d cannot be recorded: each action needs a new number from 1 up", i.Sequence)
+	}
+	s.finished[i.Sequence] = false
+	entry := s.encoder.intent(i)
+	stored := *entry
+	stored.State = s.encoder.abridge(entry.State)
+	return s.append(stored, job{sequence: i.Sequence, intent: entry, size: entry.State.textSize()})
+}
+
+// Finish appends the outcome of a recorded action, at most once. Later actions
+// may have been recorded in between. The entry is synced with the next durable
+// Record, Flush or Close.
+func (s *Session) Finish(o Outcome) error {
+	return s.use(func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if done, recorded := s.finished[o.Sequence]; done || !recorded {
+			return fmt.Errorf("action %d was not recorded, or already has an outcome", o.Sequence)
+		}
+		s.finished[o.Sequence] = true
+		entry := s.encoder.outcome(o)
+		stored := *entry
+		stored.State = s.encoder.abridge(entry.State)
+		return s.append(stored, job{sequence: o.Sequence, outcome: entry, size: entry.State.textSize()})
+	})
+}
+
+// append writes one journal entry and queues its view. s.mu must be held.
+func (s *Session) append(entry any, view job) error {
+	// A write may have failed while this call waited for s.mu, and nothing may
+	// follow a torn line.
+	if err := s.err(); err != nil {
+		return err
+	}
+	line, err := marshalLine(entry)
+	if err == nil {
+		err = s.journal.append(line)
+	}
+	if err != nil {
+		return s.fail(err)
+	}
+	view.size += len(line)
+	s.queue.push(view)
+	return nil
+}
+
+// Screenshot stores a picture of an action, before or at any time after its
+// Record. The caller must not change jpeg afterwards.
+//
+// It never waits. If the disk is so far behind that 64 MiB of pictures are
+// waiting, this one is left out and the record names no screenshot.
+func (s *Session) Screenshot(sequence int, which Shot, jpeg []byte) {
+	if len(jpeg) > 0 {
+		s.queue.offer(job{sequence: sequence, shot: which, jpeg: jpeg})
+	}
+}
+
+// Request queues a line of network.jsonl. A failure to write it is returned by
+// the next Record, Finish, Flush or Close.
+func (s *Session) Request(r Request) {
+	_ = s.use(func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		line, err := marshalLine(s.encoder.request(r))
+		if err != nil {
+			return s.fail(err)
+		}
+		s.queue.push(job{request: line, size: len(line)})
+		return nil
+	})
+}
+
+// Hide removes value from everything recorded from now on, also where it is
+// URL-encoded. A value under 4 characters is ignored: it would match too much
+// ordinary text.
+func (s *Session) Hide(value string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.encoder.hide(value); err != nil {
+		s.failure.CompareAndSwap(nil, &err)
+	}
+}
+
+// Flush returns once all that came before it is in its file, context.json
+// included, and the journal and the network log are synced.
+func (s *Session) Flush() error { return s.use(s.flush) }
+
+func (s *Session) flush() error {
+	s.queue.wait()
+	return s.fail(errors.Join(s.journal.file.Sync(), s.network.file.Sync()))
+}
+
+// Close flushes and ends the session's evidence. It may be called again.
+func (s *Session) Close() error {
+	s.life.Lock()
+	defer s.life.Unlock()
+	if s.closed {
+		return s.err()
+	}
+	s.closed = true
+	s.queue.close()
+	<-s.stopped
+	return s.fail(errors.Join(s.journal.file.Sync(), s.network.file.Sync(), s.journal.file.Close(), s.network.file.Close()))
+}
+
+// use runs f unless the session has failed or is closed.
+func (s *Session) use(f func() error) error {
+	s.life.RLock()
+	defer s.life.RUnlock()
+	if err := s.err(); err != nil {
+		return err
+	}
+	if s.closed {
+		return errClosed
+	}
+	return f()
+}
+
+// fail notes a write's error, if any, and returns the session's first one.
+func (s *Session) fail(err error) error {
+	if err != nil {
+		err = writeError(err)
+		s.failure.CompareAndSwap(nil, &err)
+	}
+	return s.err()
+}
+
+func (s *Session) err() error {
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package evidence
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A writer makes the files that no action waits for: the action folders, the
+// network log and latest.json. One goroutine uses it.
+type writer struct {
+	store   *Store
+	id      Identity
+	dir     string
+	network *logFile
+	// early holds screenshots until their intent comes, so that no action
+	// folder is without a record.
+	early      map[int][]job
+	earlyBytes int
+	newest     int
+}
+
+// write does a batch of jobs, and writes each record that they touch once.
+func (w *writer) write(batch []job) error {
+	var requests []byte
+	var order []int
+	byAction := map[int][]job{}
+	for _, j := range batch {
+		if j.request != nil {
+			requests = append(requests, j.request...)
+			continue
+		}
+		if byAction[j.sequence] == nil {
+			order = append(order, j.sequence)
+		}
+		byAction[j.sequence] = append(byAction[j.sequence], j)
+	}
+	var err error
+	if requests != nil {
+		err = w.network.append(requests)
+	}
+	for _, sequence := range order {
+		if failed := w.update(sequence, byAction[sequence]); err == nil {
+			err = failed
+		}
+	}
+	return err
+}
+
+// update applies jobs to one action's folder.
+func (w *writer) update(sequence int, jobs []job) error {
+	dir := filepath.Join(w.dir, actionDir(sequence))
+	file := filepath.Join(dir, "context.json")
+	var rec *record
+	var outcome *outcomeEntry
+	for _, j := range jobs {
+		switch {
+		case j.intent != nil:
+			rec = newRecord(w.id, j.intent)
+		case j.outcome != nil:
+			outcome = j.outcome
+		default:
+			w.early[sequence] = append(w.early[sequence], j)
+			w.earlyBytes += len(j.jpeg)
+		}
+	}
+
+	var err error
+	if rec != nil {
+		err = os.Mkdir(dir, dirMode)
+	} else {
+		// Reading it back keeps a long session's records out of memory.
+		rec, err = readRecord(file)
+		if errors.Is(err, fs.ErrNotExist) && outcome == nil {
+			return nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+
+	if outcome != nil {
+		rec.finish(outcome)
+	}
+	shots := w.early[sequence]
+	delete(w.early, sequence)
+	for _, j := range shots {
+		w.earlyBytes -= len(j.jpeg)
+		// A picture may already have been looked at, so the first one stands.
+		if rec.attach(j.shot) {
+			err = errors.Join(err, replaceFile(filepath.Join(dir, j.shot.file()), j.jpeg))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := rec.summarize(); err != nil {
+		return err
+	}
+	if err := writeJSON(file, rec); err != nil {
+		return err
+	}
+	if !w.store.opts.Debug || sequence < w.newest {
+		return nil
+	}
+	w.newest = sequence
+	return w.writeLatest(rec)
+}
+
+func (w *writer) writeLatest(rec *record) error {
+	w.store.latestMu.Lock()
+	defer w.store.latestMu.Unlock()
+	return writeJSON(filepath.Join(w.store.dir, "latest.json"), struct {
+		SessionID     string     `json:"session_id"`
+		Sequence      int        `json:"sequence"`
+		ActionDir     string     `json:"action_dir"`
+		Screenshots   []string   `json:"screenshots"`
+		Violation     *violation `json:"policy_violation"`
+		PostViolation *violation `json:"post_policy_violation"`
+	}{
+		w.id.SessionID, rec.Context.Sequence, path.Join("sessions", w.id.SessionID, actionDir(rec.Context.Sequence)),
+		rec.screenshots(), rec.Violation, rec.PostViolation,
+	})
+}
+
+func actionDir(sequence int) string { return fmt.Sprintf("action-%04d", sequence) }
+
+var indented = json.JoinOptions(lenient, jsontext.WithIndent("  "))
+
+func writeJSON(file string, v any) error {
+	data, err := json.Marshal(v, indented)
+	if err != nil {
+		return err
+	}
+	return replaceFile(file, append(data, '\n'))
+}
+
+func readRecord(file string) (*record, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	rec := new(record)
+	if err := json.Unmarshal(data, rec, lenient); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return rec, nil
+}
