@@ -45,6 +45,8 @@ type Node struct {
 	Quoted  bool
 	Items   []*Node
 	Entries []Entry
+	// Anchored is set when the value, or one inside it, has an anchor.
+	Anchored bool
 
 	values, depth int
 }
@@ -54,6 +56,17 @@ type Entry struct {
 	Key   string
 	Pos   Pos
 	Value *Node
+}
+
+// Cut returns a copy of a mapping without one key, and that key's value or nil.
+func (n *Node) Cut(key string) (rest, value *Node) {
+	i := slices.IndexFunc(n.Entries, func(e Entry) bool { return e.Key == key })
+	if i < 0 {
+		return n, nil
+	}
+	rest = new(*n)
+	rest.Entries = slices.Delete(slices.Clone(n.Entries), i, i+1)
+	return rest, n.Entries[i].Value
 }
 
 // Parse reads one YAML document. The node is nil when the file could not be
@@ -145,6 +158,7 @@ func (b *builder) build(from ast.Node) *Node {
 	case *ast.NullNode:
 	case *ast.AnchorNode:
 		n = b.build(from.Value)
+		n.Anchored = true
 		b.anchors[from.Name.GetToken().Value] = n
 	case *ast.AliasNode:
 		name := from.Value.GetToken().Value
@@ -192,6 +206,7 @@ func (b *builder) tagged(from *ast.TagNode) *Node {
 func (b *builder) child(parent *Node, from ast.Node) *Node {
 	n := b.build(from)
 	parent.values += n.values
+	parent.Anchored = parent.Anchored || n.Anchored
 	parent.depth = max(parent.depth, n.depth+1)
 	switch {
 	case b.overLimit:

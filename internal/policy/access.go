@@ -1,0 +1,116 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/statelock/statelock/internal/policy/scope"
+	"github.com/statelock/statelock/internal/yamlfile"
+)
+
+// accessSpec holds a policy's keys on what the agent may reach and read.
+type accessSpec struct {
+	Origins    scope.Origins `yaml:"allowed_origins"`
+	WebSockets []string      `yaml:"allowed_websockets"`
+	Cookies    *struct {
+		Pos     yamlfile.Pos `yaml:"-"`
+		Names   []string     `yaml:"names"`
+		Domains []string     `yaml:"domains"`
+		All     bool         `yaml:"all"`
+	} `yaml:"cookie_access"`
+}
+
+// access is the union of those keys over an agent's policies.
+type access struct {
+	origins scope.Origins
+	sockets []scope.Scope
+	// listsSockets is set even by an empty list, which allows none.
+	listsSockets bool
+
+	allCookies                 bool
+	cookieNames, cookieDomains []string
+}
+
+func (l *loader) access(a *Agent, at yamlfile.Pos, spec accessSpec) {
+	if spec.Origins != nil && len(spec.Origins) == 0 {
+		l.fail(at.Key("allowed_origins"), `"allowed_origins" needs at least one origin; leave it out to allow all`)
+	}
+	a.access.origins = append(a.access.origins, spec.Origins...)
+
+	a.access.listsSockets = a.access.listsSockets || spec.WebSockets != nil
+	for i, url := range spec.WebSockets {
+		s, err := scope.Parse(url)
+		if scheme, _, _ := strings.Cut(strings.ToLower(url), "://"); scheme != "ws" && scheme != "wss" {
+			l.fail(at.Item("allowed_websockets", i), "write a WebSocket like wss://example.com/path")
+		} else if err != nil {
+			l.fail(at.Item("allowed_websockets", i), "invalid WebSocket URL: %v", err)
+		} else if s.Absolute() {
+			a.access.sockets = append(a.access.sockets, s)
+		}
+	}
+
+	c := spec.Cookies
+	if c == nil {
+		return
+	}
+	if !c.All && len(c.Names)+len(c.Domains) == 0 {
+		l.fail(at.Key("cookie_access"), `"cookie_access" needs names, domains or all: true`)
+	}
+	a.access.allCookies = a.access.allCookies || c.All
+	a.access.cookieNames = append(a.access.cookieNames, c.Names...)
+	for i, domain := range c.Domains {
+		if domain = cookieDomain(domain); domain == "" || strings.ContainsAny(domain, "/*: ") {
+			l.fail(c.Pos.Item("domains", i), "write a domain like example.com, which covers its subdomains too")
+		}
+		a.access.cookieDomains = append(a.access.cookieDomains, domain)
+	}
+}
+
+func cookieDomain(domain string) string { return strings.ToLower(strings.TrimPrefix(domain, ".")) }
+
+// RestrictsOrigins reports whether any policy has allowed_origins.
+func (a *Agent) RestrictsOrigins() bool { return len(a.access.origins) > 0 }
+
+// AllowsOrigin reports whether the browser may load url. A WebSocket counts as
+// its http(s) origin, a blob: URL as the origin that made it, and about: and
+// data: URLs reach nothing.
+func (a *Agent) AllowsOrigin(url string) bool {
+	if !a.RestrictsOrigins() {
+		return true
+	}
+	u := scope.ParseURL(url)
+	return u.Local() || a.access.origins.Has(u)
+}
+
+// AllowsHost is AllowsOrigin for a tunnel, which shows no scheme.
+func (a *Agent) AllowsHost(host string, port int) bool {
+	return !a.RestrictsOrigins() || a.access.origins.HasHost(host, port)
+}
+
+// AllowsWebSocket reports whether the browser may open a socket to url. No rule
+// can judge what a socket carries, so with request rules it must be listed.
+func (a *Agent) AllowsWebSocket(url string) bool {
+	if !a.AllowsOrigin(url) {
+		return false
+	}
+	if !a.RestrictsWebSockets() {
+		return true
+	}
+	u := scope.ParseURL(url)
+	return slices.ContainsFunc(a.access.sockets, func(s scope.Scope) bool { return s.Grants(u) })
+}
+
+// RestrictsWebSockets reports whether only the sockets in allowed_websockets may open.
+func (a *Agent) RestrictsWebSockets() bool { return a.access.listsSockets || a.HasRequestRules() }
+
+// ReadsCookies reports whether any policy has cookie_access.
+func (a *Agent) ReadsCookies() bool {
+	return a.access.allCookies || len(a.access.cookieNames)+len(a.access.cookieDomains) > 0
+}
+
+// AllowsCookie reports whether the agent may read a cookie.
+func (a *Agent) AllowsCookie(name, domain string) bool {
+	domain = "." + cookieDomain(domain)
+	return a.access.allCookies || slices.Contains(a.access.cookieNames, name) ||
+		slices.ContainsFunc(a.access.cookieDomains, func(d string) bool { return strings.HasSuffix(domain, "."+d) })
+}

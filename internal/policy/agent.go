@@ -1,0 +1,86 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/statelock/statelock/internal/policy/scope"
+)
+
+// An Agent holds all the policies of one agent. It never changes, and is safe
+// for concurrent use.
+type Agent struct {
+	policies     []*policy
+	fields       []*field
+	fieldNamed   map[string]*field
+	requestRules []*condition
+	access       access
+	isolated     bool
+}
+
+type policy struct {
+	id        string
+	scope     scope.Scope
+	pre, post []*condition
+	// requestsReadText is set when a request rule reads the page's text, which
+	// must then be read at every activation.
+	requestsReadText bool
+
+	allowSynthetic, declineForms, refuse bool
+}
+
+// Governs reports whether url is in the scope of some policy.
+func (a *Agent) Governs(url string) bool {
+	u := scope.ParseURL(url)
+	return slices.ContainsFunc(a.policies, func(p *policy) bool { return p.scope.Covers(u) })
+}
+
+// Reads says what to read from a document at url before an action.
+func (a *Agent) Reads(url string, act Action) Reads {
+	u := scope.ParseURL(url)
+	readsText := func(c *condition) bool { return c.readsText && c.due(act) != never }
+	return Reads{
+		Queries: a.queries(u),
+		Text: slices.ContainsFunc(a.policies, func(p *policy) bool {
+			return ((p.requestsReadText && act.Activation) || slices.ContainsFunc(p.pre, readsText)) && p.scope.Covers(u)
+		}),
+	}
+}
+
+// Before judges the pre-conditions of an action. The first that fails blocks.
+func (a *Agent) Before(act Action, obs Observation, mem Memory) Verdict {
+	if len(obs.Documents) == 0 {
+		return unobserved(Pre)
+	}
+	s := newScene(a, obs, mem)
+	for _, p := range a.policies {
+		for _, page := range s.pagesOf(p) {
+			for _, c := range p.pre {
+				if !c.runs(act, s) {
+					continue
+				}
+				if v, failure := c.check(&Input{scene: s, page: page}); failure != nil {
+					return v
+				}
+			}
+		}
+	}
+	return Verdict{Allowed: true, Reason: "No policy rule blocked this action.", Basis: s.basis()}
+}
+
+func unobserved(phase Phase) Verdict {
+	return Verdict{Phase: phase, Rule: "state_capture", Reason: "Blocked action because the page could not be read"}
+}
+
+// check runs the condition's rule. The verdict is set only with a failure.
+func (c *condition) check(in *Input) (Verdict, *Failure) {
+	in.condition = c
+	failure := c.rule.Check(in)
+	if failure == nil {
+		return Verdict{}, nil
+	}
+	return c.block(failure.Reason, in.evidence()), failure
+}
+
+func (c *condition) block(reason string, evidence map[string]any) Verdict {
+	return Verdict{Reason: reason, Phase: c.phase, Rule: c.name, PolicyID: c.policy.id, Evidence: evidence}
+}

@@ -1,0 +1,180 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/statelock/statelock/internal/policy/amount"
+	"github.com/statelock/statelock/internal/policy/text"
+)
+
+// An Input is all that a rule can see. Whatever a rule reads through it joins
+// the verdict's Basis if the rule holds, and its Evidence if not.
+type Input struct {
+	scene     *scene
+	condition *condition
+	// page is nil for a request that no governed page led to.
+	page *page
+	// request is nil unless a request is judged.
+	request *judgedRequest
+	fields  []Value
+}
+
+// A Value is what a field holds.
+type Value struct {
+	Name  string
+	Text  string
+	Found bool
+	// Problem says why the field was not found, if there is more to say.
+	Problem string
+
+	locale *amount.Locale
+	// strict is set for a request's values. Words around a number are a label on
+	// a page, but a server may make anything of them.
+	strict bool
+}
+
+// Amount reads the value as a number, in its field's locale.
+func (v Value) Amount() (amount.Amount, error) {
+	a, err := amount.Parse(v.Text, v.locale)
+	if err == nil && v.strict && !a.Bare {
+		return amount.Amount{}, errors.New("it holds more than a number and a currency")
+	}
+	return a, err
+}
+
+// String returns "name (text)", for a reason.
+func (v Value) String() string {
+	// Not cut short: redaction would not know half a card number or secret.
+	if n := utf8.RuneCountInString(v.Text); n > 200 {
+		return fmt.Sprintf("%s (%d characters)", v.Name, n)
+	}
+	return fmt.Sprintf("%s (%s)", v.Name, v.Text)
+}
+
+// Field returns the field with a name that Setup.Field accepted.
+func (in *Input) Field(name string) Value {
+	v := in.lookUp(name)
+	v.Name = name
+	in.fields = append(in.fields, v)
+	return v
+}
+
+func (in *Input) lookUp(name string) Value {
+	if path, ok := strings.CutPrefix(name, "request."); ok && in.request != nil {
+		return in.request.field(path, in.condition.trigger.request.locale)
+	}
+	defined := in.scene.agent.fieldNamed
+	if local, ok := strings.CutPrefix(name, rememberedPrefix); ok && defined[local] != nil {
+		kept, found := in.scene.memory[local]
+		return Value{Text: kept.Value, Found: found, locale: defined[local].locale}
+	}
+	p, f := in.page, defined[name]
+	switch {
+	case p == nil:
+		return Value{Problem: "no click or key press on a page of this policy led to the request"}
+	case f == nil:
+		note(p, &p.basis.Keys, name)
+		value, found := marked(p.doc, name)
+		return Value{Text: value, Found: found}
+	case !f.readableAt(p.url):
+		return Value{Problem: "this page is outside the field's scope"}
+	case f.query != nil:
+		note(p, &p.basis.Queries, f.query.ID)
+	case f.key != "":
+		note(p, &p.basis.Keys, f.key)
+	default:
+		p.read, p.basis.URL = true, true
+	}
+	return f.read(p.doc)
+}
+
+// Label returns the text that the action's target goes by.
+func (in *Input) Label() *Label { return in.scene.label() }
+
+// Text returns the page's text, or nil if it was not read.
+func (in *Input) Text() *Text {
+	if in.page == nil {
+		return nil
+	}
+	return in.page.doc.Text
+}
+
+// Shows reports whether the page's text contains a required phrase.
+func (in *Input) Shows(phrase Phrase) bool {
+	if in.Text() == nil {
+		return false
+	}
+	note(in.page, &in.page.basis.Required, phrase.Folded)
+	return strings.Contains(in.page.foldedText(), phrase.Folded)
+}
+
+// ShowsProhibited is like Shows but ignores spaces, which layout adds and drops.
+func (in *Input) ShowsProhibited(phrase Phrase) bool {
+	if in.Text() == nil {
+		return false
+	}
+	p := in.page
+	note(p, &p.basis.Prohibited, phrase.Folded)
+	if p.compact == nil {
+		p.compact = new(text.Compact(p.foldedText()))
+	}
+	return strings.Contains(*p.compact, text.Compact(phrase.Folded))
+}
+
+func (p *page) foldedText() string {
+	if p.folded == nil {
+		p.folded = new(text.Fold(p.doc.Text.Value))
+	}
+	return *p.folded
+}
+
+// evidence returns the fields that the rule read, with nil for a missing one.
+func (in *Input) evidence() map[string]any {
+	evidence, fields, remembered := map[string]any{}, map[string]any{}, map[string]any{}
+	for _, v := range in.fields {
+		fields[v.Name] = nil
+		if v.Found {
+			fields[v.Name] = v.Text
+		}
+		if local, ok := strings.CutPrefix(v.Name, rememberedPrefix); ok {
+			remembered[v.Name] = nil
+			if kept, ok := in.scene.memory[local]; ok {
+				remembered[v.Name] = map[string]any{
+					"value": kept.Value, "url": kept.URL, "source": kept.Source, "captured_at": kept.CapturedAt,
+				}
+			}
+		}
+	}
+	if len(fields) > 0 {
+		evidence["fields"] = fields
+	}
+	if len(remembered) > 0 {
+		evidence["remembered"] = remembered
+	}
+	return evidence
+}
+
+func blocked(format string, args ...any) *Failure {
+	return &Failure{Reason: "Blocked action because " + fmt.Sprintf(format, args...)}
+}
+
+// missing fails if any of the values was not found.
+func missing(values ...Value) *Failure {
+	var names []string
+	for _, v := range values {
+		switch {
+		case v.Found:
+		case v.Problem == "":
+			names = append(names, v.Name)
+		default:
+			names = append(names, v.Name+" ("+v.Problem+")")
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return blocked("required fields were missing: %s", strings.Join(names, ", "))
+}

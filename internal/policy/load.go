@@ -1,0 +1,175 @@
+// Package policy reads policy files and decides whether an action or a request
+// keeps to them. Deciding is pure: the same policy, observation and action give
+// the same verdict, with no clock, disk or browser involved. Begin with Load.
+package policy
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/statelock/statelock/internal/policy/scope"
+	"github.com/statelock/statelock/internal/yamlfile"
+)
+
+// A File is the content of one policy file. Errors call it by Name.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// A Set holds the policies of every agent. It never changes once loaded.
+type Set struct {
+	agents map[string]*Agent
+}
+
+// Agent returns the policies of one agent, if it has any.
+func (s *Set) Agent(id string) (*Agent, bool) {
+	a, ok := s.agents[id]
+	return a, ok
+}
+
+// Load reads policy files, in order, as one set. The error lists every fault
+// of every file, each with its place.
+func Load(files ...File) (*Set, error) { return load(unsupported, files) }
+
+// A loader gathers the policies, and the faults, of all files.
+type loader struct {
+	unsupported []string
+	agents      map[string]*Agent
+	ids         map[string]yamlfile.Pos
+	// later holds the checks that need all of an agent's policies.
+	later []func()
+	errs  []error
+}
+
+func load(unsupported []string, files []File) (*Set, error) {
+	l := &loader{unsupported: unsupported, agents: map[string]*Agent{}, ids: map[string]yamlfile.Pos{}}
+	for _, f := range files {
+		l.file(f)
+	}
+	for _, check := range l.later {
+		check()
+	}
+	if err := yamlfile.Join(l.errs...); err != nil {
+		return nil, err
+	}
+	return &Set{l.agents}, nil
+}
+
+func (l *loader) fail(at yamlfile.Pos, format string, args ...any) {
+	l.errs = append(l.errs, at.Errorf(format, args...))
+}
+
+// decode reads one part of a policy, and reports whether it was free of faults.
+// Part is its name in the table of unsupported keys.
+func (l *loader) decode(n *yamlfile.Node, part, what string, into any) bool {
+	before := len(l.errs)
+	if err := l.supported(n, part).Decode(what, into); err != nil {
+		l.errs = append(l.errs, err)
+	}
+	return len(l.errs) == before
+}
+
+// choice checks that a key, if given, has one of the known values.
+func (l *loader) choice(at yamlfile.Pos, key, value string, known ...string) {
+	for _, k := range known {
+		if value == k || value == "" {
+			return
+		}
+	}
+	l.errs = append(l.errs, at.Key(key).Unknown(key, value, known))
+}
+
+func (l *loader) scope(at yamlfile.Pos, key, text string) scope.Scope {
+	s, err := scope.Parse(text)
+	if err != nil {
+		l.fail(at.Key(key), "%q: %v", key, err)
+	}
+	return s
+}
+
+func (l *loader) file(f File) {
+	root, err := yamlfile.Parse(f.Name, f.Data)
+	l.errs = append(l.errs, err)
+	if root == nil {
+		return
+	}
+	// A key such as "shared: &checks" exists only to be referred to.
+	for _, e := range root.Entries {
+		if e.Value.Anchored && e.Key != "policies" && e.Key != "version" {
+			root, _ = root.Cut(e.Key)
+		}
+	}
+	var spec struct {
+		Version  string           `yaml:"version"`
+		Policies []*yamlfile.Node `yaml:"policies,required"`
+	}
+	l.decode(root, "file", "the file", &spec)
+	l.choice(root.Pos, "version", spec.Version, "1")
+	for _, n := range spec.Policies {
+		if n.Kind != yamlfile.Null {
+			l.policy(n)
+		}
+	}
+}
+
+type policySpec struct {
+	Pos     yamlfile.Pos     `yaml:"-"`
+	ID      string           `yaml:"id"`
+	AgentID string           `yaml:"agent_id,required"`
+	Scope   string           `yaml:"target_url_contains"`
+	Fields  []*yamlfile.Node `yaml:"fields"`
+	Pre     []*yamlfile.Node `yaml:"pre_conditions"`
+	Post    []*yamlfile.Node `yaml:"post_conditions"`
+	Guard   guardSpec        `yaml:",inline"`
+	Access  accessSpec       `yaml:",inline"`
+}
+
+var idForm = regexp.MustCompile(`^[A-Za-z0-9_.:#-]{1,100}$`)
+
+func (l *loader) policy(n *yamlfile.Node) {
+	var spec policySpec
+	if l.decode(n, "policy", "a policy", &spec) && strings.TrimSpace(spec.AgentID) == "" {
+		l.fail(spec.Pos.Key("agent_id"), `"agent_id" needs a value`)
+	}
+	a := l.agents[spec.AgentID]
+	if a == nil {
+		a = &Agent{fieldNamed: map[string]*field{}}
+		l.agents[spec.AgentID] = a
+	}
+	p := &policy{id: spec.ID, scope: l.scope(spec.Pos, "target_url_contains", spec.Scope)}
+	a.policies = append(a.policies, p)
+
+	if p.id == "" {
+		p.id = fmt.Sprintf("%s#%d", spec.AgentID, len(a.policies))
+	} else if !idForm.MatchString(p.id) {
+		l.fail(spec.Pos.Key("id"), "an id has at most 100 letters, digits and characters among _ . : # -")
+	}
+	if other, taken := l.ids[p.id]; taken {
+		l.fail(spec.Pos.Key("id"), "the id %q is already used at %s", p.id, other)
+	} else {
+		l.ids[p.id] = spec.Pos.Key("id")
+	}
+
+	l.guard(a, p, spec.Pos, spec.Guard)
+	l.access(a, spec.Pos, spec.Access)
+	for _, n := range spec.Fields {
+		l.field(a, p, n)
+	}
+	for _, n := range spec.Pre {
+		switch c := l.condition(a, p, Pre, n); {
+		case c == nil:
+		case c.trigger.request != nil:
+			a.requestRules = append(a.requestRules, c)
+			p.requestsReadText = p.requestsReadText || c.readsText
+		default:
+			p.pre = append(p.pre, c)
+		}
+	}
+	for _, n := range spec.Post {
+		if c := l.condition(a, p, Post, n); c != nil {
+			p.post = append(p.post, c)
+		}
+	}
+}

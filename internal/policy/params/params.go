@@ -1,0 +1,221 @@
+// Package params reads the parameters of an HTTP request, and refuses any that
+// a server might read differently.
+package params
+
+import (
+	"errors"
+	"mime"
+	"strings"
+)
+
+// A Source is the part of a request that holds a parameter.
+type Source string
+
+// The sources, spelled as policies name them.
+const (
+	Query Source = "query"
+	Form  Source = "form"
+	JSON  Source = "json"
+)
+
+// A Param is one parameter. The name of a JSON value is its dotted path.
+type Param struct {
+	Value string
+	// Number is set for a JSON number, which no locale applies to.
+	Number bool
+
+	source Source
+	name   string
+	// unusable says why the parameter has no single value.
+	unusable error
+	// shadow is set for a parameter that only some servers would see.
+	shadow bool
+}
+
+// A Request reads its body once, and only when asked. It is not safe for
+// concurrent use.
+type Request struct {
+	query      string
+	headers    map[string]string
+	body       []byte
+	unreadable bool
+
+	parsed bool
+	params []Param
+	// bodyErr says why the parameters of the body are not all in params.
+	bodyErr error
+	// mayOverride is set when a body at fault could hold a method override.
+	mayOverride bool
+}
+
+// New returns a reader of one request. Unreadable means that it has a body
+// other than the one given.
+func New(url string, headers map[string]string, body []byte, unreadable bool) *Request {
+	url, _, _ = strings.Cut(url, "#")
+	_, query, _ := strings.Cut(url, "?")
+	return &Request{query: query, headers: headers, body: body, unreadable: unreadable}
+}
+
+// header returns the values of a header. Gateways take _ and - for the same.
+func (r *Request) header(name string) []string {
+	var values []string
+	for key, value := range r.headers {
+		if strings.EqualFold(strings.ReplaceAll(key, "_", "-"), name) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+func (r *Request) parse() {
+	if r.parsed {
+		return
+	}
+	r.parsed = true
+	var err error
+	if r.params, err = urlEncoded(Query, r.query); err != nil {
+		r.bodyErr, r.mayOverride = err, true
+	} else if r.unreadable || len(r.body) > 0 {
+		r.parseBody()
+	}
+}
+
+const (
+	maxBodyBytes = 32 << 20
+	maxParams    = 200_000
+)
+
+var errTooMany = errors.New("the request has too many parameters")
+
+func (r *Request) parseBody() {
+	contentType := strings.Join(r.header("Content-Type"), ",")
+	media, options, err := mime.ParseMediaType(contentType)
+	if contentType == "" {
+		media, err = "", nil
+	}
+	isJSON := strings.HasSuffix(media, "/json") || strings.HasSuffix(media, "+json")
+	isForm := media == "application/x-www-form-urlencoded"
+	isMultipart := strings.HasPrefix(media, "multipart/")
+	// fetch() labels a string body text/plain, and many servers read JSON from it.
+	untyped := media == "" || media == "text/plain"
+	encoding := strings.Join(r.header("Content-Encoding"), ",")
+
+	var found []Param
+	r.mayOverride = true
+	switch {
+	case err != nil:
+		err = errors.New("the request's Content-Type is malformed")
+	case r.unreadable || len(r.body) > maxBodyBytes:
+		err = errors.New("the request's body could not be read")
+		r.mayOverride = isJSON || isForm || isMultipart || media == ""
+	case encoding != "" && !strings.EqualFold(encoding, "identity"):
+		err = errors.New("the request's body is compressed")
+	case !asciiCompatible(options["charset"]):
+		err = errors.New("the request's body is not in UTF-8")
+	case isForm:
+		found, err = urlEncoded(Form, string(r.body))
+	case isMultipart:
+		found, err = multipartForm(r.body, options["boundary"])
+	case isJSON || (untyped && looksLikeJSON(r.body)):
+		found, err = jsonValues(r.body)
+		r.mayOverride = mentionsOverride(r.body)
+	case media == "":
+		// Rack reads a body without a type as a form.
+		found, err = urlEncoded(Form, string(r.body))
+		for i := range found {
+			found[i].shadow = true
+		}
+	}
+	r.params, r.bodyErr = append(r.params, found...), err
+}
+
+func asciiCompatible(charset string) bool {
+	switch strings.ToLower(charset) {
+	case "", "utf-8", "utf8", "us-ascii", "iso-8859-1", "iso-8859-15", "windows-1252":
+		return true
+	default:
+		return false
+	}
+}
+
+// alike spells a name so that any two which some server confuses are the same:
+// ASP.NET and Go ignore case, PHP turns dots and spaces into _, and many read
+// a[b] and a.b alike. Each level ends with a slash.
+func alike(name string) string {
+	name, _, _ = strings.Cut(name, "\x00")
+	return separators.Replace(strings.ToLower(strings.ToUpper(strings.TrimSpace(name)))) + "/"
+}
+
+var separators = strings.NewReplacer("]", "", "[", "/", ".", "/")
+
+// confusable reports whether a server might take name for the wanted one, or
+// merge it into that, as it does amount[] into amount.
+func confusable(name, want string) bool {
+	name = alike(name)
+	if name = strings.TrimLeft(name, "/"); strings.HasPrefix(name, want) {
+		return true
+	}
+	return len(name) == len(want) && underscores.Replace(name) == underscores.Replace(want)
+}
+
+var underscores = strings.NewReplacer("/", "_", " ", "_")
+
+// Get returns one parameter, or nil if it is absent. Servers disagree on which
+// of two values counts, and many merge the query with the body, so a name that
+// is given twice anywhere in the request is an error.
+func (r *Request) Get(source Source, name string) (*Param, error) {
+	if r.parse(); r.bodyErr != nil {
+		return nil, r.bodyErr
+	}
+	var found *Param
+	count, want, parents := 0, strings.TrimLeft(alike(name), "/"), map[string]int{}
+	for i, p := range r.params {
+		if p.source == source && p.name == name && !p.shadow {
+			found = &r.params[i]
+		}
+		if confusable(p.name, want) {
+			count++
+		}
+		// A second "payment" may replace the one that holds payment.amount.
+		if above := alike(p.name); p.name != "" && len(above) < len(want) && strings.HasPrefix(want, above) {
+			if parents[above]++; parents[above] > 1 || !errors.Is(p.unusable, errNotScalar) {
+				count++
+			}
+		}
+	}
+	switch {
+	case found == nil:
+		return nil, nil
+	case found.unusable != nil:
+		return nil, found.unusable
+	case count > 1:
+		return nil, errors.New("the request gives it more than once")
+	default:
+		return found, nil
+	}
+}
+
+// MethodOverrides returns every method that the request asks a server to use in
+// place of its own. The error says why there may be more.
+func (r *Request) MethodOverrides() ([]string, error) {
+	var methods []string
+	for _, name := range []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"} {
+		for _, value := range r.header(name) {
+			methods = append(methods, strings.FieldsFunc(value, func(c rune) bool { return c == ',' || c == '\n' })...)
+		}
+	}
+	r.parse()
+	var err error
+	if r.mayOverride {
+		err = r.bodyErr
+	}
+	for _, p := range r.params {
+		if name := alike(p.name); name == "/method/" || confusable(p.name, "_method/") {
+			methods = append(methods, p.Value)
+			if p.unusable != nil {
+				err = errors.New("its _method is not plain text")
+			}
+		}
+	}
+	return methods, err
+}

@@ -1,0 +1,145 @@
+package policy
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/statelock/statelock/internal/policy/amount"
+	"github.com/statelock/statelock/internal/policy/params"
+	"github.com/statelock/statelock/internal/policy/scope"
+	"github.com/statelock/statelock/internal/yamlfile"
+)
+
+// A Request is an HTTP request that the browser is about to send.
+type Request struct {
+	Method, URL string
+	Headers     map[string]string
+	Body        []byte
+	// BodyUnreadable is set when the request has a body that Body does not hold.
+	BodyUnreadable bool
+}
+
+// A requestTrigger brings a rule to bear on requests, whichever page sent them.
+type requestTrigger struct {
+	// methods is empty for any method.
+	methods []string
+	scope   scope.Scope
+	locale  *amount.Locale
+}
+
+var methodForm = regexp.MustCompile(`^[A-Za-z-]+$`)
+
+func (l *loader) requestTrigger(n *yamlfile.Node) *requestTrigger {
+	var spec struct {
+		Method *yamlfile.Node `yaml:"method"`
+		Scope  string         `yaml:"url_contains"`
+		Locale string         `yaml:"locale"`
+	}
+	l.decode(n, "request", `"request"`, &spec)
+	t := &requestTrigger{scope: l.scope(n.Pos, "url_contains", spec.Scope), locale: l.locale(n.Pos, spec.Locale)}
+	if spec.Method == nil {
+		return t
+	}
+	methods := spec.Method.Items
+	if len(methods) == 0 {
+		methods = []*yamlfile.Node{spec.Method}
+	}
+	for _, m := range methods {
+		if !methodForm.MatchString(m.Text) {
+			l.fail(m.Pos, "write one method, such as POST, or a list, such as [POST, PUT]")
+		}
+		t.methods = append(t.methods, strings.ToUpper(m.Text))
+	}
+	return t
+}
+
+// matches returns an error when the method may be hidden in the body.
+func (t *requestTrigger) matches(r *judgedRequest) (bool, error) {
+	if !t.scope.Covers(r.url) {
+		return false, nil
+	}
+	listed := func(method string) bool {
+		method = strings.ToUpper(strings.TrimSpace(method))
+		// Servers answer HEAD by running their handler for GET.
+		return slices.Contains(t.methods, method) || (method == "HEAD" && slices.Contains(t.methods, "GET"))
+	}
+	if t.methods == nil || listed(r.method) {
+		return true, nil
+	}
+	overrides, err := r.params.MethodOverrides()
+	if slices.ContainsFunc(overrides, listed) {
+		return true, nil
+	}
+	return false, err
+}
+
+type judgedRequest struct {
+	method string
+	url    scope.URL
+	params *params.Request
+	usage  Usage
+}
+
+// String leaves out the query, which may hold what a reason should not.
+func (r *judgedRequest) String() string { return r.method + " " + r.url.Address() }
+
+// field returns the parameter at a path such as form.amount.
+func (r *judgedRequest) field(path string, locale *amount.Locale) Value {
+	source, name, _ := strings.Cut(path, ".")
+	p, err := r.params.Get(params.Source(source), name)
+	switch {
+	case err != nil:
+		return Value{Problem: err.Error()}
+	case p == nil:
+		return Value{}
+	case p.Number:
+		return Value{Text: p.Value, Found: true}
+	default:
+		return Value{Text: p.Value, Found: true, locale: locale, strict: true}
+	}
+}
+
+// HasRequestRules reports whether any rule has a request trigger.
+func (a *Agent) HasRequestRules() bool { return len(a.requestRules) > 0 }
+
+// WatchesRequest reports whether some rule could match a request, whatever its
+// headers and body hold. The method rules nothing out, as a header can override it.
+func (a *Agent) WatchesRequest(_, url string) bool {
+	if !a.HasRequestRules() {
+		return false
+	}
+	u := scope.ParseURL(url)
+	return slices.ContainsFunc(a.requestRules, func(c *condition) bool { return c.trigger.request.scope.Covers(u) })
+}
+
+// Request judges a request. Locked is the observation at the activation that
+// led to it, or nil. The Usage returned counts the request only if it is allowed.
+func (a *Agent) Request(req Request, locked *Observation, mem Memory, used Usage) (Verdict, Usage) {
+	r := &judgedRequest{
+		method: req.Method, url: scope.ParseURL(req.URL), usage: used,
+		params: params.New(req.URL, req.Headers, req.Body, req.BodyUnreadable),
+	}
+	if locked == nil {
+		locked = &Observation{}
+	}
+	s := newScene(a, *locked, mem)
+	for _, c := range a.requestRules {
+		matched, err := c.trigger.request.matches(r)
+		if err != nil {
+			return c.block(blocked("%s may hold a method override: %v", r, err).Reason, nil), used
+		}
+		if !matched {
+			continue
+		}
+		in := &Input{scene: s, request: r}
+		// The innermost is the one nearest to what was activated.
+		if pages := s.pagesOf(c.policy); pages != nil {
+			in.page = pages[len(pages)-1]
+		}
+		if v, failure := c.check(in); failure != nil {
+			return v, used
+		}
+	}
+	return Verdict{Allowed: true, Reason: "No policy rule blocked this request."}, r.usage
+}

@@ -1,0 +1,206 @@
+package policy
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/statelock/statelock/internal/policy/text"
+	"github.com/statelock/statelock/internal/yamlfile"
+)
+
+// A Rule is one kind of check. Its options are decoded into it by their yaml
+// tags, and it is then shared by all sessions, so Check must not change it.
+type Rule interface {
+	// Prepare validates the options and declares what Check needs.
+	Prepare(s *Setup)
+	// Check returns nil when the rule holds.
+	Check(in *Input) *Failure
+}
+
+// rules holds every rule, by its name in a policy.
+var rules = map[string]func() Rule{
+	"assert_compare":      func() Rule { return &assertCompare{} },
+	"assert_field_equal":  func() Rule { return &assertFieldEqual{} },
+	"deny":                func() Rule { return &deny{} },
+	"limit":               func() Rule { return &limit{} },
+	"prohibit_click_text": func() Rule { return &prohibitClickText{} },
+	"prohibit_page_text":  func() Rule { return &prohibitPageText{} },
+	"require_page_text":   func() Rule { return &requirePageText{} },
+}
+
+// A Failure says why a rule does not hold.
+type Failure struct {
+	Reason string
+	// Final is set when waiting for the page cannot make the rule hold.
+	Final bool
+}
+
+// A condition is one entry of pre_conditions or post_conditions.
+type condition struct {
+	policy  *policy
+	phase   Phase
+	name    string
+	rule    Rule
+	trigger trigger
+
+	readsText, forbids, onActivations bool
+}
+
+func (l *loader) condition(a *Agent, p *policy, phase Phase, n *yamlfile.Node) *condition {
+	if n.Kind == yamlfile.Null {
+		return nil
+	}
+	known := slices.Sorted(maps.Keys(rules))
+	faults := len(l.errs)
+	entry, triggerNode := l.supported(n, "rule").Cut("trigger")
+	entry, misplaced := entry.Cut("on_fail")
+	if misplaced != nil {
+		l.fail(n.Pos.Key("on_fail"), `"on_fail" goes among the rule's options, not beside the rule`)
+	}
+	var named []yamlfile.Entry
+	for _, e := range entry.Entries {
+		if rules[e.Key] == nil {
+			l.errs = append(l.errs, e.Pos.Unknown("rule", e.Key, append(known, "trigger")))
+		} else {
+			named = append(named, e)
+		}
+	}
+	if len(named) == 0 && len(l.errs) == faults {
+		l.fail(n.Pos, "an entry needs a rule, such as require_page_text: {values: [Invoice]}")
+	}
+	c := &condition{policy: p, phase: phase}
+	triggerOK := l.trigger(c, triggerNode)
+	if len(named) == 0 {
+		return nil
+	}
+	for _, e := range named[1:] {
+		l.fail(e.Pos, `an entry holds one rule; start a new entry with "- %s"`, e.Key)
+	}
+	c.name, c.rule = named[0].Key, rules[named[0].Key]()
+	if l.options(c, named[0]) {
+		c.rule.Prepare(&Setup{l, a, c, named[0].Pos, named[0].Value.Pos, triggerOK})
+	}
+	return c
+}
+
+// options decodes a rule's own options, and those that every rule takes.
+func (l *loader) options(c *condition, e yamlfile.Entry) bool {
+	options, misplaced := l.supported(e.Value, "option").Cut("trigger")
+	if misplaced != nil {
+		l.fail(e.Value.Pos.Key("trigger"), `"trigger" goes beside the rule, not among its options`)
+	}
+	options, onFail := options.Cut("on_fail")
+	if onFail != nil {
+		var value string
+		l.decode(onFail, "option", `"on_fail"`, &value)
+		l.choice(e.Value.Pos, "on_fail", value, "block")
+	}
+	return l.decode(options, "option", "the options of "+e.Key, c.rule)
+}
+
+// A Setup is what a rule is given while its policy loads.
+type Setup struct {
+	loader    *loader
+	agent     *Agent
+	condition *condition
+	// name and options are the places of the rule's name and of its options.
+	name, options yamlfile.Pos
+	// triggerOK is unset when the trigger is at fault, and nothing follows from it.
+	triggerOK bool
+}
+
+// Errorf reports a fault in one option, or in the whole rule if that is absent.
+func (s *Setup) Errorf(option, format string, args ...any) {
+	at := s.name
+	if s.options.Has(option) {
+		at = s.options.Key(option)
+	}
+	s.loader.fail(at, format, args...)
+}
+
+// ReadsText declares that Check reads the page's text.
+func (s *Setup) ReadsText() { s.condition.readsText = true }
+
+// Forbids declares that the rule holds until something appears on the page.
+func (s *Setup) Forbids() { s.condition.forbids = true }
+
+// OnActivations limits the rule to actions that operate their target.
+func (s *Setup) OnActivations() { s.condition.onActivations = true }
+
+// PreOnly refuses the rule as a post-condition.
+func (s *Setup) PreOnly() {
+	if s.condition.phase != Pre {
+		s.Errorf("", "%s works only in pre_conditions", s.condition.name)
+	}
+}
+
+// RequestsOnly refuses the rule without a request trigger.
+func (s *Setup) RequestsOnly() {
+	if s.triggerOK && s.condition.trigger.request == nil {
+		s.Errorf("", "%s needs a request trigger, such as trigger: {request: {method: POST}}", s.condition.name)
+	}
+}
+
+var (
+	nameForm        = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	requestNameForm = regexp.MustCompile(`^request\.(form|json|query)\..`)
+)
+
+// Field checks the name of a field that an option gives.
+func (s *Setup) Field(option, name string) {
+	local, remembered := strings.CutPrefix(name, rememberedPrefix)
+	switch {
+	case requestNameForm.MatchString(name):
+		if s.triggerOK && s.condition.trigger.request == nil {
+			s.Errorf(option, "%s exists only under a request trigger", name)
+		}
+	case !nameForm.MatchString(local):
+		s.Errorf(option, "%q is no field name; write NAME, remembered.NAME, request.form.NAME, "+
+			"request.json.PATH or request.query.NAME, and a constant as \"value\"", name)
+	case remembered:
+		s.loader.later = append(s.loader.later, func() { s.checkRemembered(option, local) })
+	}
+}
+
+func (s *Setup) checkRemembered(option, name string) {
+	var known []string
+	for _, f := range s.agent.fields {
+		if f.remember {
+			known = append(known, f.name)
+		}
+	}
+	switch {
+	case slices.Contains(known, name):
+	case len(known) == 0 || s.agent.fieldNamed[name] != nil:
+		s.Errorf(option, "remembered.%s needs a field %q with remember: true in a policy of this agent", name, name)
+	default:
+		s.loader.errs = append(s.loader.errs, s.options.Key(option).Unknown("remembered field", name, known))
+	}
+}
+
+// A Phrase is text to look for.
+type Phrase struct{ Written, Folded string }
+
+// Phrases checks and folds the texts that an option lists.
+func (s *Setup) Phrases(option string, values []string) []Phrase {
+	return s.loader.phrases(s.options, option, values)
+}
+
+func (l *loader) phrases(at yamlfile.Pos, key string, values []string) []Phrase {
+	if len(values) == 0 {
+		l.fail(at.Key(key), "%q needs at least one text", key)
+	}
+	phrases := make([]Phrase, len(values))
+	for i, v := range values {
+		if phrases[i] = (Phrase{v, text.Fold(v)}); phrases[i].Folded == "" {
+			l.fail(at.Item(key, i), "this text has no visible character")
+		}
+	}
+	return phrases
+}
+
+// FoldText returns s as require_page_text compares it: in Unicode NFKC, with
+// case folded, invisible characters removed and one space between words.
+func FoldText(s string) string { return text.Fold(s) }

@@ -1,0 +1,59 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/cockroachdb/apd/v3"
+
+	"github.com/statelock/statelock/internal/policy/amount"
+)
+
+// assertCompare holds when two amounts stand in the order that Op names.
+type assertCompare struct {
+	Operands operands `yaml:",inline"`
+	Op       string   `yaml:"op,required"`
+
+	constant *apd.Decimal
+}
+
+// orders lists the results of Cmp for which each operator holds.
+var orders = map[string][]int{"<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}, "==": {0}, "!=": {-1, 1}}
+
+func (r *assertCompare) Prepare(s *Setup) {
+	if orders[r.Op] == nil {
+		s.Errorf("op", `"op" is one of "<", "<=", ">", ">=", "==" and "!=", in quotes`)
+	}
+	if r.Operands.prepare(s) {
+		var ok bool
+		if r.constant, ok = constant(r.Operands.Value.Text); !ok {
+			s.Errorf("value", `"value" must be a plain number, such as 10000 or 99.50`)
+		}
+	}
+}
+
+func (r *assertCompare) Check(in *Input) *Failure {
+	values := []Value{in.Field(r.Operands.Left)}
+	if r.constant == nil {
+		values = append(values, in.Field(r.Operands.Right))
+	}
+	if failure := missing(values...); failure != nil {
+		return failure
+	}
+	sides := [2]amount.Amount{1: {Number: r.constant}}
+	for i, v := range values {
+		var err error
+		if sides[i], err = v.Amount(); err != nil {
+			return notAnAmount(v, err)
+		}
+	}
+	switch {
+	case !amount.Comparable(sides[0], sides[1]):
+		return blocked("%s and %s are in different currencies", values[0], values[1])
+	case slices.Contains(orders[r.Op], sides[0].Number.Cmp(sides[1].Number)):
+		return nil
+	case r.constant != nil:
+		return blocked("%s %s %s is false", values[0], r.Op, r.Operands.Value.Text)
+	default:
+		return blocked("%s %s %s is false", values[0], r.Op, values[1])
+	}
+}

@@ -1,0 +1,156 @@
+package policy
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/statelock/statelock/internal/policy/text"
+	"github.com/statelock/statelock/internal/yamlfile"
+)
+
+// A trigger limits a condition to certain actions. The zero trigger does not.
+type trigger struct {
+	clickText []Phrase
+	keys      []string
+	request   *requestTrigger
+}
+
+// trigger reads a condition's trigger, and reports whether it is free of faults.
+func (l *loader) trigger(c *condition, n *yamlfile.Node) bool {
+	if n == nil || n.Kind == yamlfile.Null {
+		return true
+	}
+	var spec struct {
+		ClickText []string       `yaml:"click_text"`
+		Key       []string       `yaml:"key"`
+		Request   *yamlfile.Node `yaml:"request"`
+	}
+	faults := len(l.errs)
+	if !l.decode(n, "trigger", `"trigger"`, &spec) {
+		return false
+	}
+	if len(spec.ClickText) > 0 {
+		c.trigger.clickText = l.phrases(n.Pos, "click_text", spec.ClickText)
+	}
+	for i, key := range spec.Key {
+		if key == "" || (len(key) > 1 && strings.ContainsAny(key, "+- ")) {
+			l.fail(n.Pos.Item("key", i), "%q is not the name of one key, such as Enter, Space or s", key)
+		}
+		c.trigger.keys = append(c.trigger.keys, keyName(key))
+	}
+	switch onInput := len(spec.ClickText)+len(spec.Key) > 0; {
+	case spec.Request == nil && !onInput:
+		l.fail(n.Pos, "a trigger needs click_text, key or request")
+	case spec.Request == nil:
+	case onInput:
+		l.fail(n.Pos.Key("request"), "a request trigger cannot be combined with click_text or key; write two entries")
+	case c.phase != Pre:
+		l.fail(n.Pos.Key("request"), "a request trigger works only in pre_conditions")
+	default:
+		c.trigger.request = l.requestTrigger(spec.Request)
+	}
+	return len(l.errs) == faults
+}
+
+var keyCode = regexp.MustCompile(`^(key[a-z]|digit\d)$`)
+
+// keyName gives the spellings of one key the same name.
+func keyName(key string) string {
+	switch key = strings.ToLower(key); {
+	case key == "space" || key == "spacebar":
+		return " "
+	case key == "return" || key == "numpadenter" || key == "\r" || key == "\n":
+		return "enter"
+	case key == "esc":
+		return "escape"
+	case key == "del":
+		return "delete"
+	case len(key) > 1 && keyCode.MatchString(key):
+		return key[len(key)-1:]
+	default:
+		return key
+	}
+}
+
+// Whether a condition is due for an action.
+type due int
+
+const (
+	never due = iota
+	// ifLabelled means that the target's text decides.
+	ifLabelled
+	always
+)
+
+func (c *condition) due(act Action) due {
+	t := &c.trigger
+	operates, keyEdge := act.Activation, !act.KeyUp
+	if c.phase == Post {
+		operates, keyEdge = act.Commit, act.KeyUp
+	}
+	switch {
+	case c.onActivations && !act.Activation:
+		return never
+	case t.clickText == nil && t.keys == nil && (c.phase == Pre || act.Commit):
+		return always
+	case t.keys != nil && keyEdge && slices.Contains(t.keys, keyName(act.Key)):
+		return always
+	case t.clickText != nil && operates:
+		return ifLabelled
+	default:
+		return never
+	}
+}
+
+// runs reports whether the condition applies to the action on this target.
+func (c *condition) runs(act Action, s *scene) bool {
+	if d := c.due(act); d != ifLabelled {
+		return d == always
+	}
+	label := s.label()
+	return label.Unknown != "" || label.Find(c.trigger.clickText) != nil
+}
+
+// A Label is the text that an action's target goes by.
+type Label struct {
+	// Unknown says why the text cannot be told. Such a target may be any target.
+	Unknown string
+
+	folded []string
+}
+
+func labelOf(t *Target) *Label {
+	if t == nil || t.Unresolved {
+		return &Label{Unknown: "the target could not be identified"}
+	}
+	label := &Label{}
+	for _, name := range append([]string{t.Text + " " + t.AriaLabel}, t.Names...) {
+		if folded := text.Fold(name); folded != "" {
+			label.folded = append(label.folded, folded)
+		}
+	}
+	if label.folded == nil && isButton(t) {
+		label.Unknown = "the target has no readable label"
+	}
+	return label
+}
+
+// isButton reports whether the target is a control whose label says what it does.
+func isButton(t *Target) bool {
+	among := func(s string, list ...string) bool { return slices.Contains(list, strings.ToLower(s)) }
+	return among(t.TagName, "button", "a", "summary") || among(t.Role, "button", "link", "menuitem") ||
+		among(t.InputType, "submit", "button", "image", "reset")
+}
+
+// Find returns the first of the phrases that the label contains, or nil.
+func (l *Label) Find(phrases []Phrase) *Phrase {
+	for i, p := range phrases {
+		for _, name := range l.folded {
+			if strings.Contains(name, p.Folded) {
+				return &phrases[i]
+			}
+		}
+	}
+	return nil
+}
