@@ -92,6 +92,7 @@ func (e *encoder) abridge(s *stateEntry) *stateEntry {
 		e.journaled = s.Text
 		return s
 	}
+	s.Text = e.journaled // so that queued entries hold one copy
 	short := *s
 	short.Text, short.SameText = nil, true
 	return &short

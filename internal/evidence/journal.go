@@ -101,13 +101,6 @@ func newHeader(id Identity, at time.Time) headerEntry {
 	return headerEntry{"session", journalVersion, stamp(at), id.SessionID, id.AgentID, id.TenantID}
 }
 
-func (s *stateEntry) textSize() int {
-	if s == nil || s.Text == nil {
-		return 0
-	}
-	return len(*s.Text)
-}
-
 // stamp cuts t to microseconds, which is all that Python's datetime holds.
 func stamp(t time.Time) time.Time {
 	if t.IsZero() {

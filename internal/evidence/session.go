@@ -94,7 +94,7 @@ func (s *Session) appendIntent(i Intent) error {
 	entry := s.encoder.intent(i)
 	stored := *entry
 	stored.State = s.encoder.abridge(entry.State)
-	return s.append(stored, job{sequence: i.Sequence, intent: entry, size: entry.State.textSize()})
+	return s.append(stored, job{sequence: i.Sequence, intent: entry})
 }
 
 // Finish appends the outcome of a recorded action, at most once. Later actions
@@ -111,7 +111,7 @@ func (s *Session) Finish(o Outcome) error {
 		entry := s.encoder.outcome(o)
 		stored := *entry
 		stored.State = s.encoder.abridge(entry.State)
-		return s.append(stored, job{sequence: o.Sequence, outcome: entry, size: entry.State.textSize()})
+		return s.append(stored, job{sequence: o.Sequence, outcome: entry})
 	})
 }
 
@@ -129,7 +129,8 @@ func (s *Session) append(entry any, view job) error {
 	if err != nil {
 		return s.fail(err)
 	}
-	view.size += len(line)
+	// Page text that the line leaves out is shared with an earlier job.
+	view.size = len(line)
 	s.queue.push(view)
 	return nil
 }
