@@ -39,11 +39,16 @@ func (e *encoder) intent(i Intent) *intentEntry {
 		Type: "intent", Sequence: i.Sequence, At: stamp(i.At),
 		Method: e.text(i.Method), Kind: i.Kind, Params: e.json(params),
 		MessageID: i.MessageID, CDPSession: e.text(i.CDPSession),
-		State:   e.state(i.State, i.Password),
-		Verdict: e.verdict(&i.Verdict, policy.Pre),
+		State:      e.state(i.State, i.Password),
+		Verdict:    e.verdict(&i.Verdict, policy.Pre),
+		Remembered: policy.Memory{},
 	}
-	if len(i.Remembered) > 0 {
-		entry.Remembered = e.value(i.Remembered)
+	for name, r := range i.Remembered {
+		r.Value, r.URL, r.CapturedAt = e.text(r.Value), e.text(r.URL), stamp(r.CapturedAt)
+		if r.Sequence != nil {
+			r.Sequence = new(*r.Sequence)
+		}
+		entry.Remembered[name] = r
 	}
 	return entry
 }

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/policy"
@@ -22,8 +21,7 @@ var update = flag.Bool("update", false, "rewrite testdata/sample; members may be
 func writeSample(t *testing.T) *Store {
 	store, s := begin(t, Options{Debug: true})
 	at := time.Date(2001, 2, 3, 4, 5, 6, 7000, time.UTC)
-	var remembered policy.Memory
-	must(t, json.Unmarshal([]byte(`{"deposit":{"value":"$4,900.00","url":"https://bank.example/?u=ann@example.com","source":"action","captured_at":"2001-02-03T04:05:00Z"}}`), &remembered))
+	remembered := policy.Memory{"deposit": {Value: "$4,900.00", URL: "https://bank.example/?u=ann@example.com", Source: "action", CapturedAt: at, Sequence: new(1)}}
 	state := &State{
 		URL: "https://erp.example/pay", Title: "Pay", TargetID: "T1",
 		Target:        &policy.Target{TagName: "BUTTON", ID: "pay", Text: "Mark as Paid", X: 1, Y: 2.5, Width: 30, Height: 40, Names: []string{"Pay"}},

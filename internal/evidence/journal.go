@@ -5,6 +5,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/statelock/statelock/internal/policy"
 )
 
 // journalVersion changes whenever a reader of the old format would misread the new.
@@ -42,7 +44,7 @@ type (
 		MessageID  int64          `json:"cdp_message_id,omitzero"`
 		CDPSession string         `json:"cdp_session_id,omitzero"`
 		State      *stateEntry    `json:"state,omitzero"`
-		Remembered jsontext.Value `json:"remembered,omitzero"`
+		Remembered policy.Memory  `json:"remembered,omitempty"`
 		Verdict    *verdictEntry  `json:"verdict"`
 	}
 

@@ -5,6 +5,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/statelock/statelock/internal/policy"
 )
 
 // schemaVersion is the version of context.json and network.jsonl. Existing
@@ -36,7 +38,7 @@ type recordContext struct {
 	CapturedAt   time.Time      `json:"captured_at"`
 	FinishedAt   *time.Time     `json:"finished_at"`
 	BrowserError *string        `json:"browser_error"`
-	Remembered   jsontext.Value `json:"remembered"`
+	Remembered   policy.Memory  `json:"remembered"`
 	State        *recordState   `json:"browser_state"`
 	PostState    *recordState   `json:"post_browser_state"`
 }
@@ -93,9 +95,6 @@ func newRecord(id Identity, i *intentEntry) *record {
 	}
 	if i.MessageID != 0 {
 		r.Context.MessageID = &i.MessageID
-	}
-	if i.Remembered == nil {
-		r.Context.Remembered = jsontext.Value("{}")
 	}
 	if i.State != nil {
 		r.Context.State = newRecordState(i.State, i.Kind)

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/policy"
@@ -101,8 +100,7 @@ func TestEveryStringIsRedacted(t *testing.T) {
 			Target: &policy.Target{TagName: text, ID: text, Text: text, AriaLabel: text, Role: text, Href: text, Names: []string{text}},
 		}
 		verdict := policy.Verdict{Reason: text, Evidence: map[string]any{"values": []string{text}}}
-		var remembered policy.Memory
-		must(t, json.Unmarshal(fmt.Appendf(nil, `{"a":{"value":%q,"url":%[1]q}}`, text), &remembered))
+		remembered := policy.Memory{"a": {Value: text, URL: text}}
 		s.Request(Request{Method: text, URL: text, PageURL: text, Reason: text, Frames: []Frame{{text, 1, text}}})
 		must(t, errors.Join(
 			s.Record(Intent{Sequence: 1, Method: text, CDPSession: text, Params: nested, State: state, Remembered: remembered, Verdict: verdict}, true),
