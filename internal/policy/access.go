@@ -31,13 +31,13 @@ type access struct {
 	cookieNames, cookieDomains []string
 }
 
-func (l *loader) access(a *Agent, at yamlfile.Pos, spec accessSpec) {
-	if spec.Origins != nil && len(spec.Origins) == 0 {
+func (l *loader) access(a *Agent, at yamlfile.Pos, spec accessSpec, decoded bool) {
+	if decoded && at.Has("allowed_origins") && len(spec.Origins) == 0 {
 		l.fail(at.Key("allowed_origins"), `"allowed_origins" needs at least one origin; leave it out to allow all`)
 	}
 	a.access.origins = append(a.access.origins, spec.Origins...)
 
-	a.access.listsSockets = a.access.listsSockets || spec.WebSockets != nil
+	a.access.listsSockets = a.access.listsSockets || at.Has("allowed_websockets")
 	for i, url := range spec.WebSockets {
 		s, err := scope.Parse(url)
 		if scheme, _, _ := strings.Cut(strings.ToLower(url), "://"); scheme != "ws" && scheme != "wss" {

@@ -130,7 +130,8 @@ var idForm = regexp.MustCompile(`^[A-Za-z0-9_.:#-]{1,100}$`)
 
 func (l *loader) policy(n *yamlfile.Node) {
 	var spec policySpec
-	if l.decode(n, "policy", "a policy", &spec) && strings.TrimSpace(spec.AgentID) == "" {
+	decoded := l.decode(n, "policy", "a policy", &spec)
+	if decoded && strings.TrimSpace(spec.AgentID) == "" {
 		l.fail(spec.Pos.Key("agent_id"), `"agent_id" needs a value`)
 	}
 	a := l.agents[spec.AgentID]
@@ -153,7 +154,7 @@ func (l *loader) policy(n *yamlfile.Node) {
 	}
 
 	l.guard(a, p, spec.Pos, spec.Guard)
-	l.access(a, spec.Pos, spec.Access)
+	l.access(a, spec.Pos, spec.Access, decoded)
 	for _, n := range spec.Fields {
 		l.field(a, p, n)
 	}

@@ -95,9 +95,18 @@ func (r *judgedRequest) field(path string, locale *amount.Locale) Value {
 		return Value{}
 	case p.Number:
 		return Value{Text: p.Value, Found: true}
-	default:
-		return Value{Text: p.Value, Found: true, locale: locale, strict: true}
 	}
+	v := Value{Text: p.Value, Found: true, strict: true}
+	if locale == nil {
+		return v
+	}
+	// The trigger's locale is for the amounts, and leaves the other parameters text.
+	_, errPlain := v.Amount()
+	v.locale = locale
+	if _, err := v.Amount(); err != nil && errPlain != nil {
+		v.locale = nil
+	}
+	return v
 }
 
 // HasRequestRules reports whether any rule has a request trigger.

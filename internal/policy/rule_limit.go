@@ -32,6 +32,8 @@ func (r *limit) Prepare(s *Setup) {
 	s.RequestsOnly()
 	if r.Sum != "" {
 		s.Field("sum", r.Sum)
+	} else if s.options.Has("sum") {
+		s.Errorf("sum", `"sum" needs a field; leave it out to count requests`)
 	}
 	var ok bool
 	if r.max, ok = constant(r.Max); !ok || r.max.Sign() < 0 {

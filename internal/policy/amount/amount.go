@@ -86,6 +86,10 @@ func plain(r rune) rune {
 }
 
 func (l *Locale) read(numeral string) (*apd.Decimal, error) {
+	// Arabic separators mean the same in every locale.
+	if strings.ContainsAny(numeral, "٫٬") && !strings.ContainsAny(numeral, ".,") {
+		return standard.read(strings.NewReplacer("٫", ".", "٬", ",").Replace(numeral))
+	}
 	m := l.numeral.FindStringSubmatch(numeral)
 	switch {
 	case m != nil:

@@ -101,13 +101,12 @@ func (r *Request) parseBody() {
 	encoding := strings.Join(r.header("Content-Encoding"), ",")
 
 	var found []Param
-	r.mayOverride = true
+	r.mayOverride = isJSON || isForm || isMultipart || media == "" || err != nil
 	switch {
 	case err != nil:
 		err = errors.New("the request's Content-Type is malformed")
 	case r.unreadable || len(r.body) > maxBodyBytes:
 		err = errors.New("the request's body could not be read")
-		r.mayOverride = isJSON || isForm || isMultipart || media == ""
 	case encoding != "" && !strings.EqualFold(encoding, "identity"):
 		err = errors.New("the request's body is compressed")
 	case !asciiCompatible(options["charset"]):

@@ -1,0 +1,191 @@
+package policy_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/statelock/statelock/internal/policy"
+)
+
+func post(url, contentType, body string) policy.Request {
+	return policy.Request{Method: "POST", URL: url, Headers: map[string]string{"content-type": contentType}, Body: []byte(body)}
+}
+
+func form(body string) policy.Request { return post(erp, "application/x-www-form-urlencoded", body) }
+func json(body string) policy.Request { return post(erp, "application/json; charset=UTF-8", body) }
+
+// multipart takes each part as what follows "form-data; ".
+func multipart(parts ...string) policy.Request {
+	body := ""
+	for _, p := range parts {
+		body += "--xyz\nContent-Disposition: form-data; " + p + "\n"
+	}
+	return post(erp, "multipart/form-data; boundary=xyz", strings.ReplaceAll(body+"--xyz--\n", "\n", "\r\n"))
+}
+
+func with(r policy.Request, header, value string) policy.Request {
+	r.Headers[header] = value
+	return r
+}
+
+func unreadable(r policy.Request) policy.Request {
+	r.BodyUnreadable = true
+	return r
+}
+
+func TestRequestFields(t *testing.T) {
+	const twice, five = "more than once", "name=\"amount\"\n\n5"
+	for _, c := range []struct {
+		field   string
+		request policy.Request
+		want    string
+	}{
+		{"form.amount", form("tag=a&tag=b&%61mount=%245.00&note=100%&amount_due=9"), allowed},
+		{"form.amount", form("amount=11"), "request.form.amount (11) <= 10 is false"},
+		{"form.amount", form("other=5"), "missing: request.form.amount"},
+		{"form.amount", form("amount=5&amount=99"), twice},
+		{"form.amount", form("amount=5&AMOUNT=99"), twice},
+		{"form.amount", form("amount=5&amount[]=99"), twice},
+		{"form.amount", form("amount=5&+amount=99"), twice},
+		{"form.amount", form("amount=5&amount%00x=99"), twice},
+		{"form.amount", form("amount=5&x=1;amount=99"), twice},
+		{"form.a_b", form("a_b=5&a.b=99"), twice},
+		{"form.pay[amount]", form("pay%5Bamount%5D=5&pay%5Bto%5D=x"), allowed},
+		{"form.amount", post(erp+"?amount=99", "application/x-www-form-urlencoded", "amount=5"), twice},
+		{"form.amount", form("amount=5e9"), "not an amount"},
+		{"form.amount", form("amount=Infinity+5"), "not an amount"},
+		{"form.amount", post(erp, "text/plain", "amount=5"), "missing"},
+		{"form.amount", post(erp, "application/x-www-form-urlencoded; charset=ibm037", "amount=5"), "not in UTF-8"},
+		{"form.amount", with(form("amount=5"), "Content-Encoding", "gzip"), "compressed"},
+		{"form.amount", unreadable(form("amount=5")), "could not be read"},
+		{"form.amount", multipart(five, "name=\"scan\"; filename=\"a.pdf\"\n\n%PDF"), allowed},
+		{"form.amount", multipart(five, five), twice},
+		{"form.amount", multipart("name=\"amount\"; filename=\"\"\n\n5"), "it is a file"},
+		{"form.amount", multipart("name=\"amount\"\nContent-Transfer-Encoding: base64\n\n5"), "is encoded"},
+		{"form.amount", multipart(five, "name=\"amount\"; name*=UTF-8''x\n\n99"), "malformed"},
+		{"form.amount", multipart(five, "name=\"x\"\n\na--xyz\nContent-Disposition: form-data; name=\"amount\"\n\n99"), "malformed"},
+		{"form.amount", post(erp, "multipart/form-data; boundary=xyz", "--xyz\r\nContent-Disposition: form-data; name=amount\r\n\r\n5"), "malformed"},
+		{"query.amount", post(erp+"?amount=5#&amount=99", "", ""), allowed},
+		{"query.amount", post(erp+"?amount=5", "application/json", `{"amount": 99}`), twice},
+		{"query.amount", post(erp+"?amount=5", "", "amount=99"), twice},
+		{"json.amount", json(`{"amount": 1e1, "old": {"amount": 99}}`), allowed},
+		{"json.amount", post(erp, "text/plain", `{"\u0061mount": "5.00"}`), allowed},
+		{"json.amount", json(`{"amount": 10.00000000000000000001}`), "is false"},
+		{"json.amount", json(`{"amount": 1e99999}`), "out of range"},
+		{"json.lines.1.sum", json(`{"lines": [{"sum": 99}, {"sum": 5}]}`), allowed},
+		{"json.0.sum", json(`[{"sum": 5}]`), allowed},
+		{"json.amount", json(`{"amount": 5, "amount": 99}`), "repeats a key"},
+		{"json.amount", json(`{"amount": 5, "Amount": 99}`), twice},
+		{"json.pay.sum", json(`{"pay": {"sum": 5}, "PAY": {}}`), twice},
+		{"json.pay.sum", json(`{"pay.sum": 5, "pay": {"sum": 99}}`), twice},
+		{"json.amount", json(`{"amount": [5]}`), "not one value"},
+		{"json.amount", json(`{"amount": null}`), "it is null"},
+		{"json.amount", json(`{"amount": 5} {"amount": 99}`), "not valid JSON"},
+		{"json.amount", json(`{"amount": 5`), "not valid JSON"},
+		{"json.amount", json(strings.Repeat("[", 5000)), "too deeply nested"},
+		{"json.amount", form(`{"amount": 5, "x": "&amount=99&"}`), "missing"},
+	} {
+		a := agent(t, `pre_conditions: [{trigger: {request: {method: post, url_contains: /pay}},
+			assert_compare: {left: "request.`+c.field+`", op: "<=", value: 10}}]`)
+		v, _ := a.Request(c.request, nil, nil, policy.Usage{})
+		expect(t, c.request.URL+" "+string(c.request.Body[:min(200, len(c.request.Body))]), v, c.want)
+	}
+}
+
+func TestRequestTriggers(t *testing.T) {
+	a := agent(t, `target_url_contains: /elsewhere, pre_conditions: [
+		{trigger: {request: {method: [DELETE, GET], url_contains: "https://erp.example.com/pay"}}, deny: {}}]`)
+	const denied, hidden = "denies this request", "may hold a method override"
+	for name, c := range map[string]struct {
+		request policy.Request
+		want    string
+	}{
+		"the method":         {policy.Request{Method: "delete", URL: "https://erp.example.com//%70ay/7?secret"}, denied},
+		"HEAD as GET":        {policy.Request{Method: "HEAD", URL: erp}, denied},
+		"another URL":        {policy.Request{Method: "DELETE", URL: "https://erp.example.com/drafts"}, allowed},
+		"another method":     {form("method=delete&payment_method=delete"), allowed},
+		"header override":    {with(form(""), "x-http-method-override", "PUT, delete"), denied},
+		"query override":     {post(erp+"?_method=DELETE", "", ""), denied},
+		"form override":      {form("_method=put&%5Fmethod=delete"), denied},
+		"PHP's spelling":     {form(".method=delete"), denied},
+		"untyped body":       {post(erp, "", "_method=delete"), denied},
+		"multipart override": {multipart("name=\"_method\"\n\nDELETE"), denied},
+		"JSON override":      {json(`{"_method": "DELETE"}`), denied},
+		"broken JSON":        {json(`{"a": 1,}`), allowed},
+		"in broken JSON":     {json(`{"_method": "DELETE",}`), hidden},
+		"unreadable form":    {unreadable(form("")), hidden},
+		"unreadable image":   {unreadable(post(erp, "image/png", "")), allowed},
+	} {
+		v, _ := a.Request(c.request, nil, nil, policy.Usage{})
+		expect(t, name, v, c.want)
+		if watched := a.WatchesRequest(c.request.Method, c.request.URL); watched != (name != "another URL") || strings.Contains(v.Reason, "secret") {
+			t.Errorf("%s: watched is %v, and the reason %q", name, watched, v.Reason)
+		}
+	}
+	expect(t, "a click", a.Before(press, on("Pay", document("https://a.test/elsewhere", "")), nil), allowed)
+}
+
+func TestRequestsAgainstThePage(t *testing.T) {
+	a := agent(t, `target_url_contains: "https://erp.example.com/",
+		fields: [{name: deposit, key: deposit, remember: true}],
+		pre_conditions: [
+			{trigger: &pay {request: {locale: de-DE}}, assert_field_equal: {left: request.form.amount, right: remembered.deposit}},
+			{trigger: *pay, assert_field_equal: {left: request.form.to, right: payee}},
+			{trigger: *pay, require_page_text: {values: [Approved]}}]`)
+	if !a.Reads(erp, press).Text || a.Reads(erp, move).Text {
+		t.Error("text is not read at activations alone")
+	}
+	mem := policy.Memory{"deposit": {Value: "€5,000.00"}}
+	for name, c := range map[string]struct {
+		body   string
+		locked *policy.Observation
+		want   string
+	}{
+		"agrees":       {"amount=5.000,00&to=acme", new(on("Pay", document(erp, "Approved", "payee", "ACME"))), allowed},
+		"other amount": {"amount=5,000&to=acme", new(on("Pay", document(erp, "Approved", "payee", "ACME"))), "did not equal remembered.deposit"},
+		"other text":   {"amount=5000&to=acme", new(on("Pay", document(erp, "Draft", "payee", "ACME"))), "missing: Approved"},
+		"no click":     {"amount=5000&to=acme", nil, "missing: payee"},
+		"another site": {"amount=5000&to=acme", new(on("Pay", document("https://evil.test/", "Approved", "payee", "ACME"))), "missing: payee"},
+	} {
+		v, _ := a.Request(form(c.body), c.locked, mem, policy.Usage{})
+		expect(t, name, v, c.want)
+	}
+}
+
+func TestLimits(t *testing.T) {
+	a := agent(t, `pre_conditions: [
+		{trigger: &pay {request: {method: POST}}, limit: {max: 3}},
+		{trigger: *pay, limit: {sum: request.form.amount, max: 0.3}},
+		{trigger: *pay, assert_compare: {left: request.form.amount, op: "!=", value: 0.15}}]`)
+	var used policy.Usage
+	for _, step := range []struct{ amount, want string }{
+		{"0.1", allowed},
+		{"0.21", "total to 0.31, over the limit of 0.3"},
+		{"-1", "is negative"},
+		{"lots", "not an amount"},
+		{"0.15", "is false"},
+		{"0.2", allowed},
+		{"0.01", "over the limit"},
+		{"0", allowed},
+		{"0", "its limit of 3 such requests"},
+	} {
+		// Judging twice from the same Usage shows that it is not changed in place.
+		first, _ := a.Request(form("amount="+step.amount), nil, nil, used)
+		expect(t, step.amount, first, step.want)
+		var again policy.Verdict
+		again, used = a.Request(form("amount="+step.amount), nil, nil, used)
+		expect(t, step.amount+" again", again, step.want)
+	}
+}
+
+func FuzzRequest(f *testing.F) {
+	for _, r := range []policy.Request{form("amount=5&a;b"), json(`{"amount": [1e3, {"a": null}]}`), multipart("name=\"amount\"\n\n5")} {
+		f.Add(r.Headers["content-type"], string(r.Body))
+	}
+	a := agent(f, `pre_conditions: [{trigger: {request: {}}, limit: {sum: request.query.amount, max: 10}}]`)
+	f.Fuzz(func(t *testing.T, contentType, body string) {
+		if v, _ := a.Request(post(erp+"?amount=11", contentType, body), nil, nil, policy.Usage{}); v.Allowed {
+			t.Errorf("%q, %q lifted the limit", contentType, body)
+		}
+	})
+}
