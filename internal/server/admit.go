@@ -1,0 +1,122 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/coder/websocket"
+	"github.com/google/uuid"
+
+	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/evidence"
+)
+
+const (
+	closeNotAdmitted  websocket.StatusCode = 4401
+	closeBadSessionID websocket.StatusCode = 4409
+
+	maxCloseReason = 123
+)
+
+// A refusal is why a connection gets no session.
+type refusal struct {
+	code   websocket.StatusCode
+	reason string // What the caller is told, after "Statelock ".
+	cause  error  // What only the log is told. May be nil.
+}
+
+func unauthenticated(cause error) *refusal {
+	return &refusal{closeNotAdmitted, "authentication failed", cause}
+}
+
+func notRegistered(agentID string) string {
+	return "agent not registered: " + agentID + " (no policy has this agent_id)"
+}
+
+// connect handles a WebSocket route. It accepts before it admits, because clients show
+// their users a close reason and seldom the body of a failed handshake. This also keeps
+// a request that is no handshake, such as a link preview, from using up a token.
+func (s *Server) connect(ctx context.Context, admit func(*http.Request) (auth.Grant, *refusal)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Upgrade") == "" {
+			w.Header().Set("Upgrade", "websocket")
+			refuse(w, http.StatusUpgradeRequired, "this is a WebSocket address; connect a CDP client to it")
+			return
+		}
+		s.connections.Add(1)
+		defer s.connections.Done()
+		// Compression would cost time on every message, mostly over loopback.
+		conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{CompressionMode: websocket.CompressionDisabled})
+		if err != nil {
+			return // Accept has answered.
+		}
+		defer func() { _ = conn.CloseNow() }()
+
+		grant, refused := admit(r)
+		var session Session
+		if refused == nil {
+			session, refused = s.begin(grant)
+		}
+		if refused != nil {
+			s.log.Warn("refused a connection", "code", int(refused.code),
+				"cause", cmp.Or(refused.cause, errors.New(refused.reason)), "remote", r.RemoteAddr)
+			reason := "Statelock " + refused.reason
+			_ = conn.Close(refused.code, strings.ToValidUTF8(reason[:min(len(reason), maxCloseReason)], ""))
+			return
+		}
+		s.opts.RunSession(ctx, conn, session)
+	}
+}
+
+func (s *Server) admitByToken(r *http.Request) (auth.Grant, *refusal) {
+	grant, ok := s.tokens.Redeem(r.PathValue("token"), s.now())
+	if !ok {
+		return grant, &refusal{closeNotAdmitted, "authentication failed: this session URL is unknown, used or expired", nil}
+	}
+	return grant, nil
+}
+
+func (s *Server) admitByHeaders(r *http.Request) (auth.Grant, *refusal) {
+	agent, err := s.identify(r)
+	if err != nil {
+		return auth.Grant{}, unauthenticated(err)
+	}
+	named := cmp.Or(r.Header.Get("X-Statelock-Agent-Id"), r.URL.Query().Get("agent_id"))
+	agent.ID = cmp.Or(agent.ID, named)
+	switch {
+	case agent.ID == "":
+		return auth.Grant{}, &refusal{closeNotAdmitted, "authentication failed: name the agent in x-statelock-agent-id or ?agent_id=", nil}
+	case named != "" && named != agent.ID:
+		return auth.Grant{}, unauthenticated(errors.New("the key of " + agent.ID + " came with another agent's id"))
+	}
+	id, err := uuid.Parse(cmp.Or(r.Header.Get("X-Statelock-Session-Id"), uuid.NewString()))
+	if err != nil {
+		return auth.Grant{}, &refusal{closeBadSessionID, "session id is not a UUID", nil}
+	}
+	return auth.Grant{Agent: agent, SessionID: id.String()}, nil
+}
+
+// begin claims the session's id, by opening its evidence.
+func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
+	agent, id := grant.Agent, grant.SessionID
+	rules, ok := s.opts.Policies.Agent(agent.ID)
+	if !ok {
+		return Session{}, &refusal{closeNotAdmitted, notRegistered(agent.ID), nil}
+	}
+	record, err := s.opts.Evidence.Begin(evidence.Identity{SessionID: id, AgentID: agent.ID, TenantID: agent.Tenant})
+	if errors.Is(err, evidence.ErrUsed) {
+		return Session{}, &refusal{closeBadSessionID, "session id already used: " + id, nil}
+	} else if err != nil {
+		return Session{}, &refusal{websocket.StatusInternalError, "cannot write evidence; its log has the cause", err}
+	}
+	return Session{
+		ID: id, AgentID: agent.ID, TenantID: agent.Tenant,
+		Policy:      rules,
+		Evidence:    record,
+		Server:      s.addr,
+		OnViolation: func(violation any) { s.violations.put(id, ownedViolation{agent, violation}) },
+	}, nil
+}

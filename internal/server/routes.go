@@ -1,0 +1,60 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+)
+
+// routes builds the handler. Sessions end when ctx does.
+func (s *Server) routes(ctx context.Context) http.Handler {
+	mux := http.NewServeMux()
+	route := func(method, path string, handler http.HandlerFunc) {
+		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+			// The pattern is logged, not the path, which may hold a token.
+			s.log.Debug("request", "route", path, "remote", r.RemoteAddr)
+			switch {
+			case r.Method != method && (r.Method != http.MethodHead || method != http.MethodGet):
+				w.Header().Set("Allow", method)
+				refuse(w, http.StatusMethodNotAllowed, "Method Not Allowed")
+			case s.fromForeignPage(r):
+				s.log.Warn("refused a request from a web page of another origin", "route", path, "remote", r.RemoteAddr)
+				refuse(w, http.StatusForbidden, "web pages of other origins may not use Statelock; a client should send no Origin header")
+			default:
+				handler(w, r)
+			}
+		})
+	}
+	route("GET", "/healthz", func(w http.ResponseWriter, _ *http.Request) {
+		answer(w, http.StatusOK, map[string]string{"status": "ok"})
+	})
+	route("POST", "/sessions", s.createSessionURL)
+	route("GET", "/sessions/{token}/json/version", s.describeBrowser)
+	route("GET", "/sessions/{token}/json/version/{$}", s.describeBrowser)
+	route("GET", "/json/version", explainMissingToken)
+	route("GET", "/json/version/{$}", explainMissingToken)
+	route("GET", "/sessions/{token}/devtools", s.connect(ctx, s.admitByToken))
+	route("GET", "/statelock", s.connect(ctx, s.admitByHeaders))
+	route("GET", "/violations/{id}", s.getViolation)
+	route("GET", "/saved-sessions", s.refuseSavedSessions)
+	route("DELETE", "/saved-sessions/{name}", s.refuseSavedSessions)
+	if s.opts.Demo != nil {
+		mux.Handle("/demo/", s.opts.Demo)
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, http.StatusNotFound, "Not Found")
+	})
+	return mux
+}
+
+func answer(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // It fails when the caller has gone.
+}
+
+func refuse(w http.ResponseWriter, status int, detail string) {
+	answer(w, status, map[string]string{"detail": detail})
+}

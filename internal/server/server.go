@@ -1,0 +1,104 @@
+// Package server is Statelock's HTTP and WebSocket front: it admits agents, hands each
+// admitted connection to a session, and answers for sessions afterwards.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// Options holds what a server is made of.
+type Options struct {
+	Settings *config.Settings
+	Policies *policy.Set
+	Keys     *auth.Keys // Needed unless the auth mode is none.
+	Evidence *evidence.Store
+	Logger   *slog.Logger
+	Demo     http.Handler // Serves /demo/ when set.
+
+	// RunSession runs an admitted connection to its end, which comes early when ctx is
+	// cancelled. It closes conn and the session's evidence.
+	RunSession func(ctx context.Context, conn *websocket.Conn, s Session)
+}
+
+// A Session is an admitted connection's identity, and what it runs under.
+type Session struct {
+	ID, AgentID, TenantID string
+
+	Policy   *policy.Agent
+	Evidence *evidence.Session
+	Server   net.Addr // The first listener's address.
+
+	// OnViolation keeps a value for GET /violations/<id> to serve as JSON. Call it
+	// before telling the agent, which may ask at once.
+	OnViolation func(violation any)
+}
+
+// A Server serves once.
+type Server struct {
+	opts       Options
+	log        *slog.Logger
+	now        func() time.Time
+	addr       net.Addr
+	tokens     auth.Tokens
+	violations *violations
+
+	// connections counts WebSocket handlers, which http.Server stops tracking at the upgrade.
+	connections sync.WaitGroup
+}
+
+// New returns a server that is not yet serving.
+func New(opts Options) *Server {
+	return &Server{
+		opts:       opts,
+		log:        opts.Logger,
+		now:        time.Now,
+		violations: newViolations(opts.Settings.ViolationRegistrySize),
+	}
+}
+
+// Serve serves until ctx is cancelled or a listener fails. It then ends every session,
+// and returns when all have ended.
+func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
+	ctx, endSessions := context.WithCancel(ctx)
+	defer endSessions()
+	s.addr = listeners[0].Addr()
+	httpServer := &http.Server{
+		Handler:           s.routes(ctx),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second, // An upgrade lifts it.
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, len(listeners))
+	for _, l := range listeners {
+		go func() { failed <- httpServer.Serve(l) }()
+	}
+	var err error
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+
+	endSessions()
+	grace, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if httpServer.Shutdown(grace) != nil {
+		err = errors.Join(err, httpServer.Close())
+	}
+	s.connections.Wait()
+	return err
+}

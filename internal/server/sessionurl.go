@@ -1,0 +1,148 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/config"
+)
+
+const (
+	maxBodyBytes    = 64 << 10
+	noSavedSessions = "this version of Statelock does not have saved sessions"
+)
+
+// A SessionRequest is the body of POST /sessions.
+type SessionRequest struct {
+	AgentID          string      `json:"agent_id,omitempty"`
+	TTLSeconds       json.Number `json:"ttl_seconds,omitempty"`
+	SavedSessionName *string     `json:"saved_session_name,omitempty"`
+	SaveSession      bool        `json:"save_session,omitempty"`
+}
+
+// A SessionURL is the answer to POST /sessions.
+type SessionURL struct {
+	SessionID        string  `json:"session_id"`
+	AgentID          string  `json:"agent_id"`
+	SavedSessionName *string `json:"saved_session_name"`
+	SaveSession      bool    `json:"save_session"`
+	CDPURL           string  `json:"cdp_url"`
+	WSURL            string  `json:"ws_url"`
+	ExpiresAt        string  `json:"expires_at"`
+}
+
+func (s *Server) createSessionURL(w http.ResponseWriter, r *http.Request) {
+	agent, ok := s.requireAgent(w, r)
+	if !ok {
+		return
+	}
+	request, ttl, err := readSessionRequest(http.MaxBytesReader(w, r.Body, maxBodyBytes), s.opts.Settings.SessionURLTTL)
+	if s.authOff() {
+		agent.ID = request.AgentID
+	}
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	_, hasPolicy := s.opts.Policies.Agent(agent.ID)
+	switch {
+	case tooLarge:
+		refuse(w, http.StatusRequestEntityTooLarge, "the body is larger than 64 KiB")
+	case err != nil:
+		refuse(w, http.StatusUnprocessableEntity, err.Error())
+	case agent.ID == "":
+		refuse(w, http.StatusUnprocessableEntity, "with authentication off, the body must name an agent_id")
+	case request.AgentID != "" && request.AgentID != agent.ID:
+		refuse(w, http.StatusForbidden, "agent_id is not the agent that holds this key")
+	case !hasPolicy:
+		refuse(w, http.StatusForbidden, notRegistered(agent.ID))
+	default:
+		s.issueSessionURL(w, r, agent, ttl)
+	}
+}
+
+func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, agent auth.Identity, ttl time.Duration) {
+	now := s.now()
+	grant := auth.Grant{Agent: agent, SessionID: uuid.NewString(), Expires: now.Add(ttl)}
+	token, err := s.tokens.Issue(grant, now)
+	if err != nil {
+		refuse(w, http.StatusTooManyRequests, err.Error())
+		return
+	}
+	cdpURL, wsURL := sessionURLs(r, token)
+	answer(w, http.StatusOK, SessionURL{
+		SessionID: grant.SessionID,
+		AgentID:   agent.ID,
+		CDPURL:    cdpURL,
+		WSURL:     wsURL,
+		// Python before 3.11 parses neither a Z nor nine decimals.
+		ExpiresAt: grant.Expires.UTC().Format("2006-01-02T15:04:05.000000-07:00"),
+	})
+}
+
+// readSessionRequest returns the request and the lifetime that it asks for, or else ttl.
+func readSessionRequest(body io.Reader, ttl time.Duration) (SessionRequest, time.Duration, error) {
+	var request SessionRequest
+	decoder := json.NewDecoder(body)
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&request)
+	if err == nil {
+		if _, err = decoder.Token(); err == nil {
+			err = errors.New("it holds more than one value")
+		}
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = errors.New(strings.TrimSpace(wrong.Field + " cannot be a JSON " + wrong.Value))
+	}
+	if !errors.Is(err, io.EOF) {
+		return request, 0, fmt.Errorf(`the body must be JSON such as {"agent_id": "name", "ttl_seconds": 300}: %w`, err)
+	}
+	if request.SavedSessionName != nil || request.SaveSession {
+		return request, 0, errors.New(noSavedSessions)
+	}
+	if request.TTLSeconds != "" {
+		seconds, err := request.TTLSeconds.Float64()
+		if err != nil || seconds != math.Trunc(seconds) || seconds < 1 || seconds > config.MaxSessionURLTTL.Seconds() {
+			return request, 0, errors.New("ttl_seconds must be a whole number from 1 to 3600")
+		}
+		ttl = time.Duration(seconds) * time.Second
+	}
+	return request, ttl, nil
+}
+
+// sessionURLs names this server as the caller reached it. The headers need no trust,
+// since they change only what their own sender is told.
+func sessionURLs(r *http.Request, token string) (cdpURL, wsURL string) {
+	rest := "://" + r.Host + "/sessions/" + token
+	if r.TLS != nil || strings.HasPrefix(strings.ToLower(r.Header.Get("X-Forwarded-Proto")), "https") {
+		rest = "s" + rest
+	}
+	return "http" + rest, "ws" + rest + "/devtools"
+}
+
+func (s *Server) describeBrowser(w http.ResponseWriter, r *http.Request) {
+	token := r.PathValue("token")
+	if !s.tokens.Valid(token, s.now()) {
+		refuse(w, http.StatusNotFound, "this session URL is unknown, used or expired; ask for a new one")
+		return
+	}
+	_, wsURL := sessionURLs(r, token)
+	answer(w, http.StatusOK, map[string]string{"Browser": "Statelock", "Protocol-Version": "1.3", "webSocketDebuggerUrl": wsURL})
+}
+
+func explainMissingToken(w http.ResponseWriter, _ *http.Request) {
+	refuse(w, http.StatusNotFound, "connect with a session URL, from POST /sessions or `statelock session-url`. "+
+		"Puppeteer's browserURL drops the URL's path: give it ws_url as browserWSEndpoint instead")
+}
+
+func (s *Server) refuseSavedSessions(w http.ResponseWriter, r *http.Request) {
+	if _, ok := s.requireAgent(w, r); ok {
+		refuse(w, http.StatusUnprocessableEntity, noSavedSessions)
+	}
+}
