@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -85,7 +86,7 @@ func Launch(ctx context.Context, opts Options) (*Browser, error) {
 	if err != nil {
 		_ = b.Close()
 		if output := b.Output(); output != "" {
-			return nil, fmt.Errorf("%s did not start: %w. Its output:\n%s", path, err, output)
+			return nil, fmt.Errorf("%s did not start: %w. Its output:\n  %s", path, err, strings.ReplaceAll(output, "\n", "\n  "))
 		}
 		return nil, fmt.Errorf("%s did not start: %w", path, err)
 	}

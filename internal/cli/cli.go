@@ -1,0 +1,99 @@
+// Package cli is the statelock command line: thin wiring from flags to the other packages.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/statelock/statelock/internal/auth"
+)
+
+// The exit statuses of every command.
+const (
+	exitOK     = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+type commands struct {
+	Serve        serveCommand        `cmd:"" help:"Run the server (the default). Takes --host and --port."`
+	Demo         demoCommand         `cmd:"" help:"Watch a wrong payment get blocked and a right one go through."`
+	Keygen       keygenCommand       `cmd:"" help:"Make an API key and its entry for the keys file."`
+	HashKey      hashKeyCommand      `cmd:"" help:"Print the SHA-256 of the key on standard input."`
+	SessionURL   sessionURLCommand   `cmd:"" name:"session-url" help:"Ask a server for a URL that opens one governed session."`
+	CheckSandbox checkSandboxCommand `cmd:"" help:"Check that Chromium starts with the current settings."`
+	Version      versionCommand      `cmd:"" help:"Print the version."`
+
+	VersionFlag kong.VersionFlag `name:"version" hidden:""`
+}
+
+const description = "Statelock stands between a browser agent and Chromium. It checks each action against a policy, and keeps evidence."
+
+const examples = `
+Examples:
+  statelock demo
+  statelock keygen --agent-id finance_agent --append keys.yaml
+  STATELOCK_AUTH_KEYS_FILE=keys.yaml statelock --port 8010
+`
+
+// Run runs one command line, without the program's name, and returns its exit status.
+func Run(args []string) int {
+	// Kong's own default command would cost the suggestion for a misspelt one.
+	switch {
+	case len(args) == 0 || strings.HasPrefix(args[0], "--host") || strings.HasPrefix(args[0], "--port"):
+		args = slices.Concat([]string{"serve"}, args)
+	case args[0] == "help":
+		args = slices.Concat(args[1:], []string{"--help"})
+	}
+	parser := kong.Must(&commands{},
+		kong.Name("statelock"),
+		kong.Description(description),
+		kong.Vars{"version": versionLine()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}),
+		kong.Help(printHelp),
+	)
+	command, err := parser.Parse(args)
+	if err != nil {
+		say("%v", err)
+		say("run `statelock --help` for usage")
+		return exitUsage
+	}
+	if err := command.Run(); err != nil {
+		say("%s", nextFault.ReplaceAllString(err.Error(), "\nstatelock: $1"))
+		return exitFailed
+	}
+	return exitOK
+}
+
+// nextFault finds where an error's next fault starts. An indented line goes on from the last.
+var nextFault = regexp.MustCompile(`\n(\S)`)
+
+func printHelp(options kong.HelpOptions, ctx *kong.Context) error {
+	err := kong.DefaultHelpPrinter(options, ctx)
+	if err == nil && ctx.Selected() == nil {
+		_, err = fmt.Fprint(ctx.Stdout, examples)
+	}
+	return err
+}
+
+// say tells the user something on standard error. It hides keys and tokens, which an
+// error may quote from a misplaced argument.
+func say(format string, args ...any) {
+	fmt.Fprintf(auth.Redact(os.Stderr), "statelock: "+format+"\n", args...)
+}
+
+// interruptible returns a context that the first SIGINT or SIGTERM cancels. A second
+// one ends the process at once.
+func interruptible() (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/demo"
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/server"
+)
+
+type demoCommand struct{}
+
+func (demoCommand) Help() string {
+	return "It brings its own policy, key and site. Evidence goes to STATELOCK_ARTIFACT_DIR, by default ./artifacts."
+}
+
+func (demoCommand) Run() error {
+	ctx, stop := interruptible()
+	defer stop()
+	// Routine log lines would bury the report. The user's own level, coming later, wins.
+	settings, err := config.Load(append([]string{"STATELOCK_LOG_LEVEL=ERROR"}, os.Environ()...))
+	if err != nil {
+		return err
+	}
+	settings.AuthMode, settings.Demo = config.AuthAPIKey, true
+	policies, err := policy.Load(policy.File{Name: "policies/default.yaml", Data: demo.Policy})
+	if err != nil {
+		return err
+	}
+	key := auth.NewKey()
+	keysFile, err := auth.WithKey("demo keys", nil, auth.Identity{Role: auth.Agent, ID: demo.AgentID, Tenant: auth.DefaultTenant}, auth.HashKey(key))
+	if err != nil {
+		return err
+	}
+	keys, err := auth.ParseKeys("demo keys", keysFile)
+	if err != nil {
+		return err
+	}
+	opts, err := serverOptions(settings, policies, keys)
+	if err != nil {
+		return err
+	}
+	listeners, err := server.Listen("127.0.0.1", 0)
+	if err != nil {
+		return err
+	}
+
+	serving, stopServing := context.WithCancel(ctx)
+	stopped := make(chan error)
+	go func() { stopped <- server.New(opts).Serve(serving, listeners...) }()
+	err = demo.Run(ctx, demo.Options{
+		URL:         "http://" + listeners[0].Addr().String(),
+		Key:         key,
+		EvidenceDir: settings.ArtifactDir,
+		Out:         os.Stdout,
+	})
+	stopServing()
+	return errors.Join(err, <-stopped)
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/statelock/statelock/internal/auth"
+)
+
+type keygenCommand struct {
+	AgentID  string `xor:"role" placeholder:"ID" help:"Make a key for this agent."`
+	Reviewer string `xor:"role" placeholder:"ID" help:"Make a key for this reviewer."`
+	Auditor  string `xor:"role" placeholder:"ID" help:"Make a key for this auditor."`
+	Tenant   string `default:"default" help:"The tenant that the key belongs to."`
+	Append   string `placeholder:"FILE" help:"Add the entry to this keys file, creating it if need be."`
+}
+
+func (keygenCommand) Help() string {
+	return `The key goes to standard error, once. Without --append, a whole keys file goes to standard output.
+
+Examples:
+
+	statelock keygen --agent-id finance_agent --append keys.yaml
+	statelock keygen --reviewer approvals --tenant acme --append keys.yaml`
+}
+
+func (c keygenCommand) holder() auth.Identity {
+	switch {
+	case c.Reviewer != "":
+		return auth.Identity{Role: auth.Reviewer, ID: c.Reviewer, Tenant: c.Tenant}
+	case c.Auditor != "":
+		return auth.Identity{Role: auth.Auditor, ID: c.Auditor, Tenant: c.Tenant}
+	}
+	return auth.Identity{Role: auth.Agent, ID: c.AgentID, Tenant: c.Tenant}
+}
+
+func (c keygenCommand) Validate() error {
+	if strings.TrimSpace(c.holder().ID) == "" {
+		return errors.New("name the key's holder with --agent-id, --reviewer or --auditor")
+	}
+	if strings.TrimSpace(c.Tenant) == "" {
+		return errors.New("--tenant is empty")
+	}
+	return nil
+}
+
+func (c keygenCommand) Run() error {
+	who, key := c.holder(), auth.NewKey()
+	if c.Append != "" {
+		if err := auth.AppendKey(c.Append, who, auth.HashKey(key)); err != nil {
+			return err
+		}
+	} else {
+		file, err := auth.WithKey("keys file", nil, who, auth.HashKey(key))
+		if err != nil {
+			return err
+		}
+		if _, err := os.Stdout.Write(file); err != nil {
+			return err
+		}
+	}
+	// Scripts take the key from the second line.
+	fmt.Fprintf(os.Stderr, "API key for %s (only its hash is kept, so copy it now):\n%s\n", who.ID, key)
+	if c.Append != "" {
+		fmt.Fprintf(os.Stderr, "Added to %s in %s. A running server reads the file when it is restarted.\n", who.Role.Section(), c.Append)
+	}
+	return nil
+}
+
+type hashKeyCommand struct{}
+
+func (hashKeyCommand) Help() string {
+	return "The result is the key_sha256 of a keys file entry.\n\nExample:\n\n\tstatelock hash-key < key.txt"
+}
+
+func (hashKeyCommand) Run() error {
+	const limit = 64 << 10
+	input, err := io.ReadAll(io.LimitReader(transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop)), limit))
+	if err != nil {
+		return err
+	}
+	key := strings.TrimSpace(string(input))
+	switch {
+	case key == "":
+		return errors.New("standard input holds no key; try `statelock hash-key < key.txt`")
+	case len(input) == limit || strings.Contains(key, "\n"):
+		return errors.New("standard input holds more than a key; give one key, on one line")
+	}
+	_, err = fmt.Println(auth.HashKey(key))
+	return err
+}

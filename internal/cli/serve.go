@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"syscall"
+
+	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/chromium"
+	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/demo"
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/server"
+)
+
+type serveCommand struct {
+	Host string `default:"localhost" help:"The address to listen on. The default admits only this machine."`
+	Port uint16 `default:"8010" help:"The port to listen on, or 0 for any free one."`
+}
+
+func (serveCommand) Help() string {
+	return `The other settings are STATELOCK_* environment variables, listed in docs/settings.md.
+
+Examples:
+
+	STATELOCK_POLICY_FILE=policy.yaml STATELOCK_AUTH_KEYS_FILE=keys.yaml statelock serve
+	STATELOCK_AUTH_MODE=none STATELOCK_DEMO=1 statelock --port 8010`
+}
+
+func (c serveCommand) Validate() error {
+	// An unset shell variable must not open the server to every network.
+	if c.Host == "" {
+		return errors.New("--host is empty; write 0.0.0.0 to listen on every address")
+	}
+	return nil
+}
+
+func (c serveCommand) Run() error {
+	ctx, stop := interruptible()
+	defer stop()
+	settings, err := config.Load(os.Environ())
+	if err != nil {
+		return err
+	}
+	policies, policyErr := loadPolicies(settings)
+	keys, keysErr := loadKeys(settings)
+	if err := errors.Join(policyErr, keysErr); err != nil {
+		return err
+	}
+	opts, err := serverOptions(settings, policies, keys)
+	if err != nil {
+		return err
+	}
+	listeners, err := server.Listen(c.Host, int(c.Port))
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w; stop the program that has the port, or choose another with --port", err)
+	} else if err != nil {
+		return err
+	}
+
+	if settings.AuthMode == config.AuthNone {
+		opts.Logger.Warn("authentication is off (STATELOCK_AUTH_MODE=none): whoever reaches this port can act as any agent")
+	}
+	opts.Logger.Info("starting", "version", version(), "chromium", settings.ChromiumPath,
+		"sandbox", settings.ChromiumSandbox, "evidence", settings.ArtifactDir)
+	// Scripts wait for this line, so no log level hides it.
+	say("listening on http://%s", listeners[0].Addr())
+	err = server.New(opts).Serve(ctx, listeners...)
+	opts.Logger.Info("stopped")
+	return err
+}
+
+// serverOptions finds the browser, noting it in settings, and opens the evidence folder.
+func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.Keys) (server.Options, error) {
+	opts := server.Options{
+		Settings: settings,
+		Policies: policies,
+		Keys:     keys,
+		Logger:   slog.New(slog.NewTextHandler(auth.Redact(os.Stderr), &slog.HandlerOptions{Level: settings.LogLevel})),
+	}
+	opts.RunSession = sessionRunner(settings, opts.Logger)
+	if settings.Demo {
+		opts.Demo = demo.Site()
+	}
+	var err error
+	if settings.ChromiumPath, err = chromium.Find(settings.ChromiumPath); err != nil {
+		return opts, err
+	}
+	if opts.Evidence, err = evidence.Open(settings.ArtifactDir, evidence.Options{Debug: settings.Debug}); err != nil {
+		return opts, fmt.Errorf("STATELOCK_ARTIFACT_DIR: %w", err)
+	}
+	return opts, nil
+}
+
+func loadPolicies(settings *config.Settings) (*policy.Set, error) {
+	var files []policy.File
+	setting := "STATELOCK_POLICY_FILE"
+	for _, name := range append([]string{settings.PolicyFile}, settings.ExtraPolicyFiles...) {
+		data, err := os.ReadFile(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("the policy file %s does not exist; write it, or name another in %s", name, setting)
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", setting, err)
+		}
+		files = append(files, policy.File{Name: name, Data: data})
+		setting = "STATELOCK_EXTRA_POLICY_FILES"
+	}
+	return policy.Load(files...)
+}
+
+// loadKeys returns nil when authentication is off.
+func loadKeys(settings *config.Settings) (*auth.Keys, error) {
+	if settings.AuthMode == config.AuthNone {
+		return nil, nil
+	}
+	if settings.AuthKeysFile == "" {
+		return nil, errors.New("STATELOCK_AUTH_KEYS_FILE is not set; make the file with `statelock keygen --agent-id NAME --append keys.yaml`")
+	}
+	data, err := os.ReadFile(settings.AuthKeysFile)
+	if err != nil {
+		return nil, fmt.Errorf("STATELOCK_AUTH_KEYS_FILE: %w", err)
+	}
+	return auth.ParseKeys(settings.AuthKeysFile, data)
+}
