@@ -26,7 +26,7 @@ func TestQuickStart(t *testing.T) {
 func TestFieldsEqual(t *testing.T) {
 	a := agent(t, `pre_conditions: [{assert_field_equal: {left: l, right: r}}]`)
 	for want, pairs := range map[bool]string{
-		true: `$5,000.00=5000|€5=5 EUR|US$5=USD 5|£5=GBP 5|USD 5=5|(5)=−5|007=7|Deposit: $5=Invoice: $5.00|usd 5=USD 5|` +
+		true: `$5,000.00=5000|€5=5 EUR|US$5=USD 5|£5=GBP 5|5 kr=SEK 5|USD 5=5|(5)=−5|007=7|Deposit: $5=Invoice: $5.00|usd 5=USD 5|` +
 			`Acme, Inc.=ACME inc|INV-5=inv 5|1 - 2=1-2|4111 1111=41111111|Straße=STRASSE|5.000,00=5.000,00|5kg=5.0 KG`,
 		false: `$5=USD 5|¥5=JPY 5|$5=€5|A$5=C$5|5 zł=5 kr|$5=$5 USD|5 eur=€5|-5=5|-US$5=US$5|5.000,00=5000|1-2=12|1-2=1/2|` +
 			`INV-005=INV-5|a+b=ab|é=e|-=-|=|-5 6=5 6|5-=5|12.50)=12.50|$.50=$50|(5) USD=5 USD|5.000,00-=5.000,00|` +

@@ -198,8 +198,12 @@ func isDash(token string) bool {
 // currencies or units.
 func Equal(a, b Amount) bool {
 	agree := func(x, y string) bool { return x == "" || y == "" || x == y }
-	return a.Number.Cmp(b.Number) == 0 && agree(a.prefix, b.prefix) && agree(a.suffix, b.suffix) &&
-		agree(strings.Join(a.currencies, " "), strings.Join(b.currencies, " "))
+	sameCurrency := agree(strings.Join(a.currencies, " "), strings.Join(b.currencies, " "))
+	// Unlike "$", "kr" equals each code that it may stand for: policies rely on it.
+	if slices.Contains(a.currencies, "kr") || slices.Contains(b.currencies, "kr") {
+		sameCurrency = Comparable(a, b)
+	}
+	return a.Number.Cmp(b.Number) == 0 && sameCurrency && agree(a.prefix, b.prefix) && agree(a.suffix, b.suffix)
 }
 
 // Marks returns the punctuation around a value that is only digits and currency
