@@ -74,6 +74,14 @@ func TestPlaces(t *testing.T) {
 	}
 }
 
+func TestColonsInFlowStyle(t *testing.T) {
+	var got item
+	err := yamlfile.Decode("f", []byte(`{name: li:hover, tags: [http://localhost:8010, "a	 b"]}`), &got)
+	if want := []string{"http://localhost:8010", "a\t b"}; err != nil || got.Name != "li:hover" || !reflect.DeepEqual(got.Tags, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestTimestamps(t *testing.T) {
 	for text, want := range map[string]string{
 		"2030-01-31":                   "2030-01-31T00:00:00Z",
@@ -108,14 +116,19 @@ f:5:3: repeated key "tags"; it is first given on line 4`},
 		{"items: [{name: a, expires: 2030-02-30}]", "must be a date"},
 		{"items:\n- name: #id\n", `f:2:3: "name" needs a value`},
 		{"items:\n- name: a\n  tags:\n  - #id\n", "is empty"},
-		{"items: [a", "f:1:8: invalid YAML"},
-		{"items: &a [*a]", "no anchor &a"},
+		{"items:\n- name: a: b\n", "f:2:10: invalid YAML"},
+		{"items: [a,\n  b\n", "starts on line 1"},
+		{"items:\n\t- name: a", "spaces, not tabs"},
+		{"items:\n- name:\u00a0a\n  count: 1", "no-break spaces"},
+		{"items: *none", "f:1:8: invalid YAML"},
+		{"items: &a [*a]", "inside the value"},
 		{"items: !!python/object x", "tag !!python/object"},
 		{"items: []\n---\nitems: []", "f:2:1: a second YAML document"},
 		{"- a", "the file must be a mapping"},
 		{"items: caf\xe9", "not UTF-8"},
-		{strings.Repeat("[", 100_000), "levels deep"},
-		{strings.Repeat("- ", 100_000), "levels deep"},
+		{strings.Repeat("[", 100_000), "depth"},
+		{strings.Repeat("- ", 100_000), "depth"},
+		{strings.Repeat("[", 70) + strings.Repeat("]", 70), "64 levels deep"},
 		{strings.Repeat("#", yamlfile.MaxBytes+1), "larger than 4 MiB"},
 		{bomb, "once aliases are expanded"},
 	} {

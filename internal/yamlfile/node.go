@@ -1,16 +1,13 @@
 package yamlfile
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -80,26 +77,22 @@ func Parse(name string, data []byte) (*Node, error) {
 	if err != nil || !utf8.Valid(data) || slices.Contains(data, 0) {
 		return nil, file.Errorf("the file is not UTF-8 text; save it as UTF-8")
 	}
-	b := builder{file: name, anchors: map[string]*Node{}}
-	tokens := lexer.Tokenize(strings.ReplaceAll(string(data), "\r\n", "\n"))
-	if deep := tooDeep(tokens); deep != nil {
-		return nil, b.pos(deep).Errorf("nested more than %d levels deep", maxDepth)
-	}
-	parsed, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
-	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		return nil, b.pos(syntax.GetToken()).Errorf("invalid YAML: %s", syntax.GetMessage())
-	} else if err != nil {
-		return nil, file.Errorf("invalid YAML: %v", err)
-	}
+	b := builder{file: name, anchors: map[*yaml.Node]*Node{}}
 	root := &Node{Pos: Pos{File: name, Line: 1, Column: 1}}
-	for _, doc := range parsed.Docs {
-		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
+	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var doc yaml.Node
+		if err := documents.Decode(&doc); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, syntaxError(file, data, err)
+		}
+		if len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null" {
 			continue
 		}
 		if root.Kind != Null {
-			return nil, b.pos(doc.Start).Errorf("a second YAML document starts here; a file holds one")
+			return nil, b.pos(&doc).Errorf("a second YAML document starts here; a file holds one")
 		}
-		root = b.build(doc.Body)
+		root = b.build(doc.Content[0])
 	}
 	if b.overLimit {
 		root = nil
@@ -107,103 +100,80 @@ func Parse(name string, data []byte) (*Node, error) {
 	return root, Join(b.errs...)
 }
 
-// tooDeep finds runaway nesting before the parser, which is slow on it.
-func tooDeep(tokens token.Tokens) *token.Token {
-	flow, dashes := 0, 0
-	for _, t := range tokens {
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			flow++
-		case token.SequenceEndType, token.MappingEndType:
-			flow--
-		case token.SequenceEntryType, token.MappingKeyType:
-			dashes++
-		default:
-		}
-		if t.Prev != nil && t.Prev.Position.Line != t.Position.Line {
-			dashes = 0
-		}
-		if flow+dashes > maxDepth {
-			return t
+func syntaxError(at Pos, data []byte, err error) error {
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return at.Errorf("invalid YAML: %v", err)
+	}
+	at.Line, at.Column = syntax.Mark.Line, syntax.Mark.Column
+	// An editor shows neither of these, and the parser's words do not name them.
+	if lines := bytes.Split(data, []byte("\n")); at.Line > 0 && at.Line <= len(lines) {
+		switch line := bytes.TrimLeft(lines[at.Line-1], " "); {
+		case bytes.HasPrefix(line, []byte("\t")):
+			return at.Errorf("invalid YAML: indent with spaces, not tabs")
+		case bytes.HasPrefix(line, []byte("\u00a0")) || bytes.Contains(data, []byte(":\u00a0")):
+			return at.Errorf("invalid YAML: %s; replace the file's no-break spaces (U+00A0) with spaces", syntax.Message)
 		}
 	}
-	return nil
+	if start := syntax.ContextMark; syntax.ContextMsg != "" && start.Line != 0 && start.Line != at.Line {
+		return at.Errorf("invalid YAML: %s %s that starts on line %d", syntax.Message, syntax.ContextMsg, start.Line)
+	}
+	return at.Errorf("invalid YAML: %s", syntax.Message)
 }
 
 type builder struct {
-	file      string
-	anchors   map[string]*Node
+	file string
+	// anchors holds each anchored value once it is complete.
+	anchors   map[*yaml.Node]*Node
 	errs      []error
 	overLimit bool
 }
 
-func (b *builder) pos(t *token.Token) Pos {
-	if t == nil || t.Position == nil {
-		return Pos{File: b.file}
-	}
-	return Pos{File: b.file, Line: t.Position.Line, Column: t.Position.Column}
+func (b *builder) pos(of *yaml.Node) Pos {
+	return Pos{File: b.file, Line: of.Line, Column: of.Column}
 }
 
 func (b *builder) fail(p Pos, format string, args ...any) {
 	b.errs = append(b.errs, p.Errorf(format, args...))
 }
 
-func (b *builder) build(from ast.Node) *Node {
-	n := &Node{values: 1}
-	if from == nil || b.overLimit {
+var standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!timestamp", "!!null", "!!seq", "!!map"}
+
+func (b *builder) build(from *yaml.Node) *Node {
+	n := &Node{Pos: b.pos(from), values: 1}
+	if b.overLimit {
 		return n
 	}
-	n.Pos = b.pos(from.GetToken())
-	switch from := from.(type) {
-	case *ast.NullNode:
-	case *ast.AnchorNode:
-		n = b.build(from.Value)
-		n.Anchored = true
-		b.anchors[from.Name.GetToken().Value] = n
-	case *ast.AliasNode:
-		name := from.Value.GetToken().Value
-		if target, ok := b.anchors[name]; ok {
+	tagged := from.Style&yaml.TaggedStyle != 0
+	if tagged && !slices.Contains(standardTags, from.ShortTag()) {
+		b.fail(n.Pos, "the tag %s is not supported; quote a value that starts with !", from.ShortTag())
+	}
+	switch from.Kind {
+	case yaml.AliasNode:
+		if target, ok := b.anchors[from.Alias]; ok {
 			return target
 		}
-		b.fail(n.Pos, "no anchor &%s is complete before this alias; quote a value that starts with *", name)
-	case *ast.TagNode:
-		return b.tagged(from)
-	case *ast.MappingKeyNode:
-		return b.build(from.Value)
-	case *ast.MappingNode:
-		b.mapping(n, from.Values, from.IsFlowStyle)
-	case *ast.MappingValueNode:
-		b.mapping(n, []*ast.MappingValueNode{from}, false)
-	case *ast.SequenceNode:
+		b.fail(n.Pos, "the alias *%s is inside the value that it stands for", from.Value)
+	case yaml.MappingNode:
+		b.mapping(n, from)
+	case yaml.SequenceNode:
 		n.Kind = List
-		for _, item := range from.Values {
+		for _, item := range from.Content {
 			n.Items = append(n.Items, b.child(n, item))
 		}
-	case *ast.LiteralNode:
-		n.Kind, n.Text, n.Quoted = Scalar, from.Value.Value, true
-	case *ast.StringNode:
-		n.Kind, n.Text = Scalar, from.Value
-		n.Quoted = from.Token.Type == token.SingleQuoteType || from.Token.Type == token.DoubleQuoteType
 	default:
-		n.Kind, n.Text = Scalar, from.GetToken().Value
+		if from.ShortTag() != "!!null" {
+			n.Kind, n.Text, n.Quoted = Scalar, from.Value, from.Style != 0 && from.ShortTag() == "!!str"
+		}
+	}
+	if from.Anchor != "" {
+		n.Anchored, b.anchors[from] = true, n
 	}
 	return n
 }
 
-func (b *builder) tagged(from *ast.TagNode) *Node {
-	n := *b.build(from.Value)
-	switch tag := from.Start.Value; tag {
-	case "!!str":
-		n.Quoted = true
-	case "!!int", "!!float", "!!bool", "!!timestamp", "!!null", "!!seq", "!!map":
-	default:
-		b.fail(b.pos(from.Start), "the tag %s is not supported; quote a value that starts with !", tag)
-	}
-	return &n
-}
-
 // child builds a value inside parent and holds parent to the limits.
-func (b *builder) child(parent *Node, from ast.Node) *Node {
+func (b *builder) child(parent *Node, from *yaml.Node) *Node {
 	n := b.build(from)
 	parent.values += n.values
 	parent.Anchored = parent.Anchored || n.Anchored
@@ -220,16 +190,16 @@ func (b *builder) child(parent *Node, from ast.Node) *Node {
 	return n
 }
 
-func (b *builder) mapping(n *Node, pairs []*ast.MappingValueNode, flow bool) {
+func (b *builder) mapping(n *Node, from *yaml.Node) {
 	n.Kind = Mapping
-	if !flow && len(pairs) > 0 {
-		n.Pos = b.pos(pairs[0].Key.GetToken())
+	if from.Style&yaml.FlowStyle == 0 && len(from.Content) > 0 {
+		n.Pos = b.pos(from.Content[0])
 	}
 	n.Pos.node = n
 	seen := map[string]Pos{}
 	var merged []Entry
-	for _, pair := range pairs {
-		key, value := b.build(pair.Key), b.child(n, pair.Value)
+	for pair := range slices.Chunk(from.Content, 2) {
+		key, value := b.build(pair[0]), b.child(n, pair[1])
 		first, repeated := seen[key.Text]
 		switch {
 		case b.overLimit:
@@ -240,7 +210,7 @@ func (b *builder) mapping(n *Node, pairs []*ast.MappingValueNode, flow bool) {
 		case repeated:
 			b.fail(key.Pos, "repeated key %q; it is first given on line %d", key.Text, first.Line)
 			continue
-		case pair.Key.IsMergeKey():
+		case key.Text == "<<" && !key.Quoted:
 			merged = b.merge(key.Pos, value)
 		default:
 			n.Entries = append(n.Entries, Entry{Key: key.Text, Pos: key.Pos, Value: value})
