@@ -1,0 +1,91 @@
+"""A governed browser for Playwright's async API."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from playwright.async_api import Browser, Error, Page, Playwright
+
+from ._playwright import SESSION_METHOD, Tabs, is_ungoverned
+from ._session_url import SessionUrl, create_session_url
+
+
+@dataclass
+class PlaywrightSession:
+    """A session and its connected browser. Leaving `async with` ends the session."""
+
+    session: SessionUrl
+    browser: Browser
+
+    def __post_init__(self) -> None:
+        self._tabs = Tabs[Page](lambda: (page for context in self.browser.contexts for page in context.pages))
+
+    @property
+    def page(self) -> Page:
+        """The first open tab."""
+        return self._tabs.first()
+
+    def guard(self, api_key: str | None = None) -> AbstractAsyncContextManager[None]:
+        """Raise this session's violation in place of the Playwright error that it caused."""
+        return self.session.guard(api_key)
+
+    async def close(self) -> None:
+        """End the session. It is harmless if the session has already ended."""
+        await self.browser.close()
+
+    async def __aenter__(self) -> PlaywrightSession:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+async def connect_playwright(
+    playwright: Playwright,
+    server_url: str | None = None,
+    *,
+    api_key: str | None = None,
+    agent_id: str | None = None,
+    ttl_seconds: int | None = None,
+    saved_session: str | None = None,
+    save_session: bool = False,
+    **connect_kwargs: Any,
+) -> PlaywrightSession:
+    """Open a session as `create_session_url` does and connect to it.
+
+    Other keyword arguments go to Playwright's `connect_over_cdp`.
+    """
+    session = await asyncio.to_thread(
+        create_session_url,
+        server_url,
+        api_key=api_key,
+        agent_id=agent_id,
+        ttl_seconds=ttl_seconds,
+        saved_session=saved_session,
+        save_session=save_session,
+    )
+    browser = await playwright.chromium.connect_over_cdp(session.ws_url, **connect_kwargs)
+    try:
+        if not browser.contexts[0].pages:
+            await browser.contexts[0].new_page()
+    except BaseException:
+        await browser.close()
+        raise
+    return PlaywrightSession(session, browser)
+
+
+async def statelock_session(page: Page) -> dict[str, Any] | None:
+    """Return a page's `session_id` and `agent_id`, or None if Statelock does not govern its browser."""
+    try:
+        cdp = await page.context.new_cdp_session(page)
+        try:
+            return await cdp.send(SESSION_METHOD)
+        finally:
+            await cdp.detach()
+    except Error as error:
+        if is_ungoverned(error):
+            return None
+        raise

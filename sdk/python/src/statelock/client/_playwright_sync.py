@@ -1,0 +1,89 @@
+"""A governed browser for Playwright's sync API."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from playwright.sync_api import Browser, Error, Page, Playwright
+
+from ._playwright import SESSION_METHOD, Tabs, is_ungoverned
+from ._session_url import SessionUrl, create_session_url
+
+
+@dataclass
+class PlaywrightSessionSync:
+    """A session and its connected browser. Leaving `with` ends the session."""
+
+    session: SessionUrl
+    browser: Browser
+
+    def __post_init__(self) -> None:
+        self._tabs = Tabs[Page](lambda: (page for context in self.browser.contexts for page in context.pages))
+
+    @property
+    def page(self) -> Page:
+        """The first open tab."""
+        return self._tabs.first()
+
+    def guard(self, api_key: str | None = None) -> AbstractContextManager[None]:
+        """Raise this session's violation in place of the Playwright error that it caused."""
+        return self.session.guard_sync(api_key)
+
+    def close(self) -> None:
+        """End the session. It is harmless if the session has already ended."""
+        self.browser.close()
+
+    def __enter__(self) -> PlaywrightSessionSync:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def connect_playwright_sync(
+    playwright: Playwright,
+    server_url: str | None = None,
+    *,
+    api_key: str | None = None,
+    agent_id: str | None = None,
+    ttl_seconds: int | None = None,
+    saved_session: str | None = None,
+    save_session: bool = False,
+    **connect_kwargs: Any,
+) -> PlaywrightSessionSync:
+    """Open a session as `create_session_url` does and connect to it.
+
+    Other keyword arguments go to Playwright's `connect_over_cdp`.
+    """
+    session = create_session_url(
+        server_url,
+        api_key=api_key,
+        agent_id=agent_id,
+        ttl_seconds=ttl_seconds,
+        saved_session=saved_session,
+        save_session=save_session,
+    )
+    browser = playwright.chromium.connect_over_cdp(session.ws_url, **connect_kwargs)
+    try:
+        if not browser.contexts[0].pages:
+            browser.contexts[0].new_page()
+    except BaseException:
+        browser.close()
+        raise
+    return PlaywrightSessionSync(session, browser)
+
+
+def statelock_session_sync(page: Page) -> dict[str, Any] | None:
+    """Return a page's `session_id` and `agent_id`, or None if Statelock does not govern its browser."""
+    try:
+        cdp = page.context.new_cdp_session(page)
+        try:
+            return cdp.send(SESSION_METHOD)
+        finally:
+            cdp.detach()
+    except Error as error:
+        if is_ungoverned(error):
+            return None
+        raise

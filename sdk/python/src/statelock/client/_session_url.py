@@ -1,0 +1,70 @@
+"""Single-use addresses that open a governed browser."""
+
+from __future__ import annotations
+
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from dataclasses import dataclass, field
+
+from . import _http
+from ._errors import StatelockClientError, StatelockPolicyViolationError
+from ._violations import look_up, statelock_guard, statelock_guard_sync
+
+
+@dataclass(frozen=True)
+class SessionUrl:
+    """The address of one session. Connect to `cdp_url` (HTTP) or `ws_url` (WebSocket), once."""
+
+    session_id: str
+    agent_id: str
+    # Both addresses hold the session's token, so like the key they stay out of logs.
+    cdp_url: str = field(repr=False)
+    ws_url: str = field(repr=False)
+    expires_at: str
+    saved_session: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+
+    def guard(self, api_key: str | None = None) -> AbstractAsyncContextManager[None]:
+        """Raise this session's violation in place of the Playwright error that it caused."""
+        return statelock_guard(self.cdp_url, self.session_id, api_key or self.api_key)
+
+    def guard_sync(self, api_key: str | None = None) -> AbstractContextManager[None]:
+        """`guard` for Playwright's sync API."""
+        return statelock_guard_sync(self.cdp_url, self.session_id, api_key or self.api_key)
+
+    def violation(self, api_key: str | None = None) -> StatelockPolicyViolationError | None:
+        """Return the violation that ended this session, or None if there was none."""
+        return look_up(self.cdp_url, self.session_id, api_key or self.api_key)
+
+
+def create_session_url(
+    server_url: str | None = None,
+    *,
+    api_key: str | None = None,
+    agent_id: str | None = None,
+    ttl_seconds: int | None = None,
+    saved_session: str | None = None,
+    save_session: bool = False,
+) -> SessionUrl:
+    """Ask the server for a session. `STATELOCK_URL` and `STATELOCK_API_KEY` are the defaults."""
+    if save_session and not saved_session:
+        raise StatelockClientError("save_session needs saved_session, the name to save under")
+    server, key = _http.resolve_server(server_url), _http.resolve_key(api_key)
+    options = {
+        "agent_id": agent_id,
+        "ttl_seconds": ttl_seconds,
+        "saved_session_name": saved_session,
+        "save_session": save_session or None,
+    }
+    answer = _http.call("POST", server, "/sessions", key, {k: v for k, v in options.items() if v is not None})
+    try:
+        return SessionUrl(
+            session_id=answer["session_id"],
+            agent_id=answer["agent_id"],
+            cdp_url=answer["cdp_url"],
+            ws_url=answer["ws_url"],
+            expires_at=answer["expires_at"],
+            saved_session=answer.get("saved_session_name"),
+            api_key=key,
+        )
+    except KeyError as missing:
+        raise StatelockClientError(f"the answer from {server} has no {missing}; check the address") from None
