@@ -23,7 +23,11 @@ const (
 // listening holds the netip.AddrPort of every proxy's listeners in this process.
 var listening sync.Map
 
+// isProxy takes ::1 for 127.0.0.1, so that "localhost" is refused as a whole.
 func isProxy(to netip.AddrPort) bool {
+	if to.Addr() == loopback6 {
+		to = netip.AddrPortFrom(loopback4, to.Port())
+	}
 	_, ok := listening.Load(to)
 	return ok
 }
