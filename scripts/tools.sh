@@ -129,6 +129,8 @@ need_venv() {
   cp "$2" "$venv/installed.txt"
 }
 
+need_ps() { have ps || install_package ps procps procps; }
+
 need_python() { need_venv venv scripts/requirements.txt; }
 
 need_node() {

@@ -1,0 +1,85 @@
+"""A Statelock server in a folder of its own."""
+
+import hashlib
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import tempfile
+import textwrap
+from pathlib import Path
+
+from statelock.client import SessionUrl, create_session_url
+
+from .evidence import Evidence
+from .processes import stop
+from .waiting import eventually
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+AGENT = "clerk"
+
+
+def policy(*bodies: str) -> str:
+    """Return a policy file with one policy for AGENT from each piece of YAML."""
+    entries = (f"  - agent_id: {AGENT}\n{textwrap.indent(textwrap.dedent(b), '    ')}\n" for b in bodies)
+    return "policies:\n" + "".join(entries)
+
+
+class Server:
+    """Runs `command` in `folder` until it listens. Its environment has no STATELOCK_* but those given."""
+
+    def __init__(self, command: list[str], folder: Path, environment: dict[str, str], key: str) -> None:
+        self.folder = folder
+        self.key = key
+        # Where browser profiles go. Not under `folder`, since Chromium's socket needs a short path.
+        self.temporary = Path(tempfile.mkdtemp(prefix="sl-"))
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("STATELOCK_")}
+        with (folder / "server.log").open("wb") as log:
+            self.process = subprocess.Popen(
+                command,
+                cwd=folder,
+                env=inherited | {"TMPDIR": str(self.temporary)} | environment,
+                stdout=log,
+                stderr=log,
+            )
+        try:
+            self.url = eventually(self._address, "the server to listen")
+        except BaseException:
+            self.stop()
+            raise
+
+    @classmethod
+    def with_policy(cls, binary: str, folder: Path, text: str, environment: dict[str, str]) -> "Server":
+        """Start a server on a free port, with a policy file and a key for AGENT."""
+        key = f"slk_{secrets.token_urlsafe(32)}"
+        digest = hashlib.sha256(key.encode()).hexdigest()
+        (folder / "keys.yaml").write_text(f"agents: [{{agent_id: {AGENT}, key_sha256: '{digest}'}}]\n")
+        (folder / "policy.yaml").write_text(text, encoding="utf-8")
+        files = {
+            "STATELOCK_POLICY_FILE": "policy.yaml",
+            "STATELOCK_AUTH_KEYS_FILE": "keys.yaml",
+            "STATELOCK_ARTIFACT_DIR": "artifacts",
+        }
+        return cls([binary, "--port", "0"], folder, files | environment, key)
+
+    def log(self) -> str:
+        return (self.folder / "server.log").read_text(errors="replace")
+
+    def session_url(self) -> SessionUrl:
+        return create_session_url(self.url, api_key=self.key)
+
+    def evidence(self, session_id: str | None) -> Evidence:
+        """Part of a record is written after its action is answered: `stop` first to read all of it."""
+        return Evidence(self.folder / "artifacts" / "sessions" / str(session_id))
+
+    def stop(self) -> None:
+        stop(self.process)
+        shutil.rmtree(self.temporary, ignore_errors=True)
+
+    def _address(self) -> str | None:
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the server exited with status {self.process.returncode}:\n{self.log()}")
+        # "running on" is how statelock-ai, which the benchmark starts, puts it.
+        found = re.search(r"(?:listening|running) on (http://[\d.]+:\d+)\D", self.log())
+        return found[1] if found else None

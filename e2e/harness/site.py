@@ -1,0 +1,156 @@
+"""A web site on loopback that serves a test's pages and records all that it receives."""
+
+import base64
+import hashlib
+import socket
+import socketserver
+import ssl
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from email.message import Message
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from .waiting import eventually
+
+# To a browser these are three different sites. macOS has the last only after `ifconfig lo0 alias 127.0.0.2`.
+HOSTS = ("127.0.0.1", "localhost", "127.0.0.2")
+
+# hit("save") is how a page's own script tells the site that something happened: POST /hit/save.
+_PRELUDE = """<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,">
+<script>function hit(name, body) { return fetch("/hit/" + name, {method: "POST", body, keepalive: true}) }</script>
+"""
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    origin: str
+    path: str
+    query: str
+    headers: Message
+    body: bytes
+
+    @property
+    def form(self) -> dict[str, str]:
+        return dict(parse_qsl(self.body.decode()))
+
+
+@dataclass(frozen=True)
+class Reply:
+    body: str | bytes = ""
+    status: int = 200
+    content_type: str = "text/html; charset=utf-8"
+    headers: dict[str, str] = field(default_factory=dict)
+    delay: float = 0
+
+
+class Certificate:
+    """A throwaway certificate for HOSTS."""
+
+    def __init__(self) -> None:
+        issued = trustme.CA().issue_cert(*HOSTS)
+        self.context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        issued.configure_cert(self.context)
+        key = x509.load_pem_x509_certificate(issued.cert_chain_pems[0].bytes()).public_key()
+        digest = hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).digest()
+        # Makes Chromium trust this one key and no other.
+        self.chromium_flag = f"--ignore-certificate-errors-spki-list={base64.b64encode(digest).decode()}"
+
+
+class Site:
+    """Every host serves the same routes. A path with no route gets a small page that says "Received"."""
+
+    def __init__(self, certificate: Certificate | None = None) -> None:
+        self.requests: list[Request] = []
+        self._certificate = certificate
+        self._routes: dict[str, Reply | Callable[[Request], Reply]] = {}
+        self._listeners: dict[str, _Listener] = {}
+
+    def url(self, path: str = "", host: str = HOSTS[0]) -> str:
+        if host not in self._listeners:
+            self._listeners[host] = _Listener(host, self._certificate, self._answer)
+        return self._listeners[host].origin + path
+
+    def cross_site_url(self, path: str = "") -> str:
+        return self.url(path, HOSTS[1])
+
+    def page(self, path: str, html: str, delay: float = 0) -> str:
+        """Serve a page, in which `hit` is defined, and return its URL."""
+        return self.route(path, Reply(_PRELUDE + html, delay=delay))
+
+    def route(self, path: str, reply: Reply | Callable[[Request], Reply]) -> str:
+        self._routes[path] = reply
+        return self.url(path)
+
+    def received(self, path: str) -> list[Request]:
+        return [request for request in self.requests if request.path == path]
+
+    def wait_for(self, path: str) -> Request:
+        return eventually(lambda: self.received(path), f"the site to receive {path}")[0]
+
+    def close(self) -> None:
+        for listener in self._listeners.values():
+            listener.shutdown()
+            listener.server_close()
+
+    def _answer(self, request: Request) -> Reply:
+        self.requests.append(request)
+        route = self._routes.get(request.path, Reply(_PRELUDE + "Received"))
+        return route(request) if callable(route) else route
+
+
+class _Listener(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, host: str, certificate: Certificate | None, answer: Callable[[Request], Reply]):
+        super().__init__((socket.gethostbyname(host), 0), _Handler)
+        if certificate:
+            # The handshake is left to the connection's thread, since Chromium opens some that it never uses.
+            self.socket = certificate.context.wrap_socket(
+                self.socket, server_side=True, do_handshake_on_connect=False
+            )
+        self.origin = f"{'https' if certificate else 'http'}://{host}:{self.server_address[1]}"
+        self.answer = answer
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        # A browser that is closed drops its connections.
+        if not isinstance(sys.exc_info()[1], OSError):
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: _Listener
+
+    def do_GET(self) -> None:
+        url = urlsplit(self.server.origin + self.path)
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        reply = self.server.answer(
+            Request(self.command, self.server.origin, url.path, url.query, self.headers, sent)
+        )
+        time.sleep(reply.delay)
+        body = reply.body.encode() if isinstance(reply.body, str) else reply.body
+        self.send_response(reply.status)
+        usual = {"Content-Type": reply.content_type, "Content-Length": len(body), "Cache-Control": "no-store"}
+        for name, value in (usual | reply.headers).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_GET
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
