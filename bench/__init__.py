@@ -1,0 +1,1 @@
+"""Times one Playwright script on bare Chromium, Statelock and statelock-ai. Run it with scripts/bench."""
