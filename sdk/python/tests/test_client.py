@@ -1,4 +1,4 @@
-"""The client against a scripted HTTP server. e2e/test_python_client.py runs it against the real one."""
+"""The client against a scripted HTTP server. The tests in e2e run it against the real one."""
 
 import asyncio
 import json

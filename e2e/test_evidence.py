@@ -1,0 +1,143 @@
+"""What a session leaves on disk, and what it must not."""
+
+import base64
+import shutil
+
+import pytest
+
+from e2e.harness import AGENT, policy
+from statelock.client import StatelockPolicyViolationError
+
+POLICY = policy("""
+    pre_conditions: [{prohibit_click_text: {values: [Delete]}}]
+    post_conditions: [{trigger: {click_text: [Save]}, require_page_text: {values: [Stored]}}]
+""")
+SAVE = "<button id=save onclick=\"hit('save'); document.body.append('Stored')\">Save</button>"
+DELETE = "<button id=delete onclick=\"hit('delete')\">Delete</button>"
+
+
+def clicking(url, selector):
+    return lambda page: (page.goto(url), page.click(selector))
+
+
+def test_every_action_has_a_record_and_every_page_load_a_line(site, trial):
+    url = site.page("/", f"<title>Notes</title>{SAVE}<p data-statelock-key=total>$12.50")
+    trial.allowed(POLICY, clicking(url, "#save"), "/hit/save")
+    evidence = trial.evidence()
+
+    records = evidence.records()
+    assert [(r["context"]["sequence"], r["context"]["params"]["type"]) for r in records] == [
+        (1, "mouseMoved"),
+        (2, "mousePressed"),
+        (3, "mouseReleased"),
+    ]
+    for record in records:
+        assert {"post_verdict", "policy_violation", "post_policy_violation", "review"} <= record.keys()
+        assert (record["schema_version"], record["verdict"]["decision"]) == ("4", "allow")
+        context = record["context"]
+        assert (context["session_id"], context["agent_id"]) == (trial.session_id, AGENT)
+        assert (context["method"], context["action_kind"]) == ("Input.dispatchMouseEvent", "mouse")
+
+    before = records[1]["context"]["browser_state"]
+    assert (before["url"], before["title"], before["extracted_fields"]) == (url, "Notes", {"total": "$12.50"})
+    assert {"tag_name": "BUTTON", "id": "save", "text": "Save"}.items() <= before["target_element"].items()
+    assert records[2]["post_verdict"]["decision"] == "allow"
+    assert "Stored" in records[2]["context"]["post_browser_state"]["page_text"]
+    for picture in (evidence.action(2) / "screenshot.jpg", evidence.action(3) / "post-screenshot.jpg"):
+        assert picture.read_bytes().startswith(b"\xff\xd8")
+
+    requests = {(line["method"], line["url"]): line["initiated_by"] for line in evidence.network()}
+    assert requests["GET", url] == "agent_navigation"
+    assert requests["POST", site.url("/hit/save")] == "site"
+
+
+def test_personal_data_is_redacted(site, trial):
+    personal = ["123-45-6789", "4111 1111 1111 1111", "someone@example.com"]
+    url = site.page("/", f"{SAVE}<input><p>{', '.join(personal)}, order 4111 1111 1111 1112")
+
+    def steps(page):
+        page.goto(f"{url}?to={personal[2]}")
+        page.fill("input", personal[0])
+        page.click("#save")
+
+    trial.allowed(POLICY, steps, "/hit/save")
+    evidence = trial.evidence()
+    assert [evidence.files_holding(text) for text in personal] == [[], [], []]
+    # This number fails the Luhn check, so it is no card.
+    assert evidence.files_holding("[REDACTED], order 4111 1111 1111 1112")
+
+
+@pytest.mark.parametrize("how", ["fill", "press_sequentially"])
+@pytest.mark.parametrize("where", ["page", "shadow root", "cross-site iframe"])
+def test_a_password_is_never_stored(site, trial, how, where):
+    password = "Zq~Xj^Qz"
+    form = "<input type=password onchange=\"hit('login', this.value)\">"
+    site.page("/login", form)
+    html = {
+        "page": form,
+        "shadow root": f"<div><template shadowrootmode=open>{form}</template></div>",
+        "cross-site iframe": f"<iframe src='{site.cross_site_url('/login')}'></iframe>",
+    }[where]
+    url = site.page("/", html)
+
+    def steps(page):
+        page.goto(url)
+        field = (page.frame_locator("iframe") if "iframe" in where else page).locator("input")
+        getattr(field, how)(password)
+        field.press("Enter")
+
+    assert trial.allowed(POLICY, steps, "/hit/login").body.decode() == password
+    evidence = trial.evidence()
+    assert evidence.files_holding("[SECRET]")
+    for trace in [password, '"KeyZ"', '"KeyQ"', '"Digit6"', *(f'"{character}"' for character in password)]:
+        assert evidence.files_holding(trace) == [], trace
+    key_codes = {record["context"]["params"].get("windowsVirtualKeyCode") for record in evidence.records()}
+    assert not key_codes & set(b"ZQXJ")
+    assert password not in trial.server.log()
+
+
+def test_an_action_that_cannot_be_recorded_is_blocked(site, trial):
+    steps = clicking(site.page("/", SAVE), "#save")
+    trial.allowed(POLICY, steps, "/hit/save")
+    site.requests.clear()
+
+    def with_the_folder_gone():
+        with trial.governed(POLICY) as page:
+            # A file in the folder's place stops root too, as permissions would not.
+            folder = trial.server.evidence(trial.session_id).folder
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            folder.write_text("")
+            steps(page)
+
+    with pytest.raises(StatelockPolicyViolationError, match=r"evidence|record"):
+        with_the_folder_gone()
+    assert site.received("/hit/save") == []
+
+
+def test_a_blocks_screenshot_shows_the_page_that_was_judged(site, trial):
+    # The page is blue for the first click, and turns green only when the pointer comes to Delete.
+    hover = "<style>html { background: #00f } html:has(#delete:hover) { background: #0f0 }</style>"
+    url = site.page("/", hover + SAVE + DELETE)
+
+    def steps(page):
+        clicking(url, "#save")(page)
+        page.click("#delete")
+
+    violation = trial.blocked(POLICY, steps, "/hit/delete", "prohibit_click_text")
+    evidence = trial.evidence()
+    record = evidence.record(violation.sequence)
+    assert (record["verdict"]["decision"], record["verdict"]["reason"]) == ("block", violation.reason)
+    picture = evidence.action(violation.sequence) / record["context"]["browser_state"]["screenshot_file"]
+
+    with trial.ungoverned() as page:
+        red, green, blue = page.evaluate(
+            """async (url) => {
+                const canvas = new OffscreenCanvas(9, 9).getContext("2d");
+                canvas.drawImage(await createImageBitmap(await (await fetch(url)).blob()), 0, 0, 9, 9);
+                return [...canvas.getImageData(4, 4, 1, 1).data.slice(0, 3)];
+            }""",
+            "data:image/jpeg;base64," + base64.b64encode(picture.read_bytes()).decode(),
+        )
+    assert green > 200
+    assert max(red, blue) < 50
