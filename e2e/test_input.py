@@ -1,5 +1,7 @@
 """Each kind of input is judged before the page gets it, by what it would activate."""
 
+import sys
+
 import pytest
 
 from e2e.harness import policy
@@ -127,6 +129,8 @@ def enter_in_field(page):
     page.press("#field", "Enter")
 
 
+# Alt, or Control and Alt on macOS. Playwright's own Alt+k carries no text, so Chromium ignores it.
+ACCESS_KEY = {"key": "k", "windowsVirtualKeyCode": 75, "modifiers": 3 if sys.platform == "darwin" else 1}
 FORM = "<form id=f method=post action=/hit/it><input id=field name=q>"
 
 # name: (a page in which NAME is the name of what gets activated, the steps)
@@ -152,7 +156,10 @@ INDIRECT = {
     ),
     "access key": (
         "<input id=field><button accesskey=k onclick=\"hit('it')\">NAME</button>",
-        lambda page: page.press("#field", "Alt+k"),
+        send(
+            ("Input.dispatchKeyEvent", ACCESS_KEY | {"type": "keyDown", "text": "k", "unmodifiedText": "k"}),
+            ("Input.dispatchKeyEvent", ACCESS_KEY | {"type": "keyUp"}),
+        ),
     ),
     "icon inside the button": (
         "<button onclick=\"hit('it')\"><svg width=40 height=40><rect width=40 height=40 /></svg>NAME</button>",

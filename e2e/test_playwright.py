@@ -51,7 +51,7 @@ def scrolled_frame(outer, inner):
     def reach(site, page):
         site.page(inner, f"<div style='height: 900px'></div>{BUTTONS}<div style='height: 900px'></div>")
         frame = f"""<div style="height: 1500px"></div><iframe src="{site.cross_site_url(inner)}"
-            style="margin-left: 237px; border: 19px solid; padding: 23px; width: 400px; height: 300px"></iframe>"""
+            style="margin-left: 237px; border: 19px solid; width: 400px; height: 300px"></iframe>"""
         return opened(page, site.page(outer, frame)).frame_locator("iframe")
 
     return reach
