@@ -1,0 +1,123 @@
+// What code does to the page in place of real input. Statelock says whose code it is.
+
+/** Controls that code is changing, with their state before. @type {Map<HTMLInputElement, string>} */
+const changing = new Map();
+/** The change that was last allowed, so that its input and change events are not judged twice. */
+let allowedChange = { control: /** @type {Element | null} */ (null), state: "" };
+/** The element that agent code last clicked, for the real click that takes its place. @type {Element | null} */
+let scriptClicked = null;
+/** Set once the agent has changed styles in a way that cannot be taken back. */
+let restyled = false;
+
+/** @param {HTMLInputElement} control */
+function stateOf(control) {
+  if (control instanceof HTMLSelectElement) return [...control.options].map((o) => Number(o.selected)).join("");
+  return TICKED_TYPES.includes(control.type) ? String(control.checked) : control.value;
+}
+
+/** @param {HTMLInputElement} control @param {string} state */
+function restore(control, state) {
+  if (control instanceof HTMLSelectElement) {
+    for (const option of control.options) option.selected = state[option.index] === "1";
+  } else if (TICKED_TYPES.includes(control.type)) control.checked = state === "true";
+  else control.value = control.type === "file" ? "" : state;
+}
+
+/** @param {Node} node */
+function beforeChange(node) {
+  const control = /** @type {HTMLInputElement | null} */ (
+    node instanceof HTMLOptionElement ? node.closest("select") : node
+  );
+  if (!control?.isConnected || changing.has(control)) return;
+  changing.set(control, stateOf(control));
+  // Code that sets a value usually sends its events next. If it does not, this is the first chance.
+  queueMicrotask(() => {
+    if (changing.has(control) && changing.get(control) !== stateOf(control)) allowChange(control);
+    changing.delete(control);
+  });
+}
+
+/** @param {HTMLInputElement} control */
+function allowChange(control) {
+  const before = changing.get(control);
+  const after = stateOf(control);
+  changing.delete(control);
+  if (allowedChange.control === control && allowedChange.state === after) return true;
+  const event = inDispatch();
+  const kind = control.files?.length ? "files" : event ? "interfere" : "change";
+  const activates = !takesText(control);
+  const answer = askAbout({ hit: control, element: control, activates }, { kind, what: "change", activates });
+  if (answer === "deny") {
+    if (before !== undefined || kind === "files") restore(control, before ?? "");
+    if (event) stop(event);
+    return false;
+  }
+  if (answer === "agent" && before !== undefined && (control.readOnly || is(control, ":disabled"))) {
+    noteValue({ kind: "control", node: control, name: "", before, after });
+  }
+  allowedChange = { control, state: after };
+  setTimeout(() => {
+    allowedChange.control = null;
+  });
+  return true;
+}
+
+/** @param {Event} event */
+function onValueEvent(event) {
+  const control = /** @type {HTMLInputElement} */ (event.composedPath()[0]);
+  inputCount++;
+  if (!(control instanceof Element) || hidesTarget(control)) return;
+  if (!event.isTrusted) {
+    if (!allowChange(control)) stop(event);
+  } else if (event.type === "input" && control instanceof HTMLSelectElement) {
+    // Arrow keys choose an option without any click on it.
+    const target = { hit: control, element: control, activates: true };
+    swallowing = askAbout(target, { kind: "input", what: "input", activates: true }) === "deny";
+    if (swallowing) stop(event);
+  } else if (swallowing) stop(event);
+}
+
+/** @param {Event} event */
+function onSynthetic(event) {
+  const first = event.composedPath()[0];
+  const element = first instanceof Element ? first : document.documentElement;
+  const plain = event instanceof PointerEvent && event.type === "click" && event.pointerId === -1;
+  if (ask({ kind: plain ? "click" : "synthetic", what: event.type }) !== "deny") return;
+  if (plain) scriptClicked = element;
+  stop(event);
+}
+
+/** Answers the hooks in the page's other worlds. A cancelled signal means no. @param {InputEvent} signal */
+function onSignal(signal) {
+  const [kind, what = ""] = (signal.data ?? "").split(/ (.*)/s);
+  const node = signal.getTargetRanges()[0]?.startContainer ?? document;
+  if (kind === "rewind") {
+    if (rewind()) signal.preventDefault();
+  } else if (kind === "replay") replay();
+  else if (muted) return;
+  else if (kind === "edit" || kind === "handled") flush(kind);
+  else if (kind === "root") adopt(/** @type {ShadowRoot} */ (node));
+  else if (kind === "value") beforeChange(node);
+  else if (kind === "style") {
+    if (ask({ kind, what }) === "agent" && !madeByAgent(node)) {
+      restyled = true;
+      if (what === "load" && ask({ kind: "request", what: "a style rule" }) === "deny") signal.preventDefault();
+    }
+  } else if (ask({ kind, what }) === "deny") {
+    if (kind === "click") scriptClicked = /** @type {Element} */ (node);
+    signal.preventDefault();
+  }
+}
+
+/** @param {NavigateEvent} event */
+function onNavigate(event) {
+  const { destination, navigationType, hashChange } = event;
+  const rewrites = destination.sameDocument && !hashChange && navigationType !== "traverse";
+  if (rewrites && destination.url !== location.href) tell({ kind: "address", what: destination.url });
+}
+
+/** form.submit() sends no submit event, and its request has no stack. This event has one. @param {Event} event */
+function onFormData(event) {
+  const action = attr(/** @type {Element} */ (event.target), "action") || location.href;
+  tell({ kind: "form", what: URL.parse(action, document.baseURI)?.href ?? "" });
+}

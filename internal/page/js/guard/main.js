@@ -1,0 +1,179 @@
+// The guard's listeners, and its conversation with Statelock.
+
+/** Events that do not leave a shadow root, so each root needs listeners of its own. */
+const UNCOMPOSED = ["submit", "formdata", "change", "input"];
+const EVENTS = [...PRESSES, ...RELEASES, ...KEYS, ...UNCOMPOSED, "contextmenu", "paste", SIGNAL];
+
+/** Set while the guard itself changes the page. */
+let muted = false;
+/** @type {Answer} */
+let answer = "deny";
+const retirement = new AbortController();
+
+/** Sends a message with the current stack, asynchronous callers included. @param {Question} message */
+function tell(message) {
+  console.trace(JSON.stringify(message));
+}
+
+/** Stops the page until Statelock has answered. @param {Question} question @returns {Answer} */
+function ask(question) {
+  flush();
+  answer = "deny";
+  tell({ ...question, waits: true });
+  // biome-ignore lint/suspicious/noDebugger: a pause is the only way to wait for Statelock within an event
+  debugger;
+  // Only commands run during a pause, so what changed is the agent's doing.
+  flush("command");
+  return answer;
+}
+
+/** @param {Event} event */
+function onEvent(event) {
+  const { type } = event;
+  if (type === SIGNAL) onSignal(/** @type {InputEvent} */ (event));
+  else if (muted) return;
+  else if (type === "submit") onSubmit(/** @type {SubmitEvent} */ (event));
+  else if (type === "formdata") onFormData(event);
+  else if (type === "input" || type === "change") onValueEvent(event);
+  else if (event.isTrusted) {
+    if (type !== "paste" && type !== "contextmenu") onRealInput(event);
+  } else if (type !== "keyup" && type !== "beforeinput") onSynthetic(event);
+}
+
+/** @param {EventTarget} scope @param {string[]} types */
+function listen(scope, types) {
+  const options = { capture: true, passive: false, signal: retirement.signal };
+  for (const type of types) scope.addEventListener(type, onEvent, options);
+}
+
+function listenToWindow() {
+  listen(window, EVENTS);
+  window.navigation?.addEventListener("navigate", onNavigate, { signal: retirement.signal });
+}
+
+/** @type {Element | null} */
+let lastHit = null;
+
+/** Changes when the page may look different. Empty if it can change without the guard knowing. */
+function look() {
+  const live = document.querySelector("canvas, video, iframe, frame, object, embed");
+  if (live || document.readyState !== "complete" || document.getAnimations().length) return "";
+  return [performance.timeOrigin, lastBatch, inputCount, innerWidth, innerHeight, scrollX, scrollY].join();
+}
+
+/** @param {ObserveRequest} request */
+function observe({ reads, aim, settled, locks, framed, deep }) {
+  flush(asked ? "command" : "edit");
+  settle(settled);
+  let target = null;
+  if (aim) {
+    target = aim.asked ? asked : operated(aim);
+    if (!target) throw new Error("the event is over");
+    lastHit = target.hit;
+    if (!aim.asked) swallowing = false;
+  }
+  const read = () => ({
+    values: readValues(reads),
+    target: target && describe(target),
+    wiring: target && locks && (edits.length || restyled) ? wiringOf(target) : "",
+  });
+  const actual = read();
+  const honest = withoutEdits(reads, read);
+  if (target && locks) {
+    const passed = aim?.asked && lock?.target === target ? lock.passed : null;
+    arm(target, reads, actual.values, framed && !aim?.asked);
+    if (lock && passed) lock.passed = passed;
+  }
+  const hit = target?.hit;
+  const frame = hit && is(hit, "iframe, frame, object, embed");
+  return {
+    ...actual,
+    honest,
+    restyled,
+    activates: target?.activates,
+    typing: hit && takesText(hit),
+    password: hit && isPassword(hit),
+    opaque: hit && !aim?.asked && (frame || (deep && target?.activates)) && isOpaque(hit),
+    inside: frame && aim?.point ? pointInside(hit, aim.point) : undefined,
+    scripted: hit && scriptClicked !== null && lineage(hit).includes(scriptClicked),
+    hidden: innerWidth === 0 || innerHeight === 0,
+    look: locks && target?.activates ? look() : "",
+    batch: lastBatch,
+  };
+}
+
+/** Resolves once the tasks that are already waiting have run. */
+function idle() {
+  return Promise.race([
+    new Promise((resolve) => setTimeout(resolve)).then(() => scheduler.postTask(look, { priority: "background" })),
+    new Promise((resolve) => setTimeout(resolve, 50, "")),
+  ]);
+}
+
+/** Resolves when the document has changed since a batch. Not every change shows as one, so it gives up soon. @param {number} batch */
+function changed(batch) {
+  return new Promise((resolve) => {
+    const done = () => {
+      onChange.delete(done);
+      setTimeout(resolve, 4);
+    };
+    if (batch !== lastBatch) return done();
+    onChange.add(done);
+    setTimeout(done, 50);
+  });
+}
+
+/** Brings the element that agent code clicked into view, and finds a point on it. */
+async function aimAtScriptClick() {
+  const element = scriptClicked;
+  if (!element?.isConnected) return null;
+  element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+  // Input is routed to frames by what was last drawn.
+  if (window !== top) await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
+  const box = [...element.getClientRects()].find(({ width, height }) => width > 0 && height > 0);
+  if (!box) return null;
+  const x = (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2;
+  return { x, y: (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2 };
+}
+
+/** @param {Element} frame @param {Point} point */
+async function pointOutside(frame, point) {
+  await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
+  const origin = contentOrigin(frame);
+  return { x: origin.x + point.x * origin.scaleX, y: origin.y + point.y * origin.scaleY };
+}
+
+// A frame's first real document may take over the window of its blank one.
+const previous = Reflect.get(globalThis, "statelock");
+if (previous?.document !== document) {
+  previous?.retire?.();
+  Reflect.set(globalThis, "statelock", {
+    document,
+    observe,
+    settle,
+    idle,
+    changed,
+    adopt,
+    aimAtScriptClick,
+    pointOutside,
+    lastHit: () => lastHit,
+    answer(/** @type {Answer} */ given) {
+      answer = given;
+    },
+    swallow() {
+      swallowing = true;
+    },
+    restyle() {
+      restyled = true;
+    },
+    retire() {
+      retirement.abort();
+      observer.disconnect();
+    },
+  });
+  listenToWindow();
+  addEventListener("scroll", () => inputCount++, { capture: true, passive: true });
+  watch(document);
+  findRoots(document);
+  tell({ kind: "ready", what: location.href });
+}

@@ -1,0 +1,78 @@
+// Reading what a policy asks of a document.
+
+const TEXT_LIMIT = 2_000_000;
+
+/** Fields that a "show password" button has turned into text. @type {WeakSet<Node>} */
+const revealed = new WeakSet();
+
+/** @param {Element} element */
+function isPassword(element) {
+  if (tagOf(element) !== "INPUT") return false;
+  return is(element, '[type="password" i], [autocomplete*="-password" i]') || revealed.has(element);
+}
+
+/** @param {Element} element */
+function isShown(element) {
+  if (!element.checkVisibility({ visibilityProperty: true, opacityProperty: true })) return false;
+  const box = element.getBoundingClientRect();
+  const view = element.ownerDocument.defaultView ?? window;
+  return box.width > 1 && box.height > 1 && box.right + view.scrollX > 0 && box.bottom + view.scrollY > 0;
+}
+
+/** Tag names, not classes: the element may belong to a frame. @param {Element} element */
+function shownValue(element, composite = composites()) {
+  const tag = tagOf(element);
+  if (tag === "INPUT" || tag === "TEXTAREA") return /** @type {HTMLInputElement} */ (element).value;
+  if (tag !== "SELECT") return textOf(element, composite).trim();
+  return [.../** @type {HTMLSelectElement} */ (element).selectedOptions].map((o) => o.label).join(", ");
+}
+
+/** @param {Query} query @returns {Document | null} */
+function documentFor(query) {
+  if (!query.frame) return document;
+  return /** @type {HTMLIFrameElement | undefined} */ (queryAll(query.frame)[0])?.contentDocument ?? null;
+}
+
+/** @param {Query} query @param {Set<Element>} composite @returns {Reading} */
+function readQuery(query, composite) {
+  try {
+    const doc = documentFor(query);
+    if (!doc) return { found: false, problem: `no same-origin frame matches ${query.frame}` };
+    const matches = queryAll(query.selector, doc);
+    if (query.read === "count") {
+      return { found: true, value: String((query.visible ? matches.filter(isShown) : matches).length) };
+    }
+    const element = query.visible ? matches.find(isShown) : matches[0];
+    if (!element) return { found: false };
+    const value = query.attribute ? attr(element, query.attribute) : shownValue(element, composite);
+    if (value === null) return { found: false };
+    if (query.read === "length") return { found: true, value: String([...value].length) };
+    if (isPassword(element)) return { found: false, problem: "it is a password field, which is never read" };
+    return { found: true, value };
+  } catch (error) {
+    return { found: false, problem: String(error) };
+  }
+}
+
+function readText(composite = composites()) {
+  const top = document.body ?? document.documentElement;
+  const value = top ? textOf(top, composite) : "";
+  return { value: value.slice(0, TEXT_LIMIT), truncated: value.length > TEXT_LIMIT };
+}
+
+/** @param {Reads} reads @returns {PageValues} */
+function readValues(reads) {
+  const composite = composites();
+  return {
+    url: location.href,
+    title: document.title,
+    text: reads.text ? readText(composite) : null,
+    markup: queryAll("[data-statelock-key]")
+      .filter((element) => !isPassword(element))
+      .map((element) => ({
+        key: attr(element, "data-statelock-key") ?? "",
+        value: attr(element, "data-statelock-value") ?? shownValue(element, composite),
+      })),
+    readings: Object.fromEntries(reads.queries.map((query) => [query.id, readQuery(query, composite)])),
+  };
+}

@@ -1,0 +1,177 @@
+// Which element an input operates, and what that element is called.
+
+const NATIVE_CONTROLS = "a[href], area[href], button, label, summary";
+const ROLES = "button link menuitem menuitemcheckbox menuitemradio option tab checkbox radio switch";
+const CONTROLS = `${NATIVE_CONTROLS}, input, select, textarea, [onclick], ${ROLES.replace(/\w+/g, "[role=$&]").replaceAll(" ", ",")}`;
+const BUTTON_TYPES = ["submit", "image", "button", "reset"];
+const TICKED_TYPES = ["checkbox", "radio"];
+const SHADOW_HOSTS = /-|^(ARTICLE|ASIDE|BLOCKQUOTE|BODY|DIV|FOOTER|H[1-6]|HEADER|MAIN|NAV|P|SECTION|SPAN)$/;
+// An element that is no control and holds more text than this is a region, not a label.
+const LABEL_LIMIT = 500;
+
+/** @param {Element} element */
+function takesText(element) {
+  if (element instanceof HTMLInputElement) {
+    return ![...BUTTON_TYPES, ...TICKED_TYPES, "file", "color"].includes(element.type);
+  }
+  return element instanceof HTMLTextAreaElement || (element instanceof HTMLElement && element.isContentEditable);
+}
+
+/** @param {Element} element @returns {HTMLFormElement | null} */
+function formOf(element) {
+  const { form } = /** @type {HTMLInputElement} */ (element);
+  return form instanceof HTMLFormElement ? form : null;
+}
+
+/** @param {HTMLFormElement} form */
+function controlsOf(form) {
+  const scope = /** @type {Document} */ (Node.prototype.getRootNode.call(form));
+  /** @type {NodeListOf<HTMLInputElement>} */
+  const all = scope.querySelectorAll("button, input, select, textarea");
+  return [...all].filter((control) => control.form === form);
+}
+
+/** @param {Element} element */
+const submits = (element) =>
+  formOf(element) !== null && ["submit", "image"].includes(/** @type {HTMLInputElement} */ (element).type);
+
+/** The element that a click on hit operates. @param {Element} hit */
+function clicked(hit) {
+  const line = lineage(hit);
+  const control = line.find((element) => is(element, CONTROLS));
+  if (control instanceof HTMLLabelElement) return control.control ?? control;
+  if (control && !(takesText(hit) && !takesText(control))) return control;
+  if (takesText(hit)) return line.findLast(takesText) ?? hit;
+  const plain = line.findIndex((element) => getComputedStyle(element).cursor !== "pointer");
+  if (plain > 0) return line[plain - 1];
+  // A bare icon goes by the text beside it.
+  const near = line.slice(0, 3).filter((element) => element === hit || !element.querySelector(CONTROLS));
+  return near.find((element) => element !== document.body && element.textContent.trim()) ?? hit;
+}
+
+/** @param {Aim} aim @returns {Operated} */
+function operated(aim) {
+  if (aim.point) {
+    const hit = elementAt(aim.point.x, aim.point.y) ?? document.documentElement;
+    return { hit, element: clicked(hit), activates: true };
+  }
+  const hit = focusedElement() ?? document.documentElement;
+  const shortcut = aim.accessKey && queryAll(`[accesskey="${CSS.escape(aim.accessKey)}" i]`).at(-1);
+  if (shortcut) return { hit, element: clicked(shortcut), activates: true };
+  if (aim.key !== "Enter") {
+    const region = hit === document.body || hit === document.documentElement;
+    return { hit, element: hit, activates: aim.key === " " && !takesText(hit) && !region };
+  }
+  const form = hit instanceof HTMLInputElement && !BUTTON_TYPES.includes(hit.type) && hit.form;
+  return { hit, element: (form && controlsOf(form).find(submits)) || hit, activates: true };
+}
+
+/** @param {Element} element */
+function labelOf(element) {
+  if (element instanceof HTMLInputElement) return BUTTON_TYPES.includes(element.type) ? element.value : "";
+  if (takesText(element)) return "";
+  const region = element === document.body || element === document.documentElement;
+  const long = !is(element, CONTROLS) && element.textContent.replace(/\s+/g, " ").length > LABEL_LIMIT;
+  if (!region && !long) return shownValue(element);
+  const own = [...element.childNodes].filter((node) => node instanceof Text);
+  return own.map((node) => node.data.trim()).join(" ");
+}
+
+/** The other texts that an element goes by. @param {Operated} operated */
+function namesOf({ hit, element }) {
+  // What is typed into a field, or written beside it, does not make it a button.
+  if (takesText(element)) return [];
+  const scope = /** @type {Document} */ (element.getRootNode());
+  const labels = [
+    ...(/** @type {HTMLInputElement} */ (element).labels ?? []),
+    ...(attr(element, "aria-labelledby") ?? "").split(/\s+/).map((id) => scope.getElementById?.(id)),
+    ...lineage(element).filter((outer) => outer !== element && is(outer, NATIVE_CONTROLS)),
+  ].filter((label) => label instanceof Element);
+  const pictures = is(element, CONTROLS) ? element.querySelectorAll("img, svg, [aria-label], [title]") : [];
+  const names = [
+    ...labels.flatMap((label) => [label.contains(element) && tagOf(element) === "SELECT" ? "" : textOf(label), attr(label, "aria-label")]),
+    ...[element, hit, ...pictures].flatMap((part) => [
+      attr(part, "title"),
+      attr(part, "alt"),
+      part === element ? "" : attr(part, "aria-label"),
+      part instanceof SVGElement ? part.querySelector("title")?.textContent : "",
+    ]),
+  ];
+  return [...new Set(names.map((name) => name?.trim() ?? ""))].filter(Boolean);
+}
+
+/** @param {Operated} target */
+function describe(target) {
+  const { element } = target;
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return {
+    tag_name: tagOf(element),
+    id: attr(element, "id") ?? "",
+    text: labelOf(element).trim(),
+    aria_label: attr(element, "aria-label") ?? "",
+    role: attr(element, "role") ?? "",
+    href: attr(element, "href") ?? "",
+    input_type: element instanceof HTMLInputElement ? element.type : "",
+    names: namesOf(target),
+    x,
+    y,
+    width,
+    height,
+  };
+}
+
+const STEERING = /^(href|ping|target|download|action|method|enctype|form.*|for|type|name|value|disabled|readonly)$/;
+
+/**
+ * All that decides what operating the target does, as one string to compare.
+ * An attribute that the agent merely added, such as a marker, is left out.
+ * @param {Operated} target
+ */
+function wiringOf({ hit, element }) {
+  if (!hit.isConnected || !element.isConnected) return "";
+  const form = submits(element) || takesText(hit) ? formOf(element) : null;
+  const parts = [...lineage(element), ...(form ? [form] : [])];
+  const attributes = (/** @type {Element} */ part) =>
+    [...Element.prototype.getAttributeNames.call(part)]
+      .filter((name) => STEERING.test(name) || (/^(id$|data-|hx-)/.test(name) && !addedByAgent(part, name)))
+      .sort()
+      .map((name) => [name, attr(part, name)]);
+  const sent = form && !(takesText(element) && controlsOf(form).some(submits)) ? controlsOf(form) : [];
+  return JSON.stringify([
+    parts.map(attributes),
+    sent.map((control) => [control.name, control.disabled, isFixed(control) && control.value]),
+    takesText(hit),
+    getComputedStyle(hit).getPropertyValue("-webkit-user-modify"),
+  ]);
+}
+
+/** Whether a person could not change the control's value. @param {HTMLInputElement} control */
+function isFixed(control) {
+  const tickOrButton = [...TICKED_TYPES, ...BUTTON_TYPES].includes(control.type);
+  return control.readOnly || control.type === "hidden" || tickOrButton || is(control, ":disabled");
+}
+
+/** Where a point of this document falls in the frame's own. @param {Element} frame @param {Point} point */
+function pointInside(frame, point) {
+  const origin = contentOrigin(frame);
+  return { x: (point.x - origin.x) / origin.scaleX, y: (point.y - origin.y) / origin.scaleY };
+}
+
+/** @param {Element} frame */
+function contentOrigin(frame) {
+  const box = frame.getBoundingClientRect();
+  const style = getComputedStyle(frame);
+  const scaleX = box.width / /** @type {HTMLElement} */ (frame).offsetWidth || 1;
+  const scaleY = box.height / /** @type {HTMLElement} */ (frame).offsetHeight || 1;
+  return {
+    x: box.x + (frame.clientLeft + Number.parseFloat(style.paddingLeft)) * scaleX,
+    y: box.y + (frame.clientTop + Number.parseFloat(style.paddingTop)) * scaleY,
+    scaleX,
+    scaleY,
+  };
+}
+
+/** Whether only the browser can say what is inside: a frame, or a closed shadow root. @param {Element} hit */
+function isOpaque(hit) {
+  return is(hit, "iframe, frame, object, embed") || (SHADOW_HOSTS.test(tagOf(hit)) && !shadowOf(hit));
+}
