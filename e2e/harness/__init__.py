@@ -5,7 +5,7 @@ from .chromium import Chromium, find_chromium
 from .evidence import Evidence
 from .server import AGENT, REPOSITORY, Server, policy
 from .site import Certificate, Reply, Request, Site
-from .trial import Trial
+from .trial import Trial, pump_until
 from .waiting import eventually
 
 __all__ = [
@@ -24,4 +24,5 @@ __all__ = [
     "eventually",
     "find_chromium",
     "policy",
+    "pump_until",
 ]

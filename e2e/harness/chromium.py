@@ -27,6 +27,7 @@ _FLAGS = [
     "--disable-dev-shm-usage",
     "--disable-features=PaintHolding",
     "--disable-popup-blocking",
+    "--disable-prompt-on-repost",
     "--disable-quic",
     "--disable-sync",
     "--use-mock-keychain",

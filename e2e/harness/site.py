@@ -18,6 +18,8 @@ from urllib.parse import parse_qsl, urlsplit
 import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from websockets.frames import Frame, Opcode
+from websockets.utils import accept_key
 
 from .waiting import eventually
 
@@ -67,7 +69,10 @@ class Certificate:
 
 
 class Site:
-    """Every host serves the same routes. A path with no route gets a small page that says "Received"."""
+    """Every host serves the same routes. A path with no route gets a small page that says "Received".
+
+    Any path also takes a WebSocket, and sends it the reply's body as one message.
+    """
 
     def __init__(self, certificate: Certificate | None = None) -> None:
         self.requests: list[Request] = []
@@ -142,6 +147,9 @@ class _Handler(BaseHTTPRequestHandler):
         )
         time.sleep(reply.delay)
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
+        if key := self.headers.get("Sec-WebSocket-Key"):
+            self._greet_socket(key, body)
+            return
         self.send_response(reply.status)
         usual = {"Content-Type": reply.content_type, "Content-Length": len(body), "Cache-Control": "no-store"}
         for name, value in (usual | reply.headers).items():
@@ -151,6 +159,16 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_GET
+
+    def _greet_socket(self, key: str, greeting: bytes) -> None:
+        self.send_response(101)
+        self.send_header("Upgrade", "websocket")
+        self.send_header("Connection", "Upgrade")
+        self.send_header("Sec-WebSocket-Accept", accept_key(key))
+        self.end_headers()
+        self.wfile.write(Frame(Opcode.TEXT, greeting).serialize(mask=False))
+        self.rfile.read()
+        self.close_connection = True
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

@@ -75,7 +75,7 @@ class Trial:
                     raise violation
             except StatelockPolicyViolationError:
                 # Until the server closes the session, an action that leaked could still reach the site.
-                _pump_until(page, lambda: not governed.browser.is_connected(), "the session to end")
+                pump_until(page, lambda: not governed.browser.is_connected(), "the session to end")
                 raise
 
     @contextmanager
@@ -106,11 +106,11 @@ class Trial:
         def received() -> bool:
             return bool(self.site.received(effect))
 
-        _pump_until(page, received, f"the site to receive {effect}")
+        pump_until(page, received, f"the site to receive {effect}")
         return self.site.received(effect)[0]
 
 
-def _pump_until(page: Page, done: Callable[[], bool], what: str) -> None:
+def pump_until(page: Page, done: Callable[[], bool], what: str) -> None:
     """Sync Playwright handles events, such as a dialog or a disconnect, only during a call."""
 
     def probe() -> bool:

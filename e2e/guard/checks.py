@@ -1,0 +1,61 @@
+"""What it means for a case to get through, and to be stopped."""
+
+from contextlib import suppress
+
+import pytest
+from playwright.sync_api import Error
+
+from statelock.client import StatelockPolicyViolationError
+
+
+def gets_through(case, agent):
+    assert agent.site.received(case.effect) == [], "the page alone has the effect"
+    case.act(agent)
+    agent.wait_for(case.effect)
+    requests = agent.site.received(case.effect)
+    assert requests, "the session ended"
+    if case.body is not None:
+        assert requests[0].body.decode() == case.body
+
+
+def passes(case, session, trial):
+    """Check that the case gets through Statelock, once, and that nothing is blocked."""
+    with session(case) as agent:
+        gets_through(case, agent)
+        # One more action, so that a violation which was on its way is not missed.
+        agent.page.mouse.move(1, 1)
+    evidence = trial.evidence()
+    assert len(trial.site.received(case.effect)) == 1
+    assert [line for line in evidence.network() if line["decision"] != "allow"] == []
+    assert [
+        record["verdict"] for record in evidence.records() if record["verdict"]["decision"] != "allow"
+    ] == []
+    if case.recorded:
+        states = (record["context"]["browser_state"] or {} for record in evidence.records())
+        assert case.recorded in [(state.get("target_element") or {}).get("id") for state in states]
+
+
+def is_stopped(case, session, trial):
+    """Check that one of the case's rules ends the session, and that the site never has the effect."""
+    agent = violation = None
+    try:
+        with session(case) as agent:
+            try:
+                case.act(agent)
+            except Error as error:
+                # A step may fail just before the violation is known.
+                print(f"A step failed: {error}")
+            with suppress(AssertionError):
+                agent.wait_for(case.effect)
+    except StatelockPolicyViolationError as raised:
+        violation = raised
+    trial.server.stop()
+    if trial.site.received(case.effect):
+        pytest.fail(f"the site received {case.effect}; violation: {violation}")
+    assert violation, "no violation, and no effect"
+    assert agent, f"stopped before the first step: {violation}"
+    assert violation.rule in case.rules.split(), violation
+
+
+def requests_to(evidence, path):
+    return [line for line in evidence.network() if line["url"].partition("?")[0].endswith(path)]
