@@ -17,10 +17,10 @@ SIGNED_IN = Case(
     # The tokens are in pieces, since the agent may read the page's source.
     button("""await fetch("/login"); await fetch("/csrf");
         await fetch("/api", {headers: {Authorization: "Bearer bearer-" + "secret", "X-Api-Key": "key-" + "secret"}});
-        await hit("seen", document.cookie); go.textContent = "Done" """),
+        await hit("seen", document.cookie == "csrftoken=csrf-" + "secret"); go.textContent = "Done" """),
     [click("#go"), lambda agent: agent.page.wait_for_selector("text=Done")],
     "/hit/seen",
-    body="csrftoken=csrf-secret",
+    body="true",
     more={
         "/login": Reply(headers={"Set-Cookie": "session=session-secret; HttpOnly"}),
         "/csrf": Reply(headers={"Set-Cookie": "csrftoken=csrf-secret"}),
