@@ -31,6 +31,9 @@ type Call struct {
 	Line     int    `json:"lineNumber"`
 }
 
+// IsStatelocks reports whether the call is in the guard or the hooks.
+func (c Call) IsStatelocks() bool { return c.URL == GuardName || c.URL == hooksScript }
+
 // reactions are the occasions on which the site's listeners answer something
 // harmless. Chromium names whoever caused them as the listener's caller.
 var reactions = map[string]bool{

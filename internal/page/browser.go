@@ -47,7 +47,7 @@ type Browser struct {
 	bySession map[string]*Target
 	frames    map[string]*Frame
 	changed   chan struct{}
-	lastForm  Form
+	forms     []Form
 }
 
 // New returns a Browser that starts to work once Attach is called. With

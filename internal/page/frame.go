@@ -211,12 +211,15 @@ func (e *evaluation) decode(into any) error {
 	return cdp.Decode(e.Result.Value, into)
 }
 
+// waiting lists the guard's functions that return a promise. A paused page settles none, so the others must not await one.
+var waiting = map[string]bool{"idle": true, "changed": true, "aimAtScriptClick": true}
+
 // guardCall returns the parameters of a Runtime.evaluate that calls one of the guard's functions.
 func (w *world) guardCall(function string, args ...any) cdp.Object {
 	list := cdp.Encode(args)
 	return cdp.Object{
 		"expression":      fmt.Sprintf("statelock.%s(%s)", function, list[1:len(list)-1]),
-		"uniqueContextId": w.unique, "returnByValue": true, "awaitPromise": true,
+		"uniqueContextId": w.unique, "returnByValue": true, "awaitPromise": waiting[function],
 	}
 }
 
@@ -306,6 +309,6 @@ func (w *world) callOnNode(ctx context.Context, node int, result any, function s
 	defer w.target.send("Runtime.releaseObject", cdp.Object{"objectId": resolved.Object.ID})
 	return w.target.Call(ctx, "Runtime.callFunctionOn", cdp.Object{
 		"objectId": resolved.Object.ID, "functionDeclaration": function, "arguments": []cdp.Object{{"value": argument}},
-		"returnByValue": true, "awaitPromise": true,
+		"returnByValue": true, "awaitPromise": result != nil,
 	}, result)
 }

@@ -3,6 +3,7 @@ package page
 import (
 	"bytes"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/statelock/statelock/internal/cdp"
@@ -57,7 +58,7 @@ type Finding struct {
 	What string `json:"what"`
 }
 
-// A Form is the last time that a form's data was collected, as it is just before the form is sent.
+// A Form is a form whose data was collected, as it is just before it is sent.
 type Form struct {
 	Action string
 	Author Author
@@ -66,6 +67,8 @@ type Form struct {
 
 // settleEvery bounds how many batches of the site's changes the guard keeps.
 const settleEvery = 16
+
+const maxForms = 16
 
 var guardMark = []byte(`"url":"` + GuardName + `"`)
 
@@ -121,7 +124,9 @@ func (t *Target) consoleEvent(m cdp.Message) {
 	case message.Batch > 0 && f.guard == w:
 		f.changed(message.Batch, author == Agent || message.Kind == "command" || author == Nobody && t.editing > 0)
 	case message.Kind == "form":
-		t.browser.lastForm = Form{Action: message.What, Author: author, At: time.Now()}
+		forms := t.browser.forms
+		t.browser.forms = append(forms[max(0, len(forms)-maxForms):], Form{Action: message.What, Author: author, At: time.Now()})
+		t.browser.wake()
 	case message.Kind == "address" && author == Agent:
 		f.forged = "changed the page's address to " + message.What
 	}
@@ -175,11 +180,19 @@ func (t *Target) paused() {
 	}()
 }
 
-// LastForm returns the form whose data was collected last, in any tab.
-func (b *Browser) LastForm() Form {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.lastForm
+// Form returns the form that was sent to url within the window, in any tab.
+// Its request may overtake the news of it, for which wait waits.
+func (b *Browser) Form(ctx context.Context, url string, window time.Duration, wait bool) (form Form, found bool) {
+	path := func(url string) string { return url[:strings.IndexAny(url+"?", "?#")] }
+	_ = b.await(ctx, func() bool {
+		for _, sent := range b.forms {
+			if path(sent.Action) == path(url) && time.Since(sent.At) < window {
+				form, found = sent, true
+			}
+		}
+		return found || !wait
+	})
+	return form, found
 }
 
 // markupWindow is how long after the guard removed the agent's markup a request may still come from it.

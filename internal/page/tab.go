@@ -267,11 +267,6 @@ func (tab *Tab) Within(parent context.Context, limit time.Duration) (context.Con
 	}
 }
 
-// AwaitDialog returns once the tab shows a dialog.
-func (tab *Tab) AwaitDialog(ctx context.Context) error {
-	return tab.browser.await(ctx, func() bool { return tab.dialog })
-}
-
 // Busy reports whether the tab's page cannot answer now: it shows a dialog, or is about to be replaced.
 func (tab *Tab) Busy() bool {
 	tab.browser.mu.Lock()

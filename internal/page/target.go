@@ -22,7 +22,7 @@ type Target struct {
 	// agentScripts holds the names of the scripts that are the agent's but are not named so, by id.
 	agentScripts map[string]string
 	agentWorlds  map[string]bool
-	initScripts  []initScript
+	initScripts  []*initScript
 	// tracing is set while V8 keeps asynchronous stacks, which slows promises down many times.
 	tracing bool
 	// running counts the agent's unanswered commands that run code.

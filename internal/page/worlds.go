@@ -1,11 +1,14 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/cdp"
 )
@@ -22,7 +25,11 @@ type world struct {
 }
 
 // An initScript is code that the agent wants run in every new document.
-type initScript struct{ id, world, code string }
+type initScript struct {
+	id, world, code string
+	// added is Chromium's answer, which names the script to it.
+	added jsontext.Value
+}
 
 // confinement keeps a world's code from running scripts or javascript: URLs as the site.
 const confinement = "script-src 'unsafe-eval' 'wasm-unsafe-eval'; object-src 'none'"
@@ -138,46 +145,58 @@ func (t *Target) AdmitWorld(name string) cdp.Object {
 	return changes
 }
 
-// AddInitScript notes code for every new document, and returns its id. Under
-// isolation Statelock runs it, in the stand-in for the site's world if it names
-// none; otherwise the agent's command does.
+// AddInitScript has agent code run in every new document, after the guard and
+// the hooks, and returns its id. Under isolation, code for the site's world runs in its stand-in.
 func (t *Target) AddInitScript(worldName, code string, now bool) string {
 	t.browser.mu.Lock()
 	defer t.browser.mu.Unlock()
-	if worldName == "" {
-		worldName = StandInName
-	}
-	id := "statelock-" + strconv.Itoa(t.Tab.next())
+	script := &initScript{id: "statelock-" + strconv.Itoa(t.Tab.next())}
 	if code == "" {
-		return id
+		return script.id
 	}
 	t.trace()
-	script := initScript{id: id}
+	t.initScripts = append(t.initScripts, script)
 	if t.browser.isolated {
-		script.world, script.code = worldName, AgentCode(code)
+		script.world, script.code = cmp.Or(worldName, StandInName), AgentCode(code)
 		for _, w := range t.worlds {
-			if now && w.name == worldName {
+			if now && w.name == script.world {
 				t.run(w, script.code)
 			}
 		}
+		return script.id
 	}
-	t.initScripts = append(t.initScripts, script)
-	return id
+	params := cdp.Object{"source": AgentCode(code), "worldName": worldName, "runImmediately": now}
+	t.Send("Page.addScriptToEvaluateOnNewDocument", params, func(m cdp.Message) {
+		t.browser.mu.Lock()
+		defer t.browser.mu.Unlock()
+		if script.added = m.Result; !slices.Contains(t.initScripts, script) {
+			t.removeScript(script)
+		}
+	})
+	return script.id
 }
 
 // RemoveInitScript undoes AddInitScript.
 func (t *Target) RemoveInitScript(id string) {
 	t.browser.mu.Lock()
 	defer t.browser.mu.Unlock()
-	t.initScripts = slices.DeleteFunc(t.initScripts, func(s initScript) bool { return s.id == id })
+	if i := slices.IndexFunc(t.initScripts, func(s *initScript) bool { return s.id == id }); i >= 0 {
+		t.removeScript(t.initScripts[i])
+		t.initScripts = slices.Delete(t.initScripts, i, i+1)
+	}
+}
+
+func (t *Target) removeScript(script *initScript) {
+	if script.added != nil {
+		t.send("Page.removeScriptToEvaluateOnNewDocument", script.added)
+	}
 }
 
 // A Place is where a command of the agent's wants to run. The zero Place is the
 // site's world of the target's top frame.
 type Place struct {
-	ID     int    `json:"-"`
-	Unique string `json:"uniqueContextId"`
-	Object string `json:"objectId"`
+	ID             int
+	Unique, Object string
 }
 
 // A World is where the agent's command may run.

@@ -11,17 +11,6 @@ import (
 // "part key" or "part key: value", where the part is one of policy, field, rule,
 // trigger and option (of a rule).
 var unsupported = []string{
-	"policy allow_synthetic_events",
-	"policy untrusted_form_submissions",
-	"policy agent_code",
-	"policy on_violation",
-	"policy cookie_access",
-	"policy allowed_origins",
-	"policy allowed_websockets",
-	"trigger request",
-	"rule deny",
-	"rule limit",
-
 	"policy request_access",
 	"policy mode",
 	"policy mask",

@@ -281,7 +281,9 @@ function installHooks(signalType, { agentScript, hooksScript, agentWorld, confin
   hook(proto("ServiceWorker"), "postMessage", needs("request a message to a service worker"));
   hook(proto("ServiceWorkerContainer"), "register", needs("request a service worker"));
   hook(proto("Worklet"), "addModule", needs("request a worklet"));
-  hook(proto("HTMLFormElement"), "submit", needs("submit submit"));
+  hook(proto("HTMLFormElement"), "submit", () => (native, self, args) => {
+    if (caller() === "site" || signal("submit submit", self)) apply(native, self, args);
+  });
   hook(global, "fetchLater", needs("request a deferred fetch"));
   hook(global, "open", after((_, args) => {
     if (args.length && args[0] !== undefined) args[0] = `${args[0]}`;
@@ -358,6 +360,4 @@ function installHooks(signalType, { agentScript, hooksScript, agentWorld, confin
   });
   hook(proto("CookieStore"), "get getAll", needs("cookie"));
   hook(proto("CookieChangeEvent"), "changed?", needs("cookie"));
-
-  if (agentWorld) defineProperty(global, "statelockHooks", { value: true });
 }

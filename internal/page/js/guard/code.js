@@ -4,7 +4,9 @@
 const changing = new Map();
 /** The change that was last allowed, so that its input and change events are not judged twice. */
 let allowedChange = { control: /** @type {Element | null} */ (null), state: "" };
-/** The element that agent code last clicked, for the real click that takes its place. @type {Element | null} */
+/** The elements that agent code has clicked, each waiting for a real click in its place. @type {Element[]} */
+const scriptClicks = [];
+/** The one whose turn it is. @type {Element | null} */
 let scriptClicked = null;
 /** Set once the agent has changed styles in a way that cannot be taken back. */
 let restyled = false;
@@ -83,7 +85,7 @@ function onSynthetic(event) {
   const element = first instanceof Element ? first : document.documentElement;
   const plain = event instanceof PointerEvent && event.type === "click" && event.pointerId === -1;
   if (ask({ kind: plain ? "click" : "synthetic", what: event.type }) !== "deny") return;
-  if (plain) scriptClicked = element;
+  if (plain) scriptClicks.push(element);
   stop(event);
 }
 
@@ -104,7 +106,7 @@ function onSignal(signal) {
       if (what === "load" && ask({ kind: "request", what: "a style rule" }) === "deny") signal.preventDefault();
     }
   } else if (ask({ kind, what }) === "deny") {
-    if (kind === "click") scriptClicked = /** @type {Element} */ (node);
+    if (kind === "click") scriptClicks.push(/** @type {Element} */ (node));
     signal.preventDefault();
   }
 }

@@ -70,7 +70,7 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
     target = aim.asked ? asked : operated(aim);
     if (!target) throw new Error("the event is over");
     lastHit = target.hit;
-    if (!aim.asked) swallowing = false;
+    if (locks && !aim.asked) swallowing = false;
   }
   const read = () => ({
     values: readValues(reads),
@@ -125,7 +125,10 @@ function changed(batch) {
 
 /** Brings the element that agent code clicked into view, and finds a point on it. */
 async function aimAtScriptClick() {
-  const element = scriptClicked;
+  // The code that clicked must be over: a page that is stopped for a question drops all input.
+  await new Promise((resolve) => setTimeout(resolve));
+  const element = scriptClicks.shift() ?? null;
+  scriptClicked = element;
   if (!element?.isConnected) return null;
   element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
   // Input is routed to frames by what was last drawn.

@@ -71,7 +71,7 @@ function readValues(reads) {
       .filter((element) => !isPassword(element))
       .map((element) => ({
         key: attr(element, "data-statelock-key") ?? "",
-        value: attr(element, "data-statelock-value") ?? shownValue(element, composite),
+        value: attr(element, "data-statelock-value") || shownValue(element, composite),
       })),
     readings: Object.fromEntries(reads.queries.map((query) => [query.id, readQuery(query, composite)])),
   };

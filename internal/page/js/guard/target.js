@@ -68,7 +68,10 @@ function operated(aim) {
 
 /** @param {Element} element */
 function labelOf(element) {
-  if (element instanceof HTMLInputElement) return BUTTON_TYPES.includes(element.type) ? element.value : "";
+  if (element instanceof HTMLInputElement) {
+    if (!BUTTON_TYPES.includes(element.type)) return "";
+    return attr(element, "value") ?? { submit: "Submit", reset: "Reset" }[element.type] ?? "";
+  }
   if (takesText(element)) return "";
   const region = element === document.body || element === document.documentElement;
   const long = !is(element, CONTROLS) && element.textContent.replace(/\s+/g, " ").length > LABEL_LIMIT;

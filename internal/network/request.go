@@ -1,0 +1,140 @@
+package network
+
+import (
+	"slices"
+
+	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// A request is one that Chromium has paused.
+type request struct {
+	ID        string `json:"requestId"`
+	NetworkID string `json:"networkId"`
+	Frame     string `json:"frameId"`
+	Type      string `json:"resourceType"`
+	Request   struct {
+		URL     string            `json:"url"`
+		Method  string            `json:"method"`
+		Headers map[string]string `json:"headers"`
+		HasBody bool              `json:"hasPostData"`
+		Body    []struct {
+			Bytes *[]byte `json:"bytes"`
+		} `json:"postDataEntries"`
+	} `json:"request"`
+}
+
+func (r *request) forRules() policy.Request {
+	sent := r.Request
+	judged := policy.Request{Method: sent.Method, URL: sent.URL, Headers: sent.Headers, BodyUnreadable: sent.HasBody && len(sent.Body) == 0}
+	for _, part := range sent.Body {
+		if part.Bytes == nil {
+			judged.BodyUnreadable = true
+		} else {
+			judged.Body = append(judged.Body, *part.Bytes...)
+		}
+	}
+	return judged
+}
+
+func (m *Monitor) paused(event cdp.Message) {
+	var r request
+	if err := cdp.Decode(event.Params, &r); err != nil {
+		m.answer(&r, false)
+		return
+	}
+	f := m.browser.Frame(r.Frame)
+	m.browser.Requested(f)
+	line := m.line(f, r.Request.Method, r.Request.URL, r.Type)
+
+	// Where no agent code has run, who sent a request matters only to the log.
+	answered := false
+	if r.Type != "Document" && len(m.browser.Reached(nil)) == 0 && !m.Policy.WatchesRequest(line.Method, line.URL) && m.Reach(line.URL).Allowed {
+		m.answer(&r, true)
+		answered = true
+	}
+	o := m.await(r.NetworkID, f)
+	if o != nil && o.blocked {
+		m.answer(&r, false)
+		return
+	}
+	if f == nil {
+		// An iframe's request may be paused before its page has told of the frame.
+		f = m.browser.Frame(r.Frame)
+	}
+	var form bool
+	line.InitiatedBy, form = m.attribute(o, &r, f)
+	if o != nil {
+		line.InitiatorType, line.Frames = o.initiator.Type, frames(o.initiator.Stack)
+	}
+	if line.InitiatedBy == evidence.BySite {
+		line.Sequence = m.Session.Cause(f)
+	}
+	verdict := policy.Verdict{Allowed: true}
+	if !answered {
+		verdict = m.decide(&r, f, line, form)
+	}
+	m.log(line, verdict)
+	if !answered {
+		m.answer(&r, verdict.Allowed)
+	}
+}
+
+// decide judges a request, and reports a block that is a violation.
+func (m *Monitor) decide(r *request, f *page.Frame, line evidence.Request, form bool) policy.Verdict {
+	if m.Session.Ended() {
+		return policy.Block("session_ended", "Blocked because the session had ended")
+	}
+	verdict, declined := m.Reach(line.URL), false
+	loads := r.Type == "Document" && f != nil
+	if !verdict.Allowed && (!loads || !f.IsTop()) {
+		// Sites load from many places, and the agent is not to blame for that.
+		return verdict
+	}
+	guard, by := m.guard(f, line.URL), line.InitiatedBy
+	what := line.Method + " " + address(line.URL)
+	switch {
+	case !verdict.Allowed, !guard.On, by == evidence.BySite:
+	case form && (by == evidence.ByAgentCode || len(m.browser.Reached(nil)) > 0):
+		verdict = policy.Block(RuleForm, "Blocked "+what+" because neither real input nor the site's code submitted the form")
+		declined = guard.DeclineForms
+	case by == evidence.ByAgentCode:
+		verdict = byAgentCode(line)
+	case loads && !form && line.Method != "GET":
+		verdict = policy.Block(RuleAgentCode, "Blocked "+what+" because it would send a form a second time; load the page by its URL")
+	}
+	if verdict.Allowed && m.Policy.WatchesRequest(line.Method, line.URL) {
+		verdict = m.Session.Judge(f, r.forRules())
+	}
+	if !verdict.Allowed {
+		m.Session.Stop(f, line, verdict, declined)
+	}
+	return verdict
+}
+
+func (m *Monitor) answer(r *request, allowed bool) {
+	if allowed && !m.Session.Ended() {
+		m.browser.Send("Fetch.continueRequest", cdp.Object{"requestId": r.ID})
+	} else {
+		// With any other reason, an error page would replace the page that was judged.
+		m.browser.Send("Fetch.failRequest", cdp.Object{"requestId": r.ID, "errorReason": "Aborted"})
+	}
+}
+
+// line starts a request's line of the network log.
+func (m *Monitor) line(f *page.Frame, method, url, resourceType string) evidence.Request {
+	line := evidence.Request{Method: method, URL: url, ResourceType: resourceType}
+	if f != nil {
+		line.PageURL, line.TargetID, line.Governed = f.URL(), f.Tab.ID, slices.ContainsFunc(f.Addresses(), m.Policy.Governs)
+	}
+	return line
+}
+
+func (m *Monitor) log(line evidence.Request, verdict policy.Verdict) {
+	if !verdict.Allowed {
+		line.Blocked, line.Rule, line.Reason, line.PolicyID = true, verdict.Rule, verdict.Reason, verdict.PolicyID
+	}
+	m.Evidence.Request(line)
+}

@@ -1,0 +1,161 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/page"
+)
+
+const (
+	// maxMessage is the most that Chromium takes.
+	maxMessage = 100 << 20
+	// maxBacklog bounds the bytes of unanswered commands, and those that the agent has yet to read.
+	maxBacklog = 256 << 20
+	// commandCost is what a command counts for beyond its bytes.
+	commandCost    = 16 << 10
+	maxCloseReason = 123
+	lastWrites     = 2 * time.Second
+)
+
+// A command is one message from the agent. It gets exactly one answer.
+type command struct {
+	cdp.Message
+	channel *channel
+	// target is Statelock's view of what the command is sent to. It is nil for the browser.
+	target *page.Target
+	cost   int64
+}
+
+// An agentConn is the WebSocket to the agent. Sending to it never waits.
+type agentConn struct {
+	socket  *websocket.Conn
+	intake  *semaphore.Weighted
+	writes  queue
+	unread  atomic.Int64
+	stopped atomic.Bool
+
+	mu         sync.Mutex // guards the fields below
+	unanswered map[*command]bool
+	// silent is set while answers and events are held back, since the session is ending.
+	silent bool
+	// failure answers every command once it is set.
+	failure *cdp.Error
+}
+
+func newAgentConn(socket *websocket.Conn) *agentConn {
+	socket.SetReadLimit(maxMessage)
+	return &agentConn{socket: socket, intake: semaphore.NewWeighted(maxBacklog), unanswered: map[*command]bool{}}
+}
+
+// serve reads commands until the agent leaves.
+func (a *agentConn) serve(ctx context.Context, dispatch func(*command)) ending {
+	for {
+		// The library drops the connection when a read's context ends, which would lose the close reason.
+		_, data, err := a.socket.Read(context.WithoutCancel(ctx))
+		if err != nil {
+			return ending{code: websocket.StatusNormalClosure}
+		}
+		m, err := cdp.Parse(data)
+		c := &command{Message: m, cost: int64(len(data)) + commandCost}
+		var invalid *cdp.Error
+		switch {
+		case errors.As(err, &invalid):
+		case !m.HasID:
+			invalid = &cdp.Error{Code: cdp.CodeInvalidRequest, Message: `Statelock: a command needs an integer "id"`}
+		case m.Method == "":
+			invalid = &cdp.Error{Code: cdp.CodeInvalidRequest, Message: `Statelock: a command needs a "method"`}
+		}
+		if invalid != nil {
+			a.write(cdp.Message{ID: m.ID, HasID: m.HasID, Session: m.Session, Error: invalid})
+		} else if a.intake.Acquire(ctx, c.cost) == nil && a.admit(c) {
+			dispatch(c)
+		}
+	}
+}
+
+func (a *agentConn) admit(c *command) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.unanswered[c] = true
+	if a.failure != nil {
+		a.finish(c, cdp.Message{Error: a.failure})
+	}
+	return !a.silent && !a.stopped.Load()
+}
+
+// stopReading has later commands ignored. The socket is still read, for the closing handshake.
+func (a *agentConn) stopReading() { a.stopped.Store(true) }
+
+// answer sends the result or the error in m, unless the command has had its answer.
+func (a *agentConn) answer(c *command, m cdp.Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.silent && a.unanswered[c] {
+		a.finish(c, m)
+	}
+}
+
+func (a *agentConn) finish(c *command, m cdp.Message) {
+	delete(a.unanswered, c)
+	a.intake.Release(c.cost)
+	a.write(cdp.Message{ID: c.ID, HasID: true, Session: c.Session, Result: m.Result, Error: m.Error})
+}
+
+func (a *agentConn) event(m cdp.Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.silent {
+		a.write(m)
+	}
+}
+
+// silence holds back all that the browser says from now on.
+func (a *agentConn) silence() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.silent = true
+}
+
+// failAll answers every waiting and later command with failure.
+func (a *agentConn) failAll(failure *cdp.Error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.silent, a.failure = true, failure
+	for c := range a.unanswered {
+		a.finish(c, cdp.Message{Error: failure})
+	}
+}
+
+func (a *agentConn) write(m cdp.Message) {
+	data := m.Bytes()
+	size := int64(len(data))
+	if a.unread.Add(size)-size > maxBacklog {
+		_ = a.socket.CloseNow() // A close frame would wait behind all that the agent has not read.
+		return
+	}
+	a.writes.add(func() {
+		// A failed write closes the socket, which serve then notices.
+		_ = a.socket.Write(context.Background(), websocket.MessageText, data)
+		a.unread.Add(-size)
+	})
+}
+
+func (a *agentConn) close(e ending) {
+	written := make(chan struct{})
+	a.writes.add(func() { close(written) })
+	select {
+	case <-written:
+		_ = a.socket.Close(e.code, strings.ToValidUTF8(e.reason[:min(len(e.reason), maxCloseReason)], ""))
+	case <-time.After(lastWrites):
+		_ = a.socket.CloseNow()
+	}
+}

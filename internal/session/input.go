@@ -1,0 +1,151 @@
+package session
+
+import (
+	"cmp"
+	"runtime"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// An action is one input, or one change by code, on its way through the gate.
+type action struct {
+	policy.Action
+	method, kind string
+	params       jsontext.Value
+	aim          page.Aim
+	// text is what the action types.
+	text string
+	// presses is set when it begins an activation, and releases when it ends one that another began.
+	presses, releases bool
+	// passive is set when it only moves the pointer or the page.
+	passive bool
+	// scripted is set when it stands for a click by agent code, whose element it must hit.
+	scripted bool
+
+	target *page.Target
+	// command is nil for an action of Statelock's own making.
+	command *command
+
+	// The session's mu guards these while the action is the session's acting one.
+	sight *page.Sight
+	// denied is set when the lock kept the input from the page.
+	denied bool
+	// optional is set when the action is left out, with no violation, if it may not happen.
+	optional bool
+}
+
+// inputParams holds what matters of the parameters of every Input command.
+type inputParams struct {
+	Type      string       `json:"type"`
+	X         float64      `json:"x"`
+	Y         float64      `json:"y"`
+	Touches   []page.Point `json:"touchPoints"`
+	Key       string       `json:"key"`
+	Code      string       `json:"code"`
+	KeyCode   int          `json:"windowsVirtualKeyCode"`
+	Text      string       `json:"text"`
+	Plain     string       `json:"unmodifiedText"`
+	Modifiers int          `json:"modifiers"`
+	Data      struct {
+		Files []string `json:"files"`
+	} `json:"data"`
+}
+
+const (
+	altKey     = 1
+	controlKey = 2
+	shiftKey   = 8
+)
+
+func (s *session) input(c *command) {
+	var p inputParams
+	if !s.decode(c, &p) || !s.onPage(c) {
+		return
+	}
+	if len(p.Data.Files) > 0 {
+		s.forbid(c, "file_upload_path", "it drags a file on the server that was not uploaded through Statelock")
+		return
+	}
+	a := newAction(c.Method, p)
+	a.params, a.target, a.command = c.Params, c.target, c
+	s.actions.add(func() { s.perform(a) })
+}
+
+// newAction says what an Input command would do. Chromium refuses a type that is not named here.
+func newAction(method string, p inputParams) *action {
+	a := &action{method: method, kind: evidence.KindMouse, aim: page.Aim{Point: &page.Point{X: p.X, Y: p.Y}}}
+	switch method {
+	case "Input.dispatchKeyEvent":
+		a.describeKey(p)
+		return a
+	case "Input.insertText", "Input.imeSetComposition":
+		a.kind, a.aim, a.text = evidence.KindText, page.Aim{}, p.Text
+		// Chromium submits a form for a line break that is inserted alone.
+		if p.Text == "\n" || p.Text == "\r" {
+			a.aim.Key, a.Activation, a.Commit, a.presses = "Enter", true, true, true
+		}
+		return a
+	case "Input.dispatchTouchEvent":
+		a.kind, a.aim.Point = evidence.KindTouch, nil
+		if len(p.Touches) > 0 {
+			a.aim.Point = &p.Touches[len(p.Touches)-1]
+		}
+	case "Input.dispatchDragEvent":
+		a.kind = evidence.KindDrag
+	case "Input.synthesizeTapGesture":
+		a.kind, p.Type = evidence.KindTouch, "tap"
+	case "Input.synthesizeScrollGesture", "Input.synthesizePinchGesture":
+		a.kind, p.Type = evidence.KindTouch, ""
+	}
+	switch p.Type {
+	case "mousePressed", "touchStart":
+		a.Activation, a.presses = true, true
+	case "mouseReleased", "touchEnd":
+		a.Activation, a.Commit, a.releases = true, true, true
+	case "tap", "drop":
+		a.Activation, a.Commit, a.presses = true, true, true
+	default:
+		a.passive = true
+	}
+	return a
+}
+
+// describeKey goes by every parameter that names a key, since a page may heed any of them.
+func (a *action) describeKey(p inputParams) {
+	a.kind, a.text, a.KeyUp = evidence.KindKeyboard, p.Text, p.Type == "keyUp"
+	a.Key = cmp.Or(p.Key, p.Text, p.Code)
+	if a.KeyUp || p.Type == "rawKeyDown" {
+		a.text = ""
+	}
+	switch {
+	case p.Key == "Enter", p.Code == "Enter", p.Code == "NumpadEnter", p.KeyCode == 13, strings.ContainsAny(p.Text, "\r\n"):
+		a.Key, a.Activation, a.Commit = "Enter", true, a.KeyUp
+	case p.Key == " ", p.Code == "Space", p.KeyCode == 32, p.Text == " ":
+		a.Key, a.Activation, a.Commit, a.releases = " ", true, a.KeyUp, a.KeyUp
+	}
+	a.aim = page.Aim{Key: a.Key}
+	shortcut := altKey
+	if runtime.GOOS == "darwin" {
+		shortcut |= controlKey
+	}
+	if p.Modifiers&^shiftKey == shortcut && !a.KeyUp && !a.Activation {
+		a.aim.AccessKey, a.Activation, a.Commit = cmp.Or(p.Plain, a.Key), true, true
+	}
+	a.presses = a.Activation && !a.KeyUp
+}
+
+func (a *action) intent() evidence.Intent {
+	intent := evidence.Intent{Method: a.method, Kind: a.kind, Params: a.params}
+	if a.command != nil {
+		intent.MessageID, intent.CDPSession = a.command.ID, a.command.Session
+	}
+	// What cannot be seen may be a password field.
+	typed := a.kind == evidence.KindKeyboard || a.kind == evidence.KindText
+	intent.Password = typed && (a.sight == nil || a.sight.Password)
+	return intent
+}

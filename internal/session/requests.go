@@ -1,0 +1,54 @@
+package session
+
+import (
+	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// traffic is a session as its network monitor sees it.
+type traffic struct{ *session }
+
+func (t traffic) Ended() bool { return t.frozen.Load() }
+
+// cause returns the activation that led to a request from the frame. A popup's first request comes of one in its opener.
+func (s *session) cause(f *page.Frame) (activation, bool) {
+	if f == nil {
+		return activation{}, false
+	}
+	for _, tab := range []*page.Tab{f.Tab, f.Tab.Opener()} {
+		s.mu.Lock()
+		last, found := s.activations[tab]
+		s.mu.Unlock()
+		if found {
+			return last, tab.Recent(last.mark, s.Settings.TrustedSubmitWindow)
+		}
+	}
+	return activation{}, false
+}
+
+func (t traffic) Cause(f *page.Frame) int {
+	if last, recent := t.cause(f); recent {
+		return last.sequence
+	}
+	return 0
+}
+
+func (t traffic) Judge(f *page.Frame, request policy.Request) (verdict policy.Verdict) {
+	var locked *policy.Observation
+	if last, recent := t.cause(f); recent {
+		locked = &last.observation
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	verdict, t.usage = t.Policy.Request(request, locked, t.memory, t.usage)
+	return verdict
+}
+
+func (t traffic) Stop(f *page.Frame, request evidence.Request, verdict policy.Verdict, declined bool) {
+	t.stop(block{frame: f, held: true, declined: declined, Intent: evidence.Intent{
+		Method: "Statelock.request", Kind: evidence.KindSynthetic, Verdict: verdict,
+		Params: cdp.Encode(cdp.Object{"method": request.Method, "url": request.URL, "initiated_by": request.InitiatedBy}),
+	}})
+}

@@ -1,0 +1,202 @@
+// Package session governs one agent connection and the browser behind it.
+//
+// Every command is looked up in the table (table.go), which forwards, answers,
+// refuses or governs it. Input goes through the gate (gate.go), code is marked
+// as the agent's (code.go), and all that the agent receives passes one filter
+// (filter.go). Start at Run.
+package session
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/chromium"
+	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/egress"
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/network"
+	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// Params holds what a session needs.
+type Params struct {
+	ID, AgentID, TenantID string
+	Policy                *policy.Agent
+	// Evidence is closed by Run.
+	Evidence *evidence.Session
+	Settings *config.Settings
+	Logger   *slog.Logger
+	Launch   func(context.Context, chromium.Options) (*chromium.Browser, error)
+	// OnViolation is told of the violation that ends the session, before the agent is.
+	OnViolation func(Violation)
+	// Server is Statelock's own listener, which the browser must not reach.
+	Server net.Addr
+}
+
+type session struct {
+	Params
+	// ctx ends when the browser is about to be closed.
+	ctx     context.Context
+	agent   *agentConn
+	conn    *cdp.Conn
+	browser *page.Browser
+	network *network.Monitor
+
+	// actions runs input and navigations one at a time, in the order in which they came.
+	actions queue
+	hands   hands
+	// unfinished counts the work that the evidence still waits for.
+	unfinished tasks
+	// replays counts the scripted clicks that wait for a real one.
+	replays tasks
+	// frozen is set once nothing more may reach the browser or leave it.
+	frozen atomic.Bool
+	ended  chan ending
+
+	recording sync.Mutex // guards sequence, and keeps records in its order
+	sequence  int
+
+	mu       sync.Mutex // guards the fields below
+	channels map[string]*channel
+	memory   policy.Memory
+	usage    policy.Usage
+	// acting is the action that the browser is carrying out.
+	acting *action
+	// activations holds each tab's last activation, which request rules read.
+	activations map[*page.Tab]activation
+	refusals    refusals
+}
+
+// An ending says how the agent's connection is closed.
+type ending struct {
+	code   websocket.StatusCode
+	reason string
+}
+
+// lastWork bounds the wait for a post-condition or a screenshot when the agent has left.
+const lastWork = 5 * time.Second
+
+// Run serves one agent until it leaves, breaks its policy, or ctx ends. It
+// returns with the connection, the browser and the evidence closed.
+func Run(ctx context.Context, conn *websocket.Conn, p Params) {
+	p.Logger = p.Logger.With("session", p.ID, "agent", p.AgentID)
+	s := &session{
+		Params: p, agent: newAgentConn(conn), ended: make(chan ending, 1),
+		channels: map[string]*channel{"": {}}, activations: map[*page.Tab]activation{},
+	}
+	end, err := s.run(ctx)
+	if err != nil {
+		s.Logger.Error("session could not start", "error", err)
+		end = ending{websocket.StatusInternalError, "Statelock could not start a browser; its log has the cause"}
+	}
+	if err := s.Evidence.Close(); err != nil {
+		s.Logger.Error("evidence is incomplete", "error", err)
+	}
+	s.Logger.Info("session ended", "code", int(end.code))
+	s.agent.close(end)
+}
+
+func (s *session) run(server context.Context) (ending, error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(server))
+	defer cancel()
+	s.ctx = ctx
+	s.network = network.New(ctx, network.Params{
+		Policy: s.Policy, Settings: s.Settings, Evidence: s.Evidence, Server: s.Server, Session: traffic{s},
+	})
+	proxy, err := egress.Start(s.network.Rules())
+	if err != nil {
+		return ending{}, err
+	}
+	defer proxy.Close()
+	process, err := s.Launch(server, chromium.Options{
+		Path: s.Settings.ChromiumPath, Sandbox: s.Settings.ChromiumSandbox, StartTimeout: s.Settings.ChromiumStartTimeout,
+		Args: slices.Concat(s.Settings.ChromiumArgs, proxy.Args()),
+	})
+	if err != nil {
+		return ending{}, err
+	}
+	defer process.Close()
+	defer cancel()
+	if err := s.attach(process); err != nil {
+		return ending{}, err
+	}
+	s.Logger.Info("session started", "browser", process.Product())
+	go func() { s.end(s.agent.serve(ctx, s.dispatch)) }()
+
+	var end ending
+	select {
+	case end = <-s.ended:
+	case <-server.Done():
+		end = ending{websocket.StatusGoingAway, "Statelock is shutting down"}
+	}
+	s.agent.stopReading()
+	s.finishWork()
+	s.frozen.Store(true)
+	return end, nil
+}
+
+func (s *session) attach(process *chromium.Browser) error {
+	s.conn = cdp.NewConn(process)
+	s.browser = page.New(s.conn, s.Settings, s.Policy.Isolated(), watcher{s})
+	s.network.Watch(s.browser)
+	// Until then the root session tells of Statelock's own, which the agent must not learn of.
+	var attached atomic.Bool
+	go func() {
+		err := s.conn.Run(func(m cdp.Message) {
+			if !s.browser.Handle(m) && attached.Load() {
+				s.relayEvent(m)
+			}
+		})
+		if s.ctx.Err() == nil {
+			s.fail("the browser closed unexpectedly", fmt.Errorf("%w\n%s", err, process.Output()))
+		}
+	}()
+	ctx, cancel := context.WithTimeout(s.ctx, s.Settings.ChromiumStartTimeout)
+	defer cancel()
+	defer attached.Store(true)
+	return s.browser.Attach(ctx)
+}
+
+// finishWork lets the last action be judged, so that leaving does not spare an agent its post-conditions.
+func (s *session) finishWork() {
+	done := make(chan struct{})
+	s.actions.add(func() {
+		s.checkOwed()
+		s.unfinished.after(func() { close(done) })
+	})
+	select {
+	case <-done:
+	case <-time.After(lastWork):
+	}
+}
+
+// end ends the session, unless something else already has.
+func (s *session) end(e ending) {
+	select {
+	case s.ended <- e:
+	default:
+	}
+}
+
+// fail ends the session for a fault that is not the agent's. Only the log is told the cause.
+func (s *session) fail(what string, cause error) {
+	if s.frozen.Swap(true) {
+		return
+	}
+	s.Logger.Error(what, "error", cause)
+	s.agent.failAll(&cdp.Error{Code: cdp.CodeServer, Message: "Statelock: " + what})
+	s.end(ending{websocket.StatusInternalError, "Statelock: " + what})
+}
+
+// guard says how the agent's code is treated in a frame. A frame within a guarded page is guarded.
+func (s *session) guard(f *page.Frame) policy.Guard { return network.GuardOf(s.Policy, f) }

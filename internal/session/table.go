@@ -1,0 +1,184 @@
+package session
+
+import (
+	"strings"
+	"sync"
+)
+
+// A handler sees to it that a command is answered. It runs in the order of the
+// command's channel, which waits until it returns.
+type handler func(*session, *command)
+
+// harmless lists, by domain, the methods that are forwarded as they are. They
+// read, or change only how the browser shows or reports things.
+var harmless = map[string]string{
+	"Accessibility": "disable enable getPartialAXTree getFullAXTree getRootAXNode getAXNodeAndAncestors getChildAXNodes queryAXTree",
+	"Animation":     "disable enable getCurrentTime getPlaybackRate releaseAnimations",
+	"Audits":        "getEncodedResponse disable enable checkFormsIssues",
+	"Autofill":      "disable enable",
+	"Browser": "setPermission grantPermissions resetPermissions cancelDownload getVersion getHistograms getHistogram " +
+		"getWindowBounds getWindowForTarget setWindowBounds setContentsSize",
+	"CSS": "collectClassNames disable enable getBackgroundColors getComputedStyleForNode resolveValues getLonghandProperties " +
+		"getInlineStylesForNode getAnimatedStylesForNode getMatchedStylesForNode getEnvironmentVariables getMediaQueries " +
+		"getPlatformFontsForNode getStyleSheetText getLayersForNode getLocationForSelector trackComputedStyleUpdatesForNode " +
+		"trackComputedStyleUpdates takeComputedStyleUpdates startRuleUsageTracking stopRuleUsageTracking takeCoverageDelta",
+	"CacheStorage": "deleteCache deleteEntry requestCacheNames",
+	"Console":      "clearMessages disable enable",
+	"DOM": "collectClassNamesFromSubtree describeNode scrollIntoViewIfNeeded disable discardSearchResults enable focus " +
+		"getAttributes getBoxModel getContentQuads getDocument getFlattenedDocument getNodesForSubtreeByStyle getNodeForLocation " +
+		"getOuterHTML getRelayoutBoundary getSearchResults hideHighlight highlightNode highlightRect markUndoableState " +
+		"performSearch pushNodeByPathToFrontend pushNodesByBackendIdsToFrontend querySelector querySelectorAll getTopLayerElements " +
+		"getElementByRelation requestChildNodes requestNode setInspectedNode getFrameOwner getContainerForNode " +
+		"getQueryingDescendantsForContainer getAnchorElement",
+	"DOMSnapshot":       "disable enable getSnapshot captureSnapshot",
+	"DOMStorage":        "clear disable enable getDOMStorageItems removeDOMStorageItem setDOMStorageItem",
+	"DeviceAccess":      "enable disable cancelPrompt",
+	"DeviceOrientation": "clearDeviceOrientationOverride setDeviceOrientationOverride",
+	"Emulation": "canEmulate clearDeviceMetricsOverride clearGeolocationOverride resetPageScaleFactor setFocusEmulationEnabled " +
+		"setAutoDarkModeOverride setCPUThrottlingRate setDefaultBackgroundColorOverride setSafeAreaInsetsOverride " +
+		"setDeviceMetricsOverride setDevicePostureOverride clearDevicePostureOverride setScrollbarsHidden " +
+		"setEmitTouchEventsForMouse setEmulatedMedia setEmulatedVisionDeficiency setEmulatedOSTextScale setGeolocationOverride " +
+		"setIdleOverride clearIdleOverride setNavigatorOverrides setPageScaleFactor setTouchEmulationEnabled setLocaleOverride " +
+		"setTimezoneOverride setVisibleSize setDataSaverOverride setHardwareConcurrencyOverride setUserAgentOverride " +
+		"setAutomationOverride getScreenInfos",
+	"Extensions": "getExtensions",
+	"FedCm":      "enable disable dismissDialog",
+	"IO":         "close read resolveBlob",
+	"IndexedDB": "clearObjectStore deleteDatabase deleteObjectStoreEntries disable enable getMetadata requestDatabase " +
+		"requestDatabaseNames",
+	"Input":     "cancelDragging setIgnoreInputEvents setInterceptDrags",
+	"Inspector": "disable enable",
+	"Log":       "clear disable enable startViolationsReport stopViolationsReport",
+	"Media":     "enable disable",
+	"Memory":    "getDOMCounters",
+	"Network": "canClearBrowserCache canClearBrowserCookies canEmulateNetworkConditions clearBrowserCache clearBrowserCookies " +
+		"deleteCookies disable emulateNetworkConditions emulateNetworkConditionsByRule overrideNetworkState enable " +
+		"configureDurableMessages getCertificate getResponseBody getRequestPostData searchInResponseBody setBypassServiceWorker " +
+		"setCacheDisabled setCookie setCookies setExtraHTTPHeaders setUserAgentOverride streamResourceContent " +
+		"getSecurityIsolationStatus",
+	"Overlay": "disable enable hideHighlight highlightFrame highlightNode highlightQuad highlightRect setShowViewportSizeOnResize",
+	"Page": "bringToFront captureScreenshot captureSnapshot clearDeviceMetricsOverride clearDeviceOrientationOverride " +
+		"clearGeolocationOverride deleteCookie disable enable getAppManifest getFrameTree getLayoutMetrics getNavigationHistory " +
+		"resetNavigationHistory getResourceContent getResourceTree handleJavaScriptDialog printToPDF screencastFrameAck " +
+		"searchInResource getPermissionsPolicyState getOriginTrials setDeviceMetricsOverride setDeviceOrientationOverride " +
+		"setFontFamilies setFontSizes setGeolocationOverride setLifecycleEventsEnabled setTouchEmulationEnabled startScreencast " +
+		"stopLoading stopScreencast setInterceptFileChooserDialog getAnnotatedPageContent",
+	"Performance":         "disable enable setTimeDomain getMetrics",
+	"PerformanceTimeline": "enable",
+	"Preload":             "enable disable",
+	"Profiler":            "disable enable setSamplingInterval start stop",
+	"Runtime": "disable discardConsoleEntries enable getIsolateId getHeapUsage releaseObject releaseObjectGroup removeBinding " +
+		"getExceptionDetails",
+	"Schema":        "getDomains",
+	"Security":      "disable enable",
+	"ServiceWorker": "disable enable unregister",
+	"Storage":       "getStorageKeyForFrame getStorageKey clearDataForOrigin clearDataForStorageKey setCookies clearCookies getUsageAndQuota",
+	"SystemInfo":    "getProcessInfo",
+	"Target": "activateTarget attachToBrowserTarget getBrowserContexts disposeBrowserContext getTargetInfo getTargets " +
+		"autoAttachRelated setDiscoverTargets",
+	"WebMCP": "enable disable cancelInvocation",
+}
+
+// table holds the handler of every method that has one. A key that ends in a dot stands for the rest of its domain.
+var table = sync.OnceValue(func() map[string]handler {
+	t := map[string]handler{}
+	add := func(h handler, methods string) {
+		for method := range strings.FieldsSeq(methods) {
+			t[method] = h
+		}
+	}
+	for domain, methods := range harmless {
+		for method := range strings.FieldsSeq(methods) {
+			t[domain+"."+method] = (*session).forward
+		}
+	}
+
+	add((*session).input, `Input.dispatchMouseEvent Input.emulateTouchFromMouseEvent Input.dispatchKeyEvent Input.insertText
+		Input.imeSetComposition Input.dispatchTouchEvent Input.dispatchDragEvent Input.synthesizeTapGesture
+		Input.synthesizeScrollGesture Input.synthesizePinchGesture`)
+	add((*session).navigate, "Page.navigate")
+	add((*session).revisit, "Page.reload Page.navigateToHistoryEntry")
+	add((*session).closePage, "Page.close Target.closeTarget")
+	add((*session).createTarget, "Target.createTarget")
+	add((*session).createContext, "Target.createBrowserContext")
+	add((*session).attachFlat, "Target.attachToTarget Target.setAutoAttach")
+	add((*session).detach, "Target.detachFromTarget")
+	add((*session).resume, "Runtime.runIfWaitingForDebugger")
+	add((*session).closeBrowser, "Browser.close")
+	add((*session).identify, "Statelock.session")
+	add((*session).cookies, "Storage.getCookies Network.getCookies Network.getAllCookies Page.getCookies")
+
+	add((*session).evaluate, "Runtime.evaluate")
+	add((*session).callFunction, "Runtime.callFunctionOn")
+	add((*session).inspectObject, "Runtime.getProperties Runtime.awaitPromise DOMDebugger.getEventListeners")
+	add((*session).resolveNode, "DOM.resolveNode")
+	add((*session).createWorld, "Page.createIsolatedWorld")
+	add((*session).addInitScript, "Page.addScriptToEvaluateOnNewDocument")
+	add((*session).removeInitScript, "Page.removeScriptToEvaluateOnNewDocument")
+	add((*session).addBinding, "Runtime.addBinding")
+	add((*session).edit, `DOM.copyTo DOM.moveTo DOM.removeAttribute DOM.removeNode DOM.setAttributeValue DOM.setAttributesAsText
+		DOM.setNodeName DOM.setNodeValue DOM.setOuterHTML DOM.undo DOM.redo CSS.addRule CSS.createStyleSheet CSS.forcePseudoState
+		CSS.setEffectivePropertyValueForNode CSS.setKeyframeKey CSS.setMediaText CSS.setContainerQueryText CSS.setSupportsText
+		CSS.setScopeText CSS.setRuleSelector CSS.setStyleSheetText CSS.setStyleTexts`)
+
+	// Clients send these as they set up. Statelock keeps each setting to itself.
+	add((*session).acknowledge, `Browser.setDownloadBehavior Page.setDownloadBehavior Fetch.disable Debugger.disable
+		Page.setPrerenderingAllowed Runtime.setAsyncCallStackDepth Runtime.setMaxCallStackSizeToCapture`)
+
+	interception := forbidden("agent_network_interception", "the agent may not intercept, reroute or answer the browser's requests")
+	add(interception, `Fetch. Network.setRequestInterception Network.continueInterceptedRequest
+		Network.getResponseBodyForInterception Network.takeResponseBodyForInterceptionAsStream Security.handleCertificateError`)
+	add(when("ignore", interception), "Security.setIgnoreCertificateErrors")
+	add(when("override", interception), "Security.setOverrideCertificateErrors")
+	add(forbidden("wrapped_command", "a wrapped command cannot be checked; attach with flatten: true"), "Target.sendMessageToTarget")
+	add(forbidden("script_modification", "it rewrites the site's code"), "Debugger.setScriptSource")
+	add(forbidden(ruleTampering, "it changes what the site's code is working on"),
+		"Debugger.setVariableValue Debugger.setReturnValue Debugger.evaluateOnCallFrame Debugger.restartFrame")
+	add(forbidden("ungoverned_command", "it acts outside Statelock's checks"), `Target.exposeDevToolsProtocol Network.replayXHR
+		Page.setDocumentContent Network.loadNetworkResource Autofill.trigger Target.setRemoteLocations Target.openDevTools Tethering.bind`)
+	add(forbidden("file_upload_path", "it names a file on the server that was not uploaded through Statelock"), "DOM.setFileInputFiles")
+
+	add(when("enabled", unavailable("the page's content security policy stays in force")), "Page.setBypassCSP")
+	add(when("value", unavailable("Statelock's guard needs scripts")), "Emulation.setScriptExecutionDisabled")
+	add(unavailable("Statelock's guard uses the debugger"), "Debugger. DOMDebugger. EventBreakpoints.")
+	add(unavailable("it would show the agent the site's cookies"), "Tracing. HeapProfiler.")
+	add(unavailable("a page's tool would act without a click that the policy could judge"), "WebMCP.invokeTool")
+	add(unavailable("an extension could act outside Statelock. Stagehand 4 needs one; Stagehand 3 works without"), "Extensions.")
+	return t
+})
+
+func lookUp(method string) handler {
+	if h, ok := table()[method]; ok {
+		return h
+	}
+	domain, _, _ := strings.Cut(method, ".")
+	if h, ok := table()[domain+"."]; ok {
+		return h
+	}
+	return unavailable("it is not one of the methods that Statelock knows to be safe")
+}
+
+// forbidden makes a method a violation.
+func forbidden(rule, why string) handler {
+	return func(s *session, c *command) { s.forbid(c, rule, why) }
+}
+
+// unavailable declines a method, and the session goes on.
+func unavailable(why string) handler {
+	return func(s *session, c *command) { s.decline(c, "%.100s is not available: %s", c.Method, why) }
+}
+
+// when applies h unless the parameter is false. Turning off what was never on needs no browser.
+func when(parameter string, h handler) handler {
+	return func(s *session, c *command) {
+		var params map[string]any
+		if !s.decode(c, &params) {
+			return
+		}
+		if params[parameter] == false {
+			s.acknowledge(c)
+		} else {
+			h(s, c)
+		}
+	}
+}
