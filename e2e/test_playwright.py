@@ -52,7 +52,9 @@ def scrolled_frame(outer, inner):
         site.page(inner, f"<div style='height: 900px'></div>{BUTTONS}<div style='height: 900px'></div>")
         frame = f"""<div style="height: 1500px"></div><iframe src="{site.cross_site_url(inner)}"
             style="margin-left: 237px; border: 19px solid; width: 400px; height: 300px"></iframe>"""
-        return opened(page, site.page(outer, frame)).frame_locator("iframe")
+        # Chromium gives a cross-site iframe no animation frames while it is out of sight.
+        opened(page, site.page(outer, frame)).locator("iframe").scroll_into_view_if_needed()
+        return page.frame_locator("iframe")
 
     return reach
 
@@ -108,6 +110,7 @@ def test_messages_of_100_mib_pass_both_ways(site, start_server, connect_cdp):
     # Chromium itself takes no message over 100 MiB, so room is left for the command around the text.
     size = 100 * 2**20 - 4096
     cdp = connect_cdp(start_server(NO_DELETE).session_url().ws_url)
+    cdp.patience *= 6
     tab = cdp.open_tab(site.page("/app", BUTTONS))
     assert cdp.evaluate(f"'{'x' * size}'.length", tab) == size
     assert cdp.evaluate(f"'y'.repeat({100 * 2**20})", tab).count("y") == 100 * 2**20

@@ -35,6 +35,7 @@ class CDP:
         )
         # Every message received so far, events included.
         self.messages: list[Any] = []
+        self.patience = PATIENCE_SECONDS
         self._ids = itertools.count(1)
 
     def send(self, method: str, params: dict[str, Any] | None = None, tab: str | None = None) -> int:
@@ -57,7 +58,7 @@ class CDP:
         """Return the first message that matches, whether it has already come or is yet to."""
         for index in itertools.count():
             if index == len(self.messages):
-                self.messages.append(json.loads(self.socket.recv(PATIENCE_SECONDS)))
+                self.messages.append(json.loads(self.socket.recv(self.patience)))
             if matches(self.messages[index]):
                 return self.messages[index]
 
