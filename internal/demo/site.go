@@ -40,6 +40,10 @@ var (
 //	POST /demo/pay       pays: form values invoice, amount, page, run, remittance
 //	GET  /demo/payments  a [Statement] of what was paid; ?run= picks one run
 //
+//	GET  /demo/documents      a statement to download, and a form for an attachment
+//	GET  /demo/statement.csv  the deposit and the payments
+//	POST /demo/attachments    takes the form's file; GET lists each [Attachment]
+//
 // The pages take ?scenario=match or mismatch, and ?run=, a label that their
 // payments carry. Like many real systems, the site accepts a payment of any
 // amount, any number of times: stopping a wrong one is the policy's job.
@@ -59,6 +63,7 @@ func Site() http.Handler {
 	mux.HandleFunc("GET /demo/payments", func(w http.ResponseWriter, r *http.Request) {
 		answer(w, http.StatusOK, s.ledger.statement(r.URL.Query().Get("run")))
 	})
+	(&documents{ledger: &s.ledger}).routes(mux, "/demo/")
 	return mux
 }
 
