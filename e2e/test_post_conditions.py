@@ -51,6 +51,12 @@ def test_the_last_payments_confirmation_proves_nothing(site, trial):
     trial.caught(CONFIRMED, steps, "/hit/pay", "require_page_text")
 
 
+def test_a_body_that_comes_long_after_its_headers_is_waited_for(site, trial):
+    site.route("/hit/pay", Reply("Try later", body_delay=0.7))
+    steps = paying(site, "out.textContent = await (await hit('pay')).text()", shown="All settled")
+    trial.caught(CONFIRMED, steps, "/hit/pay", "require_page_text")
+
+
 def test_an_error_shown_100_ms_after_the_click_is_caught(site, trial):
     steps = paying(site, "hit('pay'); setTimeout(() => { out.textContent = 'Card declined' }, 100)")
     trial.caught(NO_ERROR, steps, "/hit/pay", "prohibit_page_text")

@@ -53,6 +53,7 @@ class Reply:
     content_type: str = "text/html; charset=utf-8"
     headers: dict[str, str] = field(default_factory=dict)
     delay: float = 0
+    body_delay: float = 0
 
 
 class Certificate:
@@ -155,6 +156,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (usual | reply.headers).items():
             self.send_header(name, str(value))
         self.end_headers()
+        time.sleep(reply.body_delay)
         if self.command != "HEAD":
             self.wfile.write(body)
 

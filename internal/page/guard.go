@@ -127,6 +127,8 @@ func (t *Target) consoleEvent(m cdp.Message) {
 		forms := t.browser.forms
 		t.browser.forms = append(forms[max(0, len(forms)-maxForms):], Form{Action: message.What, Author: author, At: time.Now()})
 		t.browser.wake()
+	case message.Kind == "body":
+		t.Tab.reading(message.What)
 	case message.Kind == "address" && author == Agent:
 		f.forged = "changed the page's address to " + message.What
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/statelock/statelock/internal/cdp"
@@ -35,6 +34,8 @@ type work struct {
 	number int
 	// load is set on a page load, and committed once its document has replaced the last.
 	load, committed bool
+	// unread holds the URL of a response whose body the page has not asked for. Chromium may report no end for it.
+	unread string
 }
 
 // ErrLate reports that a page took longer than its limit.
@@ -43,8 +44,7 @@ var ErrLate = errors.New("the page did not answer in time")
 // ErrStalled reports that Chromium began a page load and never sent its request.
 var ErrStalled = errors.New("Chromium stopped loading pages; start a new Statelock session") //nolint:staticcheck // a name
 
-// grace is how long work is awaited when Chromium may never report its end: a
-// navigation that was only asked for, or a response whose body nothing reads.
+// grace is how long a navigation that was only asked for is awaited, as it may never start.
 const grace = 250 * time.Millisecond
 
 // unawaited lists the kinds of request that never end, or do not change what a page says.
@@ -74,8 +74,7 @@ func (t *Target) networkEvent(m cdp.Message) {
 		ID       string `json:"requestId"`
 		Type     string `json:"type"`
 		Response struct {
-			Status  int               `json:"status"`
-			Headers map[string]string `json:"headers"`
+			URL string `json:"url"`
 		} `json:"response"`
 	}
 	switch m.Method {
@@ -84,18 +83,23 @@ func (t *Target) networkEvent(m cdp.Message) {
 			t.Tab.pending[e.ID] = &work{number: t.Tab.next()}
 		}
 	case "Network.responseReceived":
-		if len(t.Tab.pending) == 0 || cdp.Decode(m.Params, &e) != nil || e.Type != "Fetch" {
-			return
-		}
-		for name, value := range e.Response.Headers {
-			// A body this short came with its headers.
-			if strings.EqualFold(name, "content-length") && len(value) < 5 {
-				t.Tab.finishSoon(e.ID)
-			}
+		if len(t.Tab.pending) > 0 && cdp.Decode(m.Params, &e) == nil && e.Type == "Fetch" && t.Tab.pending[e.ID] != nil {
+			t.Tab.pending[e.ID].unread = e.Response.URL
+			t.browser.wake()
 		}
 	case "Network.loadingFinished", "Network.loadingFailed":
 		if len(t.Tab.pending) > 0 && cdp.Decode(m.Params, &e) == nil {
 			t.Tab.finish(e.ID)
+		}
+	}
+}
+
+// reading notes that the page has asked for the body of a response, which is then worth waiting for.
+func (tab *Tab) reading(url string) {
+	for _, w := range tab.pending {
+		if w.unread == url {
+			w.unread = ""
+			tab.next()
 		}
 	}
 }
@@ -115,22 +119,19 @@ func (tab *Tab) finish(id string) {
 	tab.browser.wake()
 }
 
-func (tab *Tab) finishSoon(id string) {
-	w := tab.pending[id]
+func (tab *Tab) expect(frame string) {
+	if w := tab.pending[frame]; w != nil && w.load {
+		return
+	}
+	w := &work{number: tab.next()}
+	tab.pending[frame] = w
 	time.AfterFunc(grace, func() {
 		tab.browser.mu.Lock()
 		defer tab.browser.mu.Unlock()
-		if tab.pending[id] == w {
-			tab.finish(id)
+		if tab.pending[frame] == w {
+			tab.finish(frame)
 		}
 	})
-}
-
-func (tab *Tab) expect(frame string) {
-	if w := tab.pending[frame]; w == nil || !w.load {
-		tab.pending[frame] = &work{number: tab.next()}
-		tab.finishSoon(frame)
-	}
 }
 
 func (tab *Tab) navigating(f *Frame, url string) {
@@ -283,7 +284,7 @@ func (tab *Tab) Settle(ctx context.Context, mark Mark, f *Frame) (look string, e
 		err = tab.browser.await(ctx, func() bool {
 			count = tab.count
 			for _, w := range tab.pending {
-				if w.number > mark.count && !tab.closed {
+				if w.number > mark.count && w.unread == "" && !tab.closed {
 					return false
 				}
 			}

@@ -345,6 +345,12 @@ function installHooks(signalType, { agentScript, hooksScript, agentWorld, confin
     hook(proto("XMLHttpRequest"), "open", needs("request an XMLHttpRequest"));
   }
 
+  // Post-conditions wait for a response's body only if the page does.
+
+  const urlOf = getter(Response.prototype, "url");
+  const reading = after((self) => signal(`body ${urlOf(self)}`));
+  hook(proto("Response"), "arrayBuffer blob body? bytes formData json text", reading);
+
   // Cookies follow cookie_access.
 
   const NEXT_COOKIE = /(?:^|; )(([^=;]*)[^;]*)/g;

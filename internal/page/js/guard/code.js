@@ -99,6 +99,7 @@ function onSignal(signal) {
   else if (muted) return;
   else if (kind === "edit" || kind === "handled") flush(kind);
   else if (kind === "root") adopt(/** @type {ShadowRoot} */ (node));
+  else if (kind === "body") tell({ kind, what });
   else if (kind === "value") beforeChange(node);
   else if (kind === "style") {
     if (ask({ kind, what }) === "agent" && !madeByAgent(node)) {
