@@ -18,11 +18,15 @@ func (s *Server) identify(r *http.Request) (auth.Identity, error) {
 	if s.authOff() {
 		return auth.Identity{Role: auth.Agent, Tenant: auth.DefaultTenant}, nil
 	}
+	return s.opts.Keys.Authenticate(bearerKey(r), auth.Agent, s.now())
+}
+
+func bearerKey(r *http.Request) string {
 	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		key = ""
+		return ""
 	}
-	return s.opts.Keys.Authenticate(strings.TrimSpace(key), auth.Agent, s.now())
+	return strings.TrimSpace(key)
 }
 
 // requireAgent is identify for plain HTTP routes. It answers 401 itself.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+
+	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/web"
 )
 
 // routes builds the handler. Sessions end when ctx does.
@@ -38,6 +41,10 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	route("GET", "/violations/{id}", s.getViolation)
 	route("GET", "/saved-sessions", s.refuseSavedSessions)
 	route("DELETE", "/saved-sessions/{name}", s.refuseSavedSessions)
+	route("GET", "/sign-in", s.describeSignIn)
+	route("GET", "/sign-in/reviewer", s.forRole(auth.Reviewer, describePerson))
+	route("GET", "/sign-in/auditor", s.forRole(auth.Auditor, describePerson))
+	web.Mount(mux)
 	if s.opts.Demo != nil {
 		mux.Handle("/demo/", s.opts.Demo)
 	}

@@ -1,0 +1,41 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+
+	"github.com/statelock/statelock/internal/auth"
+)
+
+// A personHandler answers a reviewer or an auditor, and shows them only their tenant's data.
+type personHandler func(w http.ResponseWriter, r *http.Request, person auth.Identity)
+
+// forRole admits the holders of a role's keys. With authentication off it admits anyone,
+// under the name in x-statelock-reviewer-id or x-statelock-auditor-id.
+func (s *Server) forRole(role auth.Role, handler personHandler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if s.authOff() {
+			name := cmp.Or(r.Header.Get("X-Statelock-"+string(role)+"-Id"), "anonymous")
+			handler(w, r, auth.Identity{Role: role, ID: strings.ToValidUTF8(name, "?"), Tenant: auth.DefaultTenant})
+			return
+		}
+		person, err := s.opts.Keys.Authenticate(bearerKey(r), role, s.now())
+		if err != nil {
+			s.log.Warn("refused a request", "route", r.Pattern, "cause", err, "remote", r.RemoteAddr)
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			refuse(w, http.StatusUnauthorized, "Authentication required")
+			return
+		}
+		handler(w, r, person)
+	}
+}
+
+// describeSignIn tells a page whether to ask for a key or for a name.
+func (s *Server) describeSignIn(w http.ResponseWriter, _ *http.Request) {
+	answer(w, http.StatusOK, map[string]bool{"authentication": !s.authOff()})
+}
+
+func describePerson(w http.ResponseWriter, _ *http.Request, person auth.Identity) {
+	answer(w, http.StatusOK, map[string]string{"id": person.ID, "tenant": person.Tenant, "role": string(person.Role)})
+}

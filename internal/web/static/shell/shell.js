@@ -1,0 +1,112 @@
+// The frame round every page: the header, signing in, and passing messages.
+
+import { Api, ApiError } from "./api.js";
+import { fill, h } from "./dom.js";
+
+/** @typedef {"reviewer" | "auditor"} Role */
+/** @typedef {{ id: string, tenant: string, role: Role }} Person */
+
+const toasts = h("div", { class: "toasts", role: "status" });
+
+/**
+ * Draws the frame, and resolves once the person has signed in with a key of the role.
+ * With no role there is no sign-in, and person is null. `tools` is the header's free space.
+ * @param {{ title: string, role?: Role }} page
+ * @returns {Promise<{ main: HTMLElement, tools: HTMLElement, api: Api, person: Person | null }>}
+ */
+export async function start({ title, role }) {
+  const main = h("main");
+  const tools = h("div", { class: "row grow" });
+  const logo = h("img", { src: new URL("icon.svg", import.meta.url).href, alt: "", width: 26, height: 26 });
+  const brand = h("div", { class: "brand" }, logo, h("b", {}, "Statelock"), h("h1", {}, title));
+  const header = h("header", { class: "top" }, brand, tools);
+  fill(document.body, header, main, toasts);
+  if (!role) return { main, tools, api: new Api(), person: null };
+
+  // The key lasts as long as the tab, and never enters an address or a cookie.
+  const slot = `statelock.${role}`;
+  const signOut = () => {
+    sessionStorage.removeItem(slot);
+    location.reload();
+  };
+  const { person, headers } = await signIn(main, role, slot);
+  fill(main);
+  const name = h("span", {}, h("b", {}, person.id), h("span", { class: "muted" }, ` · ${person.tenant}`));
+  header.append(
+    h("div", { class: "person" }, name, h("button", { class: "quiet", onclick: signOut }, "Sign out")),
+  );
+  return { main, tools, api: new Api(headers, signOut), person };
+}
+
+/**
+ * Shows a passing message.
+ * @param {string} text
+ * @param {"ok" | "bad" | "info"} [tone]
+ */
+export function toast(text, tone = "info") {
+  const note = h("div", { class: `notice ${tone}` }, text);
+  toasts.append(note);
+  setTimeout(() => note.remove(), tone === "bad" ? 10000 : 4000);
+}
+
+/**
+ * @param {HTMLElement} main
+ * @param {Role} role
+ * @param {string} slot
+ * @returns {Promise<{ person: Person, headers: Record<string, string> }>}
+ */
+async function signIn(main, role, slot) {
+  /** @type {{ authentication: boolean }} */
+  const { authentication } = await new Api().get("sign-in").catch(() => ({ authentication: true }));
+
+  /** @param {string} entered a key, or a name when authentication is off */
+  const attempt = async (entered) => {
+    if (!/^[ -~]+$/.test(entered)) throw new Error("Use only unaccented letters, digits and punctuation.");
+    /** @type {Record<string, string>} */
+    const headers = authentication
+      ? { Authorization: `Bearer ${entered}` }
+      : { [`X-Statelock-${role}-Id`]: entered };
+    const person = await new Api(headers).get(`sign-in/${role}`);
+    sessionStorage.setItem(slot, entered);
+    return { person, headers };
+  };
+
+  const kept = sessionStorage.getItem(slot);
+  const resumed = kept && (await attempt(kept).catch(() => null));
+  if (resumed) return resumed;
+
+  return new Promise((resolve) => {
+    const problem = h("p", { class: "notice bad", role: "alert", hidden: true });
+    const input = h("input", {
+      type: authentication ? "password" : "text",
+      autocomplete: authentication ? "current-password" : "username",
+      placeholder: authentication && "slk_…",
+      required: true,
+    });
+    /** @param {SubmitEvent} event */
+    const onsubmit = (event) => {
+      event.preventDefault();
+      attempt(input.value.trim()).then(resolve, (error) => {
+        const refused = error instanceof ApiError && error.status === 401;
+        fill(problem, refused ? `This is not a valid ${role} key.` : error.message);
+        problem.hidden = false;
+      });
+    };
+    const hint = authentication
+      ? ["Your operator makes one with ", h("code", {}, `statelock keygen --${role} NAME`), "."]
+      : "Authentication is off on this server, so any name is accepted.";
+    fill(
+      main,
+      h(
+        "form",
+        { class: "card stack sign-in", onsubmit },
+        h("h2", {}, "Sign in"),
+        h("label", {}, authentication ? `Your ${role} key` : "Your name", input),
+        problem,
+        h("button", { class: "primary" }, "Sign in"),
+        h("p", { class: "muted small" }, hint),
+      ),
+    );
+    input.focus();
+  });
+}
