@@ -31,8 +31,8 @@ func (s *session) remember(sight *page.Sight, source string) policy.Memory {
 }
 
 func (s *session) remembers(f *page.Frame) bool {
-	_, any := s.Policy.Remembers(f.URL())
-	return any
+	_, remembers := s.Policy.Remembers(f.URL())
+	return remembers
 }
 
 func (s *session) rememberFrame(f *page.Frame, source string) {

@@ -38,11 +38,11 @@ func (w watcher) Found(f *page.Frame, finding page.Finding) {
 
 // Ask runs beside the queue of actions, whose current one may be what the page has stopped for.
 func (w watcher) Ask(q *page.Question) page.Answer {
-	real := q.Kind == page.Input && q.Author != page.Site || q.Kind == page.Submit && q.Author == page.Nobody
+	unscripted := q.Kind == page.Input && q.Author != page.Site || q.Kind == page.Submit && q.Author == page.Nobody
 	switch {
 	case w.frozen.Load():
 		return page.Deny
-	case real:
+	case unscripted:
 		return w.judgeAgain(q)
 	case q.Author != page.Agent:
 		return page.Allow

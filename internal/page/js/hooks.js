@@ -9,8 +9,9 @@
  * @param {string} signalType the event that the guard listens for
  * @param {{ agentScript: string, hooksScript: string, agentWorld: boolean, confined: boolean }} config
  */
-function installHooks(signalType, { agentScript, hooksScript, agentWorld, confined }) {
+function installHooks(signalType, config) {
   "use strict";
+  const { agentScript, hooksScript, agentWorld, confined } = config;
   /** @typedef {(native: Function, self: any, args: any[]) => any} Trap */
   const { apply, construct, defineProperty, deleteProperty, getOwnPropertyDescriptor, ownKeys } = Reflect;
   const { Error, InputEvent, StaticRange, DOMException, Proxy, WeakMap, String, Symbol } = globalThis;
@@ -20,13 +21,17 @@ function installHooks(signalType, { agentScript, hooksScript, agentWorld, confin
   /** @param {Function} method @returns {(self: any, ...args: any[]) => any} */
   const saved = (method) => Function.prototype.call.bind(method);
   /** @param {object} prototype @param {string} name */
-  const getter = (prototype, name) => saved(/** @type {Function} */ (getOwnPropertyDescriptor(prototype, name)?.get));
+  const getter = (prototype, name) =>
+    saved(/** @type {Function} */ (getOwnPropertyDescriptor(prototype, name)?.get));
   /** @template {object} T @param {T} members @returns {T} */
   const bare = (members) => ({ __proto__: null, ...members });
   const dispatch = saved(EventTarget.prototype.dispatchEvent);
   const exec = saved(RegExp.prototype.exec);
   const [recall, keep] = [saved(WeakMap.prototype.get), saved(WeakMap.prototype.set)];
-  const [ownerOf, viewOf] = [getter(Node.prototype, "ownerDocument"), getter(Document.prototype, "defaultView")];
+  const [ownerOf, viewOf] = [
+    getter(Node.prototype, "ownerDocument"),
+    getter(Document.prototype, "defaultView"),
+  ];
   const [typeOf, sheetOwner] = [getter(Event.prototype, "type"), getter(StyleSheet.prototype, "ownerNode")];
   const parentSheet = getter(CSSRule.prototype, "parentStyleSheet");
   const trustedHTML = global.TrustedHTML ? saved(global.TrustedHTML.prototype.toString) : String;
@@ -140,7 +145,8 @@ function installHooks(signalType, { agentScript, hooksScript, agentWorld, confin
 
   /** @param {any} callback */
   function handed(callback) {
-    if (callback === null || (typeof callback !== "function" && typeof callback !== "object")) return callback;
+    if (callback === null || (typeof callback !== "function" && typeof callback !== "object"))
+      return callback;
     const known = recall(wrappers, callback);
     const who = known ? "site" : caller();
     if (who === "site") return known ?? callback;
@@ -182,15 +188,19 @@ function installHooks(signalType, { agentScript, hooksScript, agentWorld, confin
     if (args.length) args[0] = handed(args[0]);
   });
   // Another world holds none of the site's functions.
-  for (const owner of agentWorld ? [] : [proto("HTMLElement"), proto("SVGElement"), proto("Document"), global]) {
+  for (const owner of agentWorld
+    ? []
+    : [proto("HTMLElement"), proto("SVGElement"), proto("Document"), global]) {
     const handlers = ownKeys(owner).filter((name) => typeof name === "string" && name.startsWith("on"));
     hook(owner, `${handlers.join("= ")}=`, handing(0));
   }
 
   // The site's answer to focus, hover or a judged change is the site's own work.
 
-  const HARMLESS = /^(input|change|select|scroll|focus(in|out)?|blur|(mouse|pointer)(over|out|enter|leave|move))$/;
-  const ACTIVATING = /^(click|auxclick|dblclick|(mouse|pointer)(down|up)|touch(start|end)|key(down|press)|submit|drop|paste)$/;
+  const HARMLESS =
+    /^(input|change|select|scroll|focus(in|out)?|blur|(mouse|pointer)(over|out|enter|leave|move))$/;
+  const ACTIVATING =
+    /^(click|auxclick|dblclick|(mouse|pointer)(down|up)|touch(start|end)|key(down|press)|submit|drop|paste)$/;
 
   /** @type {Trap} */
   function handOver(native, self, args) {
@@ -226,7 +236,11 @@ function installHooks(signalType, { agentScript, hooksScript, agentWorld, confin
   // Changes that leave no mutation record.
 
   const changes = after((self) => caller() === "site" || signal("value", self));
-  hook(proto("HTMLInputElement"), "value= valueAsNumber= valueAsDate= checked= files= stepUp stepDown setRangeText", changes);
+  hook(
+    proto("HTMLInputElement"),
+    "value= valueAsNumber= valueAsDate= checked= files= stepUp stepDown setRangeText",
+    changes,
+  );
   hook(proto("HTMLTextAreaElement"), "value= setRangeText", changes);
   hook(proto("HTMLSelectElement"), "value= selectedIndex=", changes);
   hook(proto("HTMLOptionElement"), "selected=", changes);
@@ -265,9 +279,14 @@ function installHooks(signalType, { agentScript, hooksScript, agentWorld, confin
   hook(proto("Document"), "open write writeln", needs("tamper rewrite the document"));
   hook(proto("Document"), "designMode=", needs("tamper make the document editable"));
   hook(proto("Cache"), "put add addAll", needs("tamper write to the site's cache"));
-  hook(proto("CustomElementRegistry"), "define", after((_, args) => {
-    if (caller() !== "site" && document.querySelector(CSS.escape(args[0]))) demand("tamper redefine the page's elements");
-  }));
+  hook(
+    proto("CustomElementRegistry"),
+    "define",
+    after((_, args) => {
+      if (caller() !== "site" && document.querySelector(CSS.escape(args[0])))
+        demand("tamper redefine the page's elements");
+    }),
+  );
 
   // Ways out that the request layer cannot trace to their author.
 
@@ -285,10 +304,14 @@ function installHooks(signalType, { agentScript, hooksScript, agentWorld, confin
     if (caller() === "site" || signal("submit submit", self)) apply(native, self, args);
   });
   hook(global, "fetchLater", needs("request a deferred fetch"));
-  hook(global, "open", after((_, args) => {
-    if (args.length && args[0] !== undefined) args[0] = `${args[0]}`;
-    if (args[0] && args[0] !== "about:blank") demand("request a new window");
-  }));
+  hook(
+    global,
+    "open",
+    after((_, args) => {
+      if (args.length && args[0] !== undefined) args[0] = `${args[0]}`;
+      if (args[0] && args[0] !== "about:blank") demand("request a new window");
+    }),
+  );
 
   // Markup runs as the site, even from another world and on a detached element.
 
@@ -307,7 +330,8 @@ function installHooks(signalType, { agentScript, hooksScript, agentWorld, confin
           html = args[index] = `${html}`;
         }
       }
-      if (exec(RUNS, html) || (confined && exec(SCRIPT_TAG, html))) demand("script markup with a handler", self);
+      if (exec(RUNS, html) || (confined && exec(SCRIPT_TAG, html)))
+        demand("script markup with a handler", self);
     });
   hook(proto("Element"), "innerHTML= outerHTML= setHTMLUnsafe", parsing(0));
   hook(proto("Element"), "insertAdjacentHTML", parsing(1));

@@ -13,7 +13,8 @@ let restyled = false;
 
 /** @param {HTMLInputElement} control */
 function stateOf(control) {
-  if (control instanceof HTMLSelectElement) return [...control.options].map((o) => Number(o.selected)).join("");
+  if (control instanceof HTMLSelectElement)
+    return [...control.options].map((o) => Number(o.selected)).join("");
   return TICKED_TYPES.includes(control.type) ? String(control.checked) : control.value;
 }
 
@@ -51,7 +52,7 @@ function allowChange(control) {
   const answer = askAbout({ hit: control, element: control, activates }, { kind, what: "change", activates });
   if (answer === "deny") {
     if (before !== undefined || kind === "files") restore(control, before ?? "");
-    if (event) stop(event);
+    if (event) withhold(event);
     return false;
   }
   if (answer === "agent" && before !== undefined && (control.readOnly || is(control, ":disabled"))) {
@@ -70,13 +71,13 @@ function onValueEvent(event) {
   inputCount++;
   if (!(control instanceof Element) || hidesTarget(control)) return;
   if (!event.isTrusted) {
-    if (!allowChange(control)) stop(event);
+    if (!allowChange(control)) withhold(event);
   } else if (event.type === "input" && control instanceof HTMLSelectElement) {
     // Arrow keys choose an option without any click on it.
     const target = { hit: control, element: control, activates: true };
     swallowing = askAbout(target, { kind: "input", what: "input", activates: true }) === "deny";
-    if (swallowing) stop(event);
-  } else if (swallowing) stop(event);
+    if (swallowing) withhold(event);
+  } else if (swallowing) withhold(event);
 }
 
 /** @param {Event} event */
@@ -86,7 +87,7 @@ function onSynthetic(event) {
   const plain = event instanceof PointerEvent && event.type === "click" && event.pointerId === -1;
   if (ask({ kind: plain ? "click" : "synthetic", what: event.type }) !== "deny") return;
   if (plain) scriptClicks.push(element);
-  stop(event);
+  withhold(event);
 }
 
 /** Answers the hooks in the page's other worlds. A cancelled signal means no. @param {InputEvent} signal */
@@ -104,7 +105,8 @@ function onSignal(signal) {
   else if (kind === "style") {
     if (ask({ kind, what }) === "agent" && !madeByAgent(node)) {
       restyled = true;
-      if (what === "load" && ask({ kind: "request", what: "a style rule" }) === "deny") signal.preventDefault();
+      if (what === "load" && ask({ kind: "request", what: "a style rule" }) === "deny")
+        signal.preventDefault();
     }
   } else if (ask({ kind, what }) === "deny") {
     if (kind === "click") scriptClicks.push(/** @type {Element} */ (node));

@@ -81,7 +81,9 @@ function noteEdit(record) {
   if (record.type === "childList") {
     // Taking back its own nodes leaves no trace.
     const removed = [...record.removedNodes].filter((gone) => {
-      const adding = edits.findLast((e) => e.kind === "children" && e.node === node && e.added.includes(gone));
+      const adding = edits.findLast(
+        (e) => e.kind === "children" && e.node === node && e.added.includes(gone),
+      );
       if (adding?.kind === "children") adding.added = adding.added.filter((kept) => kept !== gone);
       return !adding;
     });
@@ -106,7 +108,9 @@ function noteValue(edit) {
 
 /** What is left of the edits once the site has made these changes. @param {Edit[]} list @param {MutationRecord[]} records */
 function surviving(list, records) {
-  return list.filter((edit) => !records.some((record) => record.target === edit.node && overwrites(record, edit)));
+  return list.filter(
+    (edit) => !records.some((record) => record.target === edit.node && overwrites(record, edit)),
+  );
 }
 
 /** @param {MutationRecord} record @param {Edit} edit */
@@ -124,7 +128,9 @@ const SEPARATORS = { class: " ", style: ";" };
 
 /** @param {Element} element @param {string} name */
 function addedByAgent(element, name) {
-  return edits.some((e) => e.kind === "attribute" && e.node === element && e.name === name && e.before === null);
+  return edits.some(
+    (e) => e.kind === "attribute" && e.node === element && e.name === name && e.before === null,
+  );
 }
 
 /** The attribute's value without the edit. @param {ValueEdit} edit @param {string | null} now */
@@ -150,7 +156,11 @@ function setAttr(element, name, value) {
 function undo(edit) {
   const { node } = edit;
   if (edit.kind === "children") {
-    const move = (/** @type {Node} */ child, /** @type {Node | null} */ parent, /** @type {Node | null} */ next) => {
+    const move = (
+      /** @type {Node} */ child,
+      /** @type {Node | null} */ parent,
+      /** @type {Node | null} */ next,
+    ) => {
       if (parent) parent.insertBefore(child, next?.parentNode === parent ? next : null);
       else child.parentNode?.removeChild(child);
     };
@@ -185,7 +195,9 @@ function standingEdits() {
   const unsettled = edits.length ? [...batches.values()].flat() : [];
   return surviving(edits, unsettled).filter((edit) => {
     if (edit.kind === "children") return true;
-    return (edit.before ?? "") !== (edit.after ?? "") || (edit.name !== "style" && edit.before !== edit.after);
+    return (
+      (edit.before ?? "") !== (edit.after ?? "") || (edit.name !== "style" && edit.before !== edit.after)
+    );
   });
 }
 

@@ -4,7 +4,7 @@ const PRESSES = ["pointerdown", "mousedown", "touchstart"];
 const RELEASES = ["pointerup", "mouseup", "touchend", "click", "auxclick", "dblclick", "drop"];
 const KEYS = ["keydown", "keypress", "beforeinput", "keyup"];
 
-/** What the last action in this document was judged on. @type {Lock | null} */
+/** What the last action in this document was judged on. @type {Approval | null} */
 let lock = null;
 /** Set while a refused press is let go, which the site must not see. */
 let swallowing = false;
@@ -29,7 +29,7 @@ function arm(target, reads, values, framed) {
   lock = { target, reads, print, text: values.text?.value, batch: lastBatch, passed: new Map(), doubtful };
 }
 
-/** @param {Lock} held */
+/** @param {Approval} held */
 function stillStands(held) {
   if (held.reads.text && held.batch !== lastBatch && readText().value !== held.text) return false;
   return fingerprint(held.target, readValues({ ...held.reads, text: false })) === held.print;
@@ -54,7 +54,7 @@ function targetOf(event) {
 /** Whether listeners outside see this element in place of what is in it. @param {Element} element */
 const hidesTarget = (element) => shadowOf(element)?.mode === "closed";
 
-/** @param {Lock} held @param {Operated} target @param {Event} event */
+/** @param {Approval} held @param {Operated} target @param {Event} event */
 function covers(held, target, event) {
   const { hit, element, activates } = held.target;
   if (target.activates && !activates) return false;
@@ -65,7 +65,7 @@ function covers(held, target, event) {
 }
 
 /** @param {Event} event */
-function stop(event) {
+function withhold(event) {
   event.preventDefault();
   event.stopImmediatePropagation();
 }
@@ -73,7 +73,7 @@ function stop(event) {
 /** @param {Event} event */
 function onRealInput(event) {
   inputCount++;
-  if (swallowing) return stop(event);
+  if (swallowing) return withhold(event);
   const target = targetOf(event);
   const first = !lock?.passed.size;
   const repeated = (lock?.passed.get(event.type) ?? event.timeStamp) !== event.timeStamp;
@@ -89,7 +89,7 @@ function onRealInput(event) {
     const commit = RELEASES.includes(event.type);
     if (askAbout(same, { kind: "input", what: event.type, activates: same.activates, commit }) === "deny") {
       swallowing = true;
-      return stop(event);
+      return withhold(event);
     }
   }
   lock?.passed.set(event.type, event.timeStamp);
@@ -98,7 +98,7 @@ function onRealInput(event) {
 
 /** A form is sent without a question only as part of the input that was judged to send it. @param {SubmitEvent} event */
 function onSubmit(event) {
-  if (swallowing) return stop(event);
+  if (swallowing) return withhold(event);
   flush();
   const form = /** @type {HTMLFormElement} */ (event.target);
   const element = event.submitter ?? form;
@@ -108,7 +108,8 @@ function onSubmit(event) {
   if (!(event.isTrusted && lock && ours && due && stillStands(lock))) {
     const target = lock && ours && due ? lock.target : { hit: element, element, activates: true };
     const kind = event.isTrusted ? "submit" : "synthetic";
-    if (askAbout(target, { kind, what: "submit", activates: true, commit: true }) === "deny") return stop(event);
+    if (askAbout(target, { kind, what: "submit", activates: true, commit: true }) === "deny")
+      return withhold(event);
   }
   lock?.passed.set("submit", event.timeStamp);
   dispatching = event;
@@ -124,7 +125,7 @@ function checkMidDispatch() {
   if (!event || !lock || stillStands({ ...lock, reads: { ...lock.reads, text: false } })) return;
   if (ask({ kind: "interfere", what: event.type }) === "deny") {
     swallowing = true;
-    stop(event);
+    withhold(event);
   } else {
     lock.print = fingerprint(lock.target, readValues({ ...lock.reads, text: false }));
     lock.doubtful ||= event.type !== "click" && event.type !== "submit";

@@ -105,7 +105,9 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
 /** Resolves once the tasks that are already waiting have run. */
 function idle() {
   return Promise.race([
-    new Promise((resolve) => setTimeout(resolve)).then(() => scheduler.postTask(look, { priority: "background" })),
+    new Promise((resolve) => setTimeout(resolve)).then(() =>
+      scheduler.postTask(look, { priority: "background" }),
+    ),
     new Promise((resolve) => setTimeout(resolve, 50, "")),
   ]);
 }

@@ -1,7 +1,8 @@
 // Markup from the agent that would run as the site, or load something with no script to blame.
 
 const URL_ATTRIBUTES = /^(src|srcset|imagesrcset|poster|data|background|ping)$/;
-const LOADING_STYLE = /url\(\s*(?!["'\s]|data:|#)|url\(\s*["'](?!data:|#)|image-set\(|@import|\\[\da-f]{1,6}\s?\w*\(|\\\w+\(/i;
+const LOADING_STYLE =
+  /url\(\s*(?!["'\s]|data:|#)|url\(\s*["'](?!data:|#)|image-set\(|@import|\\[\da-f]{1,6}\s?\w*\(|\\\w+\(/i;
 
 /** @param {Element} element @param {string} name @returns {"script" | "load" | null} */
 function dangerOf(element, name) {

@@ -14,7 +14,9 @@ function takesText(element) {
   if (element instanceof HTMLInputElement) {
     return ![...BUTTON_TYPES, ...TICKED_TYPES, "file", "color"].includes(element.type);
   }
-  return element instanceof HTMLTextAreaElement || (element instanceof HTMLElement && element.isContentEditable);
+  return (
+    element instanceof HTMLTextAreaElement || (element instanceof HTMLElement && element.isContentEditable)
+  );
 }
 
 /** @param {Element} element @returns {HTMLFormElement | null} */
@@ -85,14 +87,18 @@ function namesOf({ hit, element }) {
   // What is typed into a field, or written beside it, does not make it a button.
   if (takesText(element)) return [];
   const scope = /** @type {Document} */ (element.getRootNode());
+  const control = /** @type {HTMLInputElement} */ (element);
   const labels = [
-    ...(/** @type {HTMLInputElement} */ (element).labels ?? []),
+    ...(control.labels ?? []),
     ...(attr(element, "aria-labelledby") ?? "").split(/\s+/).map((id) => scope.getElementById?.(id)),
     ...lineage(element).filter((outer) => outer !== element && is(outer, NATIVE_CONTROLS)),
   ].filter((label) => label instanceof Element);
   const pictures = is(element, CONTROLS) ? element.querySelectorAll("img, svg, [aria-label], [title]") : [];
   const names = [
-    ...labels.flatMap((label) => [label.contains(element) && tagOf(element) === "SELECT" ? "" : textOf(label), attr(label, "aria-label")]),
+    ...labels.flatMap((label) => [
+      label.contains(element) && tagOf(element) === "SELECT" ? "" : textOf(label),
+      attr(label, "aria-label"),
+    ]),
     ...[element, hit, ...pictures].flatMap((part) => [
       attr(part, "title"),
       attr(part, "alt"),
@@ -123,7 +129,8 @@ function describe(target) {
   };
 }
 
-const STEERING = /^(href|ping|target|download|action|method|enctype|form.*|for|type|name|value|disabled|readonly)$/;
+const STEERING =
+  /^(href|ping|target|download|action|method|enctype|form.*|for|type|name|value|disabled|readonly)$/;
 
 /**
  * All that decides what operating the target does, as one string to compare.

@@ -67,7 +67,9 @@ function queryAll(selector, doc = document) {
 
 /** @param {Document | ShadowRoot} scope @returns {(Document | ShadowRoot)[]} */
 function openScopes(scope) {
-  const inner = [...scope.querySelectorAll("*")].flatMap((e) => (e.shadowRoot ? openScopes(e.shadowRoot) : []));
+  const inner = [...scope.querySelectorAll("*")].flatMap((e) =>
+    e.shadowRoot ? openScopes(e.shadowRoot) : [],
+  );
   return [scope, ...inner];
 }
 
@@ -77,7 +79,8 @@ function composites() {
   const found = new Set();
   for (const root of liveRoots()) {
     for (const start of [root.host, ...root.querySelectorAll("slot")]) {
-      for (let at = /** @type {Element | null} */ (start); at && !found.has(at); at = parentOf(at)) found.add(at);
+      for (let at = /** @type {Element | null} */ (start); at && !found.has(at); at = parentOf(at))
+        found.add(at);
     }
   }
   return found;

@@ -4,7 +4,14 @@
 declare const SIGNAL: string;
 
 type Point = { x: number; y: number };
-type Query = { id: number; selector: string; attribute: string; frame: string; visible: boolean; read: string };
+type Query = {
+  id: number;
+  selector: string;
+  attribute: string;
+  frame: string;
+  visible: boolean;
+  read: string;
+};
 type Reads = { text: boolean; queries: Query[] };
 type Reading = { found: boolean; value?: string; problem?: string };
 type PageValues = {
@@ -19,9 +26,16 @@ type PageValues = {
 type Aim = { point?: Point; key?: string; accessKey?: string; asked?: boolean };
 /** The element that receives an input, and the one that it thereby operates. */
 type Operated = { hit: Element; element: Element; activates: boolean };
-type ObserveRequest = { reads: Reads; aim?: Aim; settled: number; locks: boolean; framed: boolean; deep: boolean };
+type ObserveRequest = {
+  reads: Reads;
+  aim?: Aim;
+  settled: number;
+  locks: boolean;
+  framed: boolean;
+  deep: boolean;
+};
 
-type Lock = {
+type Approval = {
   target: Operated;
   reads: Reads;
   print: string;
