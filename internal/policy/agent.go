@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/statelock/statelock/internal/policy/scope"
+	"github.com/statelock/statelock/internal/yamlfile"
 )
 
 // An Agent holds all the policies of one agent. It never changes, and is safe
@@ -15,10 +16,12 @@ type Agent struct {
 	requestRules []*condition
 	access       access
 	isolated     bool
+	shadows      []*Agent
 }
 
 type policy struct {
 	id        string
+	at        yamlfile.Pos
 	scope     scope.Scope
 	pre, post []*condition
 	// requestsReadText is set when a request rule reads the page's text, which
@@ -42,7 +45,7 @@ func (a *Agent) Reads(url string, act Action) Reads {
 		Queries: a.queries(u),
 		Text: slices.ContainsFunc(a.policies, func(p *policy) bool {
 			return ((p.requestsReadText && act.Activation) || slices.ContainsFunc(p.pre, readsText)) && p.scope.Covers(u)
-		}),
+		}) || slices.ContainsFunc(a.shadows, func(trial *Agent) bool { return trial.Reads(url, act).Text }),
 	}
 }
 

@@ -8,8 +8,9 @@ import (
 
 // Checks are the post-conditions that one action must meet.
 type Checks struct {
-	agent *Agent
-	due   []dueCheck
+	agent   *Agent
+	due     []dueCheck
+	shadows []*Checks
 }
 
 type dueCheck struct {
@@ -36,10 +37,16 @@ func (a *Agent) After(act Action, before Observation) *Checks {
 			}
 		}
 	}
-	if due == nil {
+	var shadows []*Checks
+	for _, trial := range a.shadows {
+		if checks := trial.After(act, before); checks != nil {
+			shadows = append(shadows, checks)
+		}
+	}
+	if due == nil && shadows == nil {
 		return nil
 	}
-	return &Checks{a, due}
+	return &Checks{a, due, shadows}
 }
 
 // Reads says what to read from a document at url for Judge.

@@ -95,7 +95,7 @@ func (l *loader) fieldSource(spec *fieldSpec) {
 		l.fail(spec.Pos, `a field needs exactly one of selector, key and from_url; quote a selector that starts with #`)
 		return
 	}
-	l.choice(spec.Pos, "read", spec.Read, "text", "count", "length")
+	l.choice(spec.Pos, "read", spec.Read, "text", "count", "length", "list")
 	for key, given := range map[string]bool{
 		"attribute": spec.Attribute != "", "frame": spec.Frame != "",
 		"visible": spec.Visible, "read": spec.Read != "" && spec.Read != "text",
@@ -132,6 +132,9 @@ func (f *field) rememberedAt(u scope.URL) bool {
 // read takes the field from a document in its scope. An empty value is missing,
 // since that is how a page looks before its data has arrived.
 func (f *field) read(doc *Document) Value {
+	if given, ok := doc.Given[f.name]; ok {
+		return Value{Text: given, Found: strings.TrimSpace(given) != "", locale: f.locale}
+	}
 	raw := doc.URL
 	if f.query != nil {
 		reading := doc.Readings[f.query.ID]
@@ -143,6 +146,9 @@ func (f *field) read(doc *Document) Value {
 		raw, _ = marked(doc, f.key)
 	}
 	if f.pattern != nil && raw != "" {
+		if f.isList() {
+			return f.extractItems(raw)
+		}
 		value, found, err := f.pattern.Extract(raw)
 		if err != nil {
 			return Value{Problem: err.Error()}

@@ -67,6 +67,9 @@ func (a *Agent) Refuses(v Verdict, url string) bool {
 		if deciding = a.where(func(p *policy) bool { return p.scope.Covers(u) }); deciding == nil {
 			deciding = a.policies
 		}
+		if len(deciding) == 0 {
+			return len(a.shadows) > 0 && !slices.ContainsFunc(a.shadows, func(trial *Agent) bool { return !trial.Refuses(v, url) })
+		}
 	}
 	return deciding != nil && every(deciding, func(p *policy) bool { return p.refuse })
 }

@@ -48,8 +48,9 @@ func load(unsupported []string, files []File) (*Set, error) {
 	for _, f := range files {
 		l.file(f)
 	}
-	for _, check := range l.later {
-		check()
+	// A check may add another.
+	for i := 0; i < len(l.later); i++ {
+		l.later[i]()
 	}
 	if err := yamlfile.Join(l.errs...); err != nil {
 		return nil, err
@@ -119,6 +120,7 @@ type policySpec struct {
 	ID      string           `yaml:"id"`
 	AgentID string           `yaml:"agent_id,required"`
 	Scope   string           `yaml:"target_url_contains"`
+	Mode    string           `yaml:"mode"`
 	Fields  []*yamlfile.Node `yaml:"fields"`
 	Pre     []*yamlfile.Node `yaml:"pre_conditions"`
 	Post    []*yamlfile.Node `yaml:"post_conditions"`
@@ -139,11 +141,11 @@ func (l *loader) policy(n *yamlfile.Node) {
 		a = &Agent{fieldNamed: map[string]*field{}}
 		l.agents[spec.AgentID] = a
 	}
-	p := &policy{id: spec.ID, scope: l.scope(spec.Pos, "target_url_contains", spec.Scope)}
+	p := &policy{id: spec.ID, at: spec.Pos, scope: l.scope(spec.Pos, "target_url_contains", spec.Scope)}
 	a.policies = append(a.policies, p)
 
 	if p.id == "" {
-		p.id = fmt.Sprintf("%s#%d", spec.AgentID, len(a.policies))
+		p.id = fmt.Sprintf("%s#%d", spec.AgentID, len(a.policies)+len(a.shadows))
 	} else if !idForm.MatchString(p.id) {
 		l.fail(spec.Pos.Key("id"), "an id has at most 100 letters, digits and characters among _ . : # -")
 	}
@@ -153,8 +155,13 @@ func (l *loader) policy(n *yamlfile.Node) {
 		l.ids[p.id] = spec.Pos.Key("id")
 	}
 
-	l.guard(a, p, spec.Pos, spec.Guard)
-	l.access(a, spec.Pos, spec.Access, decoded)
+	// What restricts the agent goes to judge, and what it is granted to a.
+	judge := a
+	if l.choice(spec.Pos, "mode", spec.Mode, "enforce", "shadow"); spec.Mode == "shadow" {
+		judge = l.shadow(a, p)
+	}
+	l.guard(judge, p, spec.Pos, spec.Guard)
+	l.access(judge, spec.Pos, spec.Access, decoded)
 	for _, n := range spec.Fields {
 		l.field(a, p, n)
 	}
@@ -162,7 +169,7 @@ func (l *loader) policy(n *yamlfile.Node) {
 		switch c := l.condition(a, p, Pre, n); {
 		case c == nil:
 		case c.trigger.request != nil:
-			a.requestRules = append(a.requestRules, c)
+			judge.requestRules = append(judge.requestRules, c)
 			p.requestsReadText = p.requestsReadText || c.readsText
 		default:
 			p.pre = append(p.pre, c)

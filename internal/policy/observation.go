@@ -35,6 +35,9 @@ type Document struct {
 	Markup []Marked `json:"markup"`
 	// Readings holds the answer to each Query, by its ID.
 	Readings map[int]Reading `json:"readings"`
+	// Given holds the values of policy fields by name, where there is no page to
+	// read them from, as in a test case or a record. A page cannot set it.
+	Given map[string]string `json:"-"`
 }
 
 // Text is the visible text of a document, its frames and its shadow roots.
@@ -96,7 +99,7 @@ type Query struct {
 	Attribute string `json:"attribute"`
 	Frame     string `json:"frame"`
 	Visible   bool   `json:"visible"`
-	// Read is "text", "count" or "length".
+	// Read is "text", "count", "length" or "list", which gives one item a line.
 	Read string `json:"read"`
 }
 

@@ -114,8 +114,10 @@ func (a *Agent) HasRequestRules() bool { return len(a.requestRules) > 0 }
 
 // WatchesRequest reports whether some rule could match a request, whatever its
 // headers and body hold. The method rules nothing out, as a header can override it.
-func (a *Agent) WatchesRequest(_, url string) bool {
-	if !a.HasRequestRules() {
+func (a *Agent) WatchesRequest(method, url string) bool {
+	if a.shadowsWatch(method, url) {
+		return true
+	} else if !a.HasRequestRules() {
 		return false
 	}
 	u := scope.ParseURL(url)

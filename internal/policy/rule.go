@@ -21,6 +21,7 @@ type Rule interface {
 
 // rules holds every rule, by its name in a policy.
 var rules = map[string]func() Rule{
+	"assert":              func() Rule { return &assert{} },
 	"assert_compare":      func() Rule { return &assertCompare{} },
 	"assert_field_equal":  func() Rule { return &assertFieldEqual{} },
 	"deny":                func() Rule { return &deny{} },
@@ -44,6 +45,9 @@ type condition struct {
 	name    string
 	rule    Rule
 	trigger trigger
+	// entry is the condition as written, and fields the names that its options give.
+	entry  *yamlfile.Node
+	fields []string
 
 	readsText, forbids, onActivations bool
 }
@@ -70,7 +74,7 @@ func (l *loader) condition(a *Agent, p *policy, phase Phase, n *yamlfile.Node) *
 	if len(named) == 0 && len(l.errs) == faults {
 		l.fail(n.Pos, "an entry needs a rule, such as require_page_text: {values: [Invoice]}")
 	}
-	c := &condition{policy: p, phase: phase}
+	c := &condition{policy: p, phase: phase, entry: n}
 	triggerOK := l.trigger(c, triggerNode)
 	if len(named) == 0 {
 		return nil
@@ -150,6 +154,16 @@ var (
 
 // Field checks the name of a field that an option gives.
 func (s *Setup) Field(option, name string) {
+	s.fieldOrList(option, name)
+	s.loader.later = append(s.loader.later, func() {
+		if s.agent.isList(name) {
+			s.Errorf(option, "%s is a list, which only the assert rule reads, as in sum(%s)", name, name)
+		}
+	})
+}
+
+func (s *Setup) fieldOrList(option, name string) {
+	s.condition.fields = append(s.condition.fields, name)
 	local, remembered := strings.CutPrefix(name, rememberedPrefix)
 	switch {
 	case requestNameForm.MatchString(name):

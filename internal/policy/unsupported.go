@@ -12,15 +12,12 @@ import (
 // trigger and option (of a rule).
 var unsupported = []string{
 	"policy request_access",
-	"policy mode",
 	"policy mask",
-	"field read: list",
 	"field max_age",
 	"rule restrict_uploads",
 	"rule restrict_downloads",
 	"rule visual_assert",
 	"rule unique",
-	"rule assert",
 	"option on_fail: review",
 	"option approvals",
 	"option per",

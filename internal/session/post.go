@@ -64,7 +64,7 @@ func (s *session) check(after *aftermath) {
 	if after.checks == nil || s.frozen.Load() {
 		return
 	}
-	sight, look, verdict := s.settle(after)
+	sight, look, verdict := s.settleAll(after)
 	if s.ctx.Err() != nil {
 		return
 	}

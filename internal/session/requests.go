@@ -40,6 +40,7 @@ func (t traffic) Judge(f *page.Frame, request policy.Request) (verdict policy.Ve
 	if last, recent := t.cause(f); recent {
 		locked = &last.observation
 	}
+	defer func() { t.shadowRequest(f, request, locked, verdict) }()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	verdict, t.usage = t.Policy.Request(request, locked, t.memory, t.usage)

@@ -70,6 +70,7 @@ type session struct {
 	channels map[string]*channel
 	memory   policy.Memory
 	usage    policy.Usage
+	shadow   shadowState
 	// acting is the action that the browser is carrying out.
 	acting *action
 	// activations holds each tab's last activation, which request rules read.

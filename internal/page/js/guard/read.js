@@ -1,6 +1,7 @@
 // Reading what a policy asks of a document.
 
 const TEXT_LIMIT = 2_000_000;
+const LIST_LIMIT = 10_000;
 
 /** Fields that a "show password" button has turned into text. @type {WeakSet<Node>} */
 const revealed = new WeakSet();
@@ -42,6 +43,7 @@ function readQuery(query, composite) {
     if (query.read === "count") {
       return { found: true, value: String((query.visible ? matches.filter(isShown) : matches).length) };
     }
+    if (query.read === "list") return readList(query, query.visible ? matches.filter(isShown) : matches, composite);
     const element = query.visible ? matches.find(isShown) : matches[0];
     if (!element) return { found: false };
     const value = query.attribute ? attr(element, query.attribute) : shownValue(element, composite);
@@ -52,6 +54,17 @@ function readQuery(query, composite) {
   } catch (error) {
     return { found: false, problem: String(error) };
   }
+}
+
+/** One item a line. @param {Query} query @param {Element[]} elements @param {Set<Element>} composite @returns {Reading} */
+function readList(query, elements, composite) {
+  if (elements.length > LIST_LIMIT) return { found: false, problem: `it has more than ${LIST_LIMIT} items` };
+  if (elements.some(isPassword)) return { found: false, problem: "it is a password field, which is never read" };
+  const items = elements.map((element) => {
+    const value = query.attribute ? (attr(element, query.attribute) ?? "") : shownValue(element, composite);
+    return value.replace(/\s+/g, " ").trim();
+  });
+  return { found: items.length > 0, value: items.join("\n") };
 }
 
 function readText(composite = composites()) {

@@ -1,0 +1,158 @@
+// Package expr runs the expressions of the assert rule. They are CEL, with one
+// change: every number is an exact decimal, and a field is read as an amount or
+// as text according to what it is compared with. Begin with Compile.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/interpreter"
+
+	"github.com/statelock/statelock/internal/policy/amount"
+)
+
+// The limits on one expression.
+const (
+	maxBytes = 4096
+	maxDepth = 32
+	// maxCost is counted in steps, not in time, so a busy machine changes no verdict.
+	maxCost = 250_000
+)
+
+// A Field is what a name in an expression stands for.
+type Field struct {
+	// Texts holds the field's value, or its items if it is a list.
+	Texts []string
+	// Missing says why there is no value.
+	Missing error
+	// Parse reads one of Texts as an amount.
+	Parse func(string) (amount.Amount, error)
+	// Numeric is set when the field is declared to hold amounts.
+	Numeric bool
+}
+
+// A Program is a checked expression. It is safe for concurrent use.
+type Program struct {
+	program cel.Program
+	// lists says of each field that the expression names whether it is a list.
+	lists   map[string]bool
+	numbers map[string]ref.Val
+}
+
+// Compile parses and type-checks an expression that must give true or false.
+func Compile(source string, isList func(name string) bool) (*Program, error) {
+	if len(source) > maxBytes {
+		return nil, fmt.Errorf("it is longer than %d bytes", maxBytes)
+	}
+	base, err := language()
+	if err != nil {
+		return nil, err
+	}
+	tree, issues := base.Parse(source)
+	if issues.Err() != nil {
+		return nil, firstIssue(issues)
+	}
+	r := newRewriter(source, tree.NativeRep())
+	if r.rewrite(tree.NativeRep().Expr(), nil); r.err != nil {
+		return nil, r.err
+	}
+	p := &Program{lists: map[string]bool{}, numbers: r.numbers}
+	var declared []cel.EnvOption
+	for name := range r.numbers {
+		declared = append(declared, cel.Variable(name, amountType))
+	}
+	for name := range r.fields {
+		kind := fieldType
+		if p.lists[name] = isList(name); p.lists[name] {
+			kind = cel.ListType(fieldType)
+		}
+		declared = append(declared, cel.Variable(fieldMark+name, kind), cel.Variable(hasMark+name, cel.BoolType))
+	}
+	env, err := base.Extend(declared...)
+	if err != nil {
+		return nil, err
+	}
+	if tree, issues = env.Check(tree); issues.Err() != nil {
+		return nil, firstIssue(issues)
+	}
+	if !tree.OutputType().IsExactType(cel.BoolType) {
+		return nil, fmt.Errorf("it must give true or false, not %s; compare it with something", tree.OutputType())
+	}
+	p.program, err = env.Program(tree, cel.CostLimit(maxCost), cel.CostTracking(costs{}))
+	return p, err
+}
+
+// plainWords respells the checker's words for people who have not met CEL.
+var plainWords = strings.NewReplacer(
+	"found no matching overload for", "cannot use", "applied to", "on", " (in container '')", "",
+	"undeclared reference to", "unknown function", "'_", "'", "_'", "'", "'@", "'", "'(", "(", ")'", ")",
+)
+
+func firstIssue(issues *cel.Issues) error {
+	issue := issues.Errors()[0]
+	message := plainWords.Replace(issue.Message)
+	if at := issue.Location; at.Line() > 1 {
+		return fmt.Errorf("%s, on its line %d", message, at.Line())
+	} else if at.Column() >= 0 {
+		return fmt.Errorf("%s, at character %d", message, at.Column()+1)
+	}
+	return errors.New(message)
+}
+
+// Fields returns the names of the fields that the expression may read.
+func (p *Program) Fields() []string { return slices.Sorted(maps.Keys(p.lists)) }
+
+// Holds evaluates the expression. It asks for a field only when it needs it, and once.
+func (p *Program) Holds(lookUp func(name string) Field) (bool, error) {
+	result, _, err := p.program.Eval(&activation{p, lookUp, map[string]ref.Val{}})
+	if _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); cancelled {
+		return false, fmt.Errorf("the expression takes more than %d steps on this page", maxCost)
+	}
+	return err == nil && result == types.True, err
+}
+
+type activation struct {
+	program *Program
+	lookUp  func(string) Field
+	read    map[string]ref.Val
+}
+
+func (*activation) Parent() cel.Activation { return nil }
+
+func (a *activation) ResolveName(variable string) (any, bool) {
+	if name, ok := strings.CutPrefix(variable, hasMark); ok {
+		return types.Bool(!types.IsError(a.field(name))), true
+	}
+	if name, ok := strings.CutPrefix(variable, fieldMark); ok {
+		return a.field(name), true
+	}
+	constant, ok := a.program.numbers[variable]
+	return constant, ok
+}
+
+func (a *activation) field(name string) ref.Val {
+	if a.read[name] != nil {
+		return a.read[name]
+	}
+	f := a.lookUp(name)
+	items := make([]ref.Val, len(f.Texts))
+	for i, text := range f.Texts {
+		items[i] = &value{name: name, text: text, parse: f.Parse, numeric: f.Numeric}
+	}
+	switch {
+	case f.Missing != nil:
+		a.read[name] = types.WrapErr(f.Missing)
+	case a.program.lists[name]:
+		a.read[name] = types.NewRefValList(types.DefaultTypeAdapter, items)
+	default:
+		a.read[name] = items[0]
+	}
+	return a.read[name]
+}

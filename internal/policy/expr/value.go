@@ -1,0 +1,121 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"github.com/cockroachdb/apd/v3"
+
+	"github.com/statelock/statelock/internal/policy/amount"
+	"github.com/statelock/statelock/internal/policy/text"
+)
+
+var (
+	fieldType  = cel.OpaqueType("field")
+	amountType = cel.OpaqueType("amount")
+)
+
+// maxDigits bounds the work of one step of arithmetic.
+const maxDigits = 200
+
+func tooLong(d *apd.Decimal) bool {
+	return d.NumDigits() > maxDigits || d.Exponent > maxDigits || d.Exponent < -maxDigits
+}
+
+// A value is a field's text, or an amount. One that is an amount never changes.
+type value struct {
+	// name is empty unless it is a field.
+	name, text string
+	parse      func(string) (amount.Amount, error)
+	numeric    bool
+
+	parsed bool
+	sum    amount.Amount
+	err    error
+	folded *string
+}
+
+func number(a amount.Amount) *value { return &value{sum: a, parsed: true, numeric: true} }
+
+// operand returns an argument as a value. A string is text that no locale applies to.
+func operand(v ref.Val) (*value, error) {
+	switch v := v.(type) {
+	case *value:
+		return v, nil
+	case types.String:
+		return &value{text: string(v), parse: func(s string) (amount.Amount, error) { return amount.Parse(s, nil) }}, nil
+	default:
+		return nil, fmt.Errorf("a %s is neither an amount nor text", v.Type().TypeName())
+	}
+}
+
+func (v *value) amount() (amount.Amount, error) {
+	if !v.parsed {
+		v.parsed = true
+		if v.sum, v.err = v.parse(v.text); v.err == nil && tooLong(v.sum.Number) {
+			v.err = fmt.Errorf("it has more than %d digits", maxDigits)
+		}
+		if v.err != nil {
+			v.err = fmt.Errorf("%s is not an amount: %w", v, v.err)
+		}
+	}
+	return v.sum, v.err
+}
+
+func (v *value) fold() string {
+	if v.folded == nil {
+		v.folded = new(text.Fold(v.text))
+	}
+	return *v.folded
+}
+
+func (v *value) String() string {
+	switch {
+	case v.parse == nil:
+		return v.sum.Number.Text('f')
+	case len(v.text) > 200:
+		// Not cut short: redaction would not know half a card number or secret.
+		return v.name + " (a long text)"
+	case v.name == "":
+		return `"` + v.text + `"`
+	default:
+		return v.name + " (" + v.text + ")"
+	}
+}
+
+// same compares as amounts only what is plainly an amount. "Office 24" and
+// "Evil Corp 24" hold the same number, and must not pass for the same payee.
+func same(a, b *value) (bool, error) {
+	x, errA := a.amount()
+	y, errB := b.amount()
+	switch {
+	case errA == nil && errB == nil && (a.numeric || b.numeric || x.Bare && y.Bare):
+		return amount.Equal(x, y), nil
+	case errA != nil && (a.numeric || b.numeric):
+		return false, errA
+	case errB != nil && (a.numeric || b.numeric):
+		return false, errB
+	default:
+		return a.fold() == b.fold(), nil
+	}
+}
+
+func (v *value) Type() ref.Type {
+	if v.parse == nil {
+		return amountType
+	}
+	return fieldType
+}
+
+func (v *value) Value() any { return v }
+
+func (v *value) Equal(other ref.Val) ref.Val { return equal(v, other) }
+
+var errConversion = errors.New("a field or an amount cannot be converted")
+
+func (*value) ConvertToNative(reflect.Type) (any, error) { return nil, errConversion }
+func (*value) ConvertToType(ref.Type) ref.Val            { return types.WrapErr(errConversion) }

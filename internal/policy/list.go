@@ -1,0 +1,34 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+)
+
+// listSeparator joins the items of a read: list field, so that a list is locked,
+// remembered, recorded and redacted as any text is. No item holds it.
+const listSeparator = "\n"
+
+func (f *field) isList() bool { return f.query != nil && f.query.Read == "list" }
+
+func (a *Agent) isList(name string) bool {
+	f := a.fieldNamed[strings.TrimPrefix(name, rememberedPrefix)]
+	return f != nil && f.isList()
+}
+
+// extractItems applies the field's pattern to each item. To skip one that does
+// not match would leave a line out of a sum.
+func (f *field) extractItems(raw string) Value {
+	items := strings.Split(raw, listSeparator)
+	for i, item := range items {
+		value, found, err := f.pattern.Extract(item)
+		if err != nil {
+			return Value{Problem: err.Error()}
+		} else if !found {
+			return Value{Problem: fmt.Sprintf("its pattern did not match item %d", i+1)}
+		}
+		items[i] = value
+	}
+	raw = strings.Join(items, listSeparator)
+	return Value{Text: raw, Found: strings.TrimSpace(raw) != "", locale: f.locale}
+}

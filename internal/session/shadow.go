@@ -1,0 +1,102 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/scope"
+)
+
+// shadowState is what a session keeps for its policies with mode: shadow.
+type shadowState struct {
+	// pressed holds the blocks noted at the last press, which its release does not repeat.
+	pressed []policy.Verdict
+	// origins holds those already noted as outside allowed_origins.
+	origins map[string]bool
+}
+
+// shadowAction returns what shadow policies would have blocked of an action that is allowed.
+func (s *session) shadowAction(a *action) []policy.Verdict {
+	var blocks []policy.Verdict
+	for _, trial := range s.Policy.Shadows() {
+		if v := trial.Before(a.Action, a.sight.Observation, s.remembered()); !v.Allowed {
+			blocks = append(blocks, v)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a.presses {
+		s.shadow.pressed = blocks
+	} else if a.releases || a.KeyUp {
+		blocks = slices.DeleteFunc(blocks, func(v policy.Verdict) bool {
+			return slices.ContainsFunc(s.shadow.pressed, func(noted policy.Verdict) bool { return noted.PolicyID == v.PolicyID && noted.Reason == v.Reason })
+		})
+		s.shadow.pressed = nil
+	}
+	return blocks
+}
+
+// settleAll is settle for the post-conditions that are enforced, and then for those of each shadow policy.
+func (s *session) settleAll(after *aftermath) (sight *page.Sight, look string, verdict policy.Verdict) {
+	verdict = policy.Verdict{Allowed: true, Reason: "No post-condition failed."}
+	if after.checks.Enforced() {
+		if sight, look, verdict = s.settle(after); !verdict.Allowed {
+			return sight, look, verdict
+		}
+	}
+	var blocks []policy.Verdict
+	for _, checks := range after.checks.Shadows() {
+		trial := *after
+		trial.checks = checks
+		seen, seenLook, v := s.settle(&trial)
+		if sight == nil {
+			sight, look = seen, seenLook
+		}
+		if !v.Allowed {
+			v.PolicyID = checks.PolicyID()
+			blocks = append(blocks, v)
+		}
+	}
+	return sight, look, verdict.WithShadow(blocks)
+}
+
+// shadowRequest records a request that goes out although a shadow policy would have blocked it.
+func (s *session) shadowRequest(f *page.Frame, request policy.Request, locked *policy.Observation, enforced policy.Verdict) {
+	if !enforced.Allowed || s.Policy.Shadows() == nil {
+		return
+	}
+	blocks := s.shadowBlocks(request, locked)
+	if blocks == nil {
+		return
+	}
+	intent := evidence.Intent{
+		Method: "Statelock.request", Kind: evidence.KindSynthetic, Verdict: enforced.WithShadow(blocks),
+		Params: cdp.Encode(cdp.Object{"method": request.Method, "url": request.URL}),
+	}
+	if f != nil {
+		intent.State = &evidence.State{URL: f.URL(), TargetID: f.Tab.ID}
+	}
+	s.record(intent, false)
+}
+
+func (s *session) shadowBlocks(request policy.Request, locked *policy.Observation) (blocks []policy.Verdict) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// A page may load hundreds of things from one origin.
+	if origin := scope.ParseURL(request.URL).Origin(); !s.shadow.origins[origin] {
+		if s.shadow.origins == nil {
+			s.shadow.origins = map[string]bool{}
+		}
+		blocks, s.shadow.origins[origin] = s.Policy.ShadowOrigins(request.URL), true
+	}
+	for _, trial := range s.Policy.Shadows() {
+		var v policy.Verdict
+		if v, s.usage = trial.Request(request, locked, s.memory, s.usage); !v.Allowed {
+			blocks = append(blocks, v)
+		}
+	}
+	return blocks
+}
