@@ -21,6 +21,7 @@ var layers = [][]string{
 	{"network"},
 	{"page"},
 	{"egress", "credentials", "files", "secrets", "logins", "review", "perception"},
+	{"model"},
 	{"evidence"},
 	{"store", "auth", "config"},
 	{"policy"},

@@ -1,0 +1,193 @@
+// Package model talks to a language or vision model through the OpenAI chat
+// completions API, which every supported provider speaks. Begin with New.
+package model
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxReplyBytes bounds a provider's whole answer.
+const maxReplyBytes = 1 << 20
+
+// Options say which model to use, and how to reach it.
+type Options struct {
+	// Model is a provider's prefix and a name, such as ollama/qwen2.5vl:7b.
+	Model string
+	// APIBase replaces the provider's usual address. Some providers have none.
+	APIBase, APIKey string
+	// LocalOnly refuses any connection that would leave this machine and its private networks.
+	LocalOnly bool
+	// Timeout bounds one call. Zero leaves that to the caller's context.
+	Timeout time.Duration
+}
+
+// A Client calls one model. It is safe for concurrent use.
+type Client struct {
+	opts     Options
+	provider provider
+	name     string
+	endpoint *url.URL
+	http     *http.Client
+}
+
+// New checks the options. It makes no call, though under LocalOnly it looks up the host.
+func New(ctx context.Context, opts Options) (*Client, error) {
+	c := &Client{opts: opts}
+	if err := c.locate(); err != nil {
+		return nil, err
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	if opts.LocalOnly {
+		if err := c.keepLocal(ctx, transport); err != nil {
+			return nil, err
+		}
+	}
+	// A redirect would hand the request to a server that the operator did not name.
+	c.http = &http.Client{Transport: transport, Timeout: opts.Timeout, CheckRedirect: func(*http.Request, []*http.Request) error {
+		return http.ErrUseLastResponse
+	}}
+	return c, nil
+}
+
+// Model returns the model's name, with its prefix.
+func (c *Client) Model() string { return c.opts.Model }
+
+// Endpoint returns where requests go, without any credentials.
+func (c *Client) Endpoint() string {
+	return c.endpoint.Scheme + "://" + c.endpoint.Host + c.endpoint.Path
+}
+
+// A Message is one turn of a conversation.
+type Message struct {
+	// Role is system, user or assistant.
+	Role string
+	Text string
+	// JPEG is a picture to show with the text, or nil.
+	JPEG []byte
+}
+
+// A Request is one question to the model.
+type Request struct {
+	Messages []Message
+	// Schema is a JSON Schema that the reply should follow, or nil. Not every
+	// provider enforces it, so ask for the form in words too, and check the reply.
+	Schema jsontext.Value
+	// Temperature is left to the provider when nil. Some models refuse any other.
+	Temperature *float64
+}
+
+type object = map[string]any
+
+// Body returns the bytes that Chat sends for a request. They never hold the key.
+func (c *Client) Body(r Request) ([]byte, error) {
+	messages := make([]object, len(r.Messages))
+	for i, m := range r.Messages {
+		messages[i] = object{"role": m.Role, "content": m.Text}
+		if m.JPEG != nil {
+			picture := object{"url": "data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(m.JPEG)}
+			messages[i]["content"] = []object{{"type": "text", "text": m.Text}, {"type": "image_url", "image_url": picture}}
+		}
+	}
+	body := object{"model": c.name, "messages": messages}
+	if r.Schema != nil {
+		body["response_format"] = object{"type": "json_schema", "json_schema": object{"name": "answer", "strict": true, "schema": r.Schema}}
+	}
+	if r.Temperature != nil {
+		body["temperature"] = *r.Temperature
+	}
+	return json.Marshal(body, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// Chat asks once, and returns the text of the reply. An error never quotes the
+// provider, whose messages may repeat the key or the request.
+func (c *Client) Chat(ctx context.Context, r Request) (string, error) {
+	body, err := c.Body(r)
+	if err != nil {
+		return "", err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint.String(), bytes.NewReader(body))
+	if err != nil {
+		return "", err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if key := c.opts.APIKey; key != "" && c.provider.keyHeader != "" {
+		request.Header.Set(c.provider.keyHeader, key)
+	} else if key != "" {
+		request.Header.Set("Authorization", "Bearer "+key)
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return "", c.unreachable(err)
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
+	switch {
+	case err != nil:
+		return "", c.unreachable(err)
+	case response.StatusCode != http.StatusOK:
+		return "", refusal(response.StatusCode, data)
+	case len(data) > maxReplyBytes:
+		return "", fmt.Errorf("the model's answer is larger than %d MiB", maxReplyBytes>>20)
+	}
+	return replyText(data)
+}
+
+func (c *Client) unreachable(err error) error {
+	if timeout, ok := errors.AsType[interface {
+		error
+		Timeout() bool
+	}](err); ok && timeout.Timeout() {
+		return fmt.Errorf("the model did not answer in time: %w", context.DeadlineExceeded)
+	}
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	return fmt.Errorf("cannot reach the model at %s: %w", c.Endpoint(), err)
+}
+
+var (
+	errorCode = regexp.MustCompile(`"(?:code|status|type)"\s*:\s*"([A-Za-z]+(?:_[A-Za-z]+)+)"`)
+	hints     = map[int]string{
+		401: "; check the API key", 403: "; check the API key", 404: "; check the model's name and the API base", 429: "; a rate limit or quota was reached",
+	}
+)
+
+func refusal(status int, body []byte) error {
+	code := ""
+	if found := errorCode.FindSubmatch(body); found != nil && len(found[1]) <= 40 {
+		code = " (" + string(found[1]) + ")"
+	}
+	return fmt.Errorf("the model's server answered %d%s%s", status, code, hints[status])
+}
+
+func replyText(data []byte) (string, error) {
+	var reply struct {
+		Choices []struct {
+			Finish  string `json:"finish_reason"`
+			Message struct {
+				Content string `json:"content"`
+			} `json:"message"`
+		} `json:"choices"`
+	}
+	switch err := json.Unmarshal(data, &reply); {
+	case err != nil || len(reply.Choices) == 0:
+		return "", errors.New("the answer is not a chat completion; check the API base")
+	case reply.Choices[0].Finish == "length":
+		return "", errors.New("the model's reply was cut off at its length limit")
+	case reply.Choices[0].Message.Content == "":
+		return "", errors.New("the model gave no reply")
+	}
+	return reply.Choices[0].Message.Content, nil
+}

@@ -1,0 +1,134 @@
+package model
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+)
+
+const hello = `{"choices": [{"finish_reason": "stop", "message": {"content": "hello"}}]}`
+
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestEndpoints(t *testing.T) {
+	for opts, want := range map[Options]string{
+		{Model: "gemini/g", APIKey: "k"}:                               "https://generativelanguage.googleapis.com/v1beta/openai/chat/completions",
+		{Model: "openai/g", APIKey: "k"}:                               "https://api.openai.com/v1/chat/completions",
+		{Model: "anthropic/c", APIKey: "k"}:                            "https://api.anthropic.com/v1/chat/completions",
+		{Model: "azure/d", APIBase: "https://r.example/"}:              "https://r.example/openai/v1/chat/completions",
+		{Model: "ollama_chat/q:7b"}:                                    "http://localhost:11434/v1/chat/completions",
+		{Model: "lm_studio/q"}:                                         "http://localhost:1234/v1/chat/completions",
+		{Model: "hosted_vllm/Q/q", APIBase: "http://u:p@gpu:8000/v1/"}: "http://gpu:8000/v1/chat/completions",
+
+		{Model: "bedrock/x"}:                      "through a LiteLLM proxy",
+		{Model: "gpt"}:                            "PREFIX/NAME",
+		{Model: "gemini/g"}:                       "need an API key",
+		{Model: "hosted_vllm/q"}:                  "need an API base",
+		{Model: "ollama/q", APIBase: "gpu:11434"}: "must be an address",
+		{Model: "gemini/g", LocalOnly: true}:      "needs a self-hosted model",
+
+		{Model: "ollama/q", APIBase: "http://192.0.2.1", LocalOnly: true}: "refuses 192.0.2.1",
+	} {
+		got := ""
+		if c, err := New(t.Context(), opts); err != nil {
+			got = err.Error()
+		} else {
+			got = c.Endpoint()
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%+v: got %q, want %q", opts, got, want)
+		}
+	}
+}
+
+func TestChatSendsWhatBodyShows(t *testing.T) {
+	var body []byte
+	var header http.Header
+	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ = io.ReadAll(r.Body)
+		header = r.Header
+		_, _ = io.WriteString(w, hello)
+	})
+	request := Request{Messages: []Message{{Role: "user", Text: "hi", JPEG: []byte("j")}}, Schema: []byte(`{}`), Temperature: new(0.0)}
+	const want = `{"messages":[{"content":[{"text":"hi","type":"text"},{"image_url":{"url":"data:image/jpeg;base64,ag=="},"type":"image_url"}],"role":"user"}],` +
+		`"model":"a/b","response_format":{"json_schema":{"name":"answer","schema":{},"strict":true},"type":"json_schema"},"temperature":0}`
+	for prefix, keyed := range map[string][2]string{"openai": {"Authorization", "Bearer k"}, "azure": {"Api-Key", "k"}} {
+		c, _ := New(t.Context(), Options{Model: prefix + "/a/b", APIBase: base, APIKey: "k"})
+		reply, err := c.Chat(t.Context(), request)
+		shown, _ := c.Body(request)
+		if reply != "hello" || err != nil || string(body) != want || string(shown) != want || header.Get(keyed[0]) != keyed[1] {
+			t.Errorf("%s: got %q, %v for %s with %v", prefix, reply, err, body, header)
+		}
+	}
+}
+
+func TestFailuresNeverQuoteTheProvider(t *testing.T) {
+	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") })
+	says := func(status int, body string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", elsewhere)
+			w.WriteHeader(status)
+			_, _ = io.WriteString(w, body)
+		}
+	}
+	for want, handler := range map[string]http.HandlerFunc{
+		"answered 401 (invalid_api_key); check the API key": says(401, `{"error": {"message": "bad key sk-1", "code": "invalid_api_key"}}`),
+		"answered 307":          says(307, ""),
+		"not a chat completion": says(200, "<html>sk-1"),
+		"cut off":               says(200, strings.Replace(hello, "stop", "length", 1)),
+		"larger than 1 MiB":     says(200, strings.Repeat(" ", 2<<20)),
+		"did not answer in time": func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.ReadAll(r.Body)
+			<-r.Context().Done()
+		},
+	} {
+		opts := Options{Model: "openai/m", APIBase: serve(t, handler), APIKey: "sk-1"}
+		if strings.Contains(want, "time") {
+			opts.Timeout = 50 * time.Millisecond
+		}
+		c, _ := New(t.Context(), opts)
+		if _, err := c.Chat(t.Context(), Request{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sk-1") {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestLocalAddresses(t *testing.T) {
+	for addr, local := range map[string]bool{
+		"127.0.0.1": true, "::1": true, "10.1.2.3": true, "172.17.0.2": true, "::ffff:192.168.0.1": true, "fd00::1": true, "fe80::1": true,
+		"100.100.1.1": true, "100.128.0.1": false, "192.0.2.1": false, "::ffff:192.0.2.1": false, "2001:db8::1": false, "0.0.0.0": false,
+	} {
+		if err := checkLocal(netip.MustParseAddr(addr)); (err == nil) != local {
+			t.Errorf("%s: %v", addr, err)
+		}
+	}
+}
+
+func TestLocalOnlyIsCheckedAtEveryConnection(t *testing.T) {
+	calls := 0
+	base := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		calls++
+		w.Header().Set("Connection", "close")
+		_, _ = io.WriteString(w, hello)
+	})
+	c, err := New(t.Context(), Options{Model: "ollama/m", APIBase: base, LocalOnly: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, first := c.Chat(t.Context(), Request{})
+	moved := errors.New("no longer local")
+	isAllowed = func(netip.Addr) error { return moved }
+	defer func() { isAllowed = checkLocal }()
+	if _, second := c.Chat(t.Context(), Request{}); first != nil || !errors.Is(second, moved) || calls != 1 {
+		t.Errorf("first %v, second %v, %d calls", first, second, calls)
+	}
+}
