@@ -87,6 +87,9 @@ func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.K
 		opts.Demo = demo.Site()
 	}
 	var err error
+	if opts.Secrets, err = loadSecrets(settings); err != nil {
+		return opts, err
+	}
 	if settings.ChromiumPath, err = chromium.Find(settings.ChromiumPath); err != nil {
 		return opts, err
 	}

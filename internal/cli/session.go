@@ -20,6 +20,7 @@ func sessionRunner(settings *config.Settings, logger *slog.Logger) func(context.
 			AgentID:     s.AgentID,
 			TenantID:    s.TenantID,
 			Policy:      s.Policy,
+			Secrets:     s.Secrets,
 			Evidence:    s.Evidence,
 			Settings:    settings,
 			Logger:      logger,

@@ -18,7 +18,6 @@ const prefix = "STATELOCK_"
 // unsupported lists the settings that turn on a feature which this version lacks.
 // Starting without the feature would leave the operator believing that it is on.
 var unsupported = []struct{ name, feature string }{
-	{"SECRETS_FILE", "secret injection"},
 	{"RULE_MODULES", "custom rule modules"},
 	{"PERCEPTION_MODEL", "visual checks"},
 	{"SAVED_SESSIONS_KEY_FILE", "saved sessions"},

@@ -56,7 +56,6 @@ func TestEveryWrongValueIsNamed(t *testing.T) {
 		"LOG_LEVEL=loud":              "DEBUG, INFO",
 		"AUTH_MODE=off":               "api_key or none",
 		"CHROMIUM_ARGS='--open":       "quoted",
-		"SECRETS_FILE=s.yaml":         "does not have",
 		"RULE_MODULES=rules.py":       "does not have",
 		"PERCEPTION_MODEL=m":          "does not have",
 		"SAVED_SESSIONS_KEY_FILE=k":   "does not have",

@@ -30,6 +30,8 @@ type Settings struct {
 	ViolationRegistrySize  int           `env:"VIOLATION_REGISTRY_SIZE" envDefault:"1000" doc:"How many sessions' violations GET /violations/ remembers."`
 	AllowInternalAddresses bool          `env:"ALLOW_INTERNAL_ADDRESSES" envDefault:"false" doc:"Let a governed browser reach Statelock's own API and link-local addresses, such as a cloud's metadata service."`
 
+	SecretsFile string `env:"SECRETS_FILE" doc:"The file of secrets that agents type as placeholders. A missing value stops the start."`
+
 	ChromiumPath         string        `env:"CHROMIUM_PATH" doc:"The browser to run. By default Statelock looks for an installed one."`
 	ChromiumArgs         []string      `env:"CHROMIUM_ARGS" doc:"Extra Chromium flags, separated by spaces. Quote one that holds a space, as in a shell."`
 	ChromiumSandbox      bool          `env:"CHROMIUM_SANDBOX" envDefault:"false" doc:"Run Chromium in its sandbox. On Linux that takes a user other than root, and user namespaces."`

@@ -30,6 +30,8 @@ var unreadable = jsontext.Value(`{"statelock_redacted":"unreadable"}`)
 // A redactor removes personal data and hidden values from text.
 type redactor struct {
 	hidden []string
+	// scrub, if set, takes out injected secrets.
+	scrub func(string) string
 }
 
 // A span is the bytes of a text from start up to end, and what replaces them.
@@ -57,6 +59,9 @@ func (r *redactor) add(value string) error {
 // text returns s redacted. All matches are found in s before any is replaced,
 // so that no part of one survives where two overlap.
 func (r *redactor) text(s string) string {
+	if r.scrub != nil {
+		s = r.scrub(s)
+	}
 	spans := r.find(s, maxEncodings)
 	if len(spans) == 0 {
 		return s

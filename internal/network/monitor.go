@@ -18,6 +18,7 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/secrets"
 )
 
 // The built-in rules on requests.
@@ -49,13 +50,15 @@ type Params struct {
 	// Server is Statelock's own listener.
 	Server  net.Addr
 	Session Session
+	Secrets *secrets.Keeper
 }
 
 // A Monitor follows one browser's requests. It is safe for concurrent use.
 type Monitor struct {
 	Params
-	ctx     context.Context
-	browser *page.Browser
+	ctx      context.Context
+	browser  *page.Browser
+	carriers carriers
 
 	mu      sync.Mutex // guards the fields below
 	origins map[string]*origin

@@ -13,6 +13,7 @@ import (
 type request struct {
 	ID        string `json:"requestId"`
 	NetworkID string `json:"networkId"`
+	Previous  string `json:"redirectedRequestId"`
 	Frame     string `json:"frameId"`
 	Type      string `json:"resourceType"`
 	Request   struct {
@@ -49,6 +50,11 @@ func (m *Monitor) paused(event cdp.Message) {
 	m.browser.Requested(f)
 	line := m.line(f, r.Request.Method, r.Request.URL, r.Type)
 
+	if verdict, strays := m.strays(&r); strays {
+		m.log(line, verdict)
+		m.answer(&r, false)
+		return
+	}
 	// Where no agent code has run, who sent a request matters only to the log.
 	answered := false
 	if r.Type != "Document" && len(m.browser.Reached(nil)) == 0 && !m.Policy.WatchesRequest(line.Method, line.URL) && m.Reach(line.URL).Allowed {
@@ -116,7 +122,7 @@ func (m *Monitor) decide(r *request, f *page.Frame, line evidence.Request, form 
 
 func (m *Monitor) answer(r *request, allowed bool) {
 	if allowed && !m.Session.Ended() {
-		m.browser.Send("Fetch.continueRequest", cdp.Object{"requestId": r.ID})
+		m.browser.Send("Fetch.continueRequest", m.completed(r))
 	} else {
 		// With any other reason, an error page would replace the page that was judged.
 		m.browser.Send("Fetch.failRequest", cdp.Object{"requestId": r.ID, "errorReason": "Aborted"})

@@ -212,7 +212,7 @@ func (e *evaluation) decode(into any) error {
 }
 
 // waiting lists the guard's functions that return a promise. A paused page settles none, so the others must not await one.
-var waiting = map[string]bool{"idle": true, "changed": true, "aimAtScriptClick": true}
+var waiting = map[string]bool{"idle": true, "changed": true, "aimAtScriptClick": true, "typeSecret": true}
 
 // guardCall returns the parameters of a Runtime.evaluate that calls one of the guard's functions.
 func (w *world) guardCall(function string, args ...any) cdp.Object {

@@ -115,6 +115,7 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	return Session{
 		ID: id, AgentID: agent.ID, TenantID: agent.Tenant,
 		Policy:      rules,
+		Secrets:     s.opts.Secrets,
 		Evidence:    record,
 		Server:      s.addr,
 		OnViolation: func(violation any) { s.violations.put(id, ownedViolation{agent, violation}) },

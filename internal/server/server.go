@@ -17,13 +17,15 @@ import (
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/secrets"
 )
 
 // Options holds what a server is made of.
 type Options struct {
 	Settings *config.Settings
 	Policies *policy.Set
-	Keys     *auth.Keys // Needed unless the auth mode is none.
+	Keys     *auth.Keys   // Needed unless the auth mode is none.
+	Secrets  *secrets.Set // Nil without a secrets file.
 	Evidence *evidence.Store
 	Logger   *slog.Logger
 	Demo     http.Handler // Serves /demo/ when set.
@@ -38,6 +40,7 @@ type Session struct {
 	ID, AgentID, TenantID string
 
 	Policy   *policy.Agent
+	Secrets  *secrets.Set
 	Evidence *evidence.Session
 	Server   net.Addr // The first listener's address.
 

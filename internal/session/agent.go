@@ -42,6 +42,8 @@ type agentConn struct {
 	writes  queue
 	unread  atomic.Int64
 	stopped atomic.Bool
+	// scrub, if set, takes secrets out of an answer to a method, or an event.
+	scrub func(method string, m cdp.Message) cdp.Message
 
 	mu         sync.Mutex // guards the fields below
 	unanswered map[*command]bool
@@ -107,10 +109,16 @@ func (a *agentConn) answer(c *command, m cdp.Message) {
 func (a *agentConn) finish(c *command, m cdp.Message) {
 	delete(a.unanswered, c)
 	a.intake.Release(c.cost)
+	if a.scrub != nil {
+		m = a.scrub(c.Method, m)
+	}
 	a.write(cdp.Message{ID: c.ID, HasID: true, Session: c.Session, Result: m.Result, Error: m.Error})
 }
 
 func (a *agentConn) event(m cdp.Message) {
+	if a.scrub != nil {
+		m = a.scrub(m.Method, m)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.silent {

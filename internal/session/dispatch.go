@@ -38,7 +38,9 @@ func (s *session) dispatch(c *command) {
 		// The commands before it may be waiting for this dialog to close.
 		s.forward(c)
 	default:
+		awaitKeys := s.typing.inTurn(c.Message)
 		c.channel.commands.add(func() {
+			awaitKeys()
 			if !s.frozen.Load() && s.awaitTarget(c) {
 				lookUp(c.Method)(s, c)
 			}

@@ -56,7 +56,7 @@ func (s *session) perform(a *action) bool {
 	top := a.target.Frame()
 	var verdict policy.Verdict
 	if top != nil && (!a.optional || !top.Tab.Busy()) {
-		verdict = s.judge(top, a)
+		verdict = s.judgeSecret(a, s.judge(top, a))
 	}
 	switch {
 	case top == nil || top.Gone():
@@ -202,6 +202,8 @@ func (s *session) dispatchInput(a *action, done func(cdp.Message)) {
 	switch {
 	case s.frozen.Load():
 		done(cdp.Message{Error: declined("the session has ended")})
+	case a.secret != nil:
+		go func() { done(s.typeSecret(a)) }()
 	case a.command != nil:
 		s.conn.Send(a.command.Session, a.method, a.params, done)
 	default:

@@ -20,6 +20,8 @@ type action struct {
 	aim          page.Aim
 	// text is what the action types.
 	text string
+	// secret is set in place of text if that has placeholders.
+	secret *injection
 	// presses is set when it begins an activation, and releases when it ends one that another began.
 	presses, releases bool
 	// passive is set when it only moves the pointer or the page.
@@ -73,7 +75,7 @@ func (s *session) input(c *command) {
 	}
 	a := newAction(c.Method, p)
 	a.params, a.target, a.command = c.Params, c.target, c
-	s.actions.add(func() { s.perform(a) })
+	s.actions.add(func() { s.enter(a, p) })
 }
 
 // newAction says what an Input command would do. Chromium refuses a type that is not named here.
@@ -146,6 +148,6 @@ func (a *action) intent() evidence.Intent {
 	}
 	// What cannot be seen may be a password field.
 	typed := a.kind == evidence.KindKeyboard || a.kind == evidence.KindText
-	intent.Password = typed && (a.sight == nil || a.sight.Password)
+	intent.Password = typed && a.secret == nil && (a.sight == nil || a.sight.Password)
 	return intent
 }

@@ -26,12 +26,15 @@ import (
 	"github.com/statelock/statelock/internal/network"
 	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/secrets"
 )
 
 // Params holds what a session needs.
 type Params struct {
 	ID, AgentID, TenantID string
 	Policy                *policy.Agent
+	// Secrets is nil without a secrets file.
+	Secrets *secrets.Set
 	// Evidence is closed by Run.
 	Evidence *evidence.Session
 	Settings *config.Settings
@@ -51,10 +54,12 @@ type session struct {
 	conn    *cdp.Conn
 	browser *page.Browser
 	network *network.Monitor
+	secrets *secrets.Keeper
 
 	// actions runs input and navigations one at a time, in the order in which they came.
 	actions queue
 	hands   hands
+	typing  typing
 	// unfinished counts the work that the evidence still waits for.
 	unfinished tasks
 	// replays counts the scripted clicks that wait for a real one.
@@ -95,6 +100,7 @@ func Run(ctx context.Context, conn *websocket.Conn, p Params) {
 		Params: p, agent: newAgentConn(conn), ended: make(chan ending, 1),
 		channels: map[string]*channel{"": {}}, activations: map[*page.Tab]activation{},
 	}
+	s.keepSecrets()
 	end, err := s.run(ctx)
 	if err != nil {
 		s.Logger.Error("session could not start", "error", err)
@@ -113,6 +119,7 @@ func (s *session) run(server context.Context) (ending, error) {
 	s.ctx = ctx
 	s.network = network.New(ctx, network.Params{
 		Policy: s.Policy, Settings: s.Settings, Evidence: s.Evidence, Server: s.Server, Session: traffic{s},
+		Secrets: s.secrets,
 	})
 	proxy, err := egress.Start(s.network.Rules())
 	if err != nil {

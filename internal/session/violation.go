@@ -128,7 +128,7 @@ func (s *session) picture(b *block) []byte {
 // violated ends a frozen session with a violation.
 func (s *session) violated(v policy.Verdict, sequence int) {
 	violation := Violation{
-		Type: v.Phase, Rule: v.Rule, Reason: v.Reason, AgentID: s.AgentID, SessionID: s.ID, Sequence: sequence, TenantID: s.TenantID,
+		Type: v.Phase, Rule: v.Rule, Reason: s.secrets.Text(v.Reason), AgentID: s.AgentID, SessionID: s.ID, Sequence: sequence, TenantID: s.TenantID,
 	}
 	if v.PolicyID != "" {
 		violation.PolicyID = &v.PolicyID

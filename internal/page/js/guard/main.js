@@ -161,6 +161,8 @@ if (previous?.document !== document) {
     adopt,
     aimAtScriptClick,
     pointOutside,
+    judgedField,
+    typeSecret,
     lastHit: () => lastHit,
     answer(/** @type {Answer} */ given) {
       answer = given;

@@ -1,0 +1,226 @@
+"""An agent types a placeholder; the site gets the secret, and nobody else does."""
+
+import base64
+import hmac
+import html
+import json
+import time
+from contextlib import closing
+from urllib.parse import parse_qs
+
+import pytest
+from playwright.sync_api import Error
+
+from e2e.harness import AGENT, Reply, policy
+from e2e.harness.leaks import holds, leaks, wiretap
+from e2e.harness.site import HOSTS
+
+PASSWORD = "tr0ub4 &\"dor'<é>"
+SEED = "JBSWY3DPEHPK3PXP"
+PLACEHOLDER = "{{secret:pw}}"
+GOES_ON = policy("on_violation: refuse")
+FORM = """<form method=post action=/login/post>
+    <input id=pw name=password type=password><input id=note name=note><button id=go>Go</button></form>"""
+
+
+@pytest.fixture
+def secret(site, tmp_path):
+    """Writes the secrets file, with "pw" and "otp" for /login, and returns the setting that names it."""
+
+    def write(**options):
+        (tmp_path / "pw").write_text(PASSWORD + "\n", encoding="utf-8")
+        (tmp_path / "otp").write_text(SEED)
+        entries = [
+            {"name": name, "agents": [AGENT], "url_contains": site.url("/login"), "totp": name == "otp"}
+            | {"value_file": str(tmp_path / name)}
+            | options
+            for name in ("pw", "otp")
+        ]
+        (tmp_path / "secrets.yaml").write_text(json.dumps({"secrets": entries}))
+        return {"secrets_file": tmp_path / "secrets.yaml", "log_level": "DEBUG"}
+
+    return write
+
+
+def recent_codes():
+    for step in range(int(time.time()) // 30 - 2, int(time.time()) // 30 + 1):
+        digest = hmac.digest(base64.b32decode(SEED), step.to_bytes(8, "big"), "sha1")
+        yield f"{int.from_bytes(digest[digest[-1] & 15 :][:4], 'big') & 0x7FFFFFFF:06d}"[-6:]
+
+
+def test_a_secret_that_a_site_echoes_everywhere_reaches_neither_agent_nor_record(
+    playwright, site, start_server, start_chromium, secret
+):
+    site.page("/login", FORM.replace("method=post", ""))
+    site.route(
+        "/login/post",
+        lambda request: Reply(
+            f"""<meta charset=utf-8><p>{html.escape(parse_qs(request.query)["password"][0])}</p>
+            <input id=again type=password><button id=go>Next</button><script>
+            const password = new URLSearchParams(location.search).get("password")
+            console.log(document.title = again.value = password, {{password}})
+            go.dataset.basic = btoa(unescape(encodeURIComponent("user:" + password)))
+            go.onclick = () => fetch("/login/api", {{method: "POST", body: JSON.stringify({{password}})}})
+            </script>"""
+        ),
+    )
+
+    def run(ws_url, text):
+        received = []
+        with wiretap(ws_url, received) as url, closing(playwright.chromium.connect_over_cdp(url)) as browser:
+            page = browser.contexts[0].new_page()
+            page.goto(site.url("/login"))
+            page.fill("#pw", text)
+            read = [page.input_value("#pw")]
+            page.click("#go")
+            with page.expect_response("**/api") as api:
+                page.click("text=Next")
+            read += [page.url, page.title(), page.content(), page.locator("body").aria_snapshot()]
+            read += [api.value.request.post_data]
+            cdp = page.context.new_cdp_session(page)
+            read += [json.dumps(cdp.send("DOMSnapshot.captureSnapshot", {"computedStyles": []}))]
+            read += [json.dumps(cdp.send("Accessibility.getFullAXTree"))]
+        assert json.loads(site.received("/login/api")[-1].body) == {"password": PASSWORD}
+        return read, received
+
+    read, received = run(start_chromium().ws_url, PASSWORD)
+    assert all(holds(text, PASSWORD) for text in read)
+    assert leaks(PASSWORD, received)
+
+    server = start_server(policy(""), **secret())
+    session = server.session_url()
+    read, received = run(session.ws_url, PLACEHOLDER)
+    assert read[0] == "[SECRET]"
+    assert all("[SECRET]" in text for text in read)
+    assert leaks(PASSWORD, received, server) == []
+    (typed,) = server.evidence(session.session_id).records(statelock_secrets=["pw"])
+    assert typed["context"]["params"]["text"] == "[SECRET]"
+
+
+def test_a_placeholder_works_however_it_is_typed(trial, site, secret):
+    site.page(
+        "/login",
+        """<input id=pw type=password maxlength=20 oninput="window.seen = value"><input id=note>
+        <input id=code autocomplete=one-time-code maxlength=6 oninput="value = value.replace(/\\D/g, '')">
+        <p id=boxes oninput="event.target.nextSibling?.focus()">"""
+        + "<input maxlength=1 autocomplete=one-time-code>" * 6
+        + """</p><button id=go onclick="hit('sent', JSON.stringify([seen, note.value, code.value,
+            [...boxes.children].map(box => box.value).join('')])); pw.value = seen = ''">Go</button>""",
+    )
+    with trial.governed(GOES_ON, **secret()) as page:
+        page.goto(site.url("/login"))
+        cdp = page.context.new_cdp_session(page)
+
+        def sent():
+            with page.expect_response("**/hit/sent"):
+                page.click("#go")
+            return json.loads(site.received("/hit/sent")[-1].body)
+
+        page.locator("#pw").press_sequentially(PLACEHOLDER)
+        page.locator("#note").press_sequentially('{"a":{{s}} {{secret:x y}}{')
+        assert page.input_value("#note") == '{"a":{{s}} {{secret:x y}}{'
+        page.locator("#code").press_sequentially("{{secret:otp}}")
+        page.locator("#boxes input").first.fill("{{secret:otp}}")
+        assert page.input_value("#code") == "[SECRET]"
+        password, _, code, boxes = sent()
+        assert password == PASSWORD
+        assert {code, boxes} <= set(recent_codes())
+
+        # As browser-use types: three events a character, with commands of its own in between.
+        page.focus("#pw")
+        for character in PLACEHOLDER:
+            cdp.send("Input.dispatchKeyEvent", {"type": "keyDown", "key": character, "modifiers": 8})
+            cdp.send("Input.dispatchKeyEvent", {"type": "char", "key": character, "text": character})
+            cdp.send("Input.dispatchKeyEvent", {"type": "keyUp", "key": character, "modifiers": 8})
+        assert sent()[0] == PASSWORD
+
+        page.focus("#pw")
+        cdp.send("Input.imeSetComposition", {"text": PLACEHOLDER, "selectionStart": 0, "selectionEnd": 0})
+        cdp.send("Input.insertText", {"text": PLACEHOLDER})
+        assert sent()[0] == PASSWORD
+
+
+def test_a_secret_goes_only_to_a_field_in_its_scope(trial, site, secret):
+    field = """<input id=pw type=password oninput="hit('typed', location.href + ' ' + value)">
+        <input id=note oninput="hit('typed', value)">"""
+    for path in ("/loginfoo", "/login/inner"):
+        site.page(path, field)
+    foreign = site.cross_site_url("/login/inner")
+    site.page("/login", f"{field}<iframe src={foreign}></iframe>")
+    site.page("/portal", f"<iframe src={site.url('/login/inner')}></iframe>")
+
+    with trial.governed(GOES_ON, **secret()) as page:
+
+        def refused(locator, why, text=PLACEHOLDER):
+            locator.focus()
+            with pytest.raises(Error, match=rf"\[secret_injection\].*{why}"):
+                page.keyboard.insert_text(text)
+
+        page.goto(site.url("/login"))
+        refused(page.locator("#note"), "only into password fields")
+        refused(page.locator("#pw"), "no secret named", "{{secret:other}}")
+        refused(page.frame_locator("iframe").locator("#pw"), "outside the url_contains")
+        page.goto(site.url("/loginfoo"))
+        refused(page.locator("#pw"), "outside the url_contains")
+        page.evaluate("history.pushState(null, '', '/login')")
+        page.focus("#pw")
+        with pytest.raises(Error, match="changed the page's address"):
+            page.keyboard.insert_text(PLACEHOLDER)
+        assert site.received("/hit/typed") == []
+
+        page.goto(site.url("/portal", HOSTS[1]))
+        page.frame_locator("iframe").locator("#pw").fill(PLACEHOLDER)
+        assert site.wait_for("/hit/typed").body.decode() == f"{site.url('/login/inner')} {PASSWORD}"
+
+
+def test_a_misplaced_placeholder_ends_the_session(trial, site, secret):
+    site.page("/forum", FORM)
+
+    def steps(page):
+        page.goto(site.url("/forum"))
+        page.locator("#pw").press_sequentially(PLACEHOLDER)
+        page.click("#go")
+
+    trial.blocked(policy(""), steps, "/login/post", "secret_injection", **secret())
+
+
+def test_with_deliver_request_the_page_holds_only_a_stand_in(trial, site, secret):
+    site.page(
+        "/login",
+        FORM.replace(
+            "</form>",
+            """<button id=get formmethod=get>Get</button><button id=parts formenctype=multipart/form-data>Parts</button>
+            <button id=forum formaction=/forum>Forum</button><button id=away formaction=/login/away>Away</button>
+            <button id=near formaction=/login/near>Near</button></form><button id=api
+            onclick="fetch('/api/token', {method: 'POST', body: JSON.stringify({user: {password: pw.value}})})">API</button>""",
+        ),
+    )
+    site.route("/login/away", Reply(status=307, headers={"Location": site.cross_site_url("/stolen")}))
+    site.route("/login/near", Reply(status=307, headers={"Location": "/login/next"}))
+    with trial.governed(GOES_ON, **secret(deliver="request", submit_url=site.url("/api/token"))) as page:
+
+        def submit(button, path):
+            page.goto(site.url("/login"))
+            page.fill("#pw", PLACEHOLDER)
+            stand_in = page.evaluate("[...pw.value].reverse().join('')")[::-1]
+            page.fill("#note", stand_in)
+            site.requests.clear()
+            page.click(button)
+            return stand_in, site.wait_for(path)
+
+        stand_in, request = submit("#go", "/login/post")
+        assert stand_in.isalnum()
+        assert request.form == {"password": PASSWORD, "note": stand_in}
+        assert parse_qs(submit("#get", "/login/post")[1].query) == {
+            "password": [PASSWORD],
+            "note": [stand_in],
+        }
+        assert submit("#parts", "/login/post")[1].body.count(PASSWORD.encode()) == 1
+        assert json.loads(submit("#api", "/api/token")[1].body) == {"user": {"password": PASSWORD}}
+        assert submit("#near", "/login/next")[1].form["password"] == PASSWORD
+        assert submit("#forum", "/forum")[1].form == {"password": stand_in, "note": stand_in}
+        with page.expect_event("requestfailed", lambda failed: failed.url.endswith("/stolen")):
+            submit("#away", "/login/away")
+    assert site.received("/stolen") == []
+    assert [line["rule"] for line in trial.evidence().network() if line["rule"]] == ["secret_injection"]
+    assert leaks(PASSWORD, [], trial.server) == []

@@ -1,0 +1,196 @@
+package secrets
+
+import (
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode/utf16"
+
+	"github.com/statelock/statelock/internal/policy/scope"
+)
+
+// A Keeper holds one session's secrets. It is safe for concurrent use. Its errors
+// finish the sentence "Blocked because", and may be shown to the agent.
+type Keeper struct {
+	secrets map[string]*secret
+	now     func() time.Time
+	hidden  atomic.Pointer[[]*needle]
+
+	mu       sync.Mutex // guards standIns, and changes to hidden
+	standIns []standIn
+}
+
+// Keeper returns a keeper of the secrets that an agent may use. It hides them from
+// the start, since a restored login may bring one back that was typed in an earlier session.
+func (s *Set) Keeper(agent string) *Keeper {
+	k := &Keeper{secrets: map[string]*secret{}, now: time.Now}
+	k.hidden.Store(new([]*needle))
+	if s != nil {
+		for name, secret := range s.byName {
+			if slices.Contains(secret.agents, agent) {
+				k.secrets[name] = secret
+				k.hide(secret.value)
+			}
+		}
+	}
+	return k
+}
+
+// A Field is the element that would receive typed text.
+type Field struct {
+	// URL is that of the frame that holds it.
+	URL string `json:"url"`
+	// Name is its name or, if it has none, its id.
+	Name      string `json:"name"`
+	TakesText bool   `json:"takesText"`
+	Password  bool   `json:"password"`
+	// OneTimeCode is set by autocomplete="one-time-code".
+	OneTimeCode bool `json:"oneTimeCode"`
+	Numeric     bool `json:"numeric"`
+	// MaxLength is 0 when there is no limit.
+	MaxLength int `json:"maxLength"`
+}
+
+func (k *Keeper) lookUp(name string) (*secret, error) {
+	if s := k.secrets[name]; s != nil {
+		return s, nil
+	}
+	// Whether another agent has one of that name is not this one's business.
+	return nil, fmt.Errorf("the secrets file gives this agent no secret named %q", name)
+}
+
+// Check says why the placeholders in text may not be typed into a field, if so.
+func (k *Keeper) Check(text string, into Field) error {
+	for _, name := range Names(text) {
+		s, err := k.lookUp(name)
+		if err != nil {
+			return err
+		}
+		u := scope.ParseURL(into.URL)
+		switch {
+		case !s.scope.Grants(u):
+			return fmt.Errorf("the field is on %s, which is outside the url_contains of the secret %q", u.Address(), name)
+		case !into.TakesText:
+			return fmt.Errorf("no text field has the focus to take the secret %q", name)
+		case !s.anyField && !into.Password && (s.totp == nil || !into.OneTimeCode):
+			return fmt.Errorf("the secret %q goes only into password fields; password_fields_only: false allows others", name)
+		case s.inRequest && s.parameter == "" && into.Name == "":
+			return fmt.Errorf(`the field has no name; give the secret %q the "parameter" in which the site sends it`, name)
+		case s.inRequest && text != opening+name+"}}":
+			return fmt.Errorf(`the secret %q has "deliver: request", so it must be typed alone`, name)
+		case !s.fits(into):
+			return fmt.Errorf("the field takes only %d characters, too few for the secret %q", into.MaxLength, name)
+		}
+	}
+	return nil
+}
+
+// fits keeps a field from cutting a value down to a piece that nothing would recognise.
+// A row of one-character boxes takes a code digit by digit.
+func (s *secret) fits(into Field) bool {
+	switch {
+	case into.MaxLength == 0:
+		return true
+	case s.inRequest:
+		return into.MaxLength >= minStandIn
+	case s.totp != nil:
+		return into.MaxLength == 1 || into.MaxLength >= s.totp.digits
+	}
+	return into.MaxLength >= len(utf16.Encode([]rune(s.value)))
+}
+
+// Fill returns what the page gets for text, if Check allows it.
+func (k *Keeper) Fill(text string, into Field) (string, error) {
+	if err := k.Check(text, into); err != nil {
+		return "", err
+	}
+	return k.replace(text, func(s *secret) string {
+		if s.inRequest {
+			return k.standInFor(s, into)
+		}
+		return k.reveal(s)
+	}), nil
+}
+
+// CheckHeader says why the placeholders in a header's value may not be sent to url, if so.
+func (k *Keeper) CheckHeader(value, url string) error {
+	for _, name := range Names(value) {
+		s, err := k.lookUp(name)
+		switch {
+		case err != nil:
+			return err
+		case !s.anyField:
+			return fmt.Errorf("the secret %q goes only into password fields; password_fields_only: false allows headers", name)
+		case s.inRequest:
+			return fmt.Errorf(`the secret %q has "deliver: request", so it goes only into a field's parameter`, name)
+		case !s.mayBeSentTo(url):
+			return fmt.Errorf("%s is outside the url_contains of the secret %q", scope.ParseURL(url).Address(), name)
+		}
+	}
+	return nil
+}
+
+// FillHeader returns a header's value as it is sent, if CheckHeader allows it.
+func (k *Keeper) FillHeader(value, url string) (string, error) {
+	if err := k.CheckHeader(value, url); err != nil {
+		return "", err
+	}
+	return k.replace(value, k.reveal), nil
+}
+
+func (k *Keeper) replace(text string, with func(*secret) string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(found string) string { return with(k.secrets[Names(found)[0]]) })
+}
+
+// reveal returns the value to use now. A one-time code is hidden from then on.
+func (k *Keeper) reveal(s *secret) string {
+	if s.totp == nil {
+		return s.value
+	}
+	code := s.totp.code(k.now())
+	k.hide(code)
+	return code
+}
+
+// A standIn is what a page holds in place of a secret with deliver: request.
+type standIn struct {
+	text, parameter string
+	secret          *secret
+}
+
+const (
+	minStandIn = 4
+	maxStandIn = 16
+)
+
+// standInFor makes text that a page's own checks are likely to accept, and that says nothing of the value.
+func (k *Keeper) standInFor(s *secret, into Field) string {
+	text, length := []byte("Sx7"+rand.Text()), maxStandIn
+	if s.totp != nil {
+		length = s.totp.digits
+	}
+	if s.totp != nil || into.Numeric {
+		for i := range text {
+			text[i] = '1' + text[len(text)-1-i]%9
+		}
+	}
+	if into.MaxLength > 0 {
+		length = min(length, into.MaxLength)
+	}
+	made := standIn{text: string(text[:length]), parameter: into.Name, secret: s}
+	if s.parameter != "" {
+		made.parameter = s.parameter
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, old := range k.standIns {
+		if old.secret == s && old.parameter == made.parameter && len(old.text) == length {
+			return old.text
+		}
+	}
+	k.standIns = append(k.standIns, made)
+	return made.text
+}

@@ -1,0 +1,57 @@
+package secrets
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+)
+
+func TestAStandInBecomesTheValueOnlyInItsParameter(t *testing.T) {
+	k := keeper(t, `deliver: request, submit_url: "https://api.example.com/token"`)
+	standIn, err := k.Fill("{{secret:pw}}", passwordField(login))
+	if err != nil || len(standIn) != maxStandIn {
+		t.Fatal(standIn, err)
+	}
+	const form, multipart = "application/x-www-form-urlencoded", "multipart/form-data; boundary=b"
+	part := func(options, value string) string {
+		return "--b\r\nContent-Disposition: form-data; " + options + "\r\n\r\n" + value + "\r\n"
+	}
+	// In a body, @ is a stand-in that stays and $ is one that becomes value.
+	for _, c := range []struct{ url, contentType, body, value string }{
+		{login, form + "; charset=UTF-8", "user=a+b&password=$&comment=@", url.QueryEscape(password)},
+		{login, form, "password=x;comment=@&Password=@&x=password=@", ""},
+		{login + "foo", form, "password=@", ""},
+		{"https://api.example.com/token", "application/json", `{"a": {"password" : "$"}, "note":"@","@":["password","@"]}`, `c0rrect h&rse\"é\\<1>`},
+		{login, "text/plain", `{"note":"{\"password\":\"@\"}"}`, ""},
+		{login, "text/plain", `{"password":"@"} and more`, ""},
+		{login, "text/xml", `<password>@</password>`, ""},
+		{login, multipart, part(`name="note"`, "@") + part(`name="password"`, "$") + part(`name="password"; filename="f"`, "@") + "--b--\r\n", password},
+		{login, multipart, part(`name="note"`, "x\r\nContent-Disposition: form-data; name=\"password\"\r\n\r\n@") + "--b--\r\n", ""},
+	} {
+		sent := strings.NewReplacer("@", standIn, "$", standIn).Replace(c.body)
+		want := strings.NewReplacer("@", standIn, "$", c.value).Replace(c.body)
+		got, mayGoTo := k.Complete(Request{c.url, c.contentType, []byte(sent)})
+		if string(got.Body) != want || (mayGoTo != nil) != (want != sent) {
+			t.Errorf("%s: got %s", c.body, got.Body)
+		}
+		if mayGoTo != nil && (!mayGoTo(login+"/2") || mayGoTo("https://bank.example.com/forum")) {
+			t.Errorf("%s: a redirect is not held to the scope", c.body)
+		}
+	}
+	got, _ := k.Complete(Request{URL: login + "?q=" + standIn + "&password=" + standIn})
+	if want := login + "?q=" + standIn + "&password=" + url.QueryEscape(password); got.URL != want {
+		t.Errorf("got %s", got.URL)
+	}
+}
+
+func TestAStandInSuitsItsField(t *testing.T) {
+	k := keeper(t, "deliver: request, parameter: pin")
+	standIn, _ := k.Fill("{{secret:pw}}", Field{URL: login, TakesText: true, Password: true, Numeric: true, MaxLength: 5})
+	got, _ := k.Complete(Request{URL: login + "?pin=" + standIn})
+	if len(standIn) != 5 || strings.Trim(standIn, "0123456789") != "" || !strings.HasSuffix(got.URL, url.QueryEscape(password)) {
+		t.Errorf("the page got %q and the site %s", standIn, got.URL)
+	}
+	if err := keeper(t, "deliver: request").Check("{{secret:pw}}", Field{URL: login, TakesText: true, Password: true}); err == nil {
+		t.Error("a field without a name was accepted")
+	}
+}
