@@ -3,7 +3,8 @@
 // A session's journal is the source of truth: an action's [Intent] and its
 // [Outcome] are appended to it, redacted, and never rewritten. The
 // action-NNNN/context.json files show the same entries to people and tools,
-// and are written in the background. Start at [Open].
+// and are written in the background. All of it is committed to the session's
+// signed log, and each session to the server's. Start at [Open].
 package evidence
 
 import (

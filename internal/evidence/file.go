@@ -12,8 +12,8 @@ type logFile struct {
 	size int64
 }
 
-func createLog(path string) (*logFile, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, fileMode)
+func openLog(path string) (*logFile, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, fileMode)
 	if err != nil {
 		return nil, err
 	}
@@ -22,7 +22,7 @@ func createLog(path string) (*logFile, error) {
 		file.Close()
 		return nil, err
 	}
-	return &logFile{file: file, info: info}, nil
+	return &logFile{file: file, info: info, size: info.Size()}, nil
 }
 
 // append adds whole lines. Calls must not overlap.
@@ -42,9 +42,11 @@ func (l *logFile) append(lines []byte) error {
 	return nil
 }
 
+const tempSuffix = ".tmp"
+
 // replaceFile writes path so that a reader never sees part of the data.
 func replaceFile(path string, data []byte) error {
-	temp := fmt.Sprintf("%s.%d.tmp", path, os.Getpid())
+	temp := fmt.Sprintf("%s.%d%s", path, os.Getpid(), tempSuffix)
 	err := os.WriteFile(temp, data, fileMode)
 	if err == nil {
 		err = os.Rename(temp, path)
@@ -53,14 +55,4 @@ func replaceFile(path string, data []byte) error {
 		os.Remove(temp)
 	}
 	return err
-}
-
-// syncDir makes the names in a folder survive a power cut.
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
 }

@@ -32,6 +32,8 @@ type (
 		SessionID string    `json:"session_id"`
 		AgentID   string    `json:"agent_id"`
 		TenantID  string    `json:"tenant_id,omitzero"`
+		// Signed tells a session whose log was removed from one that never had a log.
+		Signed bool `json:"signed"`
 	}
 
 	intentEntry struct {
@@ -100,7 +102,7 @@ type verdictEntry struct {
 }
 
 func newHeader(id Identity, at time.Time) headerEntry {
-	return headerEntry{"session", journalVersion, stamp(at), id.SessionID, id.AgentID, id.TenantID}
+	return headerEntry{"session", journalVersion, stamp(at), id.SessionID, id.AgentID, id.TenantID, true}
 }
 
 // stamp cuts t to microseconds, which is all that Python's datetime holds.

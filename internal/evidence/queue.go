@@ -17,6 +17,8 @@ type job struct {
 	shot     Shot
 	jpeg     []byte
 	request  []byte
+	// line is what the journal gained.
+	line []byte
 	// size is about how much memory the job holds, jpeg aside.
 	size int
 }

@@ -6,7 +6,8 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
+
+	"github.com/statelock/statelock/internal/evidence/signed"
 )
 
 var errClosed = errors.New("the session's evidence is closed")
@@ -15,7 +16,9 @@ var errClosed = errors.New("the session's evidence is closed")
 // concurrent use. Once a write has failed the files can no longer be trusted
 // to be whole, so every later call fails with that error.
 type Session struct {
-	dir     string
+	id, dir string
+	server  *serverLog
+	sealer  *sealer
 	queue   *queue
 	stopped chan struct{} // closed when the background writer has returned
 	failure atomic.Pointer[error]
@@ -34,28 +37,27 @@ type Session struct {
 	finished map[int]bool // has a key for each recorded intent
 }
 
-func startSession(store *Store, id Identity, dir string) (*Session, error) {
-	journal, err := createLog(filepath.Join(dir, "journal.jsonl"))
+func startSession(store *Store, id Identity, log *signed.Log) (*Session, error) {
+	dir := store.sessionDir(id.SessionID)
+	journal, err := openLog(filepath.Join(dir, JournalFile))
 	if err != nil {
 		return nil, err
 	}
-	network, err := createLog(filepath.Join(dir, "network.jsonl"))
+	network, err := openLog(filepath.Join(dir, NetworkFile))
 	if err != nil {
 		journal.file.Close()
 		return nil, err
 	}
-	header, err := marshalLine(newHeader(id, time.Now()))
-	if err == nil {
-		err = errors.Join(journal.append(header), syncDir(dir), syncDir(filepath.Dir(dir)))
-	}
+	err = store.server.add(signed.Entry{Type: signed.TypeStart, SessionID: id.SessionID, AgentID: id.AgentID, TenantID: id.TenantID})
 	if err != nil {
 		return nil, errors.Join(err, journal.file.Close(), network.file.Close())
 	}
 	s := &Session{
-		dir: dir, queue: newQueue(), stopped: make(chan struct{}),
+		id: id.SessionID, dir: dir, server: store.server, queue: newQueue(), stopped: make(chan struct{}),
 		journal: journal, network: network, finished: map[int]bool{},
 	}
-	w := &writer{store: store, id: id, dir: dir, network: network, early: map[int][]job{}}
+	s.sealer = newSealer(dir, log, s.fail)
+	w := &writer{store: store, id: id, dir: dir, sealer: s.sealer, network: network, early: map[int][]job{}}
 	go func() {
 		defer close(s.stopped)
 		s.queue.serve(func(batch []job) (held int) {
@@ -130,7 +132,7 @@ func (s *Session) append(entry any, view job) error {
 		return s.fail(err)
 	}
 	// Page text that the line leaves out is shared with an earlier job.
-	view.size = len(line)
+	view.line, view.size = line, len(line)
 	s.queue.push(view)
 	return nil
 }
@@ -181,7 +183,7 @@ func (s *Session) flush() error {
 	return s.fail(errors.Join(s.journal.file.Sync(), s.network.file.Sync()))
 }
 
-// Close flushes and ends the session's evidence. It may be called again.
+// Close flushes, signs and ends the session's evidence. It may be called again.
 func (s *Session) Close() error {
 	s.life.Lock()
 	defer s.life.Unlock()
@@ -191,7 +193,11 @@ func (s *Session) Close() error {
 	s.closed = true
 	s.queue.close()
 	<-s.stopped
-	return s.fail(errors.Join(s.journal.file.Sync(), s.network.file.Sync(), s.journal.file.Close(), s.network.file.Close()))
+	last, err := s.sealer.close(s.fail(errors.Join(s.journal.file.Close(), s.network.file.Close())) == nil)
+	if s.fail(err) != nil || s.fail(s.server.end(s.id, last)) != nil {
+		s.server.abandon(s.id)
+	}
+	return s.err()
 }
 
 // use runs f unless the session has failed or is closed.

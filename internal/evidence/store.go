@@ -8,11 +8,16 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
+	"syscall"
+
+	"github.com/statelock/statelock/internal/evidence/signed"
+	"github.com/statelock/statelock/internal/policy"
 )
 
 const (
 	fileMode = 0o600
 	dirMode  = 0o700
+	writable = 2 // W_OK
 )
 
 // ErrUsed reports that a session id already has evidence.
@@ -25,39 +30,69 @@ var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$`)
 type Options struct {
 	// Debug keeps latest.json pointing at the newest action record.
 	Debug bool
+	// Key signs the evidence. Nil stands for a new key that is kept nowhere.
+	Key *signed.Key
 }
 
 // A Store is an artifact folder. It is safe for concurrent use, and several
 // processes may share the folder.
 type Store struct {
-	dir  string
-	opts Options
+	dir    string
+	opts   Options
+	server *serverLog
 
 	latestMu sync.Mutex // guards latest.json
 }
 
-// Open returns the store in dir, which it creates if needed.
+// Open returns the store in dir, which it creates if needed, and takes one of
+// its server logs until Close.
 func Open(dir string, opts Options) (*Store, error) {
 	abs, err := filepath.Abs(dir)
 	if err == nil {
-		err = makeWritable(filepath.Join(abs, "sessions"))
+		err = errors.Join(os.MkdirAll(filepath.Join(abs, SessionsDir), dirMode), os.MkdirAll(filepath.Join(abs, ServersDir), dirMode))
+	}
+	if err == nil {
+		// A read-only folder is found at start-up, not at the first session.
+		err = errors.Join(syscall.Access(filepath.Join(abs, SessionsDir), writable), signed.Sync(abs))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep evidence in %s: %w; set STATELOCK_ARTIFACT_DIR to a folder that Statelock can write", dir, err)
 	}
-	return &Store{dir: abs, opts: opts}, nil
+	if opts.Key == nil {
+		if opts.Key, err = signed.NewKey(""); err != nil {
+			return nil, err
+		}
+	}
+	s := &Store{dir: abs, opts: opts}
+	if err := s.openServerLog(); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
-// makeWritable finds a read-only folder at start-up, not at the first session.
-func makeWritable(dir string) error {
-	if err := os.MkdirAll(dir, dirMode); err != nil {
-		return err
+// Close frees the server's log. Close the sessions first.
+func (s *Store) Close() error {
+	s.server.mu.Lock()
+	defer s.server.mu.Unlock()
+	return s.server.log.Close()
+}
+
+// Dir returns the absolute path of the artifact folder.
+func (s *Store) Dir() string { return s.dir }
+
+// Key returns the signing key.
+func (s *Store) Key() *signed.Key { return s.opts.Key }
+
+func (s *Store) sessionDir(id string) string { return filepath.Join(s.dir, SessionsDir, id) }
+
+// scratchDir holds folders on their way in or out. It is emptied at start-up.
+func (s *Store) scratchDir() string { return filepath.Join(s.dir, ".scratch", s.server.name) }
+
+func (s *Store) scratch() (string, error) {
+	if err := os.MkdirAll(s.scratchDir(), dirMode); err != nil {
+		return "", err
 	}
-	probe, err := os.MkdirTemp(dir, ".probe-")
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.Remove(probe), syncDir(filepath.Dir(dir)))
+	return os.MkdirTemp(s.scratchDir(), "")
 }
 
 // Used reports whether a session with this id has evidence.
@@ -65,29 +100,30 @@ func (s *Store) Used(sessionID string) bool {
 	if !validID.MatchString(sessionID) {
 		return false
 	}
-	_, err := os.Lstat(filepath.Join(s.dir, "sessions", sessionID))
+	_, err := os.Lstat(s.sessionDir(sessionID))
 	return err == nil
 }
 
-// Begin claims the session's id and starts its evidence. Of several calls with
-// one id, all but one return ErrUsed. The caller must close the session.
-func (s *Store) Begin(id Identity) (*Session, error) {
+// Begin claims the session's id and starts its evidence, with a copy of the
+// policy files in force. Of several calls with one id, all but one return
+// ErrUsed. The caller must close the session.
+func (s *Store) Begin(id Identity, policies ...policy.File) (*Session, error) {
 	if !validID.MatchString(id.SessionID) {
 		return nil, fmt.Errorf("session id %.140q is not 1 to 128 letters, digits, hyphens and underscores", id.SessionID)
 	}
-	dir := filepath.Join(s.dir, "sessions", id.SessionID)
-	if err := os.MkdirAll(filepath.Dir(dir), dirMode); err != nil {
-		return nil, writeError(err)
+	if s.Used(id.SessionID) {
+		return nil, ErrUsed
 	}
-	if err := os.Mkdir(dir, dirMode); errors.Is(err, fs.ErrExist) {
+	log, err := s.claim(id, policies)
+	if errors.Is(err, fs.ErrExist) {
 		return nil, ErrUsed
 	} else if err != nil {
 		return nil, writeError(err)
 	}
-	session, err := startSession(s, id, dir)
+	session, err := startSession(s, id, log)
 	if err != nil {
 		// Nothing was recorded, so the id may be tried again.
-		return nil, writeError(errors.Join(err, os.RemoveAll(dir)))
+		return nil, writeError(errors.Join(err, log.Close(), os.RemoveAll(s.sessionDir(id.SessionID))))
 	}
 	return session, nil
 }

@@ -18,12 +18,15 @@ type writer struct {
 	store   *Store
 	id      Identity
 	dir     string
+	sealer  *sealer
 	network *logFile
 	// early holds screenshots until their intent comes, so that no action
 	// folder is without a record.
 	early      map[int][]job
 	earlyBytes int
 	newest     int
+	// torn is set once the network log may end in part of a line.
+	torn bool
 }
 
 // write does a batch of jobs, and writes each record that they touch once.
@@ -36,14 +39,18 @@ func (w *writer) write(batch []job) error {
 			requests = append(requests, j.request...)
 			continue
 		}
+		w.sealer.appended(JournalFile, j.line)
 		if byAction[j.sequence] == nil {
 			order = append(order, j.sequence)
 		}
 		byAction[j.sequence] = append(byAction[j.sequence], j)
 	}
 	var err error
-	if requests != nil {
-		err = w.network.append(requests)
+	if requests != nil && !w.torn {
+		if err = w.network.append(requests); err == nil {
+			w.sealer.appended(NetworkFile, requests)
+		}
+		w.torn = err != nil
 	}
 	for _, sequence := range order {
 		if failed := w.update(sequence, byAction[sequence]); err == nil {
@@ -55,8 +62,8 @@ func (w *writer) write(batch []job) error {
 
 // update applies jobs to one action's folder.
 func (w *writer) update(sequence int, jobs []job) error {
-	dir := filepath.Join(w.dir, actionDir(sequence))
-	file := filepath.Join(dir, "context.json")
+	dir := actionDir(sequence)
+	file := path.Join(dir, RecordFile)
 	var rec *record
 	var outcome *outcomeEntry
 	for _, j := range jobs {
@@ -73,10 +80,10 @@ func (w *writer) update(sequence int, jobs []job) error {
 
 	var err error
 	if rec != nil {
-		err = os.Mkdir(dir, dirMode)
+		err = os.Mkdir(filepath.Join(w.dir, dir), dirMode)
 	} else {
 		// Reading it back keeps a long session's records out of memory.
-		rec, err = readRecord(file)
+		rec, err = w.readRecord(file)
 		if errors.Is(err, fs.ErrNotExist) && outcome == nil {
 			return nil
 		}
@@ -94,7 +101,7 @@ func (w *writer) update(sequence int, jobs []job) error {
 		w.earlyBytes -= len(j.jpeg)
 		// A picture may already have been looked at, so the first one stands.
 		if rec.attach(j.shot) {
-			err = errors.Join(err, replaceFile(filepath.Join(dir, j.shot.file()), j.jpeg))
+			err = errors.Join(err, w.sealer.put(path.Join(dir, j.shot.file()), j.jpeg))
 		}
 	}
 	if err != nil {
@@ -103,7 +110,11 @@ func (w *writer) update(sequence int, jobs []job) error {
 	if err := rec.summarize(); err != nil {
 		return err
 	}
-	if err := writeJSON(file, rec); err != nil {
+	data, err := json.Marshal(rec, indented)
+	if err != nil {
+		return err
+	}
+	if err := w.sealer.put(file, append(data, '\n')); err != nil {
 		return err
 	}
 	if !w.store.opts.Debug || sequence < w.newest {
@@ -129,8 +140,6 @@ func (w *writer) writeLatest(rec *record) error {
 	})
 }
 
-func actionDir(sequence int) string { return fmt.Sprintf("action-%04d", sequence) }
-
 var indented = json.JoinOptions(lenient, jsontext.WithIndent("  "))
 
 func writeJSON(file string, v any) error {
@@ -141,8 +150,8 @@ func writeJSON(file string, v any) error {
 	return replaceFile(file, append(data, '\n'))
 }
 
-func readRecord(file string) (*record, error) {
-	data, err := os.ReadFile(file)
+func (w *writer) readRecord(file string) (*record, error) {
+	data, err := w.sealer.read(file)
 	if err != nil {
 		return nil, err
 	}

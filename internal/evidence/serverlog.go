@@ -1,0 +1,180 @@
+package evidence
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/statelock/statelock/internal/evidence/signed"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// A serverLog lists one server's sessions, so that removing one shows.
+type serverLog struct {
+	name, dir string
+
+	mu  sync.Mutex // guards the fields below
+	log *signed.Log
+	// open holds the sessions without an end, and whether each is still being written.
+	open map[string]bool
+	// changed is closed at the next entry.
+	changed chan struct{}
+}
+
+// ServerOrigin returns the origin of a key's nth server log. Servers that share
+// a key and a folder take the first that is free.
+func ServerOrigin(keyName string, n int) string {
+	if n == 1 {
+		return keyName
+	}
+	return keyName + "/" + strconv.Itoa(n)
+}
+
+func (s *Store) openServerLog() error {
+	for n := 1; ; n++ {
+		name := fmt.Sprintf("%s-%d", s.opts.Key.ID(), n)
+		l := &serverLog{name: name, dir: filepath.Join(s.dir, ServersDir, name), open: map[string]bool{}, changed: make(chan struct{})}
+		s.server = l
+		var err error
+		if _, missing := os.Lstat(l.dir); missing != nil {
+			err = s.createServerLog(ServerOrigin(s.opts.Key.Name(), n))
+		} else {
+			l.log, err = signed.Open(l.dir, s.opts.Key, func(_ int64, e signed.Entry) { l.track(e, false) })
+		}
+		if errors.Is(err, signed.ErrInUse) || errors.Is(err, fs.ErrExist) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("cannot go on with the signed log in %s: %w; check it with `statelock verify`, and if it is damaged keep the folder and name a new one", l.dir, err)
+		}
+		others, err := s.otherServers()
+		if err == nil {
+			err = errors.Join(os.RemoveAll(s.scratchDir()), l.add(signed.Entry{Type: signed.TypeStarted, Others: others}))
+		}
+		if err != nil {
+			return errors.Join(writeError(err), l.log.Close())
+		}
+		return nil
+	}
+}
+
+func (s *Store) createServerLog(origin string) error {
+	entries := []signed.Entry{{Type: signed.TypeServer, At: stamp(time.Now()), Server: s.server.name}}
+	others, err := s.otherServers()
+	if err != nil {
+		return err
+	}
+	// Only a folder's first log vouches for older sessions. After that, an unsigned one was added.
+	if len(others) == 0 {
+		ids, err := SessionIDs(signed.Dir(s.dir))
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			if Unsigned(signed.Dir(s.sessionDir(id))) {
+				entries = append(entries, signed.Entry{Type: signed.TypeUnsigned, SessionID: id})
+			}
+		}
+	}
+	dir, err := s.scratch()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	if s.server.log, err = signed.Create(dir, origin, s.opts.Key, entries...); err != nil {
+		return err
+	}
+	if err := s.server.log.Move(s.server.dir); err != nil {
+		return errors.Join(err, s.server.log.Close())
+	}
+	return nil
+}
+
+func (s *Store) otherServers() ([]string, error) {
+	names, err := ServerNames(signed.Dir(s.dir))
+	return slices.DeleteFunc(names, func(name string) bool { return name == s.server.name }), err
+}
+
+func (l *serverLog) add(entries ...signed.Entry) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range entries {
+		entries[i].At = stamp(time.Now())
+	}
+	if err := l.log.Append(entries...); err != nil {
+		return err
+	}
+	for _, e := range entries {
+		l.track(e, true)
+	}
+	close(l.changed)
+	l.changed = make(chan struct{})
+	return nil
+}
+
+func (l *serverLog) track(e signed.Entry, live bool) {
+	switch e.Type {
+	case signed.TypeStart:
+		l.open[e.SessionID] = live
+	case signed.TypeEnd:
+		delete(l.open, e.SessionID)
+	}
+}
+
+func (l *serverLog) end(sessionID string, last signed.Checkpoint) error {
+	return l.add(signed.Entry{Type: signed.TypeEnd, SessionID: sessionID, Size: last.Size, Root: last.Root})
+}
+
+// abandon leaves a session that could not be ended to Recover.
+func (l *serverLog) abandon(sessionID string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.open[sessionID] = false
+}
+
+func (l *serverLog) abandoned() (ids []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for id, live := range l.open {
+		if !live {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// A Head is the state of this server's log at one moment.
+type Head struct {
+	signed.Checkpoint
+	// Dir is the log's folder, and Length the bytes of it that the checkpoint covers.
+	Dir    string
+	Length int64
+	// Changed is closed once the log has grown.
+	Changed <-chan struct{}
+}
+
+// Head returns the newest checkpoint of this server's log.
+func (s *Store) Head() Head {
+	s.server.mu.Lock()
+	defer s.server.mu.Unlock()
+	return Head{s.server.log.Checkpoint(), s.server.dir, s.server.log.Length(), s.server.changed}
+}
+
+// Configured records that policies and keys come into force, for a reason such
+// as "start" or "reload". If it fails they must not be used. keys is nil when
+// authentication is off. Only names and hashes are stored.
+func (s *Store) Configured(reason string, policies []policy.File, keys *policy.File) error {
+	entry := signed.Entry{Type: signed.TypeConfig, Reason: reason, Policies: sources(policies)}
+	if keys != nil {
+		entry.Keys = &signed.Source{Name: keys.Name, SHA256: signed.SumOf(keys.Data)}
+	}
+	if err := s.server.add(entry); err != nil {
+		return writeError(err)
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package verify
+
+import (
+	"path"
+	"slices"
+	"time"
+
+	"github.com/statelock/statelock/internal/evidence/signed"
+)
+
+// The kinds of thing that can be verified.
+const (
+	KindFolder  = "folder"
+	KindSession = "session"
+	KindBundle  = "bundle"
+)
+
+// A Status is the state of one session's evidence.
+type Status string
+
+// The statuses.
+const (
+	Whole       Status = "whole"       // It ended, and all of it is as signed.
+	Running     Status = "running"     // A server is writing it. What is signed so far is whole.
+	Interrupted Status = "interrupted" // It was cut off. What was signed is whole.
+	Unsigned    Status = "unsigned"    // It is older than signing, so nothing can be checked.
+	Removed     Status = "removed"     // Retention removed it.
+	Altered     Status = "altered"     // It has a fault.
+)
+
+// A Report is the result of a verification.
+type Report struct {
+	OK   bool   `json:"ok"`
+	Kind string `json:"kind"`
+	// Keys lists the keys that were trusted. Unless Pinned, the evidence itself named them.
+	Keys     []string  `json:"keys"`
+	Pinned   bool      `json:"pinned"`
+	Servers  []Server  `json:"servers"`
+	Sessions []Session `json:"sessions"`
+	Faults   []Fault   `json:"faults"`
+	Files    int64     `json:"files"`
+	Bytes    int64     `json:"bytes"`
+}
+
+// A Server is one server's log.
+type Server struct {
+	Origin     string        `json:"origin"`
+	Size       int64         `json:"size"`
+	Checkpoint string        `json:"checkpoint"`
+	Witnesses  []Cosignature `json:"witnesses"`
+}
+
+// A Cosignature says how many of a log's entries a witness had seen, and when.
+type Cosignature struct {
+	Name string    `json:"name"`
+	Size int64     `json:"size"`
+	At   time.Time `json:"at"`
+}
+
+// A Session is the result for one session.
+type Session struct {
+	ID     string `json:"id"`
+	Status Status `json:"status"`
+	// Records counts the signed action records.
+	Records int `json:"records"`
+	// Late names the first few files that were not signed as they were written.
+	// They are signed all the same if Sealed is set: a server did so after the crash.
+	Late   []string  `json:"late,omitzero"`
+	Sealed time.Time `json:"sealed_at,omitzero"`
+}
+
+// A Fault is a place where the evidence is not what was signed.
+type Fault struct {
+	// Path starts at the folder that was verified.
+	Path      string `json:"path"`
+	Line      int64  `json:"line,omitzero"`
+	SessionID string `json:"session_id,omitzero"`
+	Problem   string `json:"problem"`
+}
+
+func (f Fault) String() string {
+	return (&signed.Fault{File: f.Path, Line: f.Line, Problem: f.Problem}).Error()
+}
+
+// maxFaults is the most that are listed for one folder. One change can shift all that follows it.
+const maxFaults = 20
+
+// faults collects the faults within one folder.
+type faults struct {
+	dir, sessionID string
+	list           []Fault
+}
+
+func (f *faults) add(file string, line int64, problem string) {
+	fault := Fault{path.Join(f.dir, file), line, f.sessionID, problem}
+	if len(f.list) == maxFaults {
+		fault = Fault{f.dir, 0, f.sessionID, "it has further faults"}
+	}
+	if len(f.list) <= maxFaults && !slices.Contains(f.list, fault) {
+		f.list = append(f.list, fault)
+	}
+}
+
+// addError takes an error of the signed package.
+func (f *faults) addError(err error) {
+	fault := signed.AsFault(err)
+	f.add(fault.File, fault.Line, fault.Problem)
+}
