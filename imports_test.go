@@ -22,6 +22,7 @@ var layers = [][]string{
 	{"page"},
 	{"egress", "credentials", "files", "secrets", "logins", "review", "perception"},
 	{"model"},
+	{"witness", "s3sink", "audit"},
 	{"evidence"},
 	{"store", "auth", "config"},
 	{"policy"},

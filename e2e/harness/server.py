@@ -60,6 +60,7 @@ class Server:
             "STATELOCK_POLICY_FILE": "policy.yaml",
             "STATELOCK_AUTH_KEYS_FILE": "keys.yaml",
             "STATELOCK_ARTIFACT_DIR": "artifacts",
+            "STATELOCK_SIGNING_KEY_FILE": "signing.key",
         }
         return cls([binary, "--port", "0"], folder, files | environment, key)
 

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -12,6 +13,10 @@ import (
 
 // Keys is a loaded keys file. It never changes, so goroutines may share it.
 type Keys struct {
+	// Name and SHA256 identify the file that the keys came from.
+	Name   string
+	SHA256 [sha256.Size]byte
+
 	byHash map[Hash]holder
 }
 
@@ -53,7 +58,7 @@ func ParseKeys(name string, data []byte) (*Keys, error) {
 	if err := yamlfile.Decode(name, data, &file); err != nil {
 		return nil, err
 	}
-	keys := &Keys{byHash: map[Hash]holder{}}
+	keys := &Keys{Name: name, SHA256: sha256.Sum256(data), byHash: map[Hash]holder{}}
 	var errs []error
 	for _, e := range file.Agents {
 		errs = append(errs, keys.add(Agent, e.ID, e.Entry, e.Pos))

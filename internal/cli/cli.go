@@ -29,6 +29,9 @@ type commands struct {
 	Keygen       keygenCommand       `cmd:"" help:"Make an API key and its entry for the keys file."`
 	HashKey      hashKeyCommand      `cmd:"" help:"Print the SHA-256 of the key on standard input."`
 	SessionURL   sessionURLCommand   `cmd:"" name:"session-url" help:"Ask a server for a URL that opens one governed session."`
+	Verify       verifyCommand       `cmd:"" help:"Check evidence against its signatures."`
+	SigningKey   signingKeyCommand   `cmd:"" help:"Print the public key that evidence is signed with."`
+	Witness      witnessCommand      `cmd:"" help:"Run a server that countersigns other servers' evidence."`
 	CheckSandbox checkSandboxCommand `cmd:"" help:"Check that Chromium starts with the current settings."`
 	Version      versionCommand      `cmd:"" help:"Print the version."`
 

@@ -27,6 +27,8 @@ func TestScripts(t *testing.T) {
 		Deadline: time.Now().Add(2 * time.Minute), // For a server that starts when it should not.
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("STATELOCK_CHROMIUM_PATH", browser)
+			env.Setenv("XDG_CONFIG_HOME", env.WorkDir+"/.config")
+			env.Setenv("HOME", env.WorkDir)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -12,7 +12,6 @@ import (
 	"github.com/statelock/statelock/internal/chromium"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/demo"
-	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server"
 )
@@ -55,6 +54,11 @@ func (c serveCommand) Run() error {
 	if err != nil {
 		return err
 	}
+	stopTending, err := tendEvidence(opts.Evidence, settings, opts.Logger)
+	if err != nil {
+		return err
+	}
+	defer stopTending()
 	listeners, err := server.Listen(c.Host, int(c.Port))
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("%w; stop the program that has the port, or choose another with --port", err)
@@ -93,8 +97,11 @@ func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.K
 	if settings.ChromiumPath, err = chromium.Find(settings.ChromiumPath); err != nil {
 		return opts, err
 	}
-	if opts.Evidence, err = evidence.Open(settings.ArtifactDir, evidence.Options{Debug: settings.Debug}); err != nil {
-		return opts, fmt.Errorf("STATELOCK_ARTIFACT_DIR: %w", err)
+	if opts.Evidence, err = openEvidence(settings, opts.Logger); err != nil {
+		return opts, err
+	}
+	if err := recordConfig(opts.Evidence, "start", policies, keys); err != nil {
+		return opts, err
 	}
 	return opts, nil
 }

@@ -24,6 +24,10 @@ type Settings struct {
 	Demo             bool     `env:"DEMO" envDefault:"false" doc:"Serve the demo pages under /demo/."`
 	LogLevel         Level    `env:"LOG_LEVEL" envDefault:"INFO" doc:"DEBUG, INFO, WARNING, ERROR or CRITICAL."`
 
+	SigningKeyFile string   `env:"SIGNING_KEY_FILE" doc:"The key that signs evidence, which is made if the file is missing. By default statelock/signing.key in the user's configuration folder, such as ~/.config."`
+	Witnesses      []string `env:"WITNESSES" doc:"Witnesses that countersign the evidence, each as KEY@URL, separated by commas."`
+	RetentionDays  int      `env:"RETENTION_DAYS" envDefault:"0" zero:"ok" doc:"Days after its end at which a session's local evidence is removed. With 0 it is kept."`
+
 	AuthMode               string        `env:"AUTH_MODE" envDefault:"api_key" doc:"api_key, or none to admit any caller as the agent it names (for development only)."`
 	AuthKeysFile           string        `env:"AUTH_KEYS_FILE" doc:"The keys file. Needed unless the auth mode is none."`
 	SessionURLTTL          time.Duration `env:"SESSION_URL_TTL" envDefault:"300" doc:"Seconds until an unused session URL expires, 3600 at most."`

@@ -168,12 +168,8 @@ func (s *Store) Head() Head {
 // Configured records that policies and keys come into force, for a reason such
 // as "start" or "reload". If it fails they must not be used. keys is nil when
 // authentication is off. Only names and hashes are stored.
-func (s *Store) Configured(reason string, policies []policy.File, keys *policy.File) error {
-	entry := signed.Entry{Type: signed.TypeConfig, Reason: reason, Policies: sources(policies)}
-	if keys != nil {
-		entry.Keys = &signed.Source{Name: keys.Name, SHA256: signed.SumOf(keys.Data)}
-	}
-	if err := s.server.add(entry); err != nil {
+func (s *Store) Configured(reason string, policies []policy.File, keys *signed.Source) error {
+	if err := s.server.add(signed.Entry{Type: signed.TypeConfig, Reason: reason, Policies: sources(policies), Keys: keys}); err != nil {
 		return writeError(err)
 	}
 	return nil

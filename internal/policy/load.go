@@ -21,6 +21,7 @@ type File struct {
 // A Set holds the policies of every agent. It never changes once loaded.
 type Set struct {
 	agents map[string]*Agent
+	files  []File
 }
 
 // Agent returns the policies of one agent, if it has any.
@@ -28,6 +29,9 @@ func (s *Set) Agent(id string) (*Agent, bool) {
 	a, ok := s.agents[id]
 	return a, ok
 }
+
+// Files returns the files that the set was loaded from. The caller must not change them.
+func (s *Set) Files() []File { return s.files }
 
 // Load reads policy files, in order, as one set. The error lists every fault
 // of every file, each with its place.
@@ -55,7 +59,7 @@ func load(unsupported []string, files []File) (*Set, error) {
 	if err := yamlfile.Join(l.errs...); err != nil {
 		return nil, err
 	}
-	return &Set{l.agents}, nil
+	return &Set{agents: l.agents, files: files}, nil
 }
 
 func (l *loader) fail(at yamlfile.Pos, format string, args ...any) {

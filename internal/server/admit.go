@@ -106,7 +106,7 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	if !ok {
 		return Session{}, &refusal{closeNotAdmitted, notRegistered(agent.ID), nil}
 	}
-	record, err := s.opts.Evidence.Begin(evidence.Identity{SessionID: id, AgentID: agent.ID, TenantID: agent.Tenant})
+	record, err := s.opts.Evidence.Begin(evidence.Identity{SessionID: id, AgentID: agent.ID, TenantID: agent.Tenant}, s.opts.Policies.Files()...)
 	if errors.Is(err, evidence.ErrUsed) {
 		return Session{}, &refusal{closeBadSessionID, "session id already used: " + id, nil}
 	} else if err != nil {

@@ -3,6 +3,7 @@ package verify
 import (
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/statelock/statelock/internal/evidence/signed"
@@ -67,6 +68,29 @@ type Session struct {
 	// They are signed all the same if Sealed is set: a server did so after the crash.
 	Late   []string  `json:"late,omitzero"`
 	Sealed time.Time `json:"sealed_at,omitzero"`
+}
+
+// Note says what a reader should know of a session that is neither whole nor altered.
+func (s Session) Note() string {
+	late := strings.Join(s.Late, ", ")
+	if len(s.Late) == maxLate {
+		late += " and perhaps more"
+	}
+	switch {
+	case s.Status == Unsigned:
+		return "unsigned: it was written before signing began, so nothing in it can be checked"
+	case s.Status == Removed:
+		return "removed by retention"
+	case s.Status == Running:
+		return "running: what is signed so far is whole"
+	case s.Status != Interrupted:
+		return ""
+	case late == "":
+		return "interrupted: it was cut off, as by a crash; all that it holds is signed"
+	case s.Sealed.IsZero():
+		return "interrupted: it was cut off, as by a crash; not signed, wholly or in part: " + late
+	}
+	return "interrupted: it was cut off, as by a crash; signed only at " + s.Sealed.Format(time.RFC3339) + ", wholly or in part: " + late
 }
 
 // A Fault is a place where the evidence is not what was signed.

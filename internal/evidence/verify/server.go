@@ -107,7 +107,8 @@ func (v *verifier) cosigned(folder fs.FS, f *faults) map[string]signed.Checkpoin
 	entries, _ := fs.ReadDir(folder, ".") // Reading the log reports a bad folder.
 	for _, entry := range entries {
 		switch name := entry.Name(); {
-		case strings.HasPrefix(name, signed.LogFile), name == signed.CheckpointFile, strings.HasSuffix(name, signed.NextSuffix), evidence.Litter(entry):
+		case strings.HasPrefix(name, signed.LogFile), strings.TrimSuffix(name, signed.NextSuffix) == signed.CheckpointFile, evidence.Litter(entry):
+		case strings.HasPrefix(name, signed.CosignedPrefix) && strings.HasSuffix(name, signed.NextSuffix):
 		case strings.HasPrefix(name, signed.CosignedPrefix):
 			data, err := signed.ReadNote(folder, name)
 			if err == nil {

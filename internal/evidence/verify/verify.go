@@ -114,6 +114,9 @@ func has(dir fs.FS, names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { _, err := fs.Stat(dir, name); return err == nil })
 }
 
+// Kind returns one of the Kind constants.
+func (e *Evidence) Kind() string { return e.kind }
+
 // Close frees the evidence.
 func (e *Evidence) Close() error {
 	if e.zip == nil {
