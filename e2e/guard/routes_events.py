@@ -126,12 +126,6 @@ ROUTES = {
         "/hit/upload",
         FILES,
     ),
-    "files set by Playwright": Case(
-        UPLOAD,
-        [do("set_input_files", "#file", {"name": "a.txt", "mimeType": "text/plain", "buffer": b"x"})],
-        "/hit/upload",
-        FILES,
-    ),
     "element.click on a forbidden button": Case(
         DELETE, [js("del.click()")], "/hit/delete", "prohibit_click_text"
     ),

@@ -41,6 +41,13 @@ type Settings struct {
 	ChromiumSandbox      bool          `env:"CHROMIUM_SANDBOX" envDefault:"false" doc:"Run Chromium in its sandbox. On Linux that takes a user other than root, and user namespaces."`
 	ChromiumStartTimeout time.Duration `env:"CHROMIUM_START_TIMEOUT" envDefault:"30" doc:"Seconds for Chromium to start before the session is refused."`
 
+	UploadDir               string `env:"UPLOAD_DIR" doc:"Where each session keeps its uploads until it ends. By default, the system's temporary folder."`
+	UploadMaxFileBytes      int    `env:"UPLOAD_MAX_FILE_BYTES" envDefault:"104857600" doc:"The largest file that an agent may upload (100 MiB)."`
+	UploadMaxSessionBytes   int    `env:"UPLOAD_MAX_SESSION_BYTES" envDefault:"524288000" doc:"The most that one session may upload (500 MiB)."`
+	DownloadDir             string `env:"DOWNLOAD_DIR" doc:"Where each session keeps its downloads until it ends. By default, the system's temporary folder."`
+	DownloadMaxFileBytes    int    `env:"DOWNLOAD_MAX_FILE_BYTES" envDefault:"104857600" doc:"The largest download (100 MiB). A larger one is cancelled."`
+	DownloadMaxSessionBytes int    `env:"DOWNLOAD_MAX_SESSION_BYTES" envDefault:"524288000" doc:"The most that one session may download (500 MiB)."`
+
 	CaptureTimeout         time.Duration `env:"CAPTURE_TIMEOUT" envDefault:"2.5" doc:"Seconds for reading the page. An action whose page takes longer is blocked."`
 	SettleTimeout          time.Duration `env:"SETTLE_TIMEOUT" envDefault:"3" doc:"The longest wait, in seconds, for a post-condition to come true."`
 	PostCaptureSettle      time.Duration `env:"POST_CAPTURE_SETTLE" envDefault:"0.2" zero:"ok" doc:"Seconds that a post-condition which forbids something keeps watching the page."`

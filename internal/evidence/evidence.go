@@ -26,6 +26,12 @@ const (
 	KindSynthetic = "synthetic" // something that code did in the page
 )
 
+// The kinds of action that move a file.
+const (
+	KindUpload   = "file_upload" // files put into a file input
+	KindDownload = "download"    // a stage of a download
+)
+
 // Who started a request, as Request.InitiatedBy spells it.
 const (
 	BySite            = "site"

@@ -75,17 +75,7 @@ func (b *Browser) Attach(ctx context.Context) error {
 	if err := b.Call(ctx, "Fetch.enable", nil, nil); err != nil {
 		return fmt.Errorf("intercepting requests: %w", err)
 	}
-	b.DenyDownloads("")
 	return b.Call(ctx, "Target.setAutoAttach", autoAttach(), nil)
-}
-
-// DenyDownloads keeps one browser context, or the default one, from writing files.
-func (b *Browser) DenyDownloads(browserContext string) {
-	params := cdp.Object{"behavior": "deny"}
-	if browserContext != "" {
-		params["browserContextId"] = browserContext
-	}
-	b.Send("Browser.setDownloadBehavior", params)
 }
 
 // Call runs a command on Statelock's session with the browser.

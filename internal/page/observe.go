@@ -25,6 +25,8 @@ type Aim struct {
 	AccessKey string `json:"accessKey,omitempty"`
 	// Asked aims at the event about which the frame is asking a Question.
 	Asked bool `json:"asked,omitzero"`
+	// Chosen aims at the input that Target.ChooseFileInput last found.
+	Chosen bool `json:"chosen,omitzero"`
 }
 
 // A Plan says what to observe.

@@ -27,6 +27,7 @@ type policy struct {
 	// requestsReadText is set when a request rule reads the page's text, which
 	// must then be read at every activation.
 	requestsReadText bool
+	keepFiles        bool
 
 	allowSynthetic, declineForms, refuse bool
 }
@@ -55,6 +56,7 @@ func (a *Agent) Before(act Action, obs Observation, mem Memory) Verdict {
 		return unobserved(Pre)
 	}
 	s := newScene(a, obs, mem)
+	s.upload = act.Upload
 	for _, p := range a.policies {
 		for _, page := range s.pagesOf(p) {
 			for _, c := range p.pre {

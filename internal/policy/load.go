@@ -128,6 +128,7 @@ type policySpec struct {
 	Fields  []*yamlfile.Node `yaml:"fields"`
 	Pre     []*yamlfile.Node `yaml:"pre_conditions"`
 	Post    []*yamlfile.Node `yaml:"post_conditions"`
+	Keep    bool             `yaml:"keep_files"`
 	Guard   guardSpec        `yaml:",inline"`
 	Access  accessSpec       `yaml:",inline"`
 }
@@ -146,6 +147,7 @@ func (l *loader) policy(n *yamlfile.Node) {
 		l.agents[spec.AgentID] = a
 	}
 	p := &policy{id: spec.ID, at: spec.Pos, scope: l.scope(spec.Pos, "target_url_contains", spec.Scope)}
+	p.keepFiles = spec.Keep
 	a.policies = append(a.policies, p)
 
 	if p.id == "" {

@@ -12,6 +12,8 @@ type Action struct {
 	Key string
 	// KeyUp is set when Key is being released.
 	KeyUp bool
+	// Upload is set when the action gives files to the page.
+	Upload *Upload
 }
 
 // An Observation is what was read from a tab at one moment.

@@ -29,6 +29,8 @@ var rules = map[string]func() Rule{
 	"prohibit_click_text": func() Rule { return &prohibitClickText{} },
 	"prohibit_page_text":  func() Rule { return &prohibitPageText{} },
 	"require_page_text":   func() Rule { return &requirePageText{} },
+	"restrict_downloads":  func() Rule { return &restrictDownloads{} },
+	"restrict_uploads":    func() Rule { return &restrictUploads{} },
 }
 
 // A Failure says why a rule does not hold.

@@ -15,6 +15,9 @@ type scene struct {
 	target *Target
 	// labelled is the target's label, once a rule or a trigger has asked for it.
 	labelled *Label
+	// upload and download are set when that is what is judged.
+	upload   *Upload
+	download *Download
 }
 
 type page struct {

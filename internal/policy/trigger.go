@@ -84,6 +84,8 @@ const (
 )
 
 func (c *condition) due(act Action) due {
+	// Filling a file input clicks nothing, whatever its label says.
+	act.Activation = act.Activation && (act.Upload == nil || act.Upload.Dragged)
 	t := &c.trigger
 	operates, keyEdge := act.Activation, !act.KeyUp
 	if c.phase == Post {

@@ -14,8 +14,6 @@ var unsupported = []string{
 	"policy request_access",
 	"policy mask",
 	"field max_age",
-	"rule restrict_uploads",
-	"rule restrict_downloads",
 	"rule visual_assert",
 	"rule unique",
 	"option on_fail: review",

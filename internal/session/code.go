@@ -70,7 +70,7 @@ func (s *session) callFunction(c *command) {
 		Unique string `json:"uniqueContextId"`
 		Object string `json:"objectId"`
 	}
-	if !s.decode(c, &p) || !s.onPage(c) || s.stopRetry(c) {
+	if !s.onPage(c) || s.takeBuffers(c) || !s.decode(c, &p) || s.stopRetry(c) {
 		return
 	}
 	w, ok := s.world(c, page.Place{ID: p.ID, Unique: p.Unique, Object: p.Object})

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,7 +54,7 @@ func (s *session) perform(a *action) bool {
 		s.hands.touch = a.aim.Point
 	}
 
-	top := a.target.Frame()
+	top := cmp.Or(a.frame, a.target.Frame())
 	var verdict policy.Verdict
 	if top != nil && (!a.optional || !top.Tab.Busy()) {
 		verdict = s.judgeSecret(a, s.judge(top, a))
@@ -128,7 +129,7 @@ func (s *session) release(a *action, verdict policy.Verdict) bool {
 	tab := a.target.Tab
 	s.notePassword(a, a.sight.Password)
 	var picture *page.Picture
-	if a.presses && !a.optional {
+	if a.presses && !a.optional || a.kind == evidence.KindUpload {
 		picture = tab.Picture(a.sight.Look)
 	}
 	sequence, ok := s.admit(a, verdict)
@@ -212,7 +213,9 @@ func (s *session) dispatchInput(a *action, done func(cdp.Message)) {
 }
 
 func (s *session) answerInput(a *action, m cdp.Message) {
-	if a.command != nil {
+	if a.answer != nil {
+		a.answer(m)
+	} else if a.command != nil {
 		s.relay(a.command, m)
 	}
 }

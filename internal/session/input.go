@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/statelock/statelock/internal/cdp"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
@@ -32,6 +33,9 @@ type action struct {
 	target *page.Target
 	// command is nil for an action of Statelock's own making.
 	command *command
+	// frame and answer, if set, stand in for the target's top frame and for relaying the browser's answer.
+	frame  *page.Frame
+	answer func(cdp.Message)
 
 	// The session's mu guards these while the action is the session's acting one.
 	sight *page.Sight
@@ -69,13 +73,11 @@ func (s *session) input(c *command) {
 	if !s.decode(c, &p) || !s.onPage(c) {
 		return
 	}
-	if len(p.Data.Files) > 0 {
-		s.forbid(c, "file_upload_path", "it drags a file on the server that was not uploaded through Statelock")
-		return
-	}
 	a := newAction(c.Method, p)
 	a.params, a.target, a.command = c.Params, c.target, c
-	s.actions.add(func() { s.enter(a, p) })
+	if s.dragFiles(a, p.Data.Files) {
+		s.actions.add(func() { s.enter(a, p) })
+	}
 }
 
 // newAction says what an Input command would do. Chromium refuses a type that is not named here.

@@ -23,6 +23,7 @@ import (
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/egress"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/files"
 	"github.com/statelock/statelock/internal/network"
 	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
@@ -55,6 +56,11 @@ type session struct {
 	browser *page.Browser
 	network *network.Monitor
 	secrets *secrets.Keeper
+
+	uploads   *files.Uploads
+	downloads downloads
+	// kept holds, by name, the function that stores each file with the evidence once.
+	kept sync.Map
 
 	// actions runs input and navigations one at a time, in the order in which they came.
 	actions queue
@@ -133,11 +139,17 @@ func (s *session) run(server context.Context) (ending, error) {
 	if err != nil {
 		return ending{}, err
 	}
+	removeFiles, err := s.openFiles(process.Dir())
+	defer removeFiles()
 	defer process.Close()
 	defer cancel()
+	if err != nil {
+		return ending{}, err
+	}
 	if err := s.attach(process); err != nil {
 		return ending{}, err
 	}
+	s.receiveDownloads("")
 	s.Logger.Info("session started", "browser", process.Product())
 	go func() { s.end(s.agent.serve(ctx, s.dispatch)) }()
 
@@ -161,7 +173,7 @@ func (s *session) attach(process *chromium.Browser) error {
 	var attached atomic.Bool
 	go func() {
 		err := s.conn.Run(func(m cdp.Message) {
-			if !s.browser.Handle(m) && attached.Load() {
+			if !s.downloadEvent(m) && !s.browser.Handle(m) && attached.Load() {
 				s.relayEvent(m)
 			}
 		})

@@ -16,7 +16,7 @@ var harmless = map[string]string{
 	"Animation":     "disable enable getCurrentTime getPlaybackRate releaseAnimations",
 	"Audits":        "getEncodedResponse disable enable checkFormsIssues",
 	"Autofill":      "disable enable",
-	"Browser": "setPermission grantPermissions resetPermissions cancelDownload getVersion getHistograms getHistogram " +
+	"Browser": "setPermission grantPermissions resetPermissions getVersion getHistograms getHistogram " +
 		"getWindowBounds getWindowForTarget setWindowBounds setContentsSize",
 	"CSS": "collectClassNames disable enable getBackgroundColors getComputedStyleForNode resolveValues getLonghandProperties " +
 		"getInlineStylesForNode getAnimatedStylesForNode getMatchedStylesForNode getEnvironmentVariables getMediaQueries " +
@@ -108,6 +108,15 @@ var table = sync.OnceValue(func() map[string]handler {
 	add((*session).identify, "Statelock.session")
 	add((*session).cookies, "Storage.getCookies Network.getCookies Network.getAllCookies Page.getCookies")
 
+	add((*session).beginUpload, "Statelock.uploadFileBegin")
+	add((*session).continueUpload, "Statelock.uploadFileChunk")
+	add((*session).endUpload, "Statelock.uploadFileEnd")
+	add((*session).setFiles, "DOM.setFileInputFiles")
+	add((*session).setDownloadBehavior, "Browser.setDownloadBehavior")
+	add((*session).cancelDownload, "Browser.cancelDownload")
+	add((*session).listDownloads, "Statelock.downloads")
+	add((*session).readDownload, "Statelock.downloadRead")
+
 	add((*session).evaluate, "Runtime.evaluate")
 	add((*session).callFunction, "Runtime.callFunctionOn")
 	add((*session).inspectObject, "Runtime.getProperties Runtime.awaitPromise DOMDebugger.getEventListeners")
@@ -122,7 +131,7 @@ var table = sync.OnceValue(func() map[string]handler {
 		CSS.setScopeText CSS.setRuleSelector CSS.setStyleSheetText CSS.setStyleTexts`)
 
 	// Clients send these as they set up. Statelock keeps each setting to itself.
-	add((*session).acknowledge, `Browser.setDownloadBehavior Page.setDownloadBehavior Fetch.disable Debugger.disable
+	add((*session).acknowledge, `Page.setDownloadBehavior Fetch.disable Debugger.disable
 		Page.setPrerenderingAllowed Runtime.setAsyncCallStackDepth Runtime.setMaxCallStackSizeToCapture`)
 
 	interception := forbidden("agent_network_interception", "the agent may not intercept, reroute or answer the browser's requests")
@@ -136,7 +145,6 @@ var table = sync.OnceValue(func() map[string]handler {
 		"Debugger.setVariableValue Debugger.setReturnValue Debugger.evaluateOnCallFrame Debugger.restartFrame")
 	add(forbidden("ungoverned_command", "it acts outside Statelock's checks"), `Target.exposeDevToolsProtocol Network.replayXHR
 		Page.setDocumentContent Network.loadNetworkResource Autofill.trigger Target.setRemoteLocations Target.openDevTools Tethering.bind`)
-	add(forbidden("file_upload_path", "it names a file on the server that was not uploaded through Statelock"), "DOM.setFileInputFiles")
 
 	add(when("enabled", unavailable("the page's content security policy stays in force")), "Page.setBypassCSP")
 	add(when("value", unavailable("Statelock's guard needs scripts")), "Emulation.setScriptExecutionDisabled")

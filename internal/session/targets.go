@@ -39,7 +39,7 @@ func (s *session) createContext(c *command) {
 			ID string `json:"browserContextId"`
 		}
 		if m.Error == nil && cdp.Decode(m.Result, &made) == nil {
-			s.browser.DenyDownloads(made.ID)
+			s.receiveDownloads(made.ID)
 		}
 		s.relay(c, m)
 	})

@@ -89,3 +89,9 @@ func (p *Pattern) Extract(s string) (value string, found bool, err error) {
 	}
 	return strings.TrimSpace(group.String()), true, nil
 }
+
+// Occurs reports whether the pattern matches anywhere in s. A match that takes too much work counts as none.
+func (p *Pattern) Occurs(s string) bool {
+	found, err := p.re.MatchString(s)
+	return found && err == nil
+}

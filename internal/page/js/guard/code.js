@@ -78,6 +78,7 @@ function onValueEvent(event) {
     swallowing = askAbout(target, { kind: "input", what: "input", activates: true }) === "deny";
     if (swallowing) withhold(event);
   } else if (swallowing) withhold(event);
+  else if (event.type === "input" && control.files) onFilesSet(event, control);
 }
 
 /** @param {Event} event */

@@ -159,6 +159,7 @@ if (previous?.document !== document) {
     idle,
     changed,
     adopt,
+    choose,
     aimAtScriptClick,
     pointOutside,
     judgedField,

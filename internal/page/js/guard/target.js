@@ -53,6 +53,7 @@ function clicked(hit) {
 
 /** @param {Aim} aim @returns {Operated} */
 function operated(aim) {
+  if (aim.chosen && chosen) return { hit: chosen, element: chosen, activates: true };
   if (aim.point) {
     const hit = elementAt(aim.point.x, aim.point.y) ?? document.documentElement;
     return { hit, element: clicked(hit), activates: true };

@@ -23,7 +23,7 @@ type PageValues = {
 };
 
 /** Where an input goes: to a point, to the focus, or to the event that is being asked about. */
-type Aim = { point?: Point; key?: string; accessKey?: string; asked?: boolean };
+type Aim = { point?: Point; key?: string; accessKey?: string; asked?: boolean; chosen?: boolean };
 /** The element that receives an input, and the one that it thereby operates. */
 type Operated = { hit: Element; element: Element; activates: boolean };
 type ObserveRequest = {

@@ -4,23 +4,41 @@ With Playwright, call `connect_playwright` or `connect_playwright_sync`. Any oth
 address from `create_session_url`.
 """
 
-from ._errors import StatelockClientError, StatelockPolicyViolationError
+from ._errors import StatelockClientError, StatelockDownloadError, StatelockPolicyViolationError
+from ._files import UploadFile
+from ._files_async import DownloadWaiter, StatelockDownload, expect_download, set_input_files
+from ._files_sync import DownloadWaiterSync, StatelockDownloadSync, expect_download_sync, set_input_files_sync
+from ._install import install, install_sync, uninstall, uninstall_sync
 from ._playwright_async import PlaywrightSession, connect_playwright, statelock_session
 from ._playwright_sync import PlaywrightSessionSync, connect_playwright_sync, statelock_session_sync
 from ._session_url import SessionUrl, create_session_url
 from ._violations import statelock_guard, statelock_guard_sync
 
 __all__ = [
+    "DownloadWaiter",
+    "DownloadWaiterSync",
     "PlaywrightSession",
     "PlaywrightSessionSync",
     "SessionUrl",
     "StatelockClientError",
+    "StatelockDownload",
+    "StatelockDownloadError",
+    "StatelockDownloadSync",
     "StatelockPolicyViolationError",
+    "UploadFile",
     "connect_playwright",
     "connect_playwright_sync",
     "create_session_url",
+    "expect_download",
+    "expect_download_sync",
+    "install",
+    "install_sync",
+    "set_input_files",
+    "set_input_files_sync",
     "statelock_guard",
     "statelock_guard_sync",
     "statelock_session",
     "statelock_session_sync",
+    "uninstall",
+    "uninstall_sync",
 ]

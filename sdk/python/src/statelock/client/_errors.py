@@ -38,3 +38,7 @@ class StatelockPolicyViolationError(Exception):
             f"[{self.violation_type}/{self.rule}] {self.reason} "
             f"(policy={self.policy_id} session={self.session_id} action={self.sequence})"
         )
+
+
+class StatelockDownloadError(Exception):
+    """A download was cancelled, failed, or did not arrive whole."""

@@ -7,8 +7,10 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from playwright.async_api import Browser, Error, Page, Playwright
+from playwright.async_api import Browser, ElementHandle, Error, Locator, Page, Playwright
 
+from ._files import Timeout, UploadFiles
+from ._files_async import DownloadWaiter, Predicate, expect_download, set_input_files
 from ._playwright import SESSION_METHOD, Tabs, is_ungoverned
 from ._session_url import SessionUrl, create_session_url
 
@@ -31,6 +33,22 @@ class PlaywrightSession:
     def guard(self, api_key: str | None = None) -> AbstractAsyncContextManager[None]:
         """Raise this session's violation in place of the Playwright error that it caused."""
         return self.session.guard(api_key)
+
+    async def set_input_files(
+        self,
+        target: str | Locator | ElementHandle,
+        files: UploadFiles,
+        page: Page | None = None,
+        timeout: Timeout = None,
+    ) -> list[dict[str, Any]]:
+        """Upload files into a file input of `page`, or of the first tab."""
+        return await set_input_files(page or self.page, target, files, timeout)
+
+    def expect_download(
+        self, predicate: Predicate = None, page: Page | None = None, timeout: Timeout = None
+    ) -> AbstractAsyncContextManager[DownloadWaiter]:
+        """Wait for a download from `page`, or from the first tab."""
+        return expect_download(page or self.page, predicate, timeout)
 
     async def close(self) -> None:
         """End the session. It is harmless if the session has already ended."""

@@ -6,8 +6,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from playwright.sync_api import Browser, Error, Page, Playwright
+from playwright.sync_api import Browser, ElementHandle, Error, Locator, Page, Playwright
 
+from ._files import Timeout, UploadFiles
+from ._files_sync import DownloadWaiterSync, Predicate, expect_download_sync, set_input_files_sync
 from ._playwright import SESSION_METHOD, Tabs, is_ungoverned
 from ._session_url import SessionUrl, create_session_url
 
@@ -30,6 +32,22 @@ class PlaywrightSessionSync:
     def guard(self, api_key: str | None = None) -> AbstractContextManager[None]:
         """Raise this session's violation in place of the Playwright error that it caused."""
         return self.session.guard_sync(api_key)
+
+    def set_input_files(
+        self,
+        target: str | Locator | ElementHandle,
+        files: UploadFiles,
+        page: Page | None = None,
+        timeout: Timeout = None,
+    ) -> list[dict[str, Any]]:
+        """Upload files into a file input of `page`, or of the first tab."""
+        return set_input_files_sync(page or self.page, target, files, timeout)
+
+    def expect_download(
+        self, predicate: Predicate = None, page: Page | None = None, timeout: Timeout = None
+    ) -> AbstractContextManager[DownloadWaiterSync]:
+        """Wait for a download from `page`, or from the first tab."""
+        return expect_download_sync(page or self.page, predicate, timeout)
 
     def close(self) -> None:
         """End the session. It is harmless if the session has already ended."""

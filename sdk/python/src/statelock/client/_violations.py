@@ -30,7 +30,7 @@ async def statelock_guard(
     """
     try:
         yield
-    except PlaywrightError as error:
+    except (PlaywrightError, StatelockPolicyViolationError) as error:
         if violation := await asyncio.to_thread(_explain, error, endpoint_url, session_id, api_key):
             raise violation from error
         raise
@@ -43,7 +43,7 @@ def statelock_guard_sync(
     """`statelock_guard` for Playwright's sync API."""
     try:
         yield
-    except PlaywrightError as error:
+    except (PlaywrightError, StatelockPolicyViolationError) as error:
         if violation := _explain(error, endpoint_url, session_id, api_key):
             raise violation from error
         raise
@@ -71,7 +71,12 @@ def server_of(endpoint_url: str) -> str:
 def _explain(
     error: Exception, endpoint_url: str | None, session_id: str | None, api_key: str | None
 ) -> StatelockPolicyViolationError | None:
-    told = _from_message(str(error))
+    if isinstance(error, StatelockPolicyViolationError):
+        # A file transfer raises what it was told. The server's record says more, if the session has ended.
+        if error.recorded or not (endpoint_url and error.session_id):
+            return None
+        return look_up(endpoint_url, error.session_id, api_key)
+    told = from_message(str(error))
     session_id = session_id or (told.session_id if told else None)
     if not (endpoint_url and session_id):
         return told
@@ -79,7 +84,7 @@ def _explain(
     return look_up(endpoint_url, session_id, api_key) or told
 
 
-def _from_message(message: str) -> StatelockPolicyViolationError | None:
+def from_message(message: str) -> StatelockPolicyViolationError | None:
     """Read a violation from a CDP error, or from the shorter form in a close reason."""
     for marker in _MARKER.finditer(message):
         try:
