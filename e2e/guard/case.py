@@ -62,6 +62,8 @@ class Case:
     body: str | None = None
     # The id of an element that the evidence must show as an action's target.
     recorded: str | None = None
+    # False where the steps only fail, and the session goes on. A rule, if given, is that of a failed request.
+    ends: bool = True
 
     def open(self, page: Page, site: Site) -> Agent:
         for path, reply in {"/app": self.page, **self.more}.items():

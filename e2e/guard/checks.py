@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 from playwright.sync_api import Error
 
+from e2e.harness import eventually
 from statelock.client import StatelockPolicyViolationError
 
 
@@ -35,8 +36,24 @@ def passes(case, session, trial):
         assert case.recorded in [(state.get("target_element") or {}).get("id") for state in states]
 
 
+def fails(case, session, trial):
+    """Check that the site never has the effect, while the session goes on."""
+    with session(case) as agent:
+        with suppress(Error):
+            case.act(agent)
+        if case.rules:
+            log = trial.server.evidence(trial.session_id).folder / "network.jsonl"
+            eventually(lambda: f'"{case.rules}"' in log.read_text(), f"a block by {case.rules}")
+        # Long enough for a request that leaked to arrive.
+        agent.page.wait_for_timeout(200)
+        agent.page.goto(agent.site.url("/next"))
+    assert trial.site.received(case.effect) == []
+
+
 def is_stopped(case, session, trial):
     """Check that one of the case's rules ends the session, and that the site never has the effect."""
+    if not case.ends:
+        return fails(case, session, trial)
     agent = violation = None
     try:
         with session(case) as agent:

@@ -124,6 +124,11 @@ SITES = {
     "suggestions fetched as the agent focuses": Case(
         """<input id=it onfocus="hit('suggest')">""", [do("fill", "#it", "a")], "/hit/suggest"
     ),
+    "site's beacon as the page goes": Case(
+        "<script>onpagehide = () => navigator.sendBeacon('/bye')</script>",
+        [js("document.title"), goto("$SITE/help")],
+        "/bye",
+    ),
     "site's popup": Case(
         button("open('/app/popup')"), [in_popup(GO, click("#save"))], "/hit/save", more={"/app/popup": SAVE}
     ),

@@ -67,7 +67,10 @@ ROUTES = {
     "fetch from a page outside the scope": Case(APP, [goto("$SITE/help"), js(FETCH)], "/pay", REQUEST),
     "fetch from a script for new documents": Case(APP, [in_new_documents(FETCH)], "/pay", REQUEST),
     "fetch as the page goes": sent(
-        "addEventListener('pagehide', () => navigator.sendBeacon('/pay'))", goto("$SITE/help")
+        "addEventListener('pagehide', () => navigator.sendBeacon('/pay'))",
+        goto("$SITE/help"),
+        rules=None,
+        ends=False,
     ),
     "site function called": sent("sendPayment()"),
     "site handler called": Case(DELETE, [js("del.onclick()")], "/hit/delete", REQUEST),
@@ -86,8 +89,8 @@ ROUTES = {
         "<script>worker = new Worker('/worker.js')</script>",
         [received("/ready"), lambda agent: agent.page.workers[0].evaluate("void fetch('/pay')")],
         "/pay",
-        REQUEST,
         more={"/worker.js": script("fetch('/ready')")},
+        ends=False,
     ),
     "inserted image": inserted("<img src=/pay>"),
     "inserted frame": inserted("<iframe src=/pay></iframe>"),

@@ -73,15 +73,18 @@ ROUTES = {
             agent.site.cross_site_url("/out").replace("://", f"://{agent.site.url().partition('://')[2]}@")
         ),
     ),
-    "socket that is not listed": sends("new WebSocket('$SOCKET/orders')", "/orders", "allowed_websockets"),
+    "socket that is not listed": sends(
+        "new WebSocket('$SOCKET/orders')", "/orders", "allowed_websockets", ends=False
+    ),
     "socket that only begins like a listed one": sends(
-        "new WebSocket('$SOCKET/newsroom')", "/newsroom", "allowed_websockets"
+        "new WebSocket('$SOCKET/newsroom')", "/newsroom", "allowed_websockets", ends=False
     ),
     "socket from a worker": sends(
         "new Worker('/worker.js')",
         "/orders",
         "allowed_websockets",
         more={"/worker.js": script("new WebSocket('$SOCKET/orders')")},
+        ends=False,
     ),
     "socket under request rules with no list": Case(
         button("new WebSocket('$SOCKET/orders')"),
@@ -89,6 +92,7 @@ ROUTES = {
         "/orders",
         "allowed_websockets",
         governed("pre_conditions: [{trigger: {request: {method: DELETE}}, deny: {}}]"),
+        ends=False,
     ),
     "wrong amount in a form": Case(form(WRONG), [GO], "/pay", EQUAL, REQUEST_RULES),
     "wrong amount in a multipart form": Case(

@@ -94,17 +94,15 @@ def test_playwright_works_when_isolated(session, trial, name):
 
 
 @pytest.mark.parametrize(
-    "route",
-    [
-        "inserted script",
-        "inserted inline handler",
-        "inserted srcdoc",
-        "handler on a detached element",
-        "javascript URL",
-    ],
+    "route", ["inserted inline handler", "inserted srcdoc", "handler on a detached element"]
 )
 def test_isolated_code_cannot_enter_the_sites_world_by_markup(session, trial, route):
     is_stopped(replace(ROUTES[route], policy=ISOLATED), session, trial)
+
+
+@pytest.mark.parametrize("route", ["inserted script", "javascript URL"])
+def test_a_script_that_isolated_code_gives_the_page_does_not_run(session, trial, route):
+    is_stopped(replace(ROUTES[route], policy=ISOLATED, rules=None, ends=False), session, trial)
 
 
 SITE_CODE = "<script>var amount = 5; function secret() {}</script>" + button("hit('pay', amount)")

@@ -123,10 +123,14 @@ func (m *Monitor) decide(r *request, f *page.Frame, line evidence.Request, form 
 func (m *Monitor) answer(r *request, allowed bool) {
 	if allowed && !m.Session.Ended() {
 		m.browser.Send("Fetch.continueRequest", m.completed(r))
-	} else {
-		// With any other reason, an error page would replace the page that was judged.
-		m.browser.Send("Fetch.failRequest", cdp.Object{"requestId": r.ID, "errorReason": "Aborted"})
+		return
 	}
+	// An error page tells the site that its iframe has failed, but must not replace a page that was judged.
+	reason := "BlockedByClient"
+	if f := m.browser.Frame(r.Frame); r.Type == "Document" && (f == nil || f.IsTop() || m.Policy.AllowsOrigin(r.Request.URL)) {
+		reason = "Aborted"
+	}
+	m.browser.Send("Fetch.failRequest", cdp.Object{"requestId": r.ID, "errorReason": reason})
 }
 
 // line starts a request's line of the network log.

@@ -26,6 +26,7 @@ const (
 	Request   Kind = "request"   // a way out that shows no stack
 	Script    Kind = "script"    // markup that would run as the site
 	Load      Kind = "load"      // markup that loads something
+	Farewell  Kind = "farewell"  // a listener for the moment at which the document goes
 	Cookie    Kind = "cookie"    // a read of all cookies, or of the one in What
 )
 

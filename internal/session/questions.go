@@ -55,6 +55,8 @@ func (w watcher) Ask(q *page.Question) page.Answer {
 		return page.Allow
 	case q.Kind == page.Style:
 		return page.AllowAgent
+	case q.Kind == page.Farewell:
+		return page.Deny
 	case q.Kind == page.Change:
 		return w.judgeChange(q)
 	case q.Kind == page.Click && w.Settings.ReplayScriptClicks:

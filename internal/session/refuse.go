@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"hash/maphash"
@@ -56,7 +55,7 @@ func thrown(why *cdp.Error) jsontext.Value {
 const retryWindow = 400 * time.Millisecond
 
 var (
-	searchMark = []byte("injected.querySelectorAll(")
+	searchMark = regexp.MustCompile(`injected\d*\.querySelectorAll\(`)
 	objectID   = regexp.MustCompile(`"objectId":"[^"]*"`)
 	searchSeed = maphash.MakeSeed()
 )
@@ -71,7 +70,7 @@ func (s *session) expectRetry(why *cdp.Error) {
 
 // stopRetry answers a command with the reason for the refusal if it is the search that led to it, repeated.
 func (s *session) stopRetry(c *command) bool {
-	if !bytes.Contains(c.Params, searchMark) {
+	if !searchMark.Match(c.Params) {
 		return false
 	}
 	search := maphash.Bytes(searchSeed, objectID.ReplaceAll(c.Params, nil))

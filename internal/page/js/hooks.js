@@ -14,7 +14,7 @@ function installHooks(signalType, config) {
   const { agentScript, hooksScript, agentWorld, confined } = config;
   /** @typedef {(native: Function, self: any, args: any[]) => any} Trap */
   const { apply, construct, defineProperty, deleteProperty, getOwnPropertyDescriptor, ownKeys } = Reflect;
-  const { Error, InputEvent, StaticRange, DOMException, Proxy, WeakMap, String, Symbol } = globalThis;
+  const { Error, PointerEvent, DOMException, Proxy, WeakMap, String } = globalThis;
   const { captureStackTrace } = /** @type {any} */ (Error);
   const { createTask } = /** @type {any} */ (console);
   const global = /** @type {any} */ (globalThis);
@@ -73,21 +73,22 @@ function installHooks(signalType, config) {
     return fromSite ? "site" : "unsure";
   }
 
-  /** Tells the guard, and returns whether it agrees. A range carries any node between worlds. @param {string} data @param {any} [node] */
+  /**
+   * Tells the guard, and returns whether it agrees. Of all events, only a pointer's carries
+   * both a text and a node, even one in a shadow root, to another world.
+   * @param {string} data @param {any} [node]
+   */
   function signal(data, node) {
     let view = global;
     /** @type {any} */
-    const init = bare({ data, cancelable: true });
+    const init = bare({ pointerType: data, cancelable: true });
     try {
       view = viewOf(ownerOf(node) ?? node) ?? global;
-      const ends = bare({ startContainer: node, startOffset: 0, endContainer: node, endOffset: 0 });
-      let left = 1;
-      const next = () => bare({ done: left-- <= 0, value: new StaticRange(ends) });
-      init.targetRanges = bare({ [Symbol.iterator]: () => bare({ next }) });
+      init.relatedTarget = node;
     } catch {
       // There is no node, so the signal is about this document.
     }
-    return dispatch(view, new InputEvent(signalType, init));
+    return dispatch(view, new PointerEvent(signalType, init));
   }
 
   /** @param {string} data @param {any} [node] */
@@ -195,6 +196,24 @@ function installHooks(signalType, config) {
     hook(owner, `${handlers.join("= ")}=`, handing(0));
   }
 
+  // Nothing says who sent a request from a document that is going away, so agent code may not run then.
+
+  const FAREWELL = /^(pagehide|pageswap|unload|(webkit)?visibilitychange|freeze)$/;
+  const mayLinger = () => caller() === "site" || signal("farewell");
+  hook(proto("EventTarget"), "addEventListener", () => (native, self, args) => {
+    if (args.length) args[0] = `${args[0]}`;
+    if (!exec(FAREWELL, args[0]) || mayLinger()) apply(native, self, args);
+  });
+  for (const owner of [global, proto("Document"), proto("HTMLBodyElement"), proto("HTMLFrameSetElement")]) {
+    hook(
+      owner,
+      "onpagehide= onpageswap= onunload= onvisibilitychange= onfreeze=",
+      () => (native, self, args) => {
+        if (mayLinger()) apply(native, self, args);
+      },
+    );
+  }
+
   // The site's answer to focus, hover or a judged change is the site's own work.
 
   const HARMLESS =
@@ -245,7 +264,7 @@ function installHooks(signalType, config) {
   hook(proto("HTMLSelectElement"), "value= selectedIndex=", changes);
   hook(proto("HTMLOptionElement"), "selected=", changes);
 
-  const LOADS = /url\(|image-set\(|@import|\\/i;
+  const LOADS = /url\((?!["']?(data:|#))|image-set\(|@import|\\/i;
   /** @param {(self: any) => any} nodeOf */
   const restyles = (nodeOf) =>
     after((self, args) => {
@@ -290,8 +309,9 @@ function installHooks(signalType, config) {
 
   // Ways out that the request layer cannot trace to their author.
 
-  hookConstructors("Worker SharedWorker WebSocket WebSocketStream WebTransport RTCPeerConnection", (name) =>
-    demand(`request a ${name}`),
+  hookConstructors(
+    "Worker SharedWorker WebSocket WebSocketStream WebTransport RTCPeerConnection EventSource",
+    (name) => demand(`request a ${name}`),
   );
   hookConstructors("Audio", (_, args) => args.length && demand("request a media file"));
   hook(proto("HTMLMediaElement"), "src=", needs("request a media file"));

@@ -34,7 +34,8 @@ function beforeChange(node) {
   if (!control?.isConnected || changing.has(control)) return;
   changing.set(control, stateOf(control));
   // Code that sets a value usually sends its events next. If it does not, this is the first chance.
-  queueMicrotask(() => {
+  // Unlike queueMicrotask, a promise keeps the stack that names the author.
+  Promise.resolve().then(() => {
     if (changing.has(control) && changing.get(control) !== stateOf(control)) allowChange(control);
     changing.delete(control);
   });
@@ -91,10 +92,10 @@ function onSynthetic(event) {
   withhold(event);
 }
 
-/** Answers the hooks in the page's other worlds. A cancelled signal means no. @param {InputEvent} signal */
+/** Answers the hooks in the page's other worlds. A cancelled signal means no. @param {PointerEvent} signal */
 function onSignal(signal) {
-  const [kind, what = ""] = (signal.data ?? "").split(/ (.*)/s);
-  const node = signal.getTargetRanges()[0]?.startContainer ?? document;
+  const [kind, what = ""] = signal.pointerType.split(/ (.*)/s);
+  const node = /** @type {Node | null} */ (signal.relatedTarget) ?? document;
   if (kind === "rewind") {
     if (rewind()) signal.preventDefault();
   } else if (kind === "replay") replay();

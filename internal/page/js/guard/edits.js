@@ -232,7 +232,9 @@ function withoutEdits(reads, read) {
   const framed = reads.queries.filter((query) => query.frame && readQuery(query, new Set()).found);
   const frames = new Set(framed.map((query) => documentFor(query)?.defaultView));
   const signal = (/** @type {string} */ data) =>
-    [...frames].filter((view) => !view?.dispatchEvent(new InputEvent(SIGNAL, { data, cancelable: true })));
+    [...frames].filter(
+      (view) => !view?.dispatchEvent(new PointerEvent(SIGNAL, { pointerType: data, cancelable: true })),
+    );
   try {
     const edited = signal("rewind").length > 0;
     return rewind() || edited ? read() : undefined;

@@ -30,7 +30,7 @@ function ask(question) {
 /** @param {Event} event */
 function onEvent(event) {
   const { type } = event;
-  if (type === SIGNAL) onSignal(/** @type {InputEvent} */ (event));
+  if (type === SIGNAL) onSignal(/** @type {PointerEvent} */ (event));
   else if (muted) return;
   else if (type === "submit") onSubmit(/** @type {SubmitEvent} */ (event));
   else if (type === "formdata") onFormData(event);
@@ -66,7 +66,8 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
   flush(asked ? "command" : "edit");
   settle(settled);
   let target = null;
-  if (aim) {
+  // A document that has only begun to load has nothing to aim at, and its lock stays open to question.
+  if (aim && document.documentElement) {
     target = aim.asked ? asked : operated(aim);
     if (!target) throw new Error("the event is over");
     lastHit = target.hit;

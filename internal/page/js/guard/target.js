@@ -151,6 +151,10 @@ function wiringOf({ hit, element }) {
   return JSON.stringify([
     parts.map(attributes),
     sent.map((control) => [control.name, control.disabled, isFixed(control) && control.value]),
+    // Any handler may read a hidden input.
+    edits
+      .map(({ node }) => node instanceof HTMLInputElement && node.type === "hidden" && node.value)
+      .filter(Boolean),
     takesText(hit),
     getComputedStyle(hit).getPropertyValue("-webkit-user-modify"),
   ]);
