@@ -7,6 +7,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 TOOLS=$PWD/.tools
 GOLANGCI_LINT_VERSION=2.12.2
+MINIO_VERSION=2025.01.20.14.49.07
+MINIO_TAG=RELEASE.2025-01-20T14-49-07Z
 export PATH=$TOOLS/go/bin:$PATH
 mkdir -p "$TOOLS/bin"
 
@@ -115,6 +117,20 @@ need_golangci_lint() {
     CGO_ENABLED=0 GOBIN=$TOOLS/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT_VERSION"
   fi
   touch "$stamp"
+}
+
+# The S3 server that the sink is tested against.
+need_minio() {
+  [ -x "$TOOLS/bin/minio" ] && return
+  say "Installing MinIO"
+  if have micromamba &&
+    micromamba create -q -y -p "$TOOLS/conda-minio" -c conda-forge --no-deps "minio-server=$MINIO_VERSION" >&2; then
+    cp "$TOOLS/conda-minio/bin/minio" "$TOOLS/bin/"
+    rm -rf "$TOOLS/conda-minio"
+  else
+    need_go
+    CGO_ENABLED=0 GOBIN=$TOOLS/bin go install "github.com/minio/minio@$MINIO_TAG"
+  fi
 }
 
 # need_venv NAME REQUIREMENTS keeps .tools/NAME in step with a requirements file.

@@ -15,6 +15,7 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/s3sink"
 	"github.com/statelock/statelock/internal/witness"
 )
 
@@ -127,6 +128,12 @@ func tendEvidence(store *evidence.Store, settings *config.Settings, logger *slog
 		followers["witness "+client.Key.String()] = client.Submit
 	}
 	var spools []*evidence.Spool
+	if bucket, err := s3sink.New(settings); err != nil {
+		return nil, err
+	} else if bucket != nil {
+		spool := store.Spool(bucket.String(), bucket)
+		spools, followers[bucket.String()] = append(spools, spool), spool.Deliver
+	}
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var work sync.WaitGroup

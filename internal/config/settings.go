@@ -27,6 +27,13 @@ type Settings struct {
 	SigningKeyFile string   `env:"SIGNING_KEY_FILE" doc:"The key that signs evidence, which is made if the file is missing. By default statelock/signing.key in the user's configuration folder, such as ~/.config."`
 	Witnesses      []string `env:"WITNESSES" doc:"Witnesses that countersign the evidence, each as KEY@URL, separated by commas."`
 	RetentionDays  int      `env:"RETENTION_DAYS" envDefault:"0" zero:"ok" doc:"Days after its end at which a session's local evidence is removed. With 0 it is kept."`
+	S3Bucket       string   `env:"S3_BUCKET" doc:"An S3 bucket that gets a copy of the evidence. The credentials are AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."`
+	S3Prefix       string   `env:"S3_PREFIX" doc:"The folder within the bucket."`
+	S3Endpoint     string   `env:"S3_ENDPOINT" doc:"The address of an S3-compatible server. By default Amazon's."`
+	S3Region       string   `env:"S3_REGION" doc:"The bucket's region. By default the server is asked."`
+	S3UseRole      bool     `env:"S3_USE_ROLE" envDefault:"false" doc:"Take the credentials from the AWS role of the machine, task or pod."`
+	S3LockDays     int      `env:"S3_LOCK_DAYS" envDefault:"0" zero:"ok" doc:"Days of Object Lock retention for each object. With 0 the bucket's default applies."`
+	S3LockMode     string   `env:"S3_LOCK_MODE" doc:"compliance, which nobody can lift, or governance. Needed with the lock's days."`
 
 	AuthMode               string        `env:"AUTH_MODE" envDefault:"api_key" doc:"api_key, or none to admit any caller as the agent it names (for development only)."`
 	AuthKeysFile           string        `env:"AUTH_KEYS_FILE" doc:"The keys file. Needed unless the auth mode is none."`

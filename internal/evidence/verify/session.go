@@ -29,14 +29,16 @@ type session struct {
 func (v *verifier) session(dir, id string) *session {
 	s := &session{Session: Session{ID: id}, faults: faults{dir: dir, sessionID: id}}
 	folder, _ := fs.Sub(v.root, dir)
-	if info, err := fs.Stat(v.root, dir); errors.Is(err, fs.ErrNotExist) {
-		s.missing = true
-	} else if err != nil || !info.IsDir() {
+	if info, err := fs.Stat(v.root, dir); err != nil || !info.IsDir() {
 		s.add("", 0, "it is not a session's folder")
 	} else if evidence.Unsigned(folder) {
 		s.Status = Unsigned
 	} else {
 		v.signedSession(s, folder)
+	}
+	// This comes last, as retention may have moved the folder while it was read.
+	if _, err := fs.Stat(v.root, dir); errors.Is(err, fs.ErrNotExist) {
+		s.missing, s.list = true, nil
 	}
 	return s
 }
