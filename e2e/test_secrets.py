@@ -190,8 +190,8 @@ def test_with_deliver_request_the_page_holds_only_a_stand_in(trial, site, secret
         FORM.replace(
             "</form>",
             """<button id=get formmethod=get>Get</button><button id=parts formenctype=multipart/form-data>Parts</button>
-            <button id=forum formaction=/forum>Forum</button><button id=away formaction=/login/away>Away</button>
-            <button id=near formaction=/login/near>Near</button></form><button id=api
+            <button id=forum onclick="form.action='/forum'">Forum</button><button id=away onclick="form.action='/login/away'">Away</button>
+            <button id=near onclick="form.action='/login/near'">Near</button></form><button id=api
             onclick="fetch('/api/token', {method: 'POST', body: JSON.stringify({user: {password: pw.value}})})">API</button>""",
         ),
     )

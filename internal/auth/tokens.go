@@ -18,6 +18,9 @@ type Grant struct {
 	Agent     Identity
 	SessionID string
 	Expires   time.Time
+	// SavedSession names the login to start from, if any. Save has a clean end update it.
+	SavedSession string
+	Save         bool
 }
 
 // Tokens holds the unused tokens of session URLs. The zero value is ready, and

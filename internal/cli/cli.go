@@ -24,16 +24,17 @@ const (
 )
 
 type commands struct {
-	Serve        serveCommand        `cmd:"" help:"Run the server (the default). Takes --host and --port."`
-	Demo         demoCommand         `cmd:"" help:"Watch a wrong payment get blocked and a right one go through."`
-	Keygen       keygenCommand       `cmd:"" help:"Make an API key and its entry for the keys file."`
-	HashKey      hashKeyCommand      `cmd:"" help:"Print the SHA-256 of the key on standard input."`
-	SessionURL   sessionURLCommand   `cmd:"" name:"session-url" help:"Ask a server for a URL that opens one governed session."`
-	Verify       verifyCommand       `cmd:"" help:"Check evidence against its signatures."`
-	SigningKey   signingKeyCommand   `cmd:"" help:"Print the public key that evidence is signed with."`
-	Witness      witnessCommand      `cmd:"" help:"Run a server that countersigns other servers' evidence."`
-	CheckSandbox checkSandboxCommand `cmd:"" help:"Check that Chromium starts with the current settings."`
-	Version      versionCommand      `cmd:"" help:"Print the version."`
+	Serve         serveCommand         `cmd:"" help:"Run the server (the default). Takes --host and --port."`
+	Demo          demoCommand          `cmd:"" help:"Watch a wrong payment get blocked and a right one go through."`
+	Keygen        keygenCommand        `cmd:"" help:"Make an API key and its entry for the keys file."`
+	HashKey       hashKeyCommand       `cmd:"" help:"Print the SHA-256 of the key on standard input."`
+	SessionURL    sessionURLCommand    `cmd:"" name:"session-url" help:"Ask a server for a URL that opens one governed session."`
+	Verify        verifyCommand        `cmd:"" help:"Check evidence against its signatures."`
+	SigningKey    signingKeyCommand    `cmd:"" help:"Print the public key that evidence is signed with."`
+	Witness       witnessCommand       `cmd:"" help:"Run a server that countersigns other servers' evidence."`
+	SavedSessions savedSessionsCommand `cmd:"" help:"List or delete an agent's saved logins."`
+	CheckSandbox  checkSandboxCommand  `cmd:"" help:"Check that Chromium starts with the current settings."`
+	Version       versionCommand       `cmd:"" help:"Print the version."`
 
 	VersionFlag kong.VersionFlag `name:"version" hidden:""`
 }

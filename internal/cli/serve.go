@@ -94,6 +94,9 @@ func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.K
 	if opts.Secrets, err = loadSecrets(settings); err != nil {
 		return opts, err
 	}
+	if opts.Logins, err = openLogins(settings); err != nil {
+		return opts, err
+	}
 	if settings.ChromiumPath, err = chromium.Find(settings.ChromiumPath); err != nil {
 		return opts, err
 	}

@@ -21,6 +21,7 @@ func sessionRunner(settings *config.Settings, logger *slog.Logger) func(context.
 			TenantID:    s.TenantID,
 			Policy:      s.Policy,
 			Secrets:     s.Secrets,
+			Login:       s.Login,
 			Evidence:    s.Evidence,
 			Settings:    settings,
 			Logger:      logger,

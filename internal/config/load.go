@@ -20,7 +20,6 @@ const prefix = "STATELOCK_"
 var unsupported = []struct{ name, feature string }{
 	{"RULE_MODULES", "custom rule modules"},
 	{"PERCEPTION_MODEL", "visual checks"},
-	{"SAVED_SESSIONS_KEY_FILE", "saved sessions"},
 }
 
 // Default returns the settings of an empty environment.

@@ -58,7 +58,6 @@ func TestEveryWrongValueIsNamed(t *testing.T) {
 		"CHROMIUM_ARGS='--open":       "quoted",
 		"RULE_MODULES=rules.py":       "does not have",
 		"PERCEPTION_MODEL=m":          "does not have",
-		"SAVED_SESSIONS_KEY_FILE=k":   "does not have",
 		"PLUGINS=enclave":             "does not have",
 	}
 	var environ []string

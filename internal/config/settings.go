@@ -41,7 +41,10 @@ type Settings struct {
 	ViolationRegistrySize  int           `env:"VIOLATION_REGISTRY_SIZE" envDefault:"1000" doc:"How many sessions' violations GET /violations/ remembers."`
 	AllowInternalAddresses bool          `env:"ALLOW_INTERNAL_ADDRESSES" envDefault:"false" doc:"Let a governed browser reach Statelock's own API and link-local addresses, such as a cloud's metadata service."`
 
-	SecretsFile string `env:"SECRETS_FILE" doc:"The file of secrets that agents type as placeholders. A missing value stops the start."`
+	SecretsFile           string `env:"SECRETS_FILE" doc:"The file of secrets that agents type as placeholders. A missing value stops the start."`
+	SavedSessionsKeyFile  string `env:"SAVED_SESSIONS_KEY_FILE" doc:"The key that encrypts saved sessions, which are off without it. It is made if missing, and must be outside their folder."`
+	SavedSessionsDir      string `env:"SAVED_SESSIONS_DIR" doc:"The folder of saved sessions. By default it is saved-sessions in the evidence folder."`
+	MaxConcurrentRequests int    `env:"MAX_CONCURRENT_REQUESTS" envDefault:"4" doc:"How many Statelock.fetch requests one session may have running. A further one is declined."`
 
 	ChromiumPath         string        `env:"CHROMIUM_PATH" doc:"The browser to run. By default Statelock looks for an installed one."`
 	ChromiumArgs         []string      `env:"CHROMIUM_ARGS" doc:"Extra Chromium flags, separated by spaces. Quote one that holds a space, as in a shell."`

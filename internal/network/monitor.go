@@ -59,6 +59,7 @@ type Monitor struct {
 	ctx      context.Context
 	browser  *page.Browser
 	carriers carriers
+	fetches  fetches
 
 	mu      sync.Mutex // guards the fields below
 	origins map[string]*origin

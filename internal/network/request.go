@@ -55,6 +55,9 @@ func (m *Monitor) paused(event cdp.Message) {
 		m.answer(&r, false)
 		return
 	}
+	if m.pausedFetch(&r, f, line) {
+		return
+	}
 	// Where no agent code has run, who sent a request matters only to the log.
 	answered := false
 	if r.Type != "Document" && len(m.browser.Reached(nil)) == 0 && !m.Policy.WatchesRequest(line.Method, line.URL) && m.Reach(line.URL).Allowed {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/statelock/statelock/internal/cdp"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/logins"
 )
 
 // A Watcher is told what happens in the pages. Unless a method says otherwise,
@@ -48,6 +49,7 @@ type Browser struct {
 	frames    map[string]*Frame
 	changed   chan struct{}
 	forms     []Form
+	visited   []logins.Place
 }
 
 // New returns a Browser that starts to work once Attach is called. With
@@ -102,7 +104,9 @@ func (b *Browser) Handle(m cdp.Message) bool {
 	case "Target":
 		b.targetEvent(t, m)
 	case "Fetch":
-		traffic = true
+		if traffic = t == nil || t.storage == nil; !traffic {
+			t.storage.serve(m)
+		}
 	case "Network":
 		traffic = true
 		t.networkEvent(m)

@@ -90,6 +90,7 @@ func (t *Target) pageEvent(m cdp.Message) {
 		f = t.frame(e.Frame.ID, e.Frame.Parent)
 		f.url = e.Frame.URL + e.Frame.Fragment
 		tab.committed(f)
+		b.visit(f)
 		if f.ID == t.ID {
 			t.stopTracing()
 		}

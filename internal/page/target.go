@@ -30,6 +30,8 @@ type Target struct {
 	// editing counts those that edit the page without code.
 	editing  int
 	question *Question
+	// storage is set on a tab whose pages Statelock serves itself.
+	storage *StorageTab
 }
 
 func autoAttach(except ...string) cdp.Object {

@@ -10,8 +10,9 @@ import (
 
 // accessSpec holds a policy's keys on what the agent may reach and read.
 type accessSpec struct {
-	Origins    scope.Origins `yaml:"allowed_origins"`
-	WebSockets []string      `yaml:"allowed_websockets"`
+	Origins    scope.Origins       `yaml:"allowed_origins"`
+	WebSockets []string            `yaml:"allowed_websockets"`
+	Requests   []requestAccessSpec `yaml:"request_access"`
 	Cookies    *struct {
 		Pos     yamlfile.Pos `yaml:"-"`
 		Names   []string     `yaml:"names"`
@@ -26,6 +27,7 @@ type access struct {
 	sockets []scope.Scope
 	// listsSockets is set even by an empty list, which allows none.
 	listsSockets bool
+	requests     []*RequestGrant
 
 	allCookies                 bool
 	cookieNames, cookieDomains []string

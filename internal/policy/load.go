@@ -168,6 +168,7 @@ func (l *loader) policy(n *yamlfile.Node) {
 	}
 	l.guard(judge, p, spec.Pos, spec.Guard)
 	l.access(judge, spec.Pos, spec.Access, decoded)
+	l.requestAccess(a, p, spec.Access.Requests)
 	for _, n := range spec.Fields {
 		l.field(a, p, n)
 	}

@@ -116,6 +116,7 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 		ID: id, AgentID: agent.ID, TenantID: agent.Tenant,
 		Policy:      rules,
 		Secrets:     s.opts.Secrets,
+		Login:       s.login(grant),
 		Evidence:    record,
 		Server:      s.addr,
 		OnViolation: func(violation any) { s.violations.put(id, ownedViolation{agent, violation}) },

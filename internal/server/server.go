@@ -16,6 +16,7 @@ import (
 	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/logins"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/secrets"
 )
@@ -24,8 +25,9 @@ import (
 type Options struct {
 	Settings *config.Settings
 	Policies *policy.Set
-	Keys     *auth.Keys   // Needed unless the auth mode is none.
-	Secrets  *secrets.Set // Nil without a secrets file.
+	Keys     *auth.Keys    // Needed unless the auth mode is none.
+	Secrets  *secrets.Set  // Nil without a secrets file.
+	Logins   *logins.Vault // Nil when saved sessions are off.
 	Evidence *evidence.Store
 	Logger   *slog.Logger
 	Demo     http.Handler // Serves /demo/ when set.
@@ -41,6 +43,7 @@ type Session struct {
 
 	Policy   *policy.Agent
 	Secrets  *secrets.Set
+	Login    *logins.Login // Nil without a saved session.
 	Evidence *evidence.Session
 	Server   net.Addr // The first listener's address.
 

@@ -16,10 +16,7 @@ import (
 	"github.com/statelock/statelock/internal/config"
 )
 
-const (
-	maxBodyBytes    = 64 << 10
-	noSavedSessions = "this version of Statelock does not have saved sessions"
-)
+const maxBodyBytes = 64 << 10
 
 // A SessionRequest is the body of POST /sessions.
 type SessionRequest struct {
@@ -62,14 +59,17 @@ func (s *Server) createSessionURL(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusForbidden, "agent_id is not the agent that holds this key")
 	case !hasPolicy:
 		refuse(w, http.StatusForbidden, notRegistered(agent.ID))
-	default:
-		s.issueSessionURL(w, r, agent, ttl)
+	case !s.refuseSavedSession(w, r, agent, request):
+		s.issueSessionURL(w, r, agent, request, ttl)
 	}
 }
 
-func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, agent auth.Identity, ttl time.Duration) {
+func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, agent auth.Identity, request SessionRequest, ttl time.Duration) {
 	now := s.now()
-	grant := auth.Grant{Agent: agent, SessionID: uuid.NewString(), Expires: now.Add(ttl)}
+	grant := auth.Grant{Agent: agent, SessionID: uuid.NewString(), Expires: now.Add(ttl), Save: request.SaveSession}
+	if request.SavedSessionName != nil {
+		grant.SavedSession = *request.SavedSessionName
+	}
 	token, err := s.tokens.Issue(grant, now)
 	if err != nil {
 		refuse(w, http.StatusTooManyRequests, err.Error())
@@ -77,10 +77,12 @@ func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, agent a
 	}
 	cdpURL, wsURL := sessionURLs(r, token)
 	answer(w, http.StatusOK, SessionURL{
-		SessionID: grant.SessionID,
-		AgentID:   agent.ID,
-		CDPURL:    cdpURL,
-		WSURL:     wsURL,
+		SessionID:        grant.SessionID,
+		AgentID:          agent.ID,
+		SavedSessionName: request.SavedSessionName,
+		SaveSession:      request.SaveSession,
+		CDPURL:           cdpURL,
+		WSURL:            wsURL,
 		// Python before 3.11 parses neither a Z nor nine decimals.
 		ExpiresAt: grant.Expires.UTC().Format("2006-01-02T15:04:05.000000-07:00"),
 	})
@@ -102,9 +104,6 @@ func readSessionRequest(body io.Reader, ttl time.Duration) (SessionRequest, time
 	}
 	if !errors.Is(err, io.EOF) {
 		return request, 0, fmt.Errorf(`the body must be JSON such as {"agent_id": "name", "ttl_seconds": 300}: %w`, err)
-	}
-	if request.SavedSessionName != nil || request.SaveSession {
-		return request, 0, errors.New(noSavedSessions)
 	}
 	if request.TTLSeconds != "" {
 		seconds, err := request.TTLSeconds.Float64()
@@ -139,10 +138,4 @@ func (s *Server) describeBrowser(w http.ResponseWriter, r *http.Request) {
 func explainMissingToken(w http.ResponseWriter, _ *http.Request) {
 	refuse(w, http.StatusNotFound, "connect with a session URL, from POST /sessions or `statelock session-url`. "+
 		"Puppeteer's browserURL drops the URL's path: give it ws_url as browserWSEndpoint instead")
-}
-
-func (s *Server) refuseSavedSessions(w http.ResponseWriter, r *http.Request) {
-	if _, ok := s.requireAgent(w, r); ok {
-		refuse(w, http.StatusUnprocessableEntity, noSavedSessions)
-	}
 }

@@ -8,6 +8,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -24,6 +25,7 @@ import (
 	"github.com/statelock/statelock/internal/egress"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/files"
+	"github.com/statelock/statelock/internal/logins"
 	"github.com/statelock/statelock/internal/network"
 	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
@@ -36,6 +38,8 @@ type Params struct {
 	Policy                *policy.Agent
 	// Secrets is nil without a secrets file.
 	Secrets *secrets.Set
+	// Login is the saved session to start from, or nil.
+	Login *logins.Login
 	// Evidence is closed by Run.
 	Evidence *evidence.Session
 	Settings *config.Settings
@@ -70,6 +74,8 @@ type session struct {
 	unfinished tasks
 	// replays counts the scripted clicks that wait for a real one.
 	replays tasks
+	// fetching counts the running requests of Statelock.fetch.
+	fetching atomic.Int32
 	// frozen is set once nothing more may reach the browser or leave it.
 	frozen atomic.Bool
 	ended  chan ending
@@ -111,6 +117,9 @@ func Run(ctx context.Context, conn *websocket.Conn, p Params) {
 	if err != nil {
 		s.Logger.Error("session could not start", "error", err)
 		end = ending{websocket.StatusInternalError, "Statelock could not start a browser; its log has the cause"}
+		if errors.Is(err, errRestore) {
+			end.reason = "Statelock " + errRestore.Error() + "; its log has the cause"
+		}
 	}
 	if err := s.Evidence.Close(); err != nil {
 		s.Logger.Error("evidence is incomplete", "error", err)
@@ -149,6 +158,9 @@ func (s *session) run(server context.Context) (ending, error) {
 	if err := s.attach(process); err != nil {
 		return ending{}, err
 	}
+	if err := s.restoreLogin(server); err != nil {
+		return ending{}, err
+	}
 	s.receiveDownloads("")
 	s.Logger.Info("session started", "browser", process.Product())
 	go func() { s.end(s.agent.serve(ctx, s.dispatch)) }()
@@ -160,7 +172,8 @@ func (s *session) run(server context.Context) (ending, error) {
 		end = ending{websocket.StatusGoingAway, "Statelock is shutting down"}
 	}
 	s.agent.stopReading()
-	s.finishWork()
+	saveLogin := s.endLogin(end)
+	saveLogin(s.finishWork())
 	s.frozen.Store(true)
 	return end, nil
 }
@@ -188,7 +201,8 @@ func (s *session) attach(process *chromium.Browser) error {
 }
 
 // finishWork lets the last action be judged, so that leaving does not spare an agent its post-conditions.
-func (s *session) finishWork() {
+// It reports whether there was time enough.
+func (s *session) finishWork() bool {
 	done := make(chan struct{})
 	s.actions.add(func() {
 		s.checkOwed()
@@ -196,7 +210,9 @@ func (s *session) finishWork() {
 	})
 	select {
 	case <-done:
+		return true
 	case <-time.After(lastWork):
+		return false
 	}
 }
 

@@ -106,6 +106,7 @@ var table = sync.OnceValue(func() map[string]handler {
 	add((*session).resume, "Runtime.runIfWaitingForDebugger")
 	add((*session).closeBrowser, "Browser.close")
 	add((*session).identify, "Statelock.session")
+	add((*session).fetch, "Statelock.fetch")
 	add((*session).cookies, "Storage.getCookies Network.getCookies Network.getAllCookies Page.getCookies")
 
 	add((*session).beginUpload, "Statelock.uploadFileBegin")

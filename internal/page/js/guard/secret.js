@@ -6,7 +6,8 @@ let secretField = null;
 
 /** @param {Element} element */
 function fieldOf(element) {
-  const input = element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement ? element : null;
+  const input =
+    element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement ? element : null;
   return {
     url: location.href,
     name: attr(element, "name") || attr(element, "id") || "",

@@ -11,6 +11,10 @@ from ._files_sync import DownloadWaiterSync, StatelockDownloadSync, expect_downl
 from ._install import install, install_sync, uninstall, uninstall_sync
 from ._playwright_async import PlaywrightSession, connect_playwright, statelock_session
 from ._playwright_sync import PlaywrightSessionSync, connect_playwright_sync, statelock_session_sync
+from ._requests import StatelockRequestError
+from ._requests_async import StatelockResponse, statelock_fetch
+from ._requests_sync import StatelockResponseSync, statelock_fetch_sync
+from ._saved_sessions import delete_saved_session, list_saved_sessions
 from ._session_url import SessionUrl, create_session_url
 from ._violations import statelock_guard, statelock_guard_sync
 
@@ -25,16 +29,23 @@ __all__ = [
     "StatelockDownloadError",
     "StatelockDownloadSync",
     "StatelockPolicyViolationError",
+    "StatelockRequestError",
+    "StatelockResponse",
+    "StatelockResponseSync",
     "UploadFile",
     "connect_playwright",
     "connect_playwright_sync",
     "create_session_url",
+    "delete_saved_session",
     "expect_download",
     "expect_download_sync",
     "install",
     "install_sync",
+    "list_saved_sessions",
     "set_input_files",
     "set_input_files_sync",
+    "statelock_fetch",
+    "statelock_fetch_sync",
     "statelock_guard",
     "statelock_guard_sync",
     "statelock_session",

@@ -6,11 +6,11 @@ calls the original for a browser that Statelock does not govern.
 
 from __future__ import annotations
 
-from . import _files_async, _files_sync
+from . import _files_async, _files_sync, _requests_async, _requests_sync
 from ._patching import ASYNC, SYNC
 
-_ASYNC_ROUTES = [_files_async.route]
-_SYNC_ROUTES = [_files_sync.route]
+_ASYNC_ROUTES = [_files_async.route, _requests_async.route]
+_SYNC_ROUTES = [_files_sync.route, _requests_sync.route]
 
 
 def install() -> None:

@@ -21,6 +21,12 @@ class Patches:
             original = self._originals[owner, name] = getattr(owner, name)
             setattr(owner, name, wraps(original)(wrap(original)))
 
+    def replace_property(self, owner: type, name: str, wrap: Callable[[Method], Method]) -> None:
+        """`replace` for the getter of a property."""
+        if (owner, name) not in self._originals:
+            original = self._originals[owner, name] = getattr(owner, name)
+            setattr(owner, name, property(wrap(original.fget)))
+
     def original(self, instance: object, name: str) -> Method:
         """Return an object's method as Playwright wrote it, whether or not it is replaced."""
         method = self._originals.get((type(instance), name))

@@ -1,0 +1,147 @@
+package logins
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"sync"
+	"testing"
+)
+
+var (
+	owner = Owner{"acme", "payer"}
+	bank  = Place{Origin: "https://bank.example"}
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// state has cookies given as name, value, name, value, and the same items at the bank.
+func state(pairs ...string) State {
+	s := State{Sites: []Site{{bank, map[string]string{}}}}
+	for pair := range slices.Chunk(pairs, 2) {
+		s.Cookies = append(s.Cookies, Cookie{Name: pair[0], Value: pair[1], Domain: "bank.example", Path: "/", Expires: -1})
+		s.Sites[0].Items[pair[0]] = pair[1]
+	}
+	return s
+}
+
+func begin(t *testing.T, v *Vault) *Login {
+	l := v.Login(owner, "bank", true)
+	must(l.Load(t.Context()))
+	return l
+}
+
+func save(t *testing.T, l *Login, s State) {
+	t.Helper()
+	if err := l.Save(t.Context(), s); err != nil {
+		t.Error(err)
+	}
+}
+
+func expect(t *testing.T, v *Vault, want State) {
+	t.Helper()
+	if got, err := v.Login(owner, "bank", false).Load(t.Context()); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
+	}
+}
+
+func TestALoginOpensOnlyWithItsKeyOwnerAndName(t *testing.T) {
+	folder := Folder(t.TempDir())
+	v := NewVault(folder, Key{1})
+	stranger := begin(t, NewVault(folder, Key{2}))
+	save(t, begin(t, v), state("sid", "cookie-value"))
+	sealed := must(folder.Get(t.Context(), owner, "bank"))
+	if bytes.Contains(sealed, []byte("cookie-value")) {
+		t.Error("the file is not encrypted")
+	}
+	if err := stranger.Save(t.Context(), state()); !errors.Is(err, ErrSealed) {
+		t.Errorf("saving with another key: %v", err)
+	}
+	for _, l := range []*Login{
+		v.Login(Owner{"other", "payer"}, "bank", true), v.Login(Owner{"acme", "other"}, "bank", true),
+		v.Login(Owner{"acmep", "ayer"}, "bank", true), v.Login(owner, "Bank", true), v.Login(owner, "..", true), stranger,
+	} {
+		must(0, folder.Update(t.Context(), l.owner, l.Name, func([]byte) ([]byte, error) { return sealed, nil }))
+		if _, err := l.Load(t.Context()); !errors.Is(err, ErrSealed) {
+			t.Errorf("%v %s: %v", l.owner, l.Name, err)
+		}
+	}
+	expect(t, v, state("sid", "cookie-value"))
+	if names := must(v.List(t.Context(), owner)); !slices.Equal(names, []string{"..", "Bank", "bank"}) {
+		t.Error(names)
+	}
+}
+
+func TestAWriteThatIsCutOffCostsNothing(t *testing.T) {
+	folder := Folder(t.TempDir())
+	v := NewVault(folder, Key{})
+	save(t, begin(t, v), state("sid", "1"))
+	draft := filepath.Join(folder.of(owner), "draft")
+	must(0, os.Mkdir(draft, 0o700))
+	if begin(t, v).Save(t.Context(), state("sid", "2")) == nil {
+		t.Error("a failed write was not reported")
+	}
+	must(0, errors.Join(os.Remove(draft), os.WriteFile(draft, bytes.Repeat([]byte(header), 100), 0o600)))
+	expect(t, v, state("sid", "1"))
+	save(t, begin(t, v), state("sid", "3"))
+	expect(t, v, state("sid", "3"))
+}
+
+func TestASessionSavesOnlyWhatItChanged(t *testing.T) {
+	v := NewVault(Folder(t.TempDir()), Key{})
+	neverLoggedIn := begin(t, v)
+	save(t, begin(t, v), state("old", "x", "sid", "1"))
+	save(t, neverLoggedIn, state())
+	expect(t, v, state("old", "x", "sid", "1"))
+
+	renews, idles, expires, revoked := begin(t, v), begin(t, v), begin(t, v), begin(t, v)
+	save(t, renews, state("old", "x", "sid", "2"))
+	save(t, idles, state("old", "x", "sid", "1", "theme", "dark"))
+	save(t, expires, state())
+	expect(t, v, state("sid", "2", "theme", "dark"))
+
+	must(v.Delete(t.Context(), owner, "bank"))
+	if err := revoked.Save(t.Context(), state("sid", "3")); !errors.Is(err, errDeleted) {
+		t.Errorf("a deleted login came back: %v", err)
+	}
+}
+
+func TestServersThatSaveAtOnceLoseNothing(t *testing.T) {
+	folder := Folder(t.TempDir())
+	var all sync.WaitGroup
+	var want []string
+	var sessions []*Login
+	for range 8 {
+		sessions = append(sessions, begin(t, NewVault(folder, Key{})))
+	}
+	for i, l := range sessions {
+		want = append(want, fmt.Sprint(i), "v")
+		all.Go(func() { save(t, l, state(fmt.Sprint(i), "v")) })
+	}
+	all.Wait()
+	expect(t, NewVault(folder, Key{}), state(want...))
+}
+
+func TestFormat1StillOpens(t *testing.T) {
+	expect(t, NewVault(Folder("testdata"), Key{1}), state("sid", "1"))
+}
+
+func TestAKeyIsMadeOnce(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "new", "key")
+	if key := must(ReadKey(path)); key == (Key{}) || key != must(ReadKey(path)) || must(os.Stat(path)).Mode() != 0o600 {
+		t.Error("the key is empty, has changed, or can be read by others")
+	}
+	must(0, os.WriteFile(path, []byte("short\n"), 0o600))
+	if _, err := ReadKey(path); err == nil {
+		t.Error("six bytes were taken for a key")
+	}
+}

@@ -1,0 +1,192 @@
+// Package logins keeps saved sessions: a browser's cookies and site storage, encrypted,
+// so that an agent can start logged in without ever holding them. Begin with Vault.
+package logins
+
+import (
+	"bytes"
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"errors"
+	"fmt"
+	"regexp"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+)
+
+// An Owner is the agent to which logins belong.
+type Owner struct{ Tenant, Agent string }
+
+// Storage holds sealed logins. It must be safe for concurrent use.
+type Storage interface {
+	// Get returns nil if there is no login of that name.
+	Get(ctx context.Context, owner Owner, name string) ([]byte, error)
+	// Update stores what change makes of the current login, which is nil if there is none.
+	// No other update or deletion comes in between. Whatever fails, and whenever,
+	// the whole of the old login or the whole of the new one remains.
+	Update(ctx context.Context, owner Owner, name string, change func(current []byte) ([]byte, error)) error
+	// Delete reports whether there was a login of that name.
+	Delete(ctx context.Context, owner Owner, name string) (bool, error)
+	// List returns the names in order.
+	List(ctx context.Context, owner Owner) ([]string, error)
+}
+
+var (
+	// ErrName says what a name must be like.
+	ErrName = errors.New("a saved session's name has 1 to 80 letters, digits and characters among . _ -")
+	// ErrSealed reports a login that cannot be opened. It is left as it is.
+	ErrSealed = errors.New("the saved session cannot be decrypted: restore the key that it was saved with, or delete it")
+
+	errDeleted = errors.New("the saved session was deleted while this session ran")
+	nameForm   = regexp.MustCompile(`^[A-Za-z0-9._-]{1,80}$`)
+)
+
+const (
+	// header begins each sealed login, and names the version of its format.
+	header   = "statelock-login-1\n"
+	maxBytes = 64 << 20
+)
+
+// A Vault encrypts logins on their way into a Storage. It is safe for concurrent use.
+type Vault struct {
+	storage Storage
+	cipher  cipher.AEAD
+
+	mu sync.Mutex // guards ending
+	// ending holds a channel for each session that has ended and has yet to save.
+	ending map[chan struct{}]Owner
+}
+
+// NewVault returns a vault that encrypts with AES-256-GCM.
+func NewVault(storage Storage, key Key) *Vault {
+	// Neither fails with a key of this size.
+	block, _ := aes.NewCipher(key[:])
+	gcm, _ := cipher.NewGCMWithRandomNonce(block)
+	return &Vault{storage: storage, cipher: gcm, ending: map[chan struct{}]Owner{}}
+}
+
+// List returns the names of an owner's logins.
+func (v *Vault) List(ctx context.Context, owner Owner) ([]string, error) {
+	v.awaitSaves(ctx, owner)
+	return v.storage.List(ctx, owner)
+}
+
+// Delete removes a login, and reports whether there was one.
+func (v *Vault) Delete(ctx context.Context, owner Owner, name string) (bool, error) {
+	if !nameForm.MatchString(name) {
+		return false, ErrName
+	}
+	v.awaitSaves(ctx, owner)
+	return v.storage.Delete(ctx, owner, name)
+}
+
+// awaitSaves lets an agent that has just closed its browser find what that saved.
+func (v *Vault) awaitSaves(ctx context.Context, owner Owner) {
+	var saves []chan struct{}
+	v.mu.Lock()
+	for saved, whose := range v.ending {
+		if whose == owner {
+			saves = append(saves, saved)
+		}
+	}
+	v.mu.Unlock()
+	for _, saved := range saves {
+		select {
+		case <-saved:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// A Login is one session's use of a saved session, which need not exist yet.
+type Login struct {
+	Name string
+	// Saves is set when the session is to update it.
+	Saves bool
+
+	vault *Vault
+	owner Owner
+	// loaded is nil if there was none.
+	loaded *State
+}
+
+// Login names a saved session for one session.
+func (v *Vault) Login(owner Owner, name string, saves bool) *Login {
+	return &Login{Name: name, Saves: saves, vault: v, owner: owner}
+}
+
+// Load returns the stored state, which is empty if there is none yet.
+func (l *Login) Load(ctx context.Context) (State, error) {
+	if !nameForm.MatchString(l.Name) {
+		return State{}, ErrName
+	}
+	l.vault.awaitSaves(ctx, l.owner)
+	sealed, err := l.vault.storage.Get(ctx, l.owner, l.Name)
+	if err != nil || sealed == nil {
+		return State{}, err
+	}
+	state, err := l.open(sealed)
+	if err == nil {
+		l.loaded = &state
+	}
+	return state, err
+}
+
+// Ending says that Save may be about to be called. Until done is, the owner's other calls wait.
+func (l *Login) Ending() (done func()) {
+	v, saved := l.vault, make(chan struct{})
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.ending[saved] = l.owner
+	return func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		delete(v.ending, saved)
+		close(saved)
+	}
+}
+
+// Save stores what has changed since Load, so it undoes nothing that another session has
+// saved meanwhile. A site that the state leaves out stays as it is.
+func (l *Login) Save(ctx context.Context, state State) error {
+	return l.vault.storage.Update(ctx, l.owner, l.Name, func(sealed []byte) (_ []byte, err error) {
+		var stored, loaded State
+		if l.loaded != nil {
+			if loaded = *l.loaded; sealed == nil {
+				return nil, errDeleted
+			}
+		}
+		if sealed != nil {
+			if stored, err = l.open(sealed); err != nil {
+				return nil, err
+			}
+		}
+		return l.seal(stored.with(loaded, state))
+	})
+}
+
+// binding is authenticated with the content, so a copy under another owner or name does not open.
+func (l *Login) binding() []byte {
+	return fmt.Appendf(nil, "%s%x %x %x", header, l.owner.Tenant, l.owner.Agent, l.Name)
+}
+
+func (l *Login) seal(state State) ([]byte, error) {
+	plain, err := json.Marshal(state, lenient, json.Deterministic(true))
+	if err != nil {
+		return nil, err
+	} else if len(plain) > maxBytes {
+		return nil, errors.New("the browser's cookies and storage take more than 64 MiB")
+	}
+	return l.vault.cipher.Seal([]byte(header), nil, plain, l.binding()), nil
+}
+
+func (l *Login) open(sealed []byte) (state State, err error) {
+	sealed, known := bytes.CutPrefix(sealed, []byte(header))
+	plain, err := l.vault.cipher.Open(nil, nil, sealed, l.binding())
+	if !known || err != nil {
+		return State{}, ErrSealed
+	}
+	err = json.Unmarshal(plain, &state, lenient)
+	return state, err
+}

@@ -1,0 +1,86 @@
+"""Agent HTTP for Playwright's async API."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from playwright.async_api import APIRequestContext, BrowserContext, Error, Page
+
+from ._patching import ASYNC, Method
+from ._request_owners import note_owners, pages_of
+from ._requests import METHOD, VERBS, Answer, Call, explained, page_for
+from ._steps import is_governed
+
+
+class StatelockResponse(Answer):
+    """Has the members of Playwright's `APIResponse`."""
+
+    async def body(self) -> bytes:
+        return self._body
+
+    async def text(self) -> str:
+        return self._text()
+
+    async def json(self) -> Any:
+        return json.loads(self._text())
+
+    async def dispose(self) -> None:
+        """The server keeps nothing that would need this."""
+
+
+async def statelock_fetch(
+    page: Page,
+    url: str,
+    *,
+    method: str = "GET",
+    headers: Mapping[str, str] | None = None,
+    data: Any = None,
+    form: Mapping[str, Any] | None = None,
+    multipart: Mapping[str, Any] | None = None,
+    params: Mapping[str, Any] | str | None = None,
+    timeout: float | None = None,
+    fail_on_status_code: bool = False,
+) -> StatelockResponse:
+    """Have Statelock make a request from a page, with its cookies. `request_access` must allow it."""
+    call = Call(
+        url=url,
+        method=method,
+        headers=headers,
+        data=data,
+        form=form,
+        multipart=multipart,
+        params=params,
+        timeout=timeout,
+        fail_on_status_code=fail_on_status_code,
+    )
+    return await _send(page, call)
+
+
+async def _send(page: Page, call: Call) -> StatelockResponse:
+    with explained():
+        cdp = await page.context.new_cdp_session(page)
+        try:
+            return StatelockResponse(call.checked(await cdp.send(METHOD, call.command(page.url))))
+        finally:
+            with suppress(Error):
+                await cdp.detach()
+
+
+def route() -> None:
+    note_owners(ASYNC, Page, BrowserContext)
+    for verb in (*VERBS, "fetch"):
+        ASYNC.replace(APIRequestContext, verb, _governed)
+
+
+def _governed(original: Method) -> Method:
+    async def method(self: APIRequestContext, *arguments: Any, **options: Any) -> Any:
+        pages: list[Page] = pages_of(self)
+        if not pages or not await is_governed(pages[0]):
+            return await original(self, *arguments, **options)
+        call = Call.from_playwright(original.__name__, arguments, options)
+        return await _send(page_for(call.url, pages), call)
+
+    return method
