@@ -44,6 +44,8 @@ var (
 //	GET  /demo/statement.csv  the deposit and the payments
 //	POST /demo/attachments    takes the form's file; GET lists each [Attachment]
 //
+// Under /demo/portal/ the same pages are behind a login with a second factor.
+//
 // The pages take ?scenario=match or mismatch, and ?run=, a label that their
 // payments carry. Like many real systems, the site accepts a payment of any
 // amount, any number of times: stopping a wrong one is the policy's job.
@@ -64,6 +66,7 @@ func Site() http.Handler {
 		answer(w, http.StatusOK, s.ledger.statement(r.URL.Query().Get("run")))
 	})
 	(&documents{ledger: &s.ledger}).routes(mux, "/demo/")
+	newPortal(mux).routes(mux)
 	return mux
 }
 
