@@ -48,6 +48,14 @@ SITES = {
         "/hit/save",
     ),
     "site's own synthetic click": site_does("save.dispatchEvent(new MouseEvent('click'))", "/hit/save", SAVE),
+    "typing and clicking while the site sends events of its own": Case(
+        """<button id=more onclick="it.value += '!'">More</button><input id=it><input id=other type=checkbox>
+        <script>setInterval(() => { other.dispatchEvent(new Event("input")); other.click() }, 30)</script>"""
+        + button("hit('save', it.value)"),
+        [do("type", "#it", "the quick brown fox"), *[click("#more")] * 4, GO],
+        "/hit/save",
+        body="the quick brown fox!!!!",
+    ),
     "label's forwarded click": Case(
         """<label for=it>Agree</label><input id=it type=checkbox onclick="hit('agree')">""",
         [click("label")],

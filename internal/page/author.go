@@ -101,6 +101,8 @@ func (t *Target) debuggerEvent(m cdp.Message) {
 		t.scriptParsed(m)
 	case "Debugger.paused":
 		t.paused()
+	case "Debugger.resumed":
+		t.resumed()
 	}
 }
 

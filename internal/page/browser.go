@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/statelock/statelock/internal/cdp"
 	"github.com/statelock/statelock/internal/config"
@@ -50,6 +51,10 @@ type Browser struct {
 	changed   chan struct{}
 	forms     []Form
 	visited   []logins.Place
+	// pauses counts those that are over.
+	pauses int
+	// asked is when a page last stopped for a question.
+	asked time.Time
 }
 
 // New returns a Browser that starts to work once Attach is called. With

@@ -120,7 +120,7 @@ func (t *Target) consoleEvent(m cdp.Message) {
 	author := t.author(e.Stack, above)
 	switch {
 	case message.Waits:
-		t.question = &message.Question
+		t.question, t.browser.asked = &message.Question, time.Now()
 		t.question.Frame, t.question.Author, t.question.guard = f, author, w
 	case message.Batch > 0 && f.guard == w:
 		f.changed(message.Batch, author == Agent || message.Kind == "command" || author == Nobody && t.editing > 0)
@@ -167,20 +167,6 @@ func (f *Frame) changed(batch int, byAgent bool) {
 			go f.browser.watcher.Found(f, *finding)
 		}
 	})
-}
-
-func (t *Target) paused() {
-	q := t.question
-	t.question = nil
-	if q == nil {
-		t.send("Debugger.resume", nil)
-		return
-	}
-	go func() {
-		answer := t.browser.watcher.Ask(q)
-		// Debugger.resume takes a faster way into the renderer, so it has to wait for this answer.
-		t.Send("Runtime.evaluate", q.guard.guardCall("answer", answer), func(cdp.Message) { t.send("Debugger.resume", nil) })
-	}()
 }
 
 // Form returns the form that was sent to url within the window, in any tab.

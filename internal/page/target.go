@@ -32,6 +32,8 @@ type Target struct {
 	question *Question
 	// storage is set on a tab whose pages Statelock serves itself.
 	storage *StorageTab
+	// stopped is set while the page waits for an answer.
+	stopped bool
 }
 
 func autoAttach(except ...string) cdp.Object {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/statelock/statelock/internal/cdp"
 	"github.com/statelock/statelock/internal/evidence"
@@ -176,20 +177,25 @@ func (s *session) release(a *action, verdict policy.Verdict) bool {
 func (s *session) deliver(a *action) cdp.Message {
 	s.setActing(a)
 	defer s.setActing(nil)
-	answers := make(chan cdp.Message, 1)
-	s.dispatchInput(a, func(m cdp.Message) { answers <- m })
 	ctx, cancel := a.target.Tab.Within(s.ctx, s.Settings.HeldResponseTimeout)
 	defer cancel()
-	select {
-	case m := <-answers:
-		// A page may close itself in answer to the input, before it has said that it got it.
-		if m.Error != nil && m.Error.Code == cdp.CodeNoSession {
+	f, repeatable := a.sight.Frame(), a.secret == nil && strings.HasPrefix(a.method, "Input.dispatch")
+	for {
+		lost, answers := f.WatchInput(), make(chan cdp.Message, 1)
+		s.dispatchInput(a, func(m cdp.Message) { answers <- m })
+		select {
+		case m := <-answers:
+			// A page may close itself in answer to the input, before it has said that it got it.
+			if m.Error != nil && m.Error.Code == cdp.CodeNoSession {
+				return cdp.Message{}
+			}
+			if m.Error != nil || !repeatable || !lost(ctx) || a.questioned.Load() {
+				return m
+			}
+		case <-ctx.Done():
+			// The page may yet act on it, so its post-conditions still apply.
 			return cdp.Message{}
 		}
-		return m
-	case <-ctx.Done():
-		// The page may yet act on it, so its post-conditions still apply.
-		return cdp.Message{}
 	}
 }
 

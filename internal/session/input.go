@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"runtime"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -36,6 +37,9 @@ type action struct {
 	// frame and answer, if set, stand in for the target's top frame and for relaying the browser's answer.
 	frame  *page.Frame
 	answer func(cdp.Message)
+
+	// questioned is set once a page has asked about the input, and so has got it.
+	questioned atomic.Bool
 
 	// The session's mu guards these while the action is the session's acting one.
 	sight *page.Sight

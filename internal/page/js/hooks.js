@@ -244,6 +244,15 @@ function installHooks(signalType, config) {
   hook(proto("EventTarget"), "dispatchEvent", () => (native, self, args) => {
     const type = args.length ? typeOf(args[0]) : "";
     if (exec(HARMLESS, type) && caller() !== "site") return handOver(native, self, [args[0]]);
+    if (type === "input" || type === "change") {
+      // Sites send these all the time, and a question would stop the page.
+      signal("vouch", self);
+      try {
+        return apply(native, self, args);
+      } finally {
+        signal("vouch");
+      }
+    }
     // The guard's listeners do not see an event that stays in a shadow root or a detached tree.
     if (exec(ACTIVATING, type) && caller() !== "site" && !signal(`synthetic ${type}`, self)) return false;
     return apply(native, self, args);

@@ -8,6 +8,8 @@ let allowedChange = { control: /** @type {Element | null} */ (null), state: "" }
 const scriptClicks = [];
 /** The one whose turn it is. @type {Element | null} */
 let scriptClicked = null;
+/** The control on which the site's own code is dispatching an event. @type {Node | null} */
+let vouched = null;
 /** Set once the agent has changed styles in a way that cannot be taken back. */
 let restyled = false;
 
@@ -72,7 +74,7 @@ function onValueEvent(event) {
   inputCount++;
   if (!(control instanceof Element) || hidesTarget(control)) return;
   if (!event.isTrusted) {
-    if (!allowChange(control)) withhold(event);
+    if (control !== vouched && !allowChange(control)) withhold(event);
   } else if (event.type === "input" && control instanceof HTMLSelectElement) {
     // Arrow keys choose an option without any click on it.
     const target = { hit: control, element: control, activates: true };
@@ -96,6 +98,8 @@ function onSynthetic(event) {
 function onSignal(signal) {
   const [kind, what = ""] = signal.pointerType.split(/ (.*)/s);
   const node = /** @type {Node | null} */ (signal.relatedTarget) ?? document;
+  if (kind === "vouch" || kind === "edit") vouched = kind === "vouch" ? node : null;
+  if (kind === "vouch") return;
   if (kind === "rewind") {
     if (rewind()) signal.preventDefault();
   } else if (kind === "replay") replay();

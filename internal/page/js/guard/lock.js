@@ -13,6 +13,8 @@ let dispatching = null;
 /** The element of the event that Statelock is being asked about. @type {Operated | null} */
 let asked = null;
 let inputCount = 0;
+/** Set from the moment that an input is judged until the page gets one. */
+let expecting = false;
 
 /** @param {Operated} target @param {PageValues} values */
 function fingerprint(target, { url, markup, readings }) {
@@ -72,6 +74,7 @@ function withhold(event) {
 
 /** @param {Event} event */
 function onRealInput(event) {
+  expecting = false;
   inputCount++;
   if (swallowing) return withhold(event);
   const target = targetOf(event);

@@ -71,7 +71,7 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
     target = aim.asked ? asked : operated(aim);
     if (!target) throw new Error("the event is over");
     lastHit = target.hit;
-    if (locks && !aim.asked) swallowing = false;
+    if (locks && !aim.asked) [swallowing, expecting] = [false, true];
   }
   const read = () => ({
     values: readValues(reads),
@@ -166,6 +166,7 @@ if (previous?.document !== document) {
     judgedField,
     typeSecret,
     lastHit: () => lastHit,
+    expecting: () => expecting,
     answer(/** @type {Answer} */ given) {
       answer = given;
     },
