@@ -30,6 +30,8 @@ type commands struct {
 	HashKey       hashKeyCommand       `cmd:"" help:"Print the SHA-256 of the key on standard input."`
 	SessionURL    sessionURLCommand    `cmd:"" name:"session-url" help:"Ask a server for a URL that opens one governed session."`
 	Verify        verifyCommand        `cmd:"" help:"Check evidence against its signatures."`
+	Sessions      sessionsCommand      `cmd:"" help:"Read the evidence: list sessions, or show one."`
+	Export        exportCommand        `cmd:"" help:"Write sessions to a signed bundle with an HTML report."`
 	SigningKey    signingKeyCommand    `cmd:"" help:"Print the public key that evidence is signed with."`
 	Witness       witnessCommand       `cmd:"" help:"Run a server that countersigns other servers' evidence."`
 	SavedSessions savedSessionsCommand `cmd:"" help:"List or delete an agent's saved logins."`

@@ -41,7 +41,7 @@ func (e *encoder) intent(i Intent) *intentEntry {
 		MessageID: i.MessageID, CDPSession: e.text(i.CDPSession),
 		State:      e.state(i.State, i.Password),
 		Verdict:    e.verdict(&i.Verdict, policy.Pre),
-		Remembered: policy.Memory{},
+		Remembered: policy.Memory{}, AwaitsOutcome: i.AwaitsOutcome,
 	}
 	for name, r := range i.Remembered {
 		r.Value, r.URL, r.CapturedAt = e.text(r.Value), e.text(r.URL), stamp(r.CapturedAt)
@@ -68,7 +68,7 @@ func (e *encoder) state(s *State, password bool) *stateEntry {
 	entry := &stateEntry{
 		URL: e.text(s.URL), Title: e.text(s.Title), Target: e.target(s.Target),
 		Fields:   make(map[string]string, len(s.Fields)),
-		Viewport: e.json(s.Viewport), TargetID: s.TargetID, CaptureError: e.text(s.CaptureError),
+		Viewport: e.json(s.Viewport), TargetID: s.TargetID, InFrame: s.InFrame, CaptureError: e.text(s.CaptureError),
 	}
 	// An input's text and its accessibility node can both hold its value.
 	if !password {

@@ -54,6 +54,8 @@ type State struct {
 	Fields        map[string]string
 	Accessibility jsontext.Value
 	CaptureError  string
+	// InFrame is set when the target is in an iframe, to which its box is relative.
+	InFrame bool
 	// TargetID is the tab's CDP target.
 	TargetID string
 	// Viewport is the tab's layout metrics.
@@ -71,6 +73,8 @@ type Intent struct {
 	State      *State
 	Remembered policy.Memory
 	Verdict    policy.Verdict
+	// AwaitsOutcome is set when post-conditions will judge the action.
+	AwaitsOutcome bool
 	// Password is set when the input goes to a password field, so that nothing
 	// is stored that tells what was typed.
 	Password bool

@@ -48,6 +48,8 @@ type (
 		State      *stateEntry    `json:"state,omitzero"`
 		Remembered policy.Memory  `json:"remembered,omitempty"`
 		Verdict    *verdictEntry  `json:"verdict"`
+
+		AwaitsOutcome bool `json:"awaits_outcome,omitzero"`
 	}
 
 	outcomeEntry struct {
@@ -73,6 +75,7 @@ type stateEntry struct {
 	Accessibility jsontext.Value    `json:"accessibility_tree,omitzero"`
 	Viewport      jsontext.Value    `json:"viewport,omitzero"`
 	TargetID      string            `json:"target_id,omitzero"`
+	InFrame       bool              `json:"target_in_frame,omitzero"`
 	CaptureError  string            `json:"capture_error,omitzero"`
 }
 

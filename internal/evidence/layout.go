@@ -28,6 +28,9 @@ func ActionDir(sequence int) string { return actionDir(sequence) }
 
 func actionDir(sequence int) string { return fmt.Sprintf("action-%04d", sequence) }
 
+// IsPolicyCopy reports whether a file in a session's folder is the copy of a policy file.
+func IsPolicyCopy(name string) bool { return strings.HasPrefix(strings.ToLower(name), "policy-") }
+
 // ValidID reports whether id can name a session.
 func ValidID(id string) bool { return validID.MatchString(id) }
 

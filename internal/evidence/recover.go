@@ -111,7 +111,7 @@ func (l *leftovers) collect() ([]signed.Entry, error) {
 		entries = append(entries, entry)
 		return err
 	})
-	return append(entries, signed.Entry{Type: signed.TypeClosed, At: now}), err
+	return append(entries, signed.Entry{Type: signed.TypeClosed, At: now, Reason: signed.TypeRecovered}), err
 }
 
 // rebuildRecords writes, from the journal, each context.json that is not signed:

@@ -44,7 +44,8 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	route("GET", "/sign-in", s.describeSignIn)
 	route("GET", "/sign-in/reviewer", s.forRole(auth.Reviewer, describePerson))
 	route("GET", "/sign-in/auditor", s.forRole(auth.Auditor, describePerson))
-	web.Mount(mux)
+	s.routeAudit(route)
+	web.Mount(mux, "audit")
 	if s.opts.Demo != nil {
 		mux.Handle("/demo/", s.opts.Demo)
 	}

@@ -116,6 +116,7 @@ func observe(ctx context.Context, f *page.Frame, plan page.Plan) (*page.Sight, e
 func (s *session) admit(a *action, verdict policy.Verdict) (sequence int, ok bool) {
 	intent := a.intent()
 	intent.State, intent.Verdict = s.state(a.sight), verdict.WithShadow(s.shadowAction(a))
+	intent.AwaitsOutcome = s.awaitsOutcome(a)
 	if sequence, ok = s.record(intent, a.Activation); ok && a.Activation {
 		tab := a.sight.Frame().Tab
 		last := activation{a.sight.Observation, tab.Mark(), sequence}

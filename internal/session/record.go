@@ -39,6 +39,7 @@ func (s *session) unrecorded(sequence int, cause error) {
 func (s *session) state(sight *page.Sight) *evidence.State {
 	top := sight.Documents[0]
 	state := &evidence.State{URL: top.URL, Title: top.Title, Target: sight.Target, TargetID: sight.Frame().Tab.ID, Fields: map[string]string{}}
+	state.InFrame = len(sight.Frames) > 1
 	// The outermost document has the last word, as it has with rules.
 	for _, doc := range slices.Backward(sight.Documents) {
 		maps.Copy(state.Fields, s.Policy.Fields(doc))

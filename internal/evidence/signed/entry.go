@@ -74,6 +74,8 @@ type Entry struct {
 	Policies []Source `json:"policies,omitzero"`
 	Keys     *Source  `json:"keys,omitzero"`
 	Proofs   []Proof  `json:"proofs,omitzero"`
+	// Withheld names the copies of policy files that a bundle leaves out.
+	Withheld []string `json:"withheld,omitzero"`
 }
 
 // A Source names a file of policies or keys by its hash.

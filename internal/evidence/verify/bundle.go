@@ -47,7 +47,7 @@ func (v *verifier) bundle() error {
 		dir := path.Join(evidence.SessionsDir, e.SessionID)
 		// The bundle's own log has the files of an unsigned session.
 		c.skip[dir] = e.Type == signed.TypeEnd
-		s := v.session(dir, e.SessionID)
+		s := v.session(dir, e.SessionID, e.Withheld...)
 		switch {
 		case len(s.list) > 0:
 		case s.missing:

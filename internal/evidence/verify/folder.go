@@ -8,10 +8,10 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 )
 
-// folder checks an artifact folder, or only the session that v.Session names.
+// folder checks an artifact folder, or only the sessions that v.Only names.
 func (v *verifier) folder() error {
-	ids := []string{v.Session}
-	if v.Session == "" {
+	ids := v.Only
+	if ids == nil {
 		var err error
 		if ids, err = evidence.SessionIDs(v.root); err != nil {
 			return err
@@ -28,7 +28,7 @@ func (v *verifier) folder() error {
 	if err != nil {
 		return err
 	}
-	listed, whole := v.servers(names, func(id string) bool { return v.Session == "" || id == v.Session })
+	listed, whole := v.servers(names, func(id string) bool { return v.Only == nil || found[id] != nil })
 	for id := range listed {
 		if found[id] == nil && whole {
 			found[id] = &session{missing: true}

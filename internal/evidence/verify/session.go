@@ -18,6 +18,8 @@ type session struct {
 	Session
 	faults
 	missing bool
+	// withheld names the files that a bundle says it left out.
+	withheld []string
 	// closed is set when the log has its last entry.
 	closed bool
 	// unused is set when the log holds only what a session starts with.
@@ -26,8 +28,8 @@ type session struct {
 }
 
 // session checks the folder at dir. An empty id stands for the one that its log names.
-func (v *verifier) session(dir, id string) *session {
-	s := &session{Session: Session{ID: id}, faults: faults{dir: dir, sessionID: id}}
+func (v *verifier) session(dir, id string, withheld ...string) *session {
+	s := &session{Session: Session{ID: id}, faults: faults{dir: dir, sessionID: id}, withheld: withheld}
 	folder, _ := fs.Sub(v.root, dir)
 	if info, err := fs.Stat(v.root, dir); err != nil || !info.IsDir() {
 		s.add("", 0, "it is not a session's folder")
@@ -105,7 +107,9 @@ func (s *session) visit(c *contents, e signed.Entry) {
 	case signed.TypeLine:
 		c.line(e)
 	case signed.TypeFile:
-		c.file(e)
+		if !evidence.IsPolicyCopy(e.File) || !slices.Contains(s.withheld, e.File) {
+			c.file(e)
+		}
 		if path.Base(e.File) == evidence.RecordFile && e.Replaces == (signed.Sum{}) {
 			s.Records++
 		}

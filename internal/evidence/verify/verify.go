@@ -30,8 +30,8 @@ type Options struct {
 	Witnesses []*signed.Witness
 	// Strict fails a session that is interrupted, running or unsigned.
 	Strict bool
-	// Session limits the check of an artifact folder to one of its sessions.
-	Session string
+	// Only, unless nil, limits the check of an artifact folder to some of its sessions.
+	Only []string
 	// Progress, if set, may be read during the check.
 	Progress *Progress
 }
@@ -185,7 +185,7 @@ func (e *Evidence) Verify(opts Options) (*Report, error) {
 	case e.kind == KindFolder:
 		err = v.folder()
 	case e.session != "":
-		v.Session = e.session
+		v.Only = []string{e.session}
 		err = v.folder()
 	default:
 		v.loneSession()

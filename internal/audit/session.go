@@ -1,0 +1,186 @@
+package audit
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/evidence/signed"
+)
+
+// The outcomes of a session. One that ended with a block is Blocked.
+const (
+	Completed   = "completed"
+	Running     = "running"
+	Interrupted = "interrupted"
+	Removed     = "removed" // Retention removed it.
+	Missing     = "missing" // A server's log lists it, and its folder is gone.
+)
+
+// A Header says whose a session is, and when it began.
+type Header struct {
+	ID        string    `json:"session_id"`
+	AgentID   string    `json:"agent_id"`
+	TenantID  string    `json:"tenant_id"`
+	StartedAt time.Time `json:"started_at"`
+}
+
+// A Summary is a session in a list. Its counts are of steps.
+type Summary struct {
+	Header
+	EndedAt time.Time `json:"ended_at,omitzero"`
+	Outcome string    `json:"outcome"`
+	Steps   int       `json:"step_count"`
+	Blocks  int       `json:"blocked"`
+	// Unconfirmed counts the steps that were sent and never confirmed.
+	Unconfirmed int `json:"unconfirmed"`
+	// Shadow counts those that a policy with mode: shadow would have blocked.
+	Shadow   int `json:"shadow"`
+	Reviewed int `json:"reviewed"`
+	// Rules lists those that blocked, would have, or asked for a review.
+	Rules []string `json:"rules"`
+	// Problem says what part of the evidence could not be read.
+	Problem string `json:"problem,omitzero"`
+	// Matches holds the first values that a search found, as "name: value".
+	Matches []string `json:"matches,omitzero"`
+
+	values []value
+}
+
+type value struct{ name, text string }
+
+// A Session is a summary with its timeline.
+type Session struct {
+	Summary
+	Policies []signed.Source `json:"policies"`
+	// Requests holds those that no step caused, such as the agent's page loads.
+	Requests     []Request `json:"requests"`
+	MoreRequests int       `json:"more_requests,omitzero"`
+	Timeline     []*Step   `json:"steps"`
+
+	dir signed.Dir
+}
+
+// readHeader is for a session that no server's log lists.
+func readHeader(dir fs.FS, id string) Header {
+	h := Header{ID: id, TenantID: "default"}
+	var first struct {
+		At       time.Time `json:"at"`
+		AgentID  string    `json:"agent_id"`
+		TenantID string    `json:"tenant_id"`
+	}
+	start, _ := signed.ReadNote(dir, evidence.JournalFile)
+	line, _, _ := bytes.Cut(start, []byte("\n"))
+	if json.Unmarshal(line, &first, lenient) != nil {
+		r, err := readRecord(dir, evidence.ActionDir(1))
+		if err != nil {
+			// Nobody is shown what may be another tenant's.
+			return Header{ID: id}
+		}
+		first.At, first.AgentID, first.TenantID = r.Context.CapturedAt, r.Context.AgentID, r.Context.TenantID
+	}
+	if h.AgentID, h.StartedAt = first.AgentID, first.At; first.TenantID != "" {
+		h.TenantID = first.TenantID
+	}
+	return h
+}
+
+// ending reads how a session ended from the last entry of its log.
+func ending(dir signed.Dir) (outcome string, at time.Time) {
+	if evidence.Unsigned(dir) {
+		return Completed, at
+	}
+	// This is asked first, since a session may end at any moment.
+	running := signed.InUse(dir)
+	var last signed.Entry
+	if file, err := os.Open(filepath.Join(string(dir), signed.LogFile)); err == nil {
+		defer file.Close()
+		_, _ = file.Seek(-256, io.SeekEnd) // A shorter file is read from its start.
+		tail, _ := io.ReadAll(io.LimitReader(file, 256))
+		tail = bytes.TrimSpace(tail)
+		_ = json.Unmarshal(tail[bytes.LastIndexByte(tail, '\n')+1:], &last)
+	}
+	switch {
+	case last.Type == signed.TypeClosed && last.Reason == "":
+		return Completed, last.At
+	case last.Type != signed.TypeClosed && running:
+		return Running, at
+	}
+	return Interrupted, at
+}
+
+func readSession(dir signed.Dir, h Header) *Session {
+	s := &Session{Summary: Summary{Header: h}, dir: dir}
+	s.Outcome, s.EndedAt = ending(dir)
+	first, _ := signed.First(dir)
+	b := builder{bySequence: map[int]*Step{}}
+	unread, err := eachAction(dir, b.add)
+	s.Policies, s.Timeline, s.Steps = first.Policies, b.steps, len(b.steps)
+
+	rules, uncaused := map[string]bool{}, &Step{}
+	unreadRequests, networkErr := eachLine(dir, evidence.NetworkFile, func(r *Request) {
+		step := b.bySequence[r.Sequence]
+		if step == nil {
+			step = uncaused
+		}
+		step.addRequest(*r)
+		rules[r.Rule] = true
+	})
+	s.Requests, s.MoreRequests = uncaused.Requests, uncaused.MoreRequests
+	if err != nil || unread+unreadRequests > 0 || networkErr != nil && !errors.Is(networkErr, fs.ErrNotExist) {
+		s.Problem = "A part of the evidence cannot be read."
+	}
+
+	values := map[value]bool{}
+	for _, step := range b.steps {
+		step.Result = step.result(s.Outcome == Running, s.Outcome == Interrupted && step == b.input)
+		s.count(step)
+		for _, v := range step.Verdicts() {
+			rules[v.Rule] = true
+		}
+		for name, text := range step.Values() {
+			values[value{name, text}] = true
+		}
+	}
+	delete(rules, "")
+	s.Rules = slices.Sorted(maps.Keys(rules))
+	s.values = slices.SortedFunc(maps.Keys(values), func(a, b value) int { return strings.Compare(a.name+a.text, b.name+b.text) })
+	if s.Outcome == Completed && s.Blocks > 0 {
+		s.Outcome = Blocked
+	}
+	return s
+}
+
+func (s *Summary) count(step *Step) {
+	if step.Result == Blocked || step.Result == Failed {
+		s.Blocks++
+	}
+	if step.Unconfirmed() {
+		s.Unconfirmed++
+	}
+	if len(step.Shadow) > 0 {
+		s.Shadow++
+	}
+	if step.Review != nil {
+		s.Reviewed++
+	}
+}
+
+// Page keeps at most limit steps, from an index on, and finds their screenshots.
+func (s *Session) Page(from, limit int) {
+	s.Timeline = s.Timeline[min(from, len(s.Timeline)):]
+	s.Timeline = s.Timeline[:min(limit, len(s.Timeline))]
+	for _, step := range s.Timeline {
+		step.findScreenshots(s.dir)
+	}
+}

@@ -1,0 +1,333 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// The results of a step.
+const (
+	Allowed   = "allowed"   // It was passed on, and no post-condition applied.
+	Confirmed = "confirmed" // Its post-conditions held.
+	Blocked   = "blocked"
+	Failed    = "failed"  // It was passed on, and a post-condition failed.
+	Unknown   = "unknown" // It was passed on, and the session ended before its outcome.
+	Pending   = "pending" // Its outcome is awaited.
+)
+
+// maxRequests is the most allowed requests that a step lists.
+const maxRequests = 50
+
+// A Step is what a person would call one action: a click, with its move, press and release, or a run of typing.
+type Step struct {
+	Sequences []int     `json:"sequences"`
+	At        time.Time `json:"at"`
+	Summary   string    `json:"summary"`
+	Result    string    `json:"result"`
+	// Method and Params are those of its last CDP command.
+	Method string         `json:"method"`
+	Params jsontext.Value `json:"params,omitzero"`
+
+	URL    string  `json:"url"`
+	Title  string  `json:"title"`
+	Target *Target `json:"target,omitzero"`
+	// Outline is where to mark the target in the screenshot.
+	Outline     *Box           `json:"outline,omitzero"`
+	Fields      map[string]any `json:"fields"`
+	FieldsAfter map[string]any `json:"fields_after,omitzero"`
+	Remembered  policy.Memory  `json:"remembered"`
+
+	Verdict     *Verdict `json:"verdict,omitzero"`
+	PostVerdict *Verdict `json:"post_verdict,omitzero"`
+	// Shadow holds what policies with mode: shadow would have blocked.
+	Shadow []Verdict `json:"shadow"`
+	Review *Review   `json:"review,omitzero"`
+
+	Requests     []Request `json:"requests"`
+	MoreRequests int       `json:"more_requests,omitzero"`
+	// Screenshots holds the files that there are of "before", "review" and "after".
+	Screenshots map[string]string `json:"screenshots"`
+
+	gesture     gesture
+	typed       int
+	awaits, end bool
+}
+
+// Unconfirmed reports whether the page got the step, and it is not known to have had the intended effect.
+func (s *Step) Unconfirmed() bool { return s.Result == Failed || s.Result == Unknown }
+
+// A gesture is what one input is part of. A move may become part of any.
+type gesture string
+
+const (
+	move   gesture = "Move to"
+	click  gesture = "Click"
+	tap    gesture = "Tap"
+	scroll gesture = "Scroll"
+	drag   gesture = "Drag"
+	typing gesture = "Type into"
+	enter  gesture = "Press Enter in"
+)
+
+type params struct {
+	Type   string  `json:"type"`
+	Key    string  `json:"key"`
+	Text   string  `json:"text"`
+	X      float64 `json:"x"`
+	Y      float64 `json:"y"`
+	Method string  `json:"method"`
+	URL    string  `json:"url"`
+}
+
+// gestureOf returns "" for what is no input. ends is set on a gesture's last event.
+func gestureOf(a *action, p params) (g gesture, ends bool) {
+	switch {
+	case p.Type == "mouseMoved":
+		return move, false
+	case p.Type == "mouseWheel", strings.HasSuffix(a.Method, "ScrollGesture"):
+		return scroll, false
+	case a.Kind == evidence.KindMouse:
+		return click, p.Type == "mouseReleased"
+	case a.Kind == evidence.KindTouch:
+		return tap, p.Type != "touchStart" && p.Type != "touchMove"
+	case a.Kind == evidence.KindDrag:
+		return drag, p.Type == "drop"
+	case a.Kind == evidence.KindKeyboard && (p.Key == "Enter" || p.Text == "\r"):
+		return enter, p.Type == "keyUp"
+	case a.Kind == evidence.KindKeyboard, a.Kind == evidence.KindText:
+		return typing, false
+	}
+	return "", true
+}
+
+// takes reports whether an input goes on with the step.
+func (s *Step) takes(g gesture, a *action, p params) bool {
+	switch {
+	case s.end:
+		return false
+	case s.gesture == move, s.gesture == click && g == move:
+		return true
+	case g == typing && s.gesture == typing && p.Type != "keyUp" && s.Target != nil && a.State != nil && a.State.Target != nil:
+		return s.Target.Box == a.State.Target.Box && s.URL == a.State.URL
+	}
+	return s.gesture == g
+}
+
+func (s *Step) add(g gesture, a *action, p params) {
+	first := len(s.Sequences) == 0 || s.gesture == move
+	s.Sequences, s.Method, s.Params = append(s.Sequences, a.Sequence), a.Method, a.Params
+	s.awaits, s.Remembered = s.awaits || a.AwaitsOutcome, a.Remembered
+	if first {
+		s.At, s.gesture = a.At, g
+	}
+	// The page may have moved on by the time that a key is let go.
+	if st := a.State; st != nil && (first || a.Verdict.blocks()) {
+		s.URL, s.Title, s.Target, s.Fields, s.Outline = st.URL, st.Title, st.Target, st.Fields, outline(st, p)
+	}
+	if v := a.Verdict; v != nil {
+		if first || v.blocks() || v.Review != nil {
+			s.Verdict = v
+		}
+		s.Shadow, s.Review, s.end = append(s.Shadow, v.Evidence.Shadow...), cmp.Or(v.Review, s.Review), v.blocks()
+		v.Review, v.Evidence.Shadow = nil, nil
+	}
+	if p.Text == "[SECRET]" && p.Type != "keyUp" || a.Kind == evidence.KindText && strings.Contains(p.Text, "[REDACTED]") {
+		s.typed = -1
+	} else if s.typed >= 0 && p.Type != "keyUp" {
+		s.typed += utf8.RuneCountInString(p.Text)
+	}
+	s.Summary = s.summary(a, p)
+}
+
+// outline falls back on the pointer for a target in an iframe, whose box is not in the screenshot's coordinates.
+func outline(st *state, p params) *Box {
+	const reach = 12
+	if st.Target != nil && !st.InFrame {
+		return &st.Target.Box
+	} else if p.X != 0 || p.Y != 0 {
+		return &Box{p.X - reach, p.Y - reach, 2 * reach, 2 * reach}
+	}
+	return nil
+}
+
+func (s *Step) summary(a *action, p params) string {
+	switch {
+	case s.gesture == scroll:
+		return string(scroll)
+	case s.gesture == typing && s.typed == 0 && p.Key != "":
+		return fmt.Sprintf("Press %.20s in %s", p.Key, s.Target.name(false))
+	case s.gesture != "":
+		return string(s.gesture) + " " + s.Target.name(s.gesture != typing && s.gesture != enter)
+	case a.Kind == evidence.KindUpload:
+		return "Upload"
+	case a.Kind == evidence.KindDownload:
+		return "Download"
+	case a.Method == "Statelock.guard":
+		return "Code acts in the page"
+	case p.URL != "":
+		return fmt.Sprintf("%.20s %.200s", cmp.Or(p.Method, "Open"), p.URL)
+	}
+	return a.Method
+}
+
+// name leaves out the text of a field, which is its value.
+func (t *Target) name(byText bool) string {
+	if t == nil {
+		return "the page"
+	}
+	label := t.AriaLabel
+	if byText {
+		label = cmp.Or(strings.Join(strings.Fields(t.Text), " "), label)
+	}
+	switch {
+	case label != "":
+		return fmt.Sprintf("“%.60s”", label)
+	case t.ID != "":
+		return fmt.Sprintf("%s#%.60s", strings.ToLower(t.TagName), t.ID)
+	}
+	return cmp.Or(strings.ToLower(t.TagName), "the page")
+}
+
+func (s *Step) finish(o *action) {
+	if s.PostVerdict = o.Verdict; o.Verdict != nil {
+		s.Shadow, o.Verdict.Evidence.Shadow = append(s.Shadow, o.Verdict.Evidence.Shadow...), nil
+	}
+	if o.State != nil {
+		s.FieldsAfter = o.State.Fields
+	}
+	s.awaits = false
+}
+
+// result takes cutOff for the last step of a session that was cut off.
+func (s *Step) result(running, cutOff bool) string {
+	switch {
+	case s.Verdict.blocks():
+		return Blocked
+	case s.PostVerdict.blocks():
+		return Failed
+	case s.PostVerdict != nil:
+		return Confirmed
+	case s.awaits && running:
+		return Pending
+	case s.awaits, cutOff && (s.gesture == click || s.gesture == enter || s.gesture == tap):
+		return Unknown
+	}
+	return Allowed
+}
+
+func (s *Step) addRequest(r Request) {
+	if len(s.Requests) < maxRequests || r.Decision == block && len(s.Requests) < 2*maxRequests {
+		s.Requests = append(s.Requests, r)
+	} else {
+		s.MoreRequests++
+	}
+}
+
+func (s *Step) findScreenshots(dir fs.FS) {
+	s.Screenshots = map[string]string{}
+	for _, sequence := range s.Sequences {
+		files, _ := fs.ReadDir(dir, evidence.ActionDir(sequence))
+		for _, file := range files {
+			name := file.Name()
+			when, known := map[string]string{"screenshot": "before", "review-screenshot": "review", "post-screenshot": "after"}[strings.TrimSuffix(name, path.Ext(name))]
+			if known && (s.Screenshots[when] == "" || when == "after") {
+				s.Screenshots[when] = path.Join(evidence.ActionDir(sequence), name)
+			}
+		}
+	}
+}
+
+// Values returns every value that the step read or compared, by name. One that it changed is also there as "after.NAME".
+func (s *Step) Values() map[string]string {
+	values := map[string]string{}
+	for name, r := range s.Remembered {
+		values["remembered."+name] = r.Value
+	}
+	fields := []map[string]any{s.Fields}
+	for _, v := range s.Verdicts() {
+		fields = append(fields, v.Evidence.Fields)
+	}
+	for _, named := range fields {
+		for name, value := range named {
+			if value != nil && value != "" {
+				values[name] = fmt.Sprint(value)
+			}
+		}
+	}
+	for name, value := range s.FieldsAfter {
+		if text := fmt.Sprint(value); value != nil && text != values[name] {
+			values["after."+name] = text
+		}
+	}
+	return values
+}
+
+// Verdicts returns all the step's verdicts, with those of shadow policies and of the rules that asked for its review.
+func (s *Step) Verdicts() []Verdict {
+	var all []Verdict
+	for _, v := range []*Verdict{s.Verdict, s.PostVerdict} {
+		if v != nil {
+			all = append(all, *v)
+		}
+	}
+	if s.Review != nil {
+		all = append(all, s.Review.Failures...)
+	}
+	return append(all, s.Shadow...)
+}
+
+// Reviewers names those who decided on the step.
+func (s *Step) Reviewers() []string {
+	names := map[string]bool{}
+	if s.Review != nil {
+		names[s.Review.ReviewerID] = true
+		for _, vote := range s.Review.Votes {
+			names[vote.ReviewerID] = true
+		}
+	}
+	delete(names, "")
+	return slices.Sorted(maps.Keys(names))
+}
+
+// A builder gathers actions into steps.
+type builder struct {
+	steps      []*Step
+	bySequence map[int]*Step
+	// input is the last step of input. The record of a request may come in the middle of one.
+	input *Step
+}
+
+func (b *builder) add(a *action) {
+	if step := b.bySequence[a.Sequence]; a.Type == "outcome" && step != nil {
+		step.finish(a)
+	}
+	if a.Type != "intent" {
+		return
+	}
+	var p params
+	_ = json.Unmarshal(a.Params, &p, lenient) // Members of other types stay empty.
+	g, ends := gestureOf(a, p)
+	step := b.input
+	if g == "" || step == nil || !step.takes(g, a, p) {
+		step = &Step{}
+		b.steps = append(b.steps, step)
+	}
+	if g != "" {
+		b.input = step
+	}
+	step.add(g, a, p)
+	step.end, b.bySequence[a.Sequence] = step.end || ends, step
+}

@@ -1,0 +1,196 @@
+// One session: its facts, its verification and its timeline, which follows a running session.
+
+import { poll } from "../shell/api.js";
+import { badge, fill, h, time, untrusted } from "../shell/dom.js";
+import { downloadButton, errorNotice, flags, stateBadge } from "./parts.js";
+import { requestTable, stepView } from "./step.js";
+
+/** @import { Session, Step, Verification } from "./types.d.ts" */
+
+/** How many of a running session's last steps are read again, as they may still gain a picture or a request. */
+const UNSETTLED = 10;
+
+/**
+ * @param {HTMLElement} main
+ * @param {import("../shell/api.js").Api} api
+ * @param {URLSearchParams} state
+ */
+export function showSession(main, api, state) {
+  const id = state.get("session") ?? "";
+  const path = `audit/sessions/${encodeURIComponent(id)}`;
+  /** @type {Step[]} */
+  const steps = [];
+  /** Below 0 until the reader chooses a step. */
+  let chosen = (Number(state.get("step")) || 0) - 1;
+  let current = -1;
+  let stopped = false;
+  let outcome = "";
+
+  const top = h("div", { class: "stack" });
+  const verification = h("div", { class: "notice", role: "status" }, "Verifying…");
+  const timeline = h("ol", { class: "timeline", "aria-label": "Steps" });
+  const uncaused = h("details", { class: "card", hidden: true });
+  const detail = h("section", { class: "card stack", "aria-label": "Step" });
+  const problem = errorNotice();
+  const bundle = downloadButton(api, "Export bundle", () => `${path}/bundle`, `${id}.zip`);
+  const back = h("a", { href: `#${state.get("from") ?? ""}` }, "← Sessions");
+  const replay = h("div", { class: "replay" }, h("nav", { class: "card" }, timeline), detail);
+  fill(main, h("div", { class: "stack" }, back, problem.element, top, verification, replay, uncaused));
+
+  /** @type {Map<string, Promise<string>>} */
+  const blobs = new Map();
+  /** @param {string} name */
+  const file = (name) => {
+    const blob = blobs.get(name) ?? api.blobUrl(`${path}/files/${name}`);
+    blobs.set(name, blob);
+    blob.catch(() => blobs.delete(name));
+    return blob;
+  };
+
+  /** @type {WeakMap<Element, string>} */
+  const drawn = new WeakMap();
+  /** Draws only what has changed, so that the reader keeps their place. @param {Element} element @param {unknown} data @param {() => import("../shell/dom.js").Child} make */
+  const draw = (element, data, make) => {
+    if (drawn.get(element) !== JSON.stringify(data)) fill(element, make());
+    drawn.set(element, JSON.stringify(data));
+  };
+
+  /** @param {number} index */
+  const show = (index) => {
+    timeline.children[current]?.removeAttribute("aria-current");
+    const moved = current !== index;
+    current = index;
+    const item = /** @type {HTMLElement | undefined} */ (timeline.children[index]);
+    item?.setAttribute("aria-current", "step");
+    if (item && moved) timeline.scrollTop = item.offsetTop - timeline.clientHeight / 2;
+    const around = { index, count: steps.length, next: steps[index + 1]?.screenshots.before };
+    draw(detail, [steps[index], around], () =>
+      item
+        ? stepView(steps[index], around, file, move)
+        : h("p", { class: "empty" }, "No action is recorded."),
+    );
+  };
+
+  /** @param {number} index */
+  const choose = (index) => {
+    chosen = Math.min(Math.max(index, 0), steps.length - 1);
+    state.set("step", String(chosen + 1));
+    history.replaceState(null, "", `#${state}`);
+    show(chosen);
+    // Going to the last step of a running session follows it again.
+    if (outcome === "running" && chosen === steps.length - 1) chosen = -1;
+  };
+  /** @param {number} by */
+  const move = (by) => choose(current + by);
+
+  const refresh = async () => {
+    /** @type {Session} */
+    let session;
+    let offset = Math.max(steps.length - UNSETTLED, 0);
+    do {
+      session = await api.get(`${path}?offset=${offset}`);
+      if (stopped) return;
+      for (const step of session.steps) {
+        const index = offset++;
+        steps[index] = step;
+        const item = timeline.children[index] ?? timeline.appendChild(h("li"));
+        draw(item, step, () => stepButton(step, index, choose));
+      }
+    } while (session.steps.length && offset < session.step_count);
+
+    const { steps: _, requests, more_requests, ...facts } = session;
+    draw(top, facts, () => header(session, bundle));
+    uncaused.hidden = !requests.length;
+    draw(uncaused, requests, () => [
+      h("summary", {}, "Requests that no step caused, such as page loads"),
+      requestTable(requests, more_requests),
+    ]);
+    const live = session.outcome === "running";
+    const notable = steps.findIndex((step) => ["blocked", "failed", "unknown"].includes(step.result));
+    const fallback = live || outcome === "running" ? steps.length - 1 : Math.max(notable, 0);
+    show(chosen >= 0 && chosen < steps.length ? chosen : fallback);
+    bundle.disabled = ["running", "removed", "missing"].includes(session.outcome);
+    if (outcome !== session.outcome) showVerification(verification, await api.get(`${path}/verification`));
+    outcome = session.outcome;
+    if (!live) stopPolling();
+  };
+  const stopPolling = poll(1000, refresh, (error) => {
+    const unknown = /** @type {{ status?: number } | null} */ (error)?.status === 404;
+    problem.report(unknown ? new Error("Your tenant has no such session.") : error);
+    verification.hidden = replay.hidden = unknown;
+  });
+
+  return {
+    move,
+    stop() {
+      stopped = true;
+      stopPolling();
+      for (const blob of blobs.values()) blob.then(URL.revokeObjectURL, () => {});
+    },
+  };
+}
+
+/** @param {Session} session @param {HTMLElement} bundle */
+function header(session, bundle) {
+  const policies = session.policies.map(({ name, sha256 }) =>
+    h(
+      "span",
+      { title: `SHA-256 ${sha256}` },
+      " · ",
+      untrusted(name),
+      " ",
+      h("code", {}, sha256.slice(0, 12)),
+    ),
+  );
+  return [
+    h(
+      "div",
+      { class: "row" },
+      h("h2", {}, untrusted(session.agent_id)),
+      h("div", { class: "row grow" }, stateBadge(session.outcome), flags(session)),
+      bundle,
+    ),
+    h(
+      "p",
+      { class: "muted small" },
+      time(session.started_at),
+      " · ",
+      h("code", {}, session.session_id),
+      policies,
+    ),
+  ];
+}
+
+/** @param {Step} step @param {number} index @param {(index: number) => void} choose */
+function stepButton(step, index, choose) {
+  return h(
+    "button",
+    { onclick: () => choose(index) },
+    h("span", { class: "muted" }, index + 1),
+    h("span", { class: "clip" }, untrusted(step.summary)),
+    h(
+      "span",
+      { class: "row" },
+      h("span", { class: "muted small" }, new Date(step.at).toLocaleTimeString()),
+      step.result !== "allowed" && stateBadge(step.result),
+      step.shadow.length > 0 && badge("Would be blocked", "warn"),
+      step.review && badge("Reviewed", "info"),
+    ),
+  );
+}
+
+/** @param {HTMLElement} element @param {Verification} report */
+function showVerification(element, { ok, pinned, keys, note, sessions: [{ status, records }], faults }) {
+  const signer = pinned ? "this server's key" : `keys that are not all this server's (${keys.join(", ")})`;
+  const whole = `${records} signed ${records === 1 ? "record is" : "records are"} unchanged, under ${signer}.`;
+  const tone = !ok ? "bad" : status === "running" ? "info" : status === "whole" && pinned ? "ok" : "warn";
+  element.className = `notice ${tone}`;
+  if (ok && status === "whole") fill(element, h("b", {}, "Verified. "), whole);
+  else if (ok) fill(element, h("b", {}, "Evidence "), note, ".");
+  else {
+    const places = faults.map(({ path, line, problem }) =>
+      h("li", {}, untrusted(`${path}${line ? `, line ${line}` : ""}: ${problem}`)),
+    );
+    fill(element, h("b", {}, "Verification failed. Do not rely on what is shown here."), h("ul", {}, places));
+  }
+}

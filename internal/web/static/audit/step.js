@@ -1,0 +1,172 @@
+// One step: its verdicts, screenshots, values, review and requests.
+
+import { badge, fill, h, time, untrusted } from "../shell/dom.js";
+import { screenshot } from "../shell/shot.js";
+import { stateBadge } from "./parts.js";
+
+/** @import { Request, Review, Step, Verdict } from "./types.d.ts" */
+/** @typedef {(name: string) => Promise<string>} Files */
+
+/**
+ * @param {Step} step
+ * @param {{ index: number, count: number, next?: string }} around next is the next step's first screenshot
+ * @param {Files} file
+ * @param {(by: number) => void} move
+ */
+export function stepView(step, { index, count, next }, file, move) {
+  const { before, review, after } = step.screenshots;
+  const later = !after && before && step.result !== "blocked" && next;
+  return [
+    h(
+      "div",
+      { class: "row" },
+      h("h2", {}, untrusted(step.summary)),
+      h("div", { class: "grow" }, stateBadge(step.result)),
+      h("span", { class: "muted small" }, `Step ${index + 1} of ${count}`),
+      h("button", { onclick: () => move(-1), disabled: index === 0, "aria-label": "Previous step" }, "←"),
+      h("button", { onclick: () => move(1), disabled: index === count - 1, "aria-label": "Next step" }, "→"),
+    ),
+    h("p", { class: "muted small" }, time(step.at), step.url !== "" && [" · ", untrusted(step.url)]),
+    ...verdicts(step),
+    step.review && reviewView(step.review),
+    h(
+      "div",
+      { class: "shots" },
+      before && picture("Before", file(before), step.outline),
+      review && picture("As the reviewer saw it", file(review), step.outline),
+      after && picture("After", file(after)),
+      later && picture("Before the next step", file(later)),
+    ),
+    values(step),
+    step.requests.length > 0 &&
+      h("div", {}, h("h3", {}, "Requests caused"), requestTable(step.requests, step.more_requests)),
+    h(
+      "details",
+      { class: "small" },
+      h("summary", {}, `Last command (records ${step.sequences[0]} to ${step.sequences.at(-1)})`),
+      h("pre", {}, untrusted(`${step.method} ${JSON.stringify(step.params ?? {}, null, 2)}`)),
+    ),
+  ];
+}
+
+/** @param {string} tone @param {string} lead @param {Verdict} verdict */
+function notice(tone, lead, { reason, rule, policy_id }) {
+  const source = rule && h("span", { class: "small" }, ` (${rule}${policy_id ? ` in ${policy_id}` : ""})`);
+  return h("p", { class: `notice ${tone}` }, h("b", {}, lead), " ", untrusted(reason), source);
+}
+
+/** @param {Step} step */
+function verdicts({ result, verdict, post_verdict, shadow }) {
+  const unconfirmed = result === "failed" || result === "unknown";
+  return [
+    verdict && (result === "blocked" ? notice("bad", "Blocked.", verdict) : notice("", "Allowed.", verdict)),
+    post_verdict && notice(result === "failed" ? "bad" : "ok", "Afterwards:", post_verdict),
+    unconfirmed &&
+      h(
+        "p",
+        { class: "notice warn" },
+        h("b", {}, "Sent, never confirmed."),
+        " Check its effect on the site.",
+      ),
+    ...shadow.map((block) => notice("warn", "A shadow policy would have blocked this.", block)),
+  ];
+}
+
+/** @param {Review} review */
+function reviewView({ status, reviewer_id, comment, votes, failures }) {
+  const cast = votes.length || !reviewer_id ? votes : [{ reviewer_id, decision: status, comment, at: "" }];
+  return h(
+    "div",
+    { class: "notice info" },
+    h("b", {}, `Review: ${status}.`),
+    failures.map((failure) => h("p", {}, untrusted(failure.reason))),
+    cast.map((vote) =>
+      h(
+        "p",
+        {},
+        h("b", {}, untrusted(vote.reviewer_id)),
+        ` · ${vote.decision} `,
+        time(vote.at),
+        Boolean(vote.comment) && [" · “", untrusted(vote.comment), "”"],
+      ),
+    ),
+  );
+}
+
+/** @param {string} caption @param {Promise<string>} source @param {Step["outline"]} [outline] */
+function picture(caption, source, outline) {
+  const frame = h("a", { class: "frame", target: "_blank", title: "Open at full size" });
+  source.then(
+    (href) => {
+      frame.href = href;
+      fill(frame, screenshot(href, caption, outline));
+    },
+    () => fill(frame, h("p", { class: "empty" }, "The screenshot cannot be read.")),
+  );
+  return h("div", {}, h("h3", {}, caption), frame);
+}
+
+/** @param {Step} step */
+function values(step) {
+  const judged = [step.verdict, step.post_verdict, ...step.shadow, ...(step.review?.failures ?? [])];
+  // Maps, since a page may call a field "constructor".
+  const compared = new Map(judged.flatMap((verdict) => Object.entries(verdict?.evidence?.fields ?? {})));
+  const sources = new Map(
+    Object.entries(step.remembered).map(([name, kept]) => [`remembered.${name}`, kept]),
+  );
+  const before = new Map([...compared, ...Object.entries(step.fields)]);
+  for (const [name, kept] of sources) before.set(name, kept.value);
+  const after = new Map(Object.entries(step.fields_after ?? {}));
+  const names = [...new Set([...before.keys(), ...after.keys()])];
+  if (!names.length) return null;
+
+  /** @param {unknown} value @param {boolean} marked */
+  const cell = (value, marked) =>
+    value == null || value === ""
+      ? h("span", { class: "muted" }, "none")
+      : h(marked ? "mark" : "span", {}, untrusted(value));
+  const rows = names.map((name) => {
+    const source = sources.get(name);
+    return h(
+      "tr",
+      {},
+      h("th", {}, untrusted(name)),
+      h(
+        "td",
+        {},
+        cell(before.get(name), compared.has(name)),
+        source && h("div", { class: "muted small" }, untrusted(source.url), " · ", time(source.captured_at)),
+      ),
+      after.size > 0 &&
+        h("td", {}, after.has(name) && cell(after.get(name), after.get(name) !== before.get(name))),
+    );
+  });
+  const head = h(
+    "tr",
+    {},
+    h("th", {}, "Field"),
+    h("th", {}, "Value"),
+    after.size > 0 && h("th", {}, "Afterwards"),
+  );
+  return h(
+    "div",
+    {},
+    h("h3", {}, "Values checked"),
+    h("table", {}, h("thead", {}, head), h("tbody", {}, rows)),
+  );
+}
+
+/** @param {Request[]} requests @param {number} [more] */
+export function requestTable(requests, more) {
+  const rows = requests.map((request) =>
+    h(
+      "tr",
+      {},
+      h("td", { class: "mono" }, untrusted(`${request.method} ${request.url}`)),
+      h("td", { class: "muted" }, request.initiated_by.replaceAll("_", " ")),
+      h("td", {}, request.decision === "block" ? badge(request.rule ?? "Blocked", "bad") : badge("Sent")),
+    ),
+  );
+  const rest = Boolean(more) && h("tr", {}, h("td", { class: "muted" }, `and ${more} more in network.jsonl`));
+  return h("table", {}, h("tbody", {}, rows, rest));
+}

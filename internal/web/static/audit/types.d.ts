@@ -1,0 +1,79 @@
+// What the audit API answers. docs/audit.md describes it.
+
+export interface Summary {
+  session_id: string;
+  agent_id: string;
+  started_at: string;
+  ended_at?: string;
+  outcome: string;
+  step_count: number;
+  blocked: number;
+  unconfirmed: number;
+  shadow: number;
+  reviewed: number;
+  rules: string[];
+  problem?: string;
+  matches?: string[];
+}
+
+export interface Session extends Summary {
+  policies: { name: string; sha256: string; file: string }[];
+  requests: Request[];
+  more_requests?: number;
+  steps: Step[];
+}
+
+export interface Step {
+  sequences: number[];
+  at: string;
+  summary: string;
+  result: string;
+  method: string;
+  params?: unknown;
+  url: string;
+  title: string;
+  outline?: { x: number; y: number; width: number; height: number };
+  fields: Record<string, unknown>;
+  fields_after?: Record<string, unknown>;
+  remembered: Record<string, { value: string; url: string; captured_at: string }>;
+  verdict?: Verdict;
+  post_verdict?: Verdict;
+  shadow: Verdict[];
+  review?: Review;
+  requests: Request[];
+  more_requests?: number;
+  screenshots: { before?: string; review?: string; after?: string };
+}
+
+export interface Verdict {
+  decision: string;
+  reason: string;
+  rule?: string;
+  policy_id?: string;
+  evidence?: { fields?: Record<string, unknown> };
+}
+
+export interface Review {
+  status: string;
+  reviewer_id?: string;
+  comment?: string;
+  votes: { reviewer_id: string; decision: string; comment: string; at: string }[];
+  failures: Verdict[];
+}
+
+export interface Request {
+  method: string;
+  url: string;
+  initiated_by: string;
+  decision: string;
+  rule?: string;
+}
+
+export interface Verification {
+  ok: boolean;
+  pinned: boolean;
+  keys: string[];
+  note: string;
+  sessions: { status: string; records: number }[];
+  faults: { path: string; line?: number; problem: string }[];
+}
