@@ -9,6 +9,18 @@ from e2e.harness import eventually
 from statelock.client import StatelockPolicyViolationError
 
 
+def over_both_schemes(cases):
+    """Parametrize a test by case and scheme. The default run takes the two in turn; the slow one has the rest."""
+    return pytest.mark.parametrize(
+        ("case", "scheme"),
+        [
+            pytest.param(case, scheme, id=f"{scheme}-{name}", marks=[pytest.mark.slow] * ((row + column) % 2))
+            for row, (name, case) in enumerate(cases.items())
+            for column, scheme in enumerate(("http", "https"))
+        ],
+    )
+
+
 def gets_through(case, agent):
     assert agent.site.received(case.effect) == [], "the page alone has the effect"
     case.act(agent)

@@ -1,17 +1,11 @@
 """Each route round a policy reaches the site on an ungoverned browser, and does not through Statelock."""
 
-import pytest
-
 from . import routes_code, routes_events, routes_network, routes_state
-from .checks import gets_through, is_stopped
+from .checks import gets_through, is_stopped, over_both_schemes
 
-TABLES = (routes_events, routes_code, routes_state, routes_network)
-pytestmark = [
-    pytest.mark.parametrize("scheme", ["http", "https"]),
-    pytest.mark.parametrize(
-        "case", [pytest.param(case, id=name) for table in TABLES for name, case in table.ROUTES.items()]
-    ),
-]
+pytestmark = over_both_schemes(
+    routes_events.ROUTES | routes_code.ROUTES | routes_state.ROUTES | routes_network.ROUTES
+)
 
 
 def test_ungoverned(case, ungoverned):
