@@ -13,7 +13,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page, Playwright, sync_playwright
 
-from e2e.harness import Reply, Server, Site, policy, pump_until
+from e2e.harness import Reply, Server, Site, eventually, policy
 from statelock.client import connect_playwright_sync, expect_download_sync, set_input_files_sync
 
 MIB = 1 << 20
@@ -33,8 +33,7 @@ Transfer = Callable[[Page, Site, Path], bytes]
 
 def _submit(page: Page, site: Site) -> bytes:
     page.click("#send")
-    pump_until(page, lambda: bool(site.received("/file")), "the upload")
-    return site.received("/file")[0].body
+    return eventually(lambda: site.received("/file"), "the upload", seconds=120)[0].body
 
 
 def _upload(page: Page, site: Site, file: Path) -> bytes:

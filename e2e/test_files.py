@@ -6,6 +6,7 @@ import hashlib
 import random
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from playwright.async_api import async_playwright
@@ -142,6 +143,26 @@ def test_an_upload_answers_to_the_rules_of_its_page(trial, site):
         page.set_input_files("#file", pdf("a.pdf"))
 
     trial.blocked(rules, steps, "/hit/file/a.pdf", "assert_compare")
+
+
+def test_the_site_hears_of_an_upload_only_while_the_verdict_stands(trial, site):
+    url = site.page(
+        "/",
+        """<input id=file type=file onchange="hit('total', total.textContent); this.value = ''">
+        <b id=total data-statelock-key=total>1</b>
+        <script>setInterval(() => total.textContent = 10 - total.textContent, 5)</script>""",
+    )
+    rules = "on_violation: refuse\npre_conditions: [assert_compare: {left: total, op: '<', value: 5}]"
+    with trial.governed(policy(rules)) as page:
+        page.goto(url)
+
+        def attempt():
+            with suppress(Error):
+                page.set_input_files("#file", pdf("a.pdf"))
+            return len(site.received("/hit/total")) >= 6
+
+        eventually(attempt, "six uploads", seconds=60)
+    assert {request.body for request in site.received("/hit/total")} == {b"1"}
 
 
 class Raw:

@@ -13,6 +13,9 @@ import (
 // A Conn is the pipe to one browser. It numbers every command itself, so that
 // the agent's ids cannot collide with Statelock's. It is safe for concurrent use.
 type Conn struct {
+	// BodyLimit, if set before Run, says how much of a paused request's body is needed.
+	BodyLimit func(method, url string) int
+
 	pipe    io.ReadWriter
 	writing sync.Mutex
 
@@ -49,11 +52,11 @@ func (c *Conn) Run(event func(Message)) error {
 	}()
 	reader := bufio.NewReaderSize(c.pipe, 64<<10)
 	for {
-		data, err := reader.ReadBytes(0)
+		data, err := c.read(reader)
 		if err != nil {
 			return err
 		}
-		m, err := parse(data[:len(data)-1], true)
+		m, err := parse(data, true)
 		if err != nil {
 			return fmt.Errorf("the browser sent an unreadable message: %w", err)
 		}

@@ -154,3 +154,11 @@ func (a *Agent) Request(req Request, locked *Observation, mem Memory, used Usage
 	}
 	return Verdict{Allowed: true, Reason: "No policy rule blocked this request."}, r.usage
 }
+
+// BodyLimit says how many bytes of a request's body the rules may read.
+func (a *Agent) BodyLimit(method, url string) int {
+	if a.WatchesRequest(method, url) {
+		return params.MaxBodyBytes
+	}
+	return 0
+}

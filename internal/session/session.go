@@ -180,6 +180,7 @@ func (s *session) run(server context.Context) (ending, error) {
 
 func (s *session) attach(process *chromium.Browser) error {
 	s.conn = cdp.NewConn(process)
+	s.conn.BodyLimit = s.Policy.BodyLimit
 	s.browser = page.New(s.conn, s.Settings, s.Policy.Isolated(), watcher{s})
 	s.network.Watch(s.browser)
 	// Until then the root session tells of Statelock's own, which the agent must not learn of.

@@ -80,10 +80,10 @@ func (r *Request) parse() {
 	}
 }
 
-const (
-	maxBodyBytes = 32 << 20
-	maxParams    = 200_000
-)
+// MaxBodyBytes is the size of the largest body that is read.
+const MaxBodyBytes = 32 << 20
+
+const maxParams = 200_000
 
 var errTooMany = errors.New("the request has too many parameters")
 
@@ -105,7 +105,7 @@ func (r *Request) parseBody() {
 	switch {
 	case err != nil:
 		err = errors.New("the request's Content-Type is malformed")
-	case r.unreadable || len(r.body) > maxBodyBytes:
+	case r.unreadable || len(r.body) > MaxBodyBytes:
 		err = errors.New("the request's body could not be read")
 	case encoding != "" && !strings.EqualFold(encoding, "identity"):
 		err = errors.New("the request's body is compressed")
