@@ -203,7 +203,8 @@ def test_only_uploaded_paths_reach_a_page(start_server, connect_cdp, site, tmp_p
     )
     (tmp_path / "local.pdf").write_bytes(PDF)
     server = start_server(REFUSING, upload_dir=tmp_path / "uploads", upload_max_file_bytes=1000)
-    raw = Raw(connect_cdp(server.session_url().ws_url), url)
+    session = server.session_url()
+    raw = Raw(connect_cdp(session.ws_url), url)
     root = raw.call("DOM.getDocument")["root"]["nodeId"]
     node = raw.call("DOM.querySelector", nodeId=root, selector="#file")
     good, program = raw.upload("good.pdf", PDF), raw.upload("program.pdf", PROGRAM)
@@ -225,12 +226,18 @@ def test_only_uploaded_paths_reach_a_page(start_server, connect_cdp, site, tmp_p
 
     # A browser opens a file that is dropped where no page takes it.
     raw.drop(raw.upload("stray.pdf", PDF), 400)
+
+    def opening():
+        return [
+            line for line in server.evidence(session.session_id).network() if line["url"].startswith("file:")
+        ]
+
+    assert eventually(opening, "the browser to try the file")[0]["rule"] == "navigation_url"
     raw.drop(raw.upload("dropped.pdf", PDF), 50)
     raw.call("DOM.setFileInputFiles", **node, files=[good])
     for name in ("dropped.pdf", "good.pdf"):
         assert site.wait_for(f"/hit/file/{name}").body == PDF
     assert len([r for r in site.requests if r.path.startswith("/hit/")]) == 2
-    assert not [t for t in raw.cdp.call("Target.getTargets")["targetInfos"] if t["url"].startswith("file:")]
     assert raw.call("Statelock.downloads") == {"downloads": []}
 
     raw.cdp.close()

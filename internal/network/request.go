@@ -2,6 +2,7 @@ package network
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/statelock/statelock/internal/cdp"
 	"github.com/statelock/statelock/internal/evidence"
@@ -50,6 +51,12 @@ func (m *Monitor) paused(event cdp.Message) {
 	m.browser.Requested(f)
 	line := m.line(f, r.Request.Method, r.Request.URL, r.Type)
 
+	// Chromium opens a file that is dropped where no page takes it, and a page from the disk can open any other file.
+	if strings.HasPrefix(line.URL, "file:") {
+		m.log(line, policy.Block("navigation_url", "Blocked because the browser may not open files on the server"))
+		m.answer(&r, false)
+		return
+	}
 	if verdict, strays := m.strays(&r); strays {
 		m.log(line, verdict)
 		m.answer(&r, false)
