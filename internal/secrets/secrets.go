@@ -131,7 +131,7 @@ func (e entry) readDelivery(s *secret) (err error) {
 	}
 	s.inRequest, s.parameter = e.Deliver == "request", e.Parameter
 	switch {
-	case e.Deliver != "" && e.Deliver != "page" && !s.inRequest:
+	case e.Pos.Has("deliver") && e.Deliver != "page" && !s.inRequest:
 		return e.Pos.Key("deliver").Unknown("delivery", e.Deliver, []string{"page", "request"})
 	case !s.inRequest && e.Submit+e.Parameter != "":
 		return e.Pos.Errorf(`"submit_url" and "parameter" need "deliver: request"`)

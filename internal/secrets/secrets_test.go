@@ -46,6 +46,7 @@ func TestFaultsInTheFileAreNamed(t *testing.T) {
 		good + "value_env: PW, value_file: f":                                 `either "value_env" or "value_file"`,
 		good + "value_env: PW, totp: true":                                    "neither a base32 seed",
 		good + "value_env: PW, deliver: requets":                              `did you mean "request"`,
+		good + "value_env: PW, deliver: ":                                     "unknown delivery",
 		good + "value_env: PW, parameter: p":                                  `need "deliver: request"`,
 		good + "value_env: PW, deliver: request, submit_url: /api":            "must start with the site's origin",
 		good + "value_env: PW}\n- {" + good + "value_env: PW":                 "already named",
