@@ -100,7 +100,7 @@ def test_a_secret_that_a_site_echoes_everywhere_reaches_neither_agent_nor_record
 def test_a_placeholder_works_however_it_is_typed(trial, site, secret):
     site.page(
         "/login",
-        """<input id=pw type=password maxlength=20 oninput="window.seen = value"><input id=note>
+        """<input id=pw type=password maxlength=20 oninput="window.seen = value; note.click()"><input id=note>
         <input id=code autocomplete=one-time-code maxlength=6 oninput="value = value.replace(/\\D/g, '')">
         <p id=boxes oninput="event.target.nextSibling?.focus()">"""
         + "<input maxlength=1 autocomplete=one-time-code>" * 6
