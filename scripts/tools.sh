@@ -145,6 +145,13 @@ need_venv() {
   cp "$2" "$venv/installed.txt"
 }
 
+# Debian keeps the server's programs off the PATH, and Homebrew those of each version.
+need_postgres() {
+  local bin
+  have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_package PostgreSQL postgresql postgresql@17
+  have initdb || ! have brew || { bin=$(brew --prefix postgresql@17) && export PATH=$bin/bin:$PATH; }
+}
+
 need_ps() { have ps || install_package ps procps procps; }
 
 need_python() { need_venv venv scripts/requirements.txt; }

@@ -18,6 +18,8 @@ from .waiting import eventually
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 AGENT = "clerk"
+# Each has the key slk_NAME.
+REVIEWERS = ("approver", "controller")
 
 
 def policy(*bodies: str) -> str:
@@ -55,6 +57,11 @@ class Server:
         key = f"slk_{secrets.token_urlsafe(32)}"
         digest = hashlib.sha256(key.encode()).hexdigest()
         (folder / "keys.yaml").write_text(f"agents: [{{agent_id: {AGENT}, key_sha256: '{digest}'}}]\n")
+        with (folder / "keys.yaml").open("a") as keys:
+            keys.write("reviewers:\n")
+            for name in REVIEWERS:
+                digest = hashlib.sha256(f"slk_{name}".encode()).hexdigest()
+                keys.write(f"  - {{reviewer_id: {name}, key_sha256: '{digest}'}}\n")
         (folder / "policy.yaml").write_text(text, encoding="utf-8")
         files = {
             "STATELOCK_POLICY_FILE": "policy.yaml",

@@ -1,5 +1,5 @@
-// Package auth says who a caller is: it keeps the keys file and the single-use tokens
-// of session URLs. It holds only the hashes of both.
+// Package auth says who a caller is: it keeps the keys file, which holds only hashes,
+// and makes keys and the single-use tokens of session URLs.
 package auth
 
 import (

@@ -35,6 +35,7 @@ type commands struct {
 	SigningKey    signingKeyCommand    `cmd:"" help:"Print the public key that evidence is signed with."`
 	Witness       witnessCommand       `cmd:"" help:"Run a server that countersigns other servers' evidence."`
 	SavedSessions savedSessionsCommand `cmd:"" help:"List or delete an agent's saved logins."`
+	Controls      controlsCommand      `cmd:"" help:"List and release what unique rules and limits have counted."`
 	CheckSandbox  checkSandboxCommand  `cmd:"" help:"Check that Chromium starts with the current settings."`
 	Version       versionCommand       `cmd:"" help:"Print the version."`
 

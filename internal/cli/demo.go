@@ -44,6 +44,7 @@ func (demoCommand) Run() error {
 	if err != nil {
 		return err
 	}
+	defer opts.Store.Close()
 	listeners, err := server.Listen("127.0.0.1", 0)
 	if err != nil {
 		return err

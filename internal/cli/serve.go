@@ -13,6 +13,7 @@ import (
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/demo"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/review"
 	"github.com/statelock/statelock/internal/server"
 )
 
@@ -54,6 +55,7 @@ func (c serveCommand) Run() error {
 	if err != nil {
 		return err
 	}
+	defer opts.Store.Close()
 	stopTending, err := tendEvidence(opts.Evidence, settings, opts.Logger)
 	if err != nil {
 		return err
@@ -78,7 +80,7 @@ func (c serveCommand) Run() error {
 	return err
 }
 
-// serverOptions finds the browser, noting it in settings, and opens the evidence folder.
+// serverOptions finds the browser, noting it in settings, and opens the evidence folder and the database.
 func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.Keys) (server.Options, error) {
 	opts := server.Options{
 		Settings: settings,
@@ -106,6 +108,10 @@ func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.K
 	if err := recordConfig(opts.Evidence, "start", policies, keys); err != nil {
 		return opts, err
 	}
+	if opts.Store, err = openStore(settings); err != nil {
+		return opts, err
+	}
+	opts.Reviews = review.NewDesk(opts.Store, settings, opts.Logger)
 	return opts, nil
 }
 

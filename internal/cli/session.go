@@ -23,10 +23,12 @@ func sessionRunner(settings *config.Settings, logger *slog.Logger) func(context.
 			Secrets:     s.Secrets,
 			Login:       s.Login,
 			Evidence:    s.Evidence,
+			Store:       s.Store,
+			Reviews:     s.Reviews,
 			Settings:    settings,
 			Logger:      logger,
 			Launch:      chromium.Launch,
-			OnViolation: func(v session.Violation) { s.OnViolation(v) },
+			OnViolation: func(v session.Violation) { s.OnViolation(v.Rule, v) },
 			Server:      s.Server,
 		})
 	}

@@ -46,6 +46,10 @@ type Settings struct {
 	SavedSessionsDir      string `env:"SAVED_SESSIONS_DIR" doc:"The folder of saved sessions. By default it is saved-sessions in the evidence folder."`
 	MaxConcurrentRequests int    `env:"MAX_CONCURRENT_REQUESTS" envDefault:"4" doc:"How many Statelock.fetch requests one session may have running. A further one is declined."`
 
+	DatabaseURL       string        `env:"DATABASE_URL" doc:"Where reviews, limits and session URLs are kept: postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH. By default state/statelock.db in the evidence folder."`
+	ReviewTimeout     time.Duration `env:"REVIEW_TIMEOUT" envDefault:"300" doc:"Seconds that an action waits for reviewers before it is blocked."`
+	ReviewHistorySize int           `env:"REVIEW_HISTORY_SIZE" envDefault:"1000" doc:"How many decided reviews of each tenant the review API keeps. The evidence keeps all."`
+
 	ChromiumPath         string        `env:"CHROMIUM_PATH" doc:"The browser to run. By default Statelock looks for an installed one."`
 	ChromiumArgs         []string      `env:"CHROMIUM_ARGS" doc:"Extra Chromium flags, separated by spaces. Quote one that holds a space, as in a shell."`
 	ChromiumSandbox      bool          `env:"CHROMIUM_SANDBOX" envDefault:"false" doc:"Run Chromium in its sandbox. On Linux that takes a user other than root, and user namespaces."`

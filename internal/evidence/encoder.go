@@ -125,7 +125,7 @@ func (e *encoder) verdict(v *policy.Verdict, phase policy.Phase) *verdictEntry {
 	}
 	entry := &verdictEntry{
 		Decision: decision(v.Allowed), Reason: e.text(v.Reason), Rule: orNull(v.Rule), PolicyID: orNull(v.PolicyID),
-		Evidence: make(map[string]jsontext.Value, len(v.Evidence)),
+		Evidence: make(map[string]jsontext.Value, len(v.Evidence)), Review: e.review(v.Review),
 	}
 	if !v.Allowed {
 		entry.Phase = orNull(string(cmp.Or(v.Phase, phase)))

@@ -101,9 +101,14 @@ type Shot int
 const (
 	Before Shot = iota
 	After
+	// Reviewed is the page as a reviewer saw it.
+	Reviewed
 )
 
 func (s Shot) file() string {
+	if s == Reviewed {
+		return ReviewScreenshot
+	}
 	if s == After {
 		return "post-screenshot.jpg"
 	}

@@ -102,6 +102,7 @@ type verdictEntry struct {
 	Rule     *string                   `json:"rule"`
 	PolicyID *string                   `json:"policy_id"`
 	Evidence map[string]jsontext.Value `json:"evidence"`
+	Review   jsontext.Value            `json:"review,omitzero"`
 }
 
 func newHeader(id Identity, at time.Time) headerEntry {

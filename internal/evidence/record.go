@@ -93,6 +93,9 @@ func newRecord(id Identity, i *intentEntry) *record {
 			State: &recordState{},
 		},
 	}
+	if i.Verdict != nil {
+		r.Review = i.Verdict.Review
+	}
 	if i.MessageID != 0 {
 		r.Context.MessageID = &i.MessageID
 	}
@@ -139,6 +142,9 @@ func (r *record) finish(o *outcomeEntry) {
 
 // attach names a screenshot in its state, and reports whether it is the first.
 func (r *record) attach(which Shot) bool {
+	if which == Reviewed {
+		return true // The review names it.
+	}
 	state := &r.Context.State
 	if which == After {
 		state = &r.Context.PostState

@@ -36,8 +36,8 @@ type Session interface {
 	Ended() bool
 	// Cause returns the number of the action that led to a request, or 0.
 	Cause(*page.Frame) int
-	// Judge applies the request rules.
-	Judge(*page.Frame, policy.Request) policy.Verdict
+	// Judge applies the request rules. It may wait for a reviewer, until the context ends.
+	Judge(context.Context, *page.Frame, policy.Request) policy.Verdict
 	// Stop reports a violation. With declined set, the session goes on. It does not wait.
 	Stop(f *page.Frame, r evidence.Request, v policy.Verdict, declined bool)
 }

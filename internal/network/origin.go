@@ -22,6 +22,8 @@ type origin struct {
 	author    page.Author
 	// blocked is set when the announcement alone was enough to block the request.
 	blocked bool
+	// givenUp is called when the request ends. The Monitor's mu guards it.
+	givenUp func()
 
 	attributed sync.Once
 	by         string
@@ -87,6 +89,9 @@ func (m *Monitor) finished(id string) {
 	delete(m.sockets, id)
 	// A request that the page has given up, such as a beacon, may still be on its way to being paused.
 	if o := m.origins[id]; o != nil {
+		if o.givenUp != nil {
+			o.givenUp()
+		}
 		time.AfterFunc(2*m.Settings.AttributionTimeout, func() {
 			m.mu.Lock()
 			defer m.mu.Unlock()

@@ -122,7 +122,9 @@ func (m *Monitor) decide(r *request, f *page.Frame, line evidence.Request, form 
 		verdict = policy.Block(RuleAgentCode, "Blocked "+what+" because it would send a form a second time; load the page by its URL")
 	}
 	if verdict.Allowed && m.Policy.WatchesRequest(line.Method, line.URL) {
-		verdict = m.Session.Judge(f, r.forRules())
+		wanted, done := m.whileWanted(r)
+		defer done()
+		verdict = m.Session.Judge(wanted, f, r.forRules())
 	}
 	if !verdict.Allowed {
 		m.Session.Stop(f, line, verdict, declined)

@@ -61,6 +61,8 @@ type Sight struct {
 	Scripted bool
 	// Look identifies the page's appearance, for Tab.Picture.
 	Look string
+	// Viewport is that of the top page.
+	Viewport Size
 
 	batch int
 }
@@ -89,6 +91,7 @@ type report struct {
 	Hidden    bool   `json:"hidden"`
 	Look      string `json:"look"`
 	Batch     int    `json:"batch"`
+	Viewport  Size   `json:"viewport"`
 
 	guard  *world
 	forged string
@@ -142,7 +145,7 @@ func newSight(frames []*Frame, reports []*report) *Sight {
 		Frames: frames, Rewired: last.Wiring != last.honest().Wiring, Look: reports[0].Look, batch: last.Batch,
 		Activates: last.Activates, Typing: last.Typing, Password: last.Password, Scripted: last.Scripted,
 	}
-	s.Target = last.Target
+	s.Target, s.Viewport = last.Target, reports[0].Viewport
 	honest := policy.Observation{Target: last.honest().Target}
 	for _, r := range reports {
 		s.Documents = append(s.Documents, r.Values)

@@ -20,6 +20,8 @@ type Tab struct {
 
 	dialog       bool
 	dialogClosed time.Time
+	// reviews counts the waits for a reviewer.
+	reviews int
 	// pending holds the unfinished requests and page loads, by request or frame id.
 	pending map[string]*work
 	count   int
@@ -173,6 +175,7 @@ func (b *Browser) Requested(f *Frame) {
 func (tab *Tab) committed(f *Frame) {
 	if f.IsTop() {
 		tab.loads++
+		tab.browser.wake()
 		tab.disarmStall()
 		// Chromium reports no end for what the last document left unfinished.
 		for id := range tab.pending {
@@ -253,7 +256,7 @@ func (tab *Tab) Within(parent context.Context, limit time.Duration) (context.Con
 				left = max(left, min(held, limit))
 			}
 		}
-		if tab.dialog && !tab.closed {
+		if (tab.dialog || tab.reviews > 0) && !tab.closed {
 			left = limit
 		}
 		if left > 0 && ctx.Err() == nil {

@@ -63,13 +63,13 @@ func (a *Agent) Before(act Action, obs Observation, mem Memory) Verdict {
 				if !c.runs(act, s) {
 					continue
 				}
-				if v, failure := c.check(&Input{scene: s, page: page}); failure != nil {
+				if v, failure := c.check(&Input{scene: s, page: page}); failure != nil && !s.object(c, v) {
 					return v
 				}
 			}
 		}
 	}
-	return Verdict{Allowed: true, Reason: "No policy rule blocked this action.", Basis: s.basis()}
+	return s.conclude(Verdict{Allowed: true, Reason: "No policy rule blocked this action.", Basis: s.basis()}, act.Activation || act.Shortcut)
 }
 
 func unobserved(phase Phase) Verdict {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/statelock/statelock/internal/policy/amount"
 	"github.com/statelock/statelock/internal/policy/pattern"
@@ -23,6 +24,7 @@ type field struct {
 	scope    scope.Scope
 	origins  scope.Origins
 	remember bool
+	maxAge   time.Duration
 }
 
 type fieldSpec struct {
@@ -40,6 +42,7 @@ type fieldSpec struct {
 	Scope     string        `yaml:"url_contains"`
 	Origins   scope.Origins `yaml:"allowed_origins"`
 	Remember  bool          `yaml:"remember"`
+	MaxAge    string        `yaml:"max_age"`
 }
 
 func (l *loader) field(a *Agent, p *policy, n *yamlfile.Node) {
@@ -62,6 +65,7 @@ func (l *loader) field(a *Agent, p *policy, n *yamlfile.Node) {
 		l.fail(at.Key("name"), "a field's name has letters, digits and _, and does not start with a digit")
 	}
 	l.fieldSource(&spec)
+	l.maxAge(f, &spec)
 	if spec.Selector != "" {
 		f.query = &Query{
 			ID: len(a.fields), Selector: spec.Selector, Attribute: spec.Attribute,

@@ -69,6 +69,9 @@ func (in *Input) lookUp(name string) Value {
 	defined := in.scene.agent.fieldNamed
 	if local, ok := strings.CutPrefix(name, rememberedPrefix); ok && defined[local] != nil {
 		kept, found := in.scene.memory[local]
+		if kept.stale {
+			return Value{Problem: "it was last seen longer ago than its max_age; visit its page again"}
+		}
 		return Value{Text: kept.Value, Found: found, locale: defined[local].locale}
 	}
 	p, f := in.page, defined[name]

@@ -21,6 +21,8 @@ type Remembered struct {
 	CapturedAt time.Time `json:"captured_at"`
 	// Sequence is the action at which the value was read, if the caller notes it.
 	Sequence *int `json:"sequence"`
+
+	stale bool
 }
 
 // Remembers returns what to read from a document at url for Remember, and

@@ -14,6 +14,8 @@ type Action struct {
 	KeyUp bool
 	// Upload is set when the action gives files to the page.
 	Upload *Upload
+	// Shortcut is set when Key goes down with Ctrl, Alt or Meta.
+	Shortcut bool
 }
 
 // An Observation is what was read from a tab at one moment.

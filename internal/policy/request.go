@@ -26,6 +26,8 @@ type requestTrigger struct {
 	methods []string
 	scope   scope.Scope
 	locale  *amount.Locale
+	// written is url_contains as the policy has it.
+	written string
 }
 
 var methodForm = regexp.MustCompile(`^[A-Za-z-]+$`)
@@ -37,7 +39,7 @@ func (l *loader) requestTrigger(n *yamlfile.Node) *requestTrigger {
 		Locale string         `yaml:"locale"`
 	}
 	l.decode(n, "request", `"request"`, &spec)
-	t := &requestTrigger{scope: l.scope(n.Pos, "url_contains", spec.Scope), locale: l.locale(n.Pos, spec.Locale)}
+	t := &requestTrigger{scope: l.scope(n.Pos, "url_contains", spec.Scope), locale: l.locale(n.Pos, spec.Locale), written: spec.Scope}
 	if spec.Method == nil {
 		return t
 	}
@@ -148,11 +150,15 @@ func (a *Agent) Request(req Request, locked *Observation, mem Memory, used Usage
 		if pages := s.pagesOf(c.policy); pages != nil {
 			in.page = pages[len(pages)-1]
 		}
-		if v, failure := c.check(in); failure != nil {
+		if v, failure := c.check(in); failure != nil && !s.object(c, v) {
 			return v, used
 		}
 	}
-	return Verdict{Allowed: true, Reason: "No policy rule blocked this request."}, r.usage
+	v := s.conclude(Verdict{Allowed: true, Reason: "No policy rule blocked this request.", Usage: r.usage}, true)
+	if !v.Allowed {
+		return v, used
+	}
+	return v, r.usage
 }
 
 // BodyLimit says how many bytes of a request's body the rules may read.

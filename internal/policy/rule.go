@@ -31,6 +31,7 @@ var rules = map[string]func() Rule{
 	"require_page_text":   func() Rule { return &requirePageText{} },
 	"restrict_downloads":  func() Rule { return &restrictDownloads{} },
 	"restrict_uploads":    func() Rule { return &restrictUploads{} },
+	"unique":              func() Rule { return &unique{} },
 }
 
 // A Failure says why a rule does not hold.
@@ -52,6 +53,8 @@ type condition struct {
 	fields []string
 
 	readsText, forbids, onActivations bool
+	// approvals is how many reviewers may overrule a failure, or 0 if none may.
+	approvals int
 }
 
 func (l *loader) condition(a *Agent, p *policy, phase Phase, n *yamlfile.Node) *condition {
@@ -97,12 +100,7 @@ func (l *loader) options(c *condition, e yamlfile.Entry) bool {
 	if misplaced != nil {
 		l.fail(e.Value.Pos.Key("trigger"), `"trigger" goes beside the rule, not among its options`)
 	}
-	options, onFail := options.Cut("on_fail")
-	if onFail != nil {
-		var value string
-		l.decode(onFail, "option", `"on_fail"`, &value)
-		l.choice(e.Value.Pos, "on_fail", value, "block")
-	}
+	options = l.onFail(c, options)
 	return l.decode(options, "option", "the options of "+e.Key, c.rule)
 }
 

@@ -1,18 +1,24 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
+	"time"
 
 	"github.com/cockroachdb/apd/v3"
 )
 
 // limit holds while a session's matching requests, or the sum of one of their
-// fields, stay within Max.
+// fields, stay within Max. With Per it counts those of all the agent's sessions in that time.
 type limit struct {
-	Sum string `yaml:"sum"`
-	Max string `yaml:"max,required"`
+	Sum  string `yaml:"sum"`
+	Max  string `yaml:"max,required"`
+	Per  string `yaml:"per"`
+	Name string `yaml:"name"`
 
-	max *apd.Decimal
+	max     *apd.Decimal
+	per     time.Duration
+	control string
 }
 
 // Usage holds a session's total under each limit. It is never changed in place,
@@ -39,6 +45,12 @@ func (r *limit) Prepare(s *Setup) {
 	if r.max, ok = constant(r.Max); !ok || r.max.Sign() < 0 {
 		s.Errorf("max", `"max" must be a plain number, 0 or more`)
 	}
+	if r.per, ok = period(r.Per); !ok && s.options.Has("per") {
+		s.Errorf("per", `"per" must be %s`, periodForm)
+	} else if !ok && s.options.Has("name") {
+		s.Errorf("name", `"name" needs "per", since a limit on one session is not stored`)
+	}
+	r.control = s.control(r.Name, cmp.Or(r.Sum, "count"))
 }
 
 func (r *limit) Check(in *Input) *Failure {
@@ -58,6 +70,10 @@ func (r *limit) Check(in *Input) *Failure {
 			return blocked("%s is negative, and cannot count toward a limit", v)
 		}
 	}
+	if r.per > 0 {
+		in.claim(Claim{Control: r.control, Amount: step, Max: r.max, Per: r.per}, v)
+		return nil
+	}
 	total := new(apd.Decimal).Set(step)
 	if used := in.request.usage.totals[r]; used != nil {
 		// The base context does not round.
@@ -65,9 +81,10 @@ func (r *limit) Check(in *Input) *Failure {
 			return notAnAmount(v, err)
 		}
 	}
+	// It counts even past the limit, in case a reviewer lets it through.
+	in.request.usage = in.request.usage.with(r, total)
 	switch {
 	case total.Cmp(r.max) <= 0:
-		in.request.usage = in.request.usage.with(r, total)
 		return nil
 	case r.Sum == "":
 		return blocked("this session has reached its limit of %s such requests", r.Max)

@@ -18,6 +18,11 @@ type scene struct {
 	// upload and download are set when that is what is judged.
 	upload   *Upload
 	download *Download
+
+	objections []Objection
+	claims     []Claim
+	// keyed is set when a rule with a key trigger objects.
+	keyed bool
 }
 
 type page struct {

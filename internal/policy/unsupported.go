@@ -12,12 +12,7 @@ import (
 // trigger and option (of a rule).
 var unsupported = []string{
 	"policy mask",
-	"field max_age",
 	"rule visual_assert",
-	"rule unique",
-	"option on_fail: review",
-	"option approvals",
-	"option per",
 }
 
 // supported reports each unsupported key of a mapping and returns the rest.

@@ -22,6 +22,14 @@ type Verdict struct {
 	Evidence map[string]any
 	// Basis says what an allowing verdict read, one entry per document.
 	Basis []Basis
+	// Objections is set when only rules with on_fail: review failed, so that a reviewer may allow it.
+	Objections []Objection
+	// Claims must be reserved in the store before what was judged may happen.
+	Claims []Claim
+	// Usage is what the session will have used once a judged request is sent.
+	Usage Usage
+	// Review is set once the objections have been before a reviewer.
+	Review *Review
 }
 
 // Block returns the verdict of a built-in check that failed before an action.

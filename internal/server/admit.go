@@ -12,6 +12,7 @@ import (
 
 	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/store"
 )
 
 const (
@@ -30,6 +31,10 @@ type refusal struct {
 
 func unauthenticated(cause error) *refusal {
 	return &refusal{closeNotAdmitted, "authentication failed", cause}
+}
+
+func databaseFailed(cause error) *refusal {
+	return &refusal{websocket.StatusInternalError, "cannot use its database; its log has the cause", cause}
 }
 
 func notRegistered(agentID string) string {
@@ -67,14 +72,16 @@ func (s *Server) connect(ctx context.Context, admit func(*http.Request) (auth.Gr
 			_ = conn.Close(refused.code, strings.ToValidUTF8(reason[:min(len(reason), maxCloseReason)], ""))
 			return
 		}
-		s.opts.RunSession(ctx, conn, session)
+		s.run(ctx, conn, session)
 	}
 }
 
 func (s *Server) admitByToken(r *http.Request) (auth.Grant, *refusal) {
-	grant, ok := s.tokens.Redeem(r.PathValue("token"), s.now())
-	if !ok {
+	grant, err := s.opts.Store.RedeemToken(r.Context(), r.PathValue("token"), s.now())
+	if errors.Is(err, store.ErrNotFound) {
 		return grant, &refusal{closeNotAdmitted, "authentication failed: this session URL is unknown, used or expired", nil}
+	} else if err != nil {
+		return grant, databaseFailed(err)
 	}
 	return grant, nil
 }
@@ -99,16 +106,26 @@ func (s *Server) admitByHeaders(r *http.Request) (auth.Grant, *refusal) {
 	return auth.Grant{Agent: agent, SessionID: id.String()}, nil
 }
 
-// begin claims the session's id, by opening its evidence.
+// begin claims the session's id, in the store and by opening its evidence.
 func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	agent, id := grant.Agent, grant.SessionID
 	rules, ok := s.opts.Policies.Agent(agent.ID)
 	if !ok {
 		return Session{}, &refusal{closeNotAdmitted, notRegistered(agent.ID), nil}
 	}
+	used := &refusal{closeBadSessionID, "session id already used: " + id, nil}
+	err := s.opts.Store.BeginSession(context.Background(), store.Session{ID: id, TenantID: agent.Tenant, AgentID: agent.ID, StartedAt: s.now()})
+	if errors.Is(err, store.ErrUsed) {
+		return Session{}, used
+	} else if err != nil {
+		return Session{}, databaseFailed(err)
+	}
 	record, err := s.opts.Evidence.Begin(evidence.Identity{SessionID: id, AgentID: agent.ID, TenantID: agent.Tenant}, s.opts.Policies.Files()...)
+	if err != nil {
+		err = errors.Join(err, s.opts.Store.ForgetSession(context.Background(), id))
+	}
 	if errors.Is(err, evidence.ErrUsed) {
-		return Session{}, &refusal{closeBadSessionID, "session id already used: " + id, nil}
+		return Session{}, used
 	} else if err != nil {
 		return Session{}, &refusal{websocket.StatusInternalError, "cannot write evidence; its log has the cause", err}
 	}
@@ -118,7 +135,9 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 		Secrets:     s.opts.Secrets,
 		Login:       s.login(grant),
 		Evidence:    record,
+		Store:       s.opts.Store,
+		Reviews:     s.opts.Reviews,
 		Server:      s.addr,
-		OnViolation: func(violation any) { s.violations.put(id, ownedViolation{agent, violation}) },
+		OnViolation: func(rule string, violation any) { s.keepViolation(agent, id, rule, violation) },
 	}, nil
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,6 +23,8 @@ import (
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/review"
+	"github.com/statelock/statelock/internal/store"
 )
 
 const testPolicy = `
@@ -36,17 +39,23 @@ var testKeys = map[string]auth.Identity{
 	"slk_reader":      {Role: auth.Agent, ID: "reader", Tenant: "acme"},
 	"slk_no_policy":   {Role: auth.Agent, ID: "stranger", Tenant: "acme"},
 	"slk_reviewer":    {Role: auth.Reviewer, ID: "payer", Tenant: "acme"},
+	"slk_second":      {Role: auth.Reviewer, ID: "second", Tenant: "acme"},
+	"slk_outsider":    {Role: auth.Reviewer, ID: "outsider", Tenant: "other"},
 	"slk_auditor":     {Role: auth.Auditor, ID: "payer", Tenant: "acme"},
 }
 
 type object = map[string]any
 
-// A harness is a server whose sessions record a violation, say who they are, and wait.
+// A harness is a server whose sessions record a violation if they are the payer's, say who they are, and wait.
 type harness struct {
 	t        *testing.T
 	url      string
 	evidence string
 	logFile  string
+	store    *store.Store
+	settings *config.Settings
+	logger   *slog.Logger
+	desk     *review.Desk
 	ahead    atomic.Int64 // how far the server's clock is ahead
 	running  atomic.Int32
 	stop     func()
@@ -66,12 +75,19 @@ func start(t *testing.T, environ ...string) *harness {
 		keysFile = must(auth.WithKey("keys.yaml", keysFile, who, auth.HashKey(key)))
 	}
 	log := must(os.Create(h.logFile))
+	settings, logger := must(config.Load(environ)), slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	h.store = must(store.Open(t.Context(), cmp.Or(settings.DatabaseURL, "sqlite:"+filepath.Join(t.TempDir(), "state.db"))))
+	t.Cleanup(func() { _ = h.store.Close() })
+	h.settings, h.logger = settings, logger
+	h.desk = review.NewDesk(h.store, settings, logger)
 	s := New(Options{
-		Settings:   must(config.Load(environ)),
+		Settings:   settings,
+		Store:      h.store,
+		Reviews:    h.desk,
 		Policies:   must(policy.Load(policy.File{Name: "policy.yaml", Data: []byte(testPolicy)})),
 		Keys:       must(auth.ParseKeys("keys.yaml", keysFile)),
 		Evidence:   must(evidence.Open(h.evidence, evidence.Options{})),
-		Logger:     slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		Logger:     logger,
 		RunSession: h.runSession,
 	})
 	s.now = func() time.Time { return time.Now().Add(time.Duration(h.ahead.Load())) }
@@ -102,7 +118,9 @@ func (h *harness) runSession(ctx context.Context, conn *websocket.Conn, s Sessio
 	h.running.Add(1)
 	defer h.running.Add(-1)
 	defer s.Evidence.Close()
-	s.OnViolation(object{"session_id": s.ID, "rule": "test"})
+	if s.AgentID == "payer" {
+		s.OnViolation("test", object{"session_id": s.ID, "rule": "test"})
+	}
 	_ = wsjson.Write(ctx, conn, object{"id": s.ID, "who": s.TenantID + "/" + s.AgentID})
 	_, _, _ = conn.Read(ctx)
 }

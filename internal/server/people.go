@@ -16,7 +16,7 @@ type personHandler func(w http.ResponseWriter, r *http.Request, person auth.Iden
 func (s *Server) forRole(role auth.Role, handler personHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if s.authOff() {
-			name := cmp.Or(r.Header.Get("X-Statelock-"+string(role)+"-Id"), "anonymous")
+			name := cmp.Or(r.Header.Get("X-Statelock-"+string(role)+"-Id"), "local-"+string(role))
 			handler(w, r, auth.Identity{Role: role, ID: strings.ToValidUTF8(name, "?"), Tenant: auth.DefaultTenant})
 			return
 		}

@@ -45,7 +45,8 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	route("GET", "/sign-in/reviewer", s.forRole(auth.Reviewer, describePerson))
 	route("GET", "/sign-in/auditor", s.forRole(auth.Auditor, describePerson))
 	s.routeAudit(route)
-	web.Mount(mux, "audit")
+	s.reviewRoutes(route)
+	web.Mount(mux, "audit", "review")
 	if s.opts.Demo != nil {
 		mux.Handle("/demo/", s.opts.Demo)
 	}

@@ -5,6 +5,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -18,7 +19,9 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/logins"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/review"
 	"github.com/statelock/statelock/internal/secrets"
+	"github.com/statelock/statelock/internal/store"
 )
 
 // Options holds what a server is made of.
@@ -29,6 +32,8 @@ type Options struct {
 	Secrets  *secrets.Set  // Nil without a secrets file.
 	Logins   *logins.Vault // Nil when saved sessions are off.
 	Evidence *evidence.Store
+	Store    *store.Store
+	Reviews  *review.Desk
 	Logger   *slog.Logger
 	Demo     http.Handler // Serves /demo/ when set.
 
@@ -45,21 +50,23 @@ type Session struct {
 	Secrets  *secrets.Set
 	Login    *logins.Login // Nil without a saved session.
 	Evidence *evidence.Session
+	Store    *store.Store
+	Reviews  *review.Desk
 	Server   net.Addr // The first listener's address.
 
 	// OnViolation keeps a value for GET /violations/<id> to serve as JSON. Call it
 	// before telling the agent, which may ask at once.
-	OnViolation func(violation any)
+	OnViolation func(rule string, violation any)
 }
 
 // A Server serves once.
 type Server struct {
-	opts       Options
-	log        *slog.Logger
-	now        func() time.Time
-	addr       net.Addr
-	tokens     auth.Tokens
-	violations *violations
+	opts Options
+	log  *slog.Logger
+	now  func() time.Time
+	addr net.Addr
+	// running holds the context.CancelCauseFunc of each session, by its id.
+	running sync.Map
 
 	// connections counts WebSocket handlers, which http.Server stops tracking at the upgrade.
 	connections sync.WaitGroup
@@ -68,10 +75,9 @@ type Server struct {
 // New returns a server that is not yet serving.
 func New(opts Options) *Server {
 	return &Server{
-		opts:       opts,
-		log:        opts.Logger,
-		now:        time.Now,
-		violations: newViolations(opts.Settings.ViolationRegistrySize),
+		opts: opts,
+		log:  opts.Logger,
+		now:  time.Now,
 	}
 }
 
@@ -81,6 +87,11 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 	ctx, endSessions := context.WithCancel(ctx)
 	defer endSessions()
 	s.addr = listeners[0].Addr()
+	leave, err := s.join(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot use the database: %w", err)
+	}
+	defer leave()
 	httpServer := &http.Server{
 		Handler:           s.routes(ctx),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -93,7 +104,6 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 	for _, l := range listeners {
 		go func() { failed <- httpServer.Serve(l) }()
 	}
-	var err error
 	select {
 	case err = <-failed:
 	case <-ctx.Done():

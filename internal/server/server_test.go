@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/store"
 )
 
 const authOff = "STATELOCK_AUTH_MODE=none"
@@ -92,7 +92,7 @@ func TestSessionRequests(t *testing.T) {
 	for _, credential := range []string{"slk_wrong", "slk_reviewer", "slk_auditor", "Authorization: Basic slk_payer"} {
 		h.want(401, "POST", "/sessions", "{}", credential)
 	}
-	for range auth.MaxUnusedTokens {
+	for range store.MaxUnusedURLs {
 		h.want(200, "POST", "/sessions", "{}", "Authorization: bearer slk_reader")
 	}
 	h.want(429, "POST", "/sessions", "{}", "slk_reader")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/store"
 )
 
 const maxBodyBytes = 64 << 10
@@ -70,9 +71,11 @@ func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, agent a
 	if request.SavedSessionName != nil {
 		grant.SavedSession = *request.SavedSessionName
 	}
-	token, err := s.tokens.Issue(grant, now)
-	if err != nil {
+	token, err := s.opts.Store.IssueToken(r.Context(), grant, now)
+	if errors.Is(err, store.ErrTooManyURLs) {
 		refuse(w, http.StatusTooManyRequests, err.Error())
+		return
+	} else if !s.found(w, err, "") {
 		return
 	}
 	cdpURL, wsURL := sessionURLs(r, token)
@@ -127,8 +130,7 @@ func sessionURLs(r *http.Request, token string) (cdpURL, wsURL string) {
 
 func (s *Server) describeBrowser(w http.ResponseWriter, r *http.Request) {
 	token := r.PathValue("token")
-	if !s.tokens.Valid(token, s.now()) {
-		refuse(w, http.StatusNotFound, "this session URL is unknown, used or expired; ask for a new one")
+	if !s.found(w, s.opts.Store.CheckToken(r.Context(), token, s.now()), "this session URL is unknown, used or expired; ask for a new one") {
 		return
 	}
 	_, wsURL := sessionURLs(r, token)

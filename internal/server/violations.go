@@ -1,50 +1,26 @@
 package server
 
 import (
+	"context"
+	"encoding/json"
+	"errors"
 	"net/http"
-	"sync"
 
 	"github.com/google/uuid"
 
 	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/store"
 )
 
-// violations remembers the latest violation of each of the last few sessions to have one.
-type violations struct {
-	size int
-
-	mu        sync.Mutex
-	bySession map[string]ownedViolation // guarded by mu
-	order     []string                  // guarded by mu; session ids, oldest first
-}
-
-type ownedViolation struct {
-	owner auth.Identity
-	body  any
-}
-
-func newViolations(size int) *violations {
-	return &violations{size: size, bySession: map[string]ownedViolation{}}
-}
-
-func (v *violations) put(sessionID string, violation ownedViolation) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if _, known := v.bySession[sessionID]; !known {
-		v.order = append(v.order, sessionID)
+func (s *Server) keepViolation(agent auth.Identity, sessionID, rule string, violation any) {
+	body, err := json.Marshal(violation)
+	if err == nil {
+		kept := store.Violation{SessionID: sessionID, TenantID: agent.Tenant, AgentID: agent.ID, JSON: body}
+		err = s.opts.Store.PutViolation(context.Background(), kept, rule, s.opts.Settings.ViolationRegistrySize, s.now())
 	}
-	v.bySession[sessionID] = violation
-	if len(v.order) > v.size {
-		delete(v.bySession, v.order[0])
-		v.order = v.order[1:]
+	if err != nil {
+		s.log.Error("cannot store a violation; the evidence has it", "session", sessionID, "error", err)
 	}
-}
-
-func (v *violations) get(sessionID string) (ownedViolation, bool) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	violation, ok := v.bySession[sessionID]
-	return violation, ok
 }
 
 func (s *Server) getViolation(w http.ResponseWriter, r *http.Request) {
@@ -53,11 +29,26 @@ func (s *Server) getViolation(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// An agent that chose its session's id asks in its own spelling.
-	id, err := uuid.Parse(r.PathValue("id"))
-	violation, found := s.violations.get(id.String())
-	if err != nil || !found || (!s.authOff() && violation.owner != agent) {
-		refuse(w, http.StatusNotFound, "No violation recorded for session")
-		return
+	id, _ := uuid.Parse(r.PathValue("id"))
+	violation, err := s.opts.Store.Violation(r.Context(), id.String())
+	if err == nil && (uuid.Validate(r.PathValue("id")) != nil || !s.authOff() && (violation.TenantID != agent.Tenant || violation.AgentID != agent.ID)) {
+		err = store.ErrNotFound
 	}
-	answer(w, http.StatusOK, violation.body)
+	if s.found(w, err, "No violation recorded for session") {
+		answer(w, http.StatusOK, json.RawMessage(violation.JSON))
+	}
+}
+
+// found reports whether a call to the store succeeded, and answers if it did not.
+func (s *Server) found(w http.ResponseWriter, err error, missing string) bool {
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		refuse(w, http.StatusNotFound, missing)
+	case errors.Is(err, context.Canceled): // The caller has gone.
+	case err != nil:
+		s.log.Error("cannot use the database", "error", err)
+		w.Header().Set("Retry-After", "5")
+		refuse(w, http.StatusServiceUnavailable, "Statelock's database failed; the server's log has the cause")
+	}
+	return err == nil
 }

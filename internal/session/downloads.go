@@ -145,7 +145,7 @@ func (s *session) judgePage(d *download, intent *evidence.Intent) (shadow []poli
 		}
 		verdict = s.Policy.Before(policy.Action{}, seen, s.remembered())
 	}
-	intent.Verdict = verdict
+	intent.Verdict = verdict.Undeferred()
 	return shadow
 }
 

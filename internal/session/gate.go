@@ -30,6 +30,7 @@ type activation struct {
 	observation policy.Observation
 	mark        page.Mark
 	sequence    int
+	sight       *page.Sight
 }
 
 // perform takes an action through the gate, and reports whether the page got it.
@@ -73,8 +74,8 @@ func (s *session) perform(a *action) bool {
 	return false
 }
 
-// judge observes the frame, arms the lock and decides. It sets the action's sight, if the page could be read.
-func (s *session) judge(f *page.Frame, a *action) policy.Verdict {
+// examine observes the frame, arms the lock and decides. It sets the action's sight, if the page could be read.
+func (s *session) examine(f *page.Frame, a *action) policy.Verdict {
 	ctx, cancel := f.Tab.Within(s.ctx, s.Settings.CaptureTimeout)
 	defer cancel()
 	sight, err := observe(ctx, f, page.Plan{
@@ -94,8 +95,10 @@ func (s *session) judge(f *page.Frame, a *action) policy.Verdict {
 	memory := s.remember(sight, "action")
 	decide := func(seen policy.Observation) policy.Verdict { return s.Policy.Before(a.Action, seen, memory) }
 	verdict := decide(sight.Observation)
-	if verdict.Allowed {
-		if forgery := s.forgery(sight, verdict, decide, a); forgery != "" {
+	if judgeable(verdict) {
+		// A reviewer, too, must be shown the values as the site made them.
+		waived := func(seen policy.Observation) policy.Verdict { return decide(seen).Waiving(verdict.Objections) }
+		if forgery := s.forgery(sight, verdict, waived, a); forgery != "" {
 			return policy.Block(ruleTampering, "Blocked action because the agent "+forgery)
 		}
 	}
@@ -119,7 +122,7 @@ func (s *session) admit(a *action, verdict policy.Verdict) (sequence int, ok boo
 	intent.AwaitsOutcome = s.awaitsOutcome(a)
 	if sequence, ok = s.record(intent, a.Activation); ok && a.Activation {
 		tab := a.sight.Frame().Tab
-		last := activation{a.sight.Observation, tab.Mark(), sequence}
+		last := activation{a.sight.Observation, tab.Mark(), sequence, a.sight}
 		s.mu.Lock()
 		s.activations[tab] = last
 		s.mu.Unlock()

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -30,6 +31,8 @@ type action struct {
 	passive bool
 	// scripted is set when it stands for a click by agent code, whose element it must hit.
 	scripted bool
+	// char is set for the event that gives a key's character apart from its press.
+	char bool
 
 	target *page.Target
 	// command is nil for an action of Statelock's own making.
@@ -79,7 +82,7 @@ func (s *session) input(c *command) {
 	}
 	a := newAction(c.Method, p)
 	a.params, a.target, a.command = c.Params, c.target, c
-	if s.dragFiles(a, p.Data.Files) {
+	if s.dragFiles(a, p.Data.Files) && s.takesIn(a) {
 		s.actions.add(func() { s.enter(a, p) })
 	}
 }
@@ -136,7 +139,8 @@ func (a *action) describeKey(p inputParams) {
 	case p.Key == " ", p.Code == "Space", p.KeyCode == 32, p.Text == " ":
 		a.Key, a.Activation, a.Commit, a.releases = " ", true, a.KeyUp, a.KeyUp
 	}
-	a.aim = page.Aim{Key: a.Key}
+	a.aim, a.char = page.Aim{Key: a.Key}, p.Type == "char"
+	a.Shortcut = p.Modifiers&^shiftKey != 0 && !a.KeyUp && !slices.Contains([]string{"Control", "Alt", "AltGraph", "Meta", "Shift"}, a.Key)
 	shortcut := altKey
 	if runtime.GOOS == "darwin" {
 		shortcut |= controlKey

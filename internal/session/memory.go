@@ -11,7 +11,7 @@ import (
 func (s *session) remembered() policy.Memory {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.memory
+	return s.Policy.Aged(s.memory, time.Now())
 }
 
 // remember keeps the remembered fields that a sight shows, as the site made them, and returns the memory.
@@ -27,7 +27,7 @@ func (s *session) remember(sight *page.Sight, source string) policy.Memory {
 			s.memory = s.Policy.Remember(s.memory, doc, source, time.Now())
 		}
 	}
-	return s.memory
+	return s.Policy.Aged(s.memory, time.Now())
 }
 
 func (s *session) remembers(f *page.Frame) bool {

@@ -12,7 +12,10 @@ import (
 	"github.com/statelock/statelock/internal/policy"
 )
 
-const ruleSynthetic = "synthetic_event"
+const (
+	ruleSynthetic    = "synthetic_event"
+	methodJudgeAgain = "Statelock.judgeAgain"
+)
 
 // A watcher answers for a session what its pages ask and report.
 type watcher struct{ *session }
@@ -123,7 +126,7 @@ func (s *session) judgeChange(q *page.Question) page.Answer {
 func (s *session) judgeAgain(q *page.Question) page.Answer {
 	again := &action{
 		Action: policy.Action{Activation: q.Activates, Commit: q.Commit}, aim: page.Aim{Asked: true},
-		method: "Statelock.judgeAgain", kind: evidence.KindSynthetic, params: cdp.Encode(cdp.Object{"type": q.What}),
+		method: methodJudgeAgain, kind: evidence.KindSynthetic, params: cdp.Encode(cdp.Object{"type": q.What}),
 	}
 	var judged *page.Sight
 	s.mu.Lock()

@@ -12,6 +12,7 @@ import (
 
 func (s *session) write(intent evidence.Intent, durable bool) (sequence int, err error) {
 	intent.Remembered = s.remembered()
+	defer func() { s.fileReview(intent.Verdict, sequence) }()
 	s.recording.Lock()
 	defer s.recording.Unlock()
 	s.sequence++

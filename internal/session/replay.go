@@ -11,8 +11,15 @@ import (
 
 // replayClick puts a real, governed click in the place of one that agent code made.
 func (s *session) replayClick(f *page.Frame) {
+	if !s.takesScriptClick(f) {
+		return
+	}
 	end := sync.OnceFunc(s.replays.begin())
-	patience := time.AfterFunc(s.Settings.ReplayWait, end)
+	patience := time.AfterFunc(s.Settings.ReplayWait, func() {
+		if !s.holds.active() {
+			end()
+		}
+	})
 	s.actions.add(func() {
 		defer patience.Stop()
 		defer end()

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"context"
+
 	"github.com/statelock/statelock/internal/cdp"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/page"
@@ -35,19 +37,20 @@ func (t traffic) Cause(f *page.Frame) int {
 	return 0
 }
 
-func (t traffic) Judge(f *page.Frame, request policy.Request) (verdict policy.Verdict) {
+func (t traffic) Judge(wanted context.Context, f *page.Frame, request policy.Request) (verdict policy.Verdict) {
 	var locked *policy.Observation
+	var cause *activation
 	if last, recent := t.cause(f); recent {
-		locked = &last.observation
+		locked, cause = &last.observation, &last
 	}
 	defer func() { t.shadowRequest(f, request, locked, verdict) }()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	verdict, t.usage = t.Policy.Request(request, locked, t.memory, t.usage)
-	return verdict
+	return t.judgeRequest(wanted, f, request, cause)
 }
 
 func (t traffic) Stop(f *page.Frame, request evidence.Request, verdict policy.Verdict, declined bool) {
+	if verdict.Rule == ruleAbandoned {
+		return
+	}
 	t.stop(block{frame: f, held: true, declined: declined, Intent: evidence.Intent{
 		Method: "Statelock.request", Kind: evidence.KindSynthetic, Verdict: verdict,
 		Params: cdp.Encode(cdp.Object{"method": request.Method, "url": request.URL, "initiated_by": request.InitiatedBy}),

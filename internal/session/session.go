@@ -29,7 +29,9 @@ import (
 	"github.com/statelock/statelock/internal/network"
 	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/review"
 	"github.com/statelock/statelock/internal/secrets"
+	"github.com/statelock/statelock/internal/store"
 )
 
 // Params holds what a session needs.
@@ -42,6 +44,8 @@ type Params struct {
 	Login *logins.Login
 	// Evidence is closed by Run.
 	Evidence *evidence.Session
+	Store    *store.Store
+	Reviews  *review.Desk
 	Settings *config.Settings
 	Logger   *slog.Logger
 	Launch   func(context.Context, chromium.Options) (*chromium.Browser, error)
@@ -69,6 +73,7 @@ type session struct {
 	// actions runs input and navigations one at a time, in the order in which they came.
 	actions queue
 	hands   hands
+	holds   holds
 	typing  typing
 	// unfinished counts the work that the evidence still waits for.
 	unfinished tasks
@@ -90,6 +95,8 @@ type session struct {
 	shadow   shadowState
 	// acting is the action that the browser is carrying out.
 	acting *action
+	// clearance is that of the last click or key press.
+	clearance *clearance
 	// activations holds each tab's last activation, which request rules read.
 	activations map[*page.Tab]activation
 	refusals    refusals
@@ -132,6 +139,7 @@ func (s *session) run(server context.Context) (ending, error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(server))
 	defer cancel()
 	s.ctx = ctx
+	s.holds.open(ctx)
 	s.network = network.New(ctx, network.Params{
 		Policy: s.Policy, Settings: s.Settings, Evidence: s.Evidence, Server: s.Server, Session: traffic{s},
 		Secrets: s.secrets,
@@ -169,9 +177,10 @@ func (s *session) run(server context.Context) (ending, error) {
 	select {
 	case end = <-s.ended:
 	case <-server.Done():
-		end = ending{websocket.StatusGoingAway, "Statelock is shutting down"}
+		end = s.interrupted(context.Cause(server))
 	}
 	s.agent.stopReading()
+	s.holds.cancel()
 	saveLogin := s.endLogin(end)
 	saveLogin(s.finishWork())
 	s.frozen.Store(true)

@@ -140,6 +140,9 @@ func (s *session) fillInput(c *command, input nodeRef, uploads []files.Upload, a
 			return
 		}
 	}
+	if !s.takesIn(&action{Action: policy.Action{Activation: true, Commit: true}, answer: answer}) {
+		return
+	}
 	paths := []string{}
 	for _, file := range uploads {
 		paths = append(paths, file.Path)

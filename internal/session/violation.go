@@ -54,7 +54,7 @@ func (s *session) stop(b block) {
 	if b.frame != nil {
 		url = b.frame.Addresses()[0]
 	}
-	goesOn := b.declined || s.Policy.Refuses(b.Verdict, url)
+	goesOn := b.declined || b.Verdict.Rule == ruleRepeat || s.Policy.Refuses(b.Verdict, url)
 	switch {
 	case goesOn && s.frozen.Load(), !goesOn && !s.freeze():
 		return
@@ -129,6 +129,7 @@ func (s *session) picture(b *block) []byte {
 func (s *session) violated(v policy.Verdict, sequence int) {
 	violation := Violation{
 		Type: v.Phase, Rule: v.Rule, Reason: s.secrets.Text(v.Reason), AgentID: s.AgentID, SessionID: s.ID, Sequence: sequence, TenantID: s.TenantID,
+		Review: reviewOf(v),
 	}
 	if v.PolicyID != "" {
 		violation.PolicyID = &v.PolicyID

@@ -76,6 +76,9 @@ func Same(a, b string) bool {
 	return a != "" && a == significant(b)
 }
 
+// Key returns the form in which Same compares s.
+func Key(s string) string { return significant(Compact(Fold(s))) }
+
 func significant(s string) string {
 	s = strings.ReplaceAll(s, "−", "-")
 	var out strings.Builder

@@ -100,6 +100,7 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
     hidden: innerWidth === 0 || innerHeight === 0,
     look: locks && target?.activates ? look() : "",
     batch: lastBatch,
+    viewport: { width: innerWidth, height: innerHeight },
   };
 }
 
@@ -163,6 +164,8 @@ if (previous?.document !== document) {
     choose,
     aimAtScriptClick,
     pointOutside,
+    subject,
+    dropScriptClick: () => void scriptClicks.shift(),
     judgedField,
     typeSecret,
     lastHit: () => lastHit,

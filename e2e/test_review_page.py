@@ -1,0 +1,138 @@
+"""The /review page in a real browser, and the example that uses it."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+
+
+import pytest
+from playwright.sync_api import expect
+
+from e2e.harness import REPOSITORY, eventually, policy
+from e2e.harness.review import Reviewer
+from e2e.harness.server import AGENT
+from e2e.test_review import Agent
+
+EXAMPLE = REPOSITORY / "examples" / "review"
+
+
+@pytest.fixture
+def page(trial):
+    """A reviewer's tab. Whatever the content security policy stops fails the test."""
+    expect.set_options(timeout=20_000)
+    with trial.ungoverned() as tab:
+        faults = []
+        tab.on("pageerror", faults.append)
+        tab.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+        yield tab
+        assert faults == []
+
+
+def sign_in(page, key):
+    page.get_by_label("Your reviewer key").fill(key)
+    page.keyboard.press("Enter")
+
+
+def test_the_example_pays_once_approved_unless_the_amount_has_changed(page, start_server, cleanup):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    server = start_server(
+        (EXAMPLE / "policy.yaml").read_text().replace("8020", port).replace("ap_agent", AGENT)
+    )
+
+    def pay(*options):
+        environment = os.environ | {"STATELOCK_URL": server.url, "STATELOCK_API_KEY": server.key}
+        command = [sys.executable, EXAMPLE / "pay.py", "--port", port, *options]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        agent = subprocess.Popen(command, env=environment, text=True, **pipes)
+        cleanup.callback(agent.kill)
+        return agent
+
+    page.set_viewport_size({"width": 1400, "height": 1000})
+    page.goto(f"{server.url}/review")
+    sign_in(page, server.key)
+    expect(page.get_by_role("alert")).to_have_text("This is not a valid reviewer key.")
+    sign_in(page, "slk_approver")
+    expect(page.get_by_text("Nothing is waiting.")).to_be_visible()
+
+    agent = pay()
+    expect(page.get_by_role("heading", name='Click "Pay invoice"')).to_be_visible()
+    expect(page.locator(".side .value")).to_have_text(["$12,900.00", "10,000", "$12,900.00", "$12,400.00"])
+    expect(page.locator(".side mark")).to_have_text(["$12,900.00", "9", "4"])
+    expect(page.locator(".side").last).to_contain_text(f"earlier at 127.0.0.1:{port}/order")
+    expect(page.locator(".heading .badge")).to_have_text(re.compile(r"[45] min \d+ s left"))
+    expect(page.locator(".outline")).to_be_visible()
+    page.get_by_label("Comment").fill("Freight surcharge agreed")
+    page.get_by_role("button", name="Approve").click()
+    assert "'amount': '12900'}]" in agent.communicate()[0]
+    expect(page.locator(".outcome")).to_contain_text("checked again, and let through")
+
+    agent = pay("--change")
+    expect(page.locator(".item")).to_have_count(1)
+    page.keyboard.press("j")
+    expect(page.get_by_role("button", name="Approve")).to_be_visible()
+    agent.stdin.write("\n")
+    agent.stdin.flush()
+    next(line for line in agent.stdout if "now says" in line)
+    # The invoice's page asks for the amount four times a second. Its second request from now follows the answer to the first.
+    evidence = server.evidence(Reviewer(server).next()["session_id"])
+    asked = len(evidence.network())
+    eventually(lambda: len(evidence.network()) > asked + 3, "the page to show the new amount")
+    page.keyboard.press("a")
+    page.keyboard.press("Enter")
+    output = agent.stdout.read()
+    assert "Changed after it was approved by reviewer approver" in output
+    assert "The portal received: no payment" in output
+    expect(page.locator(".outcome")).to_contain_text("invoice_amount ($92,900.00)")
+
+    page.get_by_role("link", name="History").click()
+    expect(page.locator(".item .badge")).to_have_text(["Approved, then blocked", "Approved"])
+    page.locator(".item").last.click()
+    expect(page.locator(".vote")).to_contain_text("approver approved: Freight surcharge agreed")
+
+
+def test_on_a_phone_hostile_text_stays_text(page, site, start_server, connect_cdp):
+    markup = f"<img src={site.url('/leak')} onerror=alert(1)>"
+    escaped = markup.replace("<", "&lt;")
+    html = f"""<title>{escaped}</title><b data-statelock-key="{escaped}">{"W" * 300}</b><b id=amount>&#x202e;00,21$</b>
+    <button style="position: fixed; top: 40px; left: 0; width: 200px; height: 60px" onclick="hit('pay')">{escaped}</button>"""
+    rules = """
+    on_violation: refuse
+    fields: [{name: amount, selector: "#amount"}]
+    pre_conditions: [{assert_field_equal: {left: amount, value: "$5", on_fail: review}}]
+    """
+    server = start_server(policy(rules))
+    agent = Agent(connect_cdp, server, site.page("/", html))
+    click = agent.click()
+
+    origins = set()
+    page.on("request", lambda request: origins.add(request.url.removeprefix("blob:")[: len(server.url)]))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{server.url}/review")
+    sign_in(page, "slk_approver")
+    page.locator(".item").click()
+    expect(page.get_by_role("heading", level=2)).to_have_text(f'Click "{markup}"')
+    expect(page.locator(".value").first).to_have_text("U+202E00,21$")
+    shot, outline = page.locator(".shot img").bounding_box(), page.locator(".outline").bounding_box()
+    scale = shot["width"] / agent.run("innerWidth")
+    assert (outline["y"] - shot["y"], outline["width"]) == pytest.approx((40 * scale, 200 * scale), abs=1)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    expect(page.get_by_role("button", name="Deny")).to_be_in_viewport()
+
+    page.get_by_label("Comment").fill(markup)
+    page.get_by_role("button", name="Deny").click()
+    expect(page.locator(".vote q")).to_have_text(markup)
+    assert "Denied" in agent.error(click).message
+
+    page.get_by_role("link", name="Back").click()
+    page.get_by_role("link", name="Sessions").click()
+    page.get_by_role("button", name="End").click()
+    page.get_by_role("button", name="End the session").click()
+    code, reason = agent.cdp.wait_until_closed()
+    assert code == 4403
+    assert "ended_by_reviewer" in reason
+    expect(page.get_by_text("No session is running.")).to_be_visible()
+    assert origins == {server.url}
+    assert site.received("/leak") == site.received("/hit/pay") == []

@@ -1,0 +1,180 @@
+package review
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/store"
+)
+
+// The events that a Desk announces.
+const (
+	EventRequested = "review_requested"
+	EventDecided   = "review_decided"
+)
+
+// A Desk serves one replica's sessions and reviewers. It is safe for concurrent use.
+type Desk struct {
+	// Announce, if set before the Desk is used, hears of each review once when it begins
+	// to wait and once when it is approved, denied, expired or cancelled, on the replica
+	// that made the change. It must not wait, nor change the review.
+	Announce func(event string, r *Review)
+
+	store    *store.Store
+	settings *config.Settings
+	log      *slog.Logger
+
+	mu sync.Mutex
+	// waiting wakes each of this replica's holds, by its review's id. Guarded by mu.
+	waiting map[string]chan struct{}
+}
+
+// NewDesk returns a Desk.
+func NewDesk(state *store.Store, settings *config.Settings, log *slog.Logger) *Desk {
+	return &Desk{store: state, settings: settings, log: log, waiting: map[string]chan struct{}{}}
+}
+
+// lookEvery is how soon a hold learns of a decision that another replica took.
+const lookEvery = 500 * time.Millisecond
+
+// now is cut to microseconds, which is all that the store and Python's datetime hold.
+func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+// Hold puts a draft before the reviewers and returns it once it is no longer
+// pending. When ctx ends, the review is cancelled.
+func (d *Desk) Hold(ctx context.Context, draft Review, screenshot []byte) (*Review, error) {
+	r := &draft
+	r.ID, r.Status, r.RequestedAt = strings.ReplaceAll(uuid.NewString(), "-", ""), Pending, now()
+	r.ExpiresAt, r.HasScreenshot = r.RequestedAt.Add(d.settings.ReviewTimeout).Truncate(time.Microsecond), len(screenshot) > 0
+	wake := make(chan struct{}, 1)
+	d.mu.Lock()
+	d.waiting[r.ID] = wake
+	d.mu.Unlock()
+	defer func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.waiting, r.ID)
+	}()
+
+	lasting := context.WithoutCancel(ctx)
+	row, err := r.row()
+	if err == nil {
+		err = d.store.AddReview(lasting, row, screenshot, d.settings.ReviewHistorySize)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.announce(EventRequested, r)
+
+	expiry := time.After(time.Until(r.ExpiresAt))
+	for {
+		select {
+		case <-ctx.Done():
+			return d.giveUp(lasting, r.TenantID, r.ID, Cancelled)
+		case <-expiry:
+			return d.giveUp(lasting, r.TenantID, r.ID, Expired)
+		case <-wake:
+		case <-time.After(lookEvery):
+		}
+		// The store may be back before the review expires.
+		if latest, err := d.Get(lasting, r.TenantID, r.ID); err == nil && latest.Status != Pending {
+			return latest, nil
+		}
+	}
+}
+
+// giveUp closes a review that is still pending. A decision that came first stands.
+func (d *Desk) giveUp(ctx context.Context, tenant, id, status string) (*Review, error) {
+	return d.change(ctx, tenant, id, func(r *Review) error {
+		if r.Status == Pending {
+			r.close(status, now())
+		}
+		return nil
+	})
+}
+
+// Decide records a reviewer's Approve or Deny. It fails with store.ErrNotFound or ErrConflict.
+func (d *Desk) Decide(ctx context.Context, tenant, id, reviewer, decision, comment string) (*Review, error) {
+	return d.change(ctx, tenant, id, func(r *Review) error {
+		return r.vote(policy.Vote{ReviewerID: reviewer, Decision: decision, Comment: comment, At: now()})
+	})
+}
+
+// Report notes what became of a review's action, and the number of its record.
+func (d *Desk) Report(ctx context.Context, tenant, id string, sequence int, result Result) error {
+	_, err := d.change(ctx, tenant, id, func(r *Review) error {
+		r.Sequence, r.Result = sequence, &result
+		return nil
+	})
+	return err
+}
+
+// Sweep cancels the reviews that were waiting on replicas that are gone.
+func (d *Desk) Sweep(ctx context.Context) error {
+	abandoned, err := d.store.Sweep(ctx, now())
+	for i := 0; i < len(abandoned) && err == nil; i++ {
+		_, err = d.giveUp(ctx, abandoned[i].TenantID, abandoned[i].ID, Cancelled)
+	}
+	return err
+}
+
+func (d *Desk) change(ctx context.Context, tenant, id string, change func(*Review) error) (r *Review, err error) {
+	var was string
+	err = d.store.ChangeReview(ctx, tenant, id, func(row *store.Review) (err error) {
+		was = row.Status
+		if r, err = fromRow(*row); err == nil {
+			err = change(r)
+		}
+		if err == nil {
+			*row, err = r.row()
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if r.Status != was {
+		d.mu.Lock()
+		wake := d.waiting[id]
+		d.mu.Unlock()
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+		d.announce(EventDecided, r)
+	}
+	return r, nil
+}
+
+func (d *Desk) announce(event string, r *Review) {
+	d.log.Info(strings.ReplaceAll(event, "_", " "), "review", r.ID, "status", r.Status, "session", r.SessionID, "agent", r.AgentID)
+	if d.Announce != nil {
+		d.Announce(event, r)
+	}
+}
+
+// Get returns one of a tenant's reviews, or store.ErrNotFound.
+func (d *Desk) Get(ctx context.Context, tenant, id string) (*Review, error) {
+	row, err := d.store.Review(ctx, tenant, id)
+	if err != nil {
+		return nil, err
+	}
+	return fromRow(row)
+}
+
+// List returns a tenant's latest reviews, as store.Store.Reviews chooses them.
+func (d *Desk) List(ctx context.Context, tenant, status string, before time.Time, limit int) ([]*Review, error) {
+	rows, err := d.store.Reviews(ctx, tenant, status, before, limit)
+	reviews := make([]*Review, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		reviews[i], err = fromRow(rows[i])
+	}
+	return reviews, err
+}

@@ -1,0 +1,133 @@
+// Package review is where actions wait for people. A session hands one to [Desk.Hold],
+// and a reviewer's [Desk.Decide], on any replica, ends the wait. All state is in the store.
+package review
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/store"
+)
+
+// The statuses of a review. Only a pending one changes.
+const (
+	Pending  = "pending"
+	Approved = "approved"
+	Denied   = "denied"
+	Expired  = "expired"
+	// Cancelled means that nothing waits for it any more: the agent left, or its server stopped.
+	Cancelled = "cancelled"
+)
+
+// The decisions of a reviewer.
+const (
+	Approve = "approve"
+	Deny    = "deny"
+)
+
+// A Review is what reviewers are shown, and what they decided. Its JSON is both
+// the API's and the store's, so members may be added but not renamed.
+type Review struct {
+	policy.Review
+
+	SessionID string `json:"session_id"`
+	AgentID   string `json:"agent_id"`
+	TenantID  string `json:"tenant_id"`
+	Sequence  int    `json:"sequence"`
+
+	Action     Action        `json:"action"`
+	Page       Page          `json:"page"`
+	Remembered policy.Memory `json:"remembered"`
+
+	HasScreenshot   bool `json:"has_screenshot"`
+	ApprovalsNeeded int  `json:"approvals_needed"`
+	// Result is set once the session has acted on the decision.
+	Result *Result `json:"result"`
+}
+
+// An Action is what waits: an input, or a request.
+type Action struct {
+	Description string         `json:"description"`
+	Method      string         `json:"method"`
+	Kind        string         `json:"action_kind"`
+	Params      jsontext.Value `json:"params"`
+	Target      jsontext.Value `json:"target_element"`
+}
+
+// A Page is where the action was to happen.
+type Page struct {
+	URL    string            `json:"url"`
+	Title  string            `json:"title"`
+	Fields map[string]string `json:"fields"`
+	// Viewport is the area that the screenshot shows, and Outline the target's place in it.
+	Viewport *Box `json:"viewport"`
+	Outline  *Box `json:"outline"`
+	// EditedByAgent is set when the screenshot may show what the agent's code put there.
+	EditedByAgent bool `json:"edited_by_agent"`
+}
+
+// A Box is a rectangle in CSS pixels.
+type Box struct {
+	X      float64 `json:"x"`
+	Y      float64 `json:"y"`
+	Width  float64 `json:"width"`
+	Height float64 `json:"height"`
+}
+
+// A Result says what became of the action. An approved one is still blocked if the page has changed.
+type Result struct {
+	Released bool   `json:"released"`
+	Reason   string `json:"reason"`
+}
+
+// ErrConflict reports a decision that comes too late, or twice.
+var ErrConflict = errors.New("the review does not take this decision")
+
+type conflict string
+
+func (c conflict) Error() string { return string(c) }
+func (conflict) Unwrap() error   { return ErrConflict }
+
+func (r *Review) vote(v policy.Vote) error {
+	switch {
+	case r.Status != Pending:
+		return conflict("Review is already " + r.Status)
+	case !v.At.Before(r.ExpiresAt):
+		return conflict("Review is already " + Expired)
+	// Whoever has approved may still think better of it.
+	case v.Decision == Approve && slices.ContainsFunc(r.Votes, func(earlier policy.Vote) bool { return earlier.ReviewerID == v.ReviewerID }):
+		return conflict(fmt.Sprintf("%s has already approved; the review needs %d different reviewers", v.ReviewerID, r.ApprovalsNeeded))
+	}
+	r.Votes = append(r.Votes, v)
+	switch {
+	case v.Decision != Approve:
+		r.close(Denied, v.At)
+	case len(r.Votes) >= r.ApprovalsNeeded:
+		r.close(Approved, v.At)
+	default:
+		return nil
+	}
+	r.ReviewerID = &v.ReviewerID
+	if v.Comment != "" {
+		r.Comment = &v.Comment
+	}
+	return nil
+}
+
+func (r *Review) close(status string, at time.Time) { r.Status, r.DecidedAt = status, &at }
+
+func (r *Review) row() (store.Review, error) {
+	data, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
+	return store.Review{ID: r.ID, TenantID: r.TenantID, Status: r.Status, RequestedAt: r.RequestedAt, JSON: data}, err
+}
+
+func fromRow(row store.Review) (*Review, error) {
+	r := new(Review)
+	return r, json.Unmarshal(row.JSON, r)
+}

@@ -1,0 +1,44 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Lease is how long a replica counts as alive after its last Beat.
+const Lease = 30 * time.Second
+
+// Join makes this process a replica. Name stands for its place, such as a host and a
+// port, so another replica of that name is one that this one has replaced.
+func (s *Store) Join(ctx context.Context, name string, now time.Time) error {
+	if _, err := s.conn(ctx).exec(`DELETE FROM replicas WHERE name = $1`, name); err != nil {
+		return err
+	}
+	return s.Beat(ctx, name, now)
+}
+
+// Beat says that this replica is alive.
+func (s *Store) Beat(ctx context.Context, name string, now time.Time) error {
+	_, err := s.conn(ctx).exec(`INSERT INTO replicas (id, name, seen_at) VALUES ($1, $2, $3)
+		ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at`, s.replica, name, now)
+	return err
+}
+
+// Leave says that this replica has stopped.
+func (s *Store) Leave(ctx context.Context) error {
+	_, err := s.conn(ctx).exec(`DELETE FROM replicas WHERE id = $1`, s.replica)
+	return err
+}
+
+// Sweep marks the sessions of replicas that are gone as interrupted, and returns their pending reviews.
+func (s *Store) Sweep(ctx context.Context, now time.Time) ([]Review, error) {
+	const gone = ` AND replica_id NOT IN (SELECT id FROM replicas)`
+	c := s.conn(ctx)
+	if _, err := c.exec(`DELETE FROM replicas WHERE seen_at < $1 AND id <> $2`, now.Add(-Lease), s.replica); err != nil {
+		return nil, err
+	}
+	if _, err := c.exec(`UPDATE sessions SET outcome = 'interrupted', ended_at = $1 WHERE outcome = 'running'`+gone, now); err != nil {
+		return nil, err
+	}
+	return all(c, (*Review).columns, selectReviews+` WHERE status = 'pending'`+gone)
+}

@@ -1,0 +1,129 @@
+// Package store keeps the state that outlives a connection: session URLs, the index of
+// sessions, violations, reviews, and what limit and unique rules have let through.
+//
+// One set of SQL statements serves an embedded SQLite file and Postgres. A method that
+// returns nil has committed, durably. Any number of processes may share a database.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+	_ "modernc.org/sqlite" // The driver.
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// ErrNotFound reports that there is no such row, or that it is another tenant's.
+var ErrNotFound = errors.New("not found")
+
+// A Store is an open database. It is safe for concurrent use.
+type Store struct {
+	db *sql.DB
+	// replica marks the sessions and reviews that this process is running.
+	replica string
+}
+
+// Open opens the database at address, postgres://... or sqlite:PATH, and brings its
+// tables up to date. It creates a SQLite file that does not exist.
+func Open(ctx context.Context, address string) (*Store, error) {
+	var db *sql.DB
+	var err error
+	switch scheme, path, _ := strings.Cut(address, ":"); {
+	case scheme == "sqlite" && path != "":
+		if db, err = openSQLite(ctx, path); err != nil {
+			err = fmt.Errorf("%s: %w", path, err)
+		}
+	case scheme == "postgres" || scheme == "postgresql":
+		db, err = openPostgres(ctx, address)
+	default:
+		// The address may hold a password.
+		err = errors.New("write postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Store{db: db, replica: uuid.NewString()}, nil
+}
+
+func openSQLite(ctx context.Context, path string) (*sql.DB, error) {
+	path, err := filepath.Abs(path)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// SQLite would make the file readable by all, and gives its log the file's mode.
+	// A file that exists is left alone: closing it would drop this process's locks on it.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		file.Close()
+	}
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path}).String()+
+		"?_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)")
+	if err != nil {
+		return nil, err
+	}
+	// Writers wait in Go's queue, since SQLite's own waiting is by sleeps.
+	db.SetMaxOpenConns(1)
+	return db, migrate(ctx, db, goose.DialectSQLite3)
+}
+
+func openPostgres(ctx context.Context, address string) (*sql.DB, error) {
+	config, err := pgx.ParseConfig(address)
+	if err != nil {
+		return nil, errors.New("it is not a valid Postgres address; percent-encode any punctuation in its password")
+	}
+	// Replicas that start together take turns.
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 60))
+	if err != nil {
+		return nil, err
+	}
+	db := stdlib.OpenDB(*config)
+	db.SetMaxOpenConns(10)
+	db.SetMaxIdleConns(10)
+	return db, migrate(ctx, db, goose.DialectPostgres, goose.WithSessionLocker(locker))
+}
+
+// migrate closes db if it fails.
+func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, options ...goose.ProviderOption) (err error) {
+	defer func() {
+		if err != nil {
+			db.Close()
+		}
+	}()
+	files, _ := fs.Sub(migrations, "migrations") // It fails only for a malformed name.
+	provider, err := goose.NewProvider(dialect, db, files, append(options, goose.WithTableName("statelock_migrations"))...)
+	if err != nil {
+		return err
+	}
+	// Unlike Up, this takes the lock before it creates the table of versions.
+	if _, err := provider.GetDBVersion(ctx); err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return err
+	}
+	found, known, err := provider.GetVersions(ctx)
+	if err == nil && found > known {
+		err = fmt.Errorf("a later Statelock has changed its tables to version %d, and this one knows %d; upgrade Statelock", found, known)
+	}
+	return err
+}
+
+// Close closes the database.
+func (s *Store) Close() error { return s.db.Close() }

@@ -1,0 +1,215 @@
+// One review: what waits and why, and the decision on it.
+
+import { badge, fill, h, time, untrusted } from "../shell/dom.js";
+import { screenshot } from "../shell/shot.js";
+import { address, failureView, provenance } from "./failure.js";
+import { because, fieldName, sentence, standing } from "./words.js";
+
+/** @import { Api } from "../shell/api.js" */
+/** @import { Child } from "../shell/dom.js" */
+/** @import { Review, Vote } from "./types.js" */
+
+/**
+ * @typedef {object} Desk
+ * @property {Api} api
+ * @property {string} reviewer
+ * @property {(decision: Vote["decision"]) => unknown} decide
+ * @property {(id: string, agent: string) => unknown} endSession
+ */
+
+/**
+ * The view is built once, so that a refresh disturbs neither a comment nor a selection.
+ * @param {Review} review
+ * @param {Desk} desk
+ */
+export function detailView(review, desk) {
+  const { page } = review;
+  const status = h("div", { class: "row" });
+  const outcome = h("div", { class: "stack outcome" });
+  const picture = h(
+    "div",
+    { class: "muted" },
+    review.has_screenshot ? "Loading…" : "The page gave no screenshot.",
+  );
+  const comment = h("input", { "aria-label": "Comment", placeholder: "Comment (optional)", maxlength: 2000 });
+  const button = (/** @type {Vote["decision"]} */ decision, /** @type {string} */ kind) =>
+    h(
+      "button",
+      { class: kind, onclick: () => desk.decide(decision) },
+      sentence(decision),
+      h("kbd", { "aria-hidden": "true" }, decision[0]),
+    );
+  const approve = button("approve", "primary");
+  const controls = h("div", { class: "card decision" }, comment, button("deny", "danger"), approve);
+  const end = h(
+    "button",
+    { onclick: () => desk.endSession(review.session_id, review.agent_id) },
+    "End the session",
+  );
+
+  const element = h(
+    "article",
+    { class: "stack detail" },
+    h(
+      "header",
+      { class: "heading" },
+      h("p", { class: "muted" }, h("b", {}, untrusted(review.agent_id)), " asks to"),
+      status,
+      h("h2", {}, untrusted(sentence(review.action.description))),
+      h("p", { class: "muted small" }, page.title && [untrusted(page.title), " · "], address(page.url)),
+    ),
+    outcome,
+    h(
+      "div",
+      { class: "columns" },
+      section(
+        "why",
+        "Why it needs a decision",
+        review.failures.map((failure) => failureView(failure, review)),
+      ),
+      section(
+        "picture",
+        "The page at that moment",
+        page.edited_by_agent &&
+          h("p", { class: "notice warn" }, "The agent's code changed this page, so the picture may mislead."),
+        picture,
+      ),
+      h(
+        "div",
+        { class: "stack rest" },
+        values(review),
+        section(
+          "",
+          "Session",
+          facts([
+            ["Asked", time(review.requested_at)],
+            ["Session", h("code", {}, review.session_id)],
+            ["Review", h("code", {}, review.review_id)],
+          ]),
+          h("div", {}, end),
+        ),
+      ),
+    ),
+    controls,
+  );
+
+  let source = "";
+  if (review.has_screenshot) {
+    desk.api.blobUrl(`reviews/${review.review_id}/screenshot`).then(
+      (url) => {
+        source = url;
+        const shot = () => screenshot(url, "The page, with the target outlined", page.outline, page.viewport);
+        const enlarge = () => {
+          /** @type {HTMLDialogElement} */
+          const dialog = h(
+            "dialog",
+            { class: "enlarged", onclick: () => dialog.close(), onclose: () => dialog.remove() },
+            shot(),
+          );
+          element.append(dialog);
+          dialog.showModal();
+          dialog.querySelector("img")?.addEventListener("load", () => {
+            dialog.querySelector(".outline")?.scrollIntoView({ block: "center", inline: "center" });
+          });
+        };
+        fill(picture, h("button", { class: "zoom", title: "Enlarge", onclick: enlarge }, shot()));
+      },
+      (error) => fill(picture, `The screenshot could not be loaded. ${error.message}`),
+    );
+  }
+
+  let shown = "";
+  return {
+    element,
+    comment,
+    review,
+    /** @param {Review} latest */
+    update(latest) {
+      const state = JSON.stringify([latest.status, latest.votes, latest.result]);
+      if (state === shown) return;
+      [shown, this.review] = [state, latest];
+      const approvals = latest.votes.filter((vote) => vote.decision === "approve");
+      const pending = latest.status === "pending";
+      const needed = latest.approvals_needed;
+      fill(status, needed > 1 && badge(`${approvals.length} of ${needed} approvals`), standing(latest));
+      fill(outcome, ending(latest), latest.votes.map(voteView));
+      controls.hidden = end.hidden = !pending;
+      approve.disabled = approvals.some((vote) => vote.reviewer_id === desk.reviewer);
+    },
+    mayDecide: (/** @type {Vote["decision"]} */ decision) =>
+      !controls.hidden && (decision === "deny" || !approve.disabled),
+    close: () => URL.revokeObjectURL(source),
+  };
+}
+
+/** @param {Review} review */
+function ending({ status, result }) {
+  const notice = (/** @type {string} */ tone, /** @type {Child} */ text) =>
+    h("p", { class: `notice ${tone}`, role: "status" }, text);
+  if (status === "pending") return null;
+  if (status === "denied") return notice("bad", "Denied. The action did not happen.");
+  if (status === "expired") return notice("plain", "Nobody decided in time. The action did not happen.");
+  if (status === "cancelled")
+    return notice("plain", "The agent or its server stopped waiting. The action did not happen.");
+  if (!result) return notice("info", "Approved. Statelock has not yet reported what came of it.");
+  if (result.released) return notice("ok", "Approved, checked again, and let through.");
+  return notice("warn", ["Blocked in spite of the approval. ", untrusted(because(result.reason))]);
+}
+
+/** @param {Vote} vote */
+function voteView(vote) {
+  return h(
+    "p",
+    { class: "vote" },
+    h("b", {}, untrusted(vote.reviewer_id)),
+    vote.decision === "approve" ? " approved" : " denied",
+    vote.comment && [": ", h("q", {}, untrusted(vote.comment))],
+    h("span", { class: "muted small" }, " · ", time(vote.at)),
+  );
+}
+
+/** @param {Review} review */
+function values(review) {
+  const { parameters = {}, all_parameters = true, statelock_uploads: files = [] } = review.action.params;
+  const sent = Object.entries(parameters);
+  const fields = Object.entries(review.page.fields);
+  const remembered = Object.entries(review.remembered);
+  return [
+    files.length > 0 &&
+      section("", "Files", facts(files.map(({ name, size }) => [name, `${size.toLocaleString()} bytes`]))),
+    (sent.length > 0 || !all_parameters) &&
+      section(
+        "",
+        "What the request sends",
+        facts(sent.map(([name, list]) => [name, list.map((value) => h("div", {}, untrusted(value)))])),
+        !all_parameters && h("p", { class: "notice warn" }, "The request holds more than can be shown here."),
+      ),
+    fields.length > 0 &&
+      section("", "On the page", facts(fields.map(([name, value]) => [fieldName(name), untrusted(value)]))),
+    remembered.length > 0 &&
+      section(
+        "",
+        "Remembered from other pages",
+        facts(
+          remembered.map(([name, kept]) => [
+            fieldName(name),
+            [untrusted(kept.value), h("div", { class: "muted small" }, provenance(kept, review))],
+          ]),
+        ),
+      ),
+  ];
+}
+
+/** @param {[string, Child][]} rows */
+function facts(rows) {
+  return h(
+    "dl",
+    { class: "facts" },
+    rows.map(([name, value]) => [h("dt", {}, untrusted(name)), h("dd", {}, value)]),
+  );
+}
+
+/** @param {string} kind @param {string} title @param {...Child} children */
+function section(kind, title, ...children) {
+  return h("section", { class: `card stack ${kind}` }, h("h3", {}, title), ...children);
+}

@@ -1,0 +1,238 @@
+// The review page. Its address holds the view and the open review: #waiting/ID.
+
+import { poll } from "../shell/api.js";
+import { fill, h, shortcuts, untrusted } from "../shell/dom.js";
+import { start, toast } from "../shell/shell.js";
+import { confirm } from "./confirm.js";
+import { detailView } from "./detail.js";
+import { reviewRow, sessionRow } from "./lists.js";
+import { because, sentence, tick } from "./words.js";
+
+/** @import { Review, Session, Vote } from "./types.js" */
+
+const PAGE = 50;
+const EMPTY = {
+  waiting: "Nothing is waiting.",
+  history: "No review has been decided yet.",
+  sessions: "No session is running.",
+};
+
+const { main, api, person } = await start({ title: "Review", role: "reviewer" });
+const wide = matchMedia("(min-width: 900px)");
+
+/** @type {{ waiting: Review[], history: Review[], sessions: Session[] }} */
+const lists = { waiting: [], history: [], sessions: [] };
+let historyLength = PAGE;
+let moreHistory = false;
+/** @type {ReturnType<typeof detailView> | null} */
+let open = null;
+let drawn = "";
+let lastRefresh = 0;
+
+const trouble = h("p", { class: "notice bad", role: "alert", hidden: true });
+const tabs = h("nav", { class: "tabs" });
+const list = h("div", { class: "stack list" });
+const back = h("a", { class: "button quiet back" }, "← Back");
+const pane = h("div", { class: "stack pane" });
+const key = (/** @type {string} */ name, /** @type {string} */ meaning) =>
+  h("span", {}, h("kbd", {}, name), ` ${meaning}`);
+const legend = [
+  key("j", "next"),
+  key("k", "previous"),
+  key("a", "approve"),
+  key("d", "deny"),
+  key("c", "comment"),
+];
+const desk = h(
+  "div",
+  { class: "desk" },
+  h("aside", { class: "stack" }, tabs, list, h("p", { class: "row muted small legend" }, legend)),
+  pane,
+);
+fill(main, trouble, desk);
+
+function place() {
+  const [name, id = ""] = location.hash.slice(1).split("/");
+  /** @type {keyof typeof lists} */
+  const view = name === "history" || name === "sessions" ? name : "waiting";
+  return { view, id: /^\w+$/.test(id) ? id : "" };
+}
+
+async function refresh() {
+  const { view, id } = place();
+  const turn = ++lastRefresh;
+  const [waiting, latest, running, review] = await Promise.all([
+    api.get("reviews"),
+    view === "history" && api.get(`reviews?status=all&limit=${historyLength}`),
+    view === "sessions" && api.get("running-sessions"),
+    id && api.get(`reviews/${id}`).catch((error) => (error.status === 404 ? null : Promise.reject(error))),
+  ]);
+  // An answer that was overtaken would show a review as it no longer is.
+  if (turn !== lastRefresh) return;
+  lists.waiting = waiting.reviews;
+  if (running) lists.sessions = running.sessions;
+  if (latest) {
+    lists.history = latest.reviews.filter((/** @type {Review} */ r) => r.status !== "pending");
+    moreHistory = latest.reviews.length === historyLength && historyLength < 1000;
+  }
+  // An open review is never replaced unasked, so a key or a click cannot land on another.
+  const first = view !== "sessions" && !id && wide.matches && lists[view][0];
+  if (first) location.replace(`#${view}/${first.review_id}`);
+  show(review || null);
+  draw();
+}
+
+/** @param {Review | null} review */
+function show(review) {
+  if (open?.review.review_id !== review?.review_id) {
+    open?.close();
+    open = review && detailView(review, { api, reviewer: person?.id ?? "", decide, endSession });
+    scrollTo(0, 0);
+    if (open) fill(pane, back, open.element);
+  }
+  if (review) open?.update(review);
+  else
+    fill(
+      pane,
+      back,
+      h(
+        "p",
+        { class: "empty" },
+        place().id ? "There is no such review." : "Actions that need a decision appear here as they arrive.",
+      ),
+    );
+}
+
+function draw() {
+  const { view, id } = place();
+  const count = lists.waiting.length;
+  const state = JSON.stringify([view, id, count, lists[view], moreHistory]);
+  // Drawing again would take the focus from whoever is using the keyboard.
+  if (state !== drawn) {
+    drawn = state;
+    document.title = `${count ? `(${count}) ` : ""}Review · Statelock`;
+    desk.className = `desk ${view} ${id ? "open" : ""}`;
+    back.href = `#${view}`;
+    fill(
+      tabs,
+      Object.keys(lists).map((name) =>
+        h(
+          "a",
+          { href: `#${name}`, "aria-current": String(name === view) },
+          sentence(name),
+          name === "waiting" && count > 0 && h("span", { class: "badge info" }, count),
+        ),
+      ),
+    );
+    const rows =
+      view === "sessions"
+        ? lists.sessions.map((session) => sessionRow(session, endSession))
+        : lists[view].map((review) =>
+            reviewRow(review, `#${view}/${review.review_id}`, review.review_id === id),
+          );
+    fill(
+      list,
+      rows,
+      !rows.length && h("p", { class: "empty" }, EMPTY[view]),
+      view === "history" && moreHistory && h("button", { onclick: showOlder }, "Show older"),
+    );
+  }
+  tick(api.now());
+}
+
+function showOlder() {
+  historyLength += PAGE;
+  refreshNow();
+}
+
+/** @param {Error | null} error */
+function report(error) {
+  trouble.hidden = !error;
+  if (error) fill(trouble, `${error.message} What is shown may be out of date.`);
+}
+
+const refreshNow = () => refresh().then(() => report(null), report);
+
+/** @param {Vote["decision"]} decision @param {typeof open} view */
+async function decide(decision, view = open) {
+  if (!view) return;
+  view.element.inert = true;
+  try {
+    await api.post(`reviews/${view.review.review_id}/decision`, { decision, comment: view.comment.value });
+    view.comment.value = "";
+    scrollTo(0, 0);
+  } catch (error) {
+    toast(`Not recorded: ${/** @type {Error} */ (error).message}`, "bad");
+  }
+  await refreshNow();
+  view.element.inert = false;
+}
+
+/** One stray key must not pay an invoice. @param {Vote["decision"]} decision */
+async function decideByKey(decision) {
+  const view = open;
+  if (!view?.mayDecide(decision)) return;
+  const { action, failures } = view.review;
+  const comment = await confirm({
+    title: `${sentence(decision)} this?`,
+    text: [
+      h("b", {}, untrusted(sentence(action.description))),
+      h("br"),
+      untrusted(because(failures[0].reason)),
+    ],
+    button: sentence(decision),
+    kind: decision === "approve" ? "primary" : "danger",
+    comment: view.comment.value,
+  });
+  if (comment === null) return;
+  view.comment.value = comment;
+  await decide(decision, view);
+}
+
+/** @param {string} id @param {string} agent */
+async function endSession(id, agent) {
+  const comment = await confirm({
+    title: "End this session?",
+    text: [
+      "The browser of ",
+      h("b", {}, untrusted(agent)),
+      " is closed, and whatever waits in it does not happen.",
+    ],
+    button: "End the session",
+    kind: "danger",
+  });
+  if (comment === null) return;
+  await api.post(`running-sessions/${id}/end`, { comment }).then(
+    () => toast("The session is being ended.", "ok"),
+    (error) => toast(error.message, "bad"),
+  );
+  await refreshNow();
+}
+
+/** @param {number} by */
+function step(by) {
+  const { view, id } = place();
+  if (view === "sessions") return;
+  const at = lists[view].findIndex((review) => review.review_id === id);
+  const next = lists[view][at < 0 ? 0 : at + by];
+  if (next) location.hash = `${view}/${next.review_id}`;
+}
+
+shortcuts({
+  j: () => step(1),
+  k: () => step(-1),
+  a: () => decideByKey("approve"),
+  d: () => decideByKey("deny"),
+  c: () => open?.comment.focus(),
+});
+addEventListener("keydown", (event) => event.key === "Escape" && open?.comment.blur());
+addEventListener("hashchange", () => {
+  // Until the next one has loaded, the last must not take a decision.
+  if (open && open.review.review_id !== place().id) {
+    show(null);
+    fill(pane);
+  }
+  refreshNow();
+});
+setInterval(() => tick(api.now()), 1000);
+poll(1000, refresh, report);
