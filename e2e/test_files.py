@@ -72,7 +72,7 @@ def installed():
 
 
 @pytest.mark.parametrize("agent_code", ["guarded", "isolated"])
-def test_stock_playwright_uploads_into_any_input(trial, site, tmp_path, agent_code):
+def test_stock_playwright_uploads_into_any_input(trial, site, tmp_path, binary, agent_code):
     site.page("/inner", INPUT)
     url = site.page(
         "/",
@@ -116,6 +116,10 @@ def test_stock_playwright_uploads_into_any_input(trial, site, tmp_path, agent_co
     assert first["browser_state"]["target_element"]["id"] == "file"
     assert (evidence.folder / file["kept_file"]).read_bytes() == PDF + b"a"
     assert len(list((evidence.folder / "files").iterdir())) == 2
+    verify = [binary, "verify", evidence.folder]
+    assert subprocess.run(verify, check=False).returncode == 0
+    (evidence.folder / file["kept_file"]).write_bytes(PDF + b"b")
+    assert subprocess.run(verify, check=False).returncode == 1
 
 
 def test_a_renamed_program_is_not_uploaded_from_a_governed_iframe(trial, site):
