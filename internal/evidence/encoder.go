@@ -20,6 +20,8 @@ type encoder struct {
 	cleanText *string
 	// journaled is the last page text that the journal holds in full.
 	journaled *string
+	// unredacted names the fields with redact: false.
+	unredacted []string
 }
 
 func (e *encoder) hide(value string) error {
@@ -28,6 +30,7 @@ func (e *encoder) hide(value string) error {
 }
 
 func (e *encoder) intent(i Intent) *intentEntry {
+	e.spare(i.State, i.Remembered)
 	params := i.Params
 	if len(params) == 0 {
 		params = jsontext.Value("{}")
@@ -54,6 +57,7 @@ func (e *encoder) intent(i Intent) *intentEntry {
 }
 
 func (e *encoder) outcome(o Outcome) *outcomeEntry {
+	e.spare(o.State, nil)
 	return &outcomeEntry{
 		Type: "outcome", Sequence: o.Sequence, At: stamp(time.Now()),
 		State: e.state(o.State, false), Verdict: e.verdict(o.Verdict, policy.Post), Error: e.text(o.Error),

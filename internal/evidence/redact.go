@@ -30,6 +30,8 @@ var unreadable = jsontext.Value(`{"statelock_redacted":"unreadable"}`)
 // A redactor removes personal data and hidden values from text.
 type redactor struct {
 	hidden []string
+	// spared holds what looks like personal data and is known not to be.
+	spared map[string]bool
 	// scrub, if set, takes out injected secrets.
 	scrub func(string) string
 }
@@ -95,6 +97,9 @@ func (r *redactor) find(s string, depth int) []span {
 		}
 	}
 	spans = findNumbers(findEmails(spans, s), s)
+	if len(r.spared) > 0 {
+		spans = slices.DeleteFunc(spans, func(m span) bool { return m.mark == redactedMark && r.spared[s[m.start:m.end]] })
+	}
 	if depth == 0 || strings.IndexByte(s, '%') < 0 && strings.IndexByte(s, '+') < 0 {
 		return spans
 	}

@@ -29,6 +29,10 @@ func (tab *Tab) Picture(look string) *Picture {
 	p := &Picture{look: look, taken: time.Now(), done: make(chan struct{})}
 	tab.picture = p
 	params := cdp.Object{"format": "jpeg", "quality": 60, "optimizeForSpeed": true}
+	if tab.browser.masks != nil {
+		go tab.capture(p, params)
+		return p
+	}
 	tab.target.Send("Page.captureScreenshot", params, func(m cdp.Message) {
 		var shot struct {
 			Data []byte `json:"data"`

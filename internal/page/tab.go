@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/statelock/statelock/internal/cdp"
@@ -30,6 +31,8 @@ type Tab struct {
 	loads   int
 	stall   *time.Timer
 	picture *Picture
+	// measuring keeps two pictures from mixing up the guard's list of texts.
+	measuring sync.Mutex
 }
 
 type work struct {

@@ -15,6 +15,7 @@ type Agent struct {
 	fieldNamed   map[string]*field
 	requestRules []*condition
 	access       access
+	masks        []mask
 	isolated     bool
 	shadows      []*Agent
 }

@@ -25,6 +25,8 @@ type field struct {
 	origins  scope.Origins
 	remember bool
 	maxAge   time.Duration
+	// unredacted is set by redact: false.
+	unredacted bool
 }
 
 type fieldSpec struct {
@@ -43,6 +45,7 @@ type fieldSpec struct {
 	Origins   scope.Origins `yaml:"allowed_origins"`
 	Remember  bool          `yaml:"remember"`
 	MaxAge    string        `yaml:"max_age"`
+	Redact    *bool         `yaml:"redact"`
 }
 
 func (l *loader) field(a *Agent, p *policy, n *yamlfile.Node) {
@@ -66,6 +69,7 @@ func (l *loader) field(a *Agent, p *policy, n *yamlfile.Node) {
 	}
 	l.fieldSource(&spec)
 	l.maxAge(f, &spec)
+	f.unredacted = spec.Redact != nil && !*spec.Redact
 	if spec.Selector != "" {
 		f.query = &Query{
 			ID: len(a.fields), Selector: spec.Selector, Attribute: spec.Attribute,

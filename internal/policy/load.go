@@ -125,6 +125,7 @@ type policySpec struct {
 	AgentID string           `yaml:"agent_id,required"`
 	Scope   string           `yaml:"target_url_contains"`
 	Mode    string           `yaml:"mode"`
+	Mask    []string         `yaml:"mask"`
 	Fields  []*yamlfile.Node `yaml:"fields"`
 	Pre     []*yamlfile.Node `yaml:"pre_conditions"`
 	Post    []*yamlfile.Node `yaml:"post_conditions"`
@@ -169,6 +170,7 @@ func (l *loader) policy(n *yamlfile.Node) {
 	l.guard(judge, p, spec.Pos, spec.Guard)
 	l.access(judge, spec.Pos, spec.Access, decoded)
 	l.requestAccess(a, p, spec.Access.Requests)
+	l.mask(a, p, n, spec.Mask)
 	for _, n := range spec.Fields {
 		l.field(a, p, n)
 	}

@@ -11,7 +11,6 @@ import (
 // "part key" or "part key: value", where the part is one of policy, field, rule,
 // trigger and option (of a rule).
 var unsupported = []string{
-	"policy mask",
 	"rule visual_assert",
 }
 

@@ -39,6 +39,9 @@ func (s *Set) Keeper(agent string) *Keeper {
 	return k
 }
 
+// HasAny reports whether the agent has a secret.
+func (k *Keeper) HasAny() bool { return len(k.secrets) > 0 }
+
 // A Field is the element that would receive typed text.
 type Field struct {
 	// URL is that of the frame that holds it.

@@ -192,6 +192,7 @@ func (s *session) attach(process *chromium.Browser) error {
 	s.conn.BodyLimit = s.Policy.BodyLimit
 	s.browser = page.New(s.conn, s.Settings, s.Policy.Isolated(), watcher{s})
 	s.network.Watch(s.browser)
+	s.applyRedaction()
 	// Until then the root session tells of Statelock's own, which the agent must not learn of.
 	var attached atomic.Bool
 	go func() {

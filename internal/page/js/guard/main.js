@@ -168,6 +168,10 @@ if (previous?.document !== document) {
     dropScriptClick: () => void scriptClicks.shift(),
     judgedField,
     typeSecret,
+    shownTexts,
+    maskedAreas,
+    pictureArea,
+    areasOutside,
     lastHit: () => lastHit,
     expecting: () => expecting,
     answer(/** @type {Answer} */ given) {

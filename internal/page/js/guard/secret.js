@@ -39,6 +39,7 @@ async function typeSecret(text, composing) {
   secretField = null;
   if (judged?.element !== element || judged.print !== JSON.stringify(field)) return false;
   if (field.maxLength === 1) return typeIntoBoxes(text, field.password);
+  secretHolders.add(element);
   const start = element.selectionStart;
   Document.prototype.execCommand.call(document, "insertText", false, text);
   if (composing && typeof start === "number") element.setSelectionRange(start, start + text.length);
@@ -52,6 +53,7 @@ async function typeIntoBoxes(code, password) {
     if (last) await new Promise((resolve) => setTimeout(resolve, 20));
     const box = focusedElement();
     if (!box || box === last || fieldOf(box).maxLength !== 1 || isPassword(box) !== password) return false;
+    secretHolders.add(box);
     Document.prototype.execCommand.call(document, "insertText", false, digit);
     last = box;
   }
