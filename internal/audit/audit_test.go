@@ -120,11 +120,11 @@ func TestFilters(t *testing.T) {
 		}
 		return strings.Join(ids, " ")
 	}
-	Session(t, store, "expired", 1)
+	WholeSession(t, store, "expired", 1)
 	_, err := store.Expire(time.Now())
 	must(err)
-	Session(t, store, "deleted", 1)
-	Session(t, store, "paid", 2)
+	WholeSession(t, store, "deleted", 1)
+	WholeSession(t, store, "paid", 2)
 	if got := list(Query{Outcome: Completed}); got != "paid deleted" {
 		t.Error(got)
 	}
@@ -173,11 +173,11 @@ func TestABundleVerifiesAndEveryChangeToItShows(t *testing.T) {
 	must, store := Must(t), Open(t, olderFolder(t), nil)
 	witness, err := signed.NewKey("witness.example")
 	must(err)
-	Session(t, store, "early", 1)
+	WholeSession(t, store, "early", 1)
 	head := store.Head()
 	must(os.WriteFile(filepath.Join(head.Dir, witness.Witness().File()), head.With(witness.Cosign(head.Checkpoint, time.Now())).Note, 0o600))
-	Session(t, store, "private", 1)
-	Session(t, store, "late", 1)
+	WholeSession(t, store, "private", 1)
+	WholeSession(t, store, "late", 1)
 	Begin(t, store, "running")
 	folder := NewFolder(store.Dir())
 	defer folder.Close()
@@ -229,5 +229,32 @@ func TestABundleVerifiesAndEveryChangeToItShows(t *testing.T) {
 	}
 	if must(os.RemoveAll(dir + "/sessions/late")); check(dir).OK {
 		t.Error("a session was removed, unnoticed")
+	}
+}
+
+func TestAReviewedStepNamesItsReviewersAndWhatTheySaw(t *testing.T) {
+	must, store := Must(t), Open(t, t.TempDir(), nil)
+	s := Begin(t, store, "a")
+	recordAll(t, s, input(evidence.KindMouse, `{"type":"mousePressed"}`, func(i *evidence.Intent) {
+		i.Verdict.Review = &policy.Review{
+			Status: "approved", ReviewerID: new("treasury"), Failures: []policy.Objection{{Rule: "assert_compare", Reason: "Too much"}},
+			Votes: []policy.Vote{{ReviewerID: "controller", Decision: "approve", Comment: "Order 7 covers it"}, {ReviewerID: "treasury", Decision: "approve"}},
+		}
+	}), input(evidence.KindMouse, `{"type":"mouseReleased"}`))
+	s.Screenshot(1, evidence.Reviewed, []byte("picture"))
+	must(s.Close())
+	folder := NewFolder(store.Dir())
+	defer folder.Close()
+	session, err := folder.Session("acme", "a")
+	must(err)
+	session.Page(0, 1)
+	step := session.Timeline[0]
+	if got := fmt.Sprint(session.Reviewed, session.Rules, step.Reviewers(), step.Screenshots); got != "1 [assert_compare] [controller treasury] map[review:action-0001/review-screenshot.jpg]" {
+		t.Error(got)
+	}
+	checked, err := folder.Verify("acme", "a")
+	var page strings.Builder
+	if must(errors.Join(err, folder.WriteReport(&page, []string{"a"}, checked))); !checked.OK || !strings.Contains(page.String(), "Order 7 covers it") {
+		t.Errorf("%v\n%s", checked.Faults, &page)
 	}
 }

@@ -199,10 +199,15 @@ func (f *Folder) Open(tenant, id, name string) (*os.File, error) {
 	if _, err := f.find(tenant, id); err != nil {
 		return nil, err
 	}
-	if info, err := os.Lstat(filepath.Join(string(f.sessionDir(id)), name)); !fs.ValidPath(name) || err != nil || !info.Mode().IsRegular() {
+	root, err := os.OpenRoot(string(f.sessionDir(id)))
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	if info, err := root.Lstat(name); !fs.ValidPath(name) || err != nil || !info.Mode().IsRegular() {
 		return nil, fs.ErrNotExist
 	}
-	return os.OpenInRoot(string(f.sessionDir(id)), name)
+	return root.Open(name)
 }
 
 // Verify checks some of a tenant's sessions, with the keys that the folder names.

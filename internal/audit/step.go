@@ -177,6 +177,8 @@ func (s *Step) summary(a *action, p params) string {
 		return "Download"
 	case a.Method == "Statelock.guard":
 		return "Code acts in the page"
+	case a.Method == "Statelock.endSession":
+		return "A reviewer ends the session"
 	case p.URL != "":
 		return fmt.Sprintf("%.20s %.200s", cmp.Or(p.Method, "Open"), p.URL)
 	}

@@ -53,7 +53,7 @@ func TestEvidenceReachesALockedBucketAfterAnOutage(t *testing.T) {
 	must(err)
 	stop, err := tendEvidence(store, settings, logger)
 	must(err)
-	evidencetest.Session(t, store, "first", 2)
+	evidencetest.WholeSession(t, store, "first", 2)
 	stop()
 	must(store.Close())
 	if !strings.Contains(log.String(), "cannot deliver evidence") {

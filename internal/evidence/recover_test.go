@@ -129,7 +129,7 @@ func TestServersShareAFolder(t *testing.T) {
 	first := Open(t, t.TempDir(), nil)
 	second := Open(t, first.Dir(), first.Key())
 	running := Begin(t, first, "a")
-	Session(t, second, "b", 1)
+	WholeSession(t, second, "b", 1)
 	Must(t)(errors.Join(second.Recover(), running.Close()))
 	wantStatuses(t, first.Dir(), "a:whole b:whole")
 
@@ -160,7 +160,7 @@ func TestASinkGetsEverythingWhicheverPutFails(t *testing.T) {
 	for failing := int32(1); ; failing++ {
 		must, store, sink := Must(t), Open(t, t.TempDir(), nil), &folderSink{dir: t.TempDir()}
 		must(store.Spool("copy", sink).Deliver(t.Context(), store.Head()))
-		Session(t, store, "a", 1)
+		WholeSession(t, store, "a", 1)
 		running := Begin(t, store, "b")
 		sink.fuse.Store(failing)
 		if store.Spool("copy", sink).Deliver(t.Context(), store.Head()) == nil {
@@ -176,11 +176,11 @@ func TestASinkGetsEverythingWhicheverPutFails(t *testing.T) {
 func TestRetentionLeavesATraceAndWaitsForTheSink(t *testing.T) {
 	must, store, sink := Must(t), Open(t, t.TempDir(), nil), &folderSink{dir: t.TempDir()}
 	spool := store.Spool("copy", sink)
-	Session(t, store, "old", 1)
-	Session(t, store, "stolen", 1)
+	WholeSession(t, store, "old", 1)
+	WholeSession(t, store, "stolen", 1)
 	Begin(t, store, "running")
 	limit := time.Now()
-	Session(t, store, "young", 1)
+	WholeSession(t, store, "young", 1)
 	if removed, err := store.Expire(limit, spool); removed != 0 || err != nil {
 		t.Fatalf("removed %d sessions that the sink lacks: %v", removed, err)
 	}
@@ -211,12 +211,12 @@ func TestAFollowerCatchesUpAndHasTheLastWord(t *testing.T) {
 				return nil
 			}, func(err error) { reports = append(reports, err) })
 		}()
-		Session(t, store, "a", 1)
+		WholeSession(t, store, "a", 1)
 		time.Sleep(time.Minute)
 		if seen.Load() != store.Head().Size {
 			t.Error("it did not catch up")
 		}
-		Session(t, store, "b", 1)
+		WholeSession(t, store, "b", 1)
 		stop()
 		<-done
 		if seen.Load() != store.Head().Size || len(reports) != 2 || reports[1] != nil {

@@ -37,31 +37,3 @@ func TestARecordThatWasEditedIsNotSignedAgain(t *testing.T) {
 		t.Errorf("Close: %v", err)
 	}
 }
-
-// BenchmarkSigning does all the work that signing adds to one click: hashing
-// and syncing its three records and two screenshots, and a checkpoint of its own.
-func BenchmarkSigning(b *testing.B) {
-	_, s := begin(b, Options{})
-	jpeg := make([]byte, 40<<10)
-	var signing time.Duration
-	n := 0
-	for b.Loop() {
-		written := s.journal.size
-		for range 3 {
-			n++
-			must(b, errors.Join(s.Record(click(n), n%3 != 1), s.Finish(Outcome{Sequence: n})))
-		}
-		s.Screenshot(n-1, Before, jpeg)
-		s.Screenshot(n, After, jpeg)
-		s.queue.wait()
-		// The writer has hashed them already, so hash as many bytes again.
-		for _, e := range s.sealer.files {
-			written -= e.Bytes
-		}
-		data, start := make([]byte, s.journal.size-written), time.Now()
-		signed.SumOf(data)
-		must(b, s.sealer.checkpoint())
-		signing += time.Since(start)
-	}
-	b.ReportMetric(float64(signing.Nanoseconds())/float64(b.N), "ns/op")
-}

@@ -113,14 +113,14 @@ func TestAWitnessedFolder(t *testing.T) {
 		}
 	}
 
-	evidencetest.Session(t, store, "a", 1)
+	evidencetest.WholeSession(t, store, "a", 1)
 	want(faults(store.Dir(), nil), "has not countersigned this log")
 	must(0, client().Submit(t.Context(), store.Head()))
 	want(faults(store.Dir(), nil), "[]")
 	old := t.TempDir()
 	must(0, os.CopyFS(old, os.DirFS(store.Dir())))
 
-	evidencetest.Session(t, store, "b", 1)
+	evidencetest.WholeSession(t, store, "b", 1)
 	want(faults(store.Dir(), nil), "[sessions/b: the witness")
 	// A new client, as after a restart, first has to learn what the witness has seen.
 	must(0, client().Submit(t.Context(), store.Head()))
@@ -130,7 +130,7 @@ func TestAWitnessedFolder(t *testing.T) {
 
 	fork := evidencetest.Open(t, old, store.Key())
 	want(fmt.Sprint(client().Submit(t.Context(), fork.Head())), "it was rolled back")
-	evidencetest.Session(t, fork, "c", 1)
+	evidencetest.WholeSession(t, fork, "c", 1)
 	want(fmt.Sprint(client().Submit(t.Context(), fork.Head())), "422")
 
 	wrong := must(Parse(must(signed.NewKey("")).Witness().String() + "@" + web.URL))

@@ -62,8 +62,8 @@ func Click(t testing.TB, s *evidence.Session, sequence int) {
 	Must(t)(s.Finish(evidence.Outcome{Sequence: sequence}))
 }
 
-// Session writes a whole session.
-func Session(t testing.TB, store *evidence.Store, id string, clicks int) {
+// WholeSession writes a session from start to end.
+func WholeSession(t testing.TB, store *evidence.Store, id string, clicks int) {
 	s := Begin(t, store, id)
 	for n := range clicks {
 		Click(t, s, n+1)

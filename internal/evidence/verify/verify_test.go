@@ -161,7 +161,7 @@ func TestAThousandRandomAlterationsAreAllCaught(t *testing.T) {
 func TestTheFrozenSampleVerifies(t *testing.T) {
 	if *freeze != "" {
 		store := Open(t, t.TempDir(), nil)
-		Session(t, store, "first", 3)
+		WholeSession(t, store, "first", 3)
 		s := Begin(t, store, "second")
 		Click(t, s, 1)
 		Must(t)(errors.Join(s.Keep("files/invoice.txt", strings.NewReader("INV-1")), s.Close(), os.CopyFS(*freeze, os.DirFS(store.Dir()))))
@@ -221,7 +221,7 @@ func replace(name string, create func(string) error) error {
 
 func TestOnlyAPinnedKeyShowsThatAFolderWasSignedAgain(t *testing.T) {
 	forged := Open(t, t.TempDir(), nil)
-	Session(t, forged, "first", 1)
+	WholeSession(t, forged, "first", 1)
 	if r := check(t, forged.Dir(), verify.Options{}); !r.OK || r.Keys[0] != forged.Key().Public {
 		t.Errorf("%+v", r)
 	}
@@ -240,7 +240,7 @@ func TestARollbackShowsOnlyAgainstAKeptCheckpoint(t *testing.T) {
 	}
 	wantFault(t, check(t, old, kept(store.Head().Note)), "it was rolled back: it has 3 entries, and kept has 4")
 
-	Session(t, Open(t, old, store.Key()), "b", 1)
+	WholeSession(t, Open(t, old, store.Key()), "b", 1)
 	wantFault(t, check(t, old, kept(store.Head().Note)), "its first 4 entries are not those that kept has signed")
 
 	// One session alone cannot be rolled back, as the server's log has its end.
@@ -258,7 +258,7 @@ func TestOlderEvidenceIsUnsigned(t *testing.T) {
 	store := Open(t, copyOf(t, dir), nil)
 	pinned := verify.Options{Keys: []string{store.Key().Public}}
 	wantFault(t, check(t, dir, pinned), "nothing in this folder is signed")
-	Session(t, store, "new", 1)
+	WholeSession(t, store, "new", 1)
 	if r := check(t, store.Dir(), pinned); !r.OK || Statuses(r) != "new:whole old:unsigned" {
 		t.Errorf("%+v", r)
 	}

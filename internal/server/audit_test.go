@@ -1,0 +1,60 @@
+package server
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestAnAuditorReadsOnlyTheirTenantsEvidence(t *testing.T) {
+	h := start(t)
+	const auditor = "slk_auditor"
+	first, second := h.wantDial("acme/payer", "/statelock", "slk_payer"), h.wantDial("acme/reader", "/statelock", "slk_reader")
+	foreign := h.wantDial("other/payer", "/statelock", "slk_payer_other")
+	for query, want := range map[string]string{"": second + first, "?limit=1": second + "+", "?offset=1": first, "?agent=payer": first, "?search=" + foreign: ""} {
+		page, got := h.want(200, "GET", "/audit/sessions"+query, "", auditor), ""
+		for _, session := range page["sessions"].([]any) {
+			got += session.(object)["session_id"].(string)
+		}
+		if page["more"] == true {
+			got += "+"
+		}
+		if got != want {
+			t.Errorf("%q listed %s, want %s", query, got, want)
+		}
+	}
+	for _, query := range []string{"tenant=other", "limit=0", "limit=501", "offset=-1", "outcome=fine", "since=soon"} {
+		h.want(422, "GET", "/audit/sessions?"+query, "", auditor)
+	}
+
+	dir := filepath.Join(h.evidence, "sessions", first)
+	for _, err := range []error{
+		os.Symlink("../"+foreign+"/journal.jsonl", dir+"/link"), os.Symlink("../"+foreign, dir+"/folder"),
+		os.WriteFile(dir+"/page.html", []byte("<script>"), 0o600),
+	} {
+		must(0, err)
+	}
+	for rest, status := range map[string]int{
+		"": 200, "/verification": 200, "/bundle": 409, "/files/policy-1.yaml": 403, "/files/link": 404, "/files/folder/journal.jsonl": 404,
+		"/files/..%2f" + foreign + "%2fjournal.jsonl": 404, "/files/.%2fpolicy-1.yaml": 404, "/files/": 404,
+	} {
+		h.want(status, "GET", "/audit/sessions/"+first+rest, "", auditor)
+		h.want(404, "GET", "/audit/sessions/"+foreign+rest, "", auditor)
+		for _, key := range []string{"slk_payer", "slk_reviewer", "slk_unknown"} {
+			h.want(401, "GET", "/audit/sessions/"+first+rest, "", key)
+		}
+	}
+	h.want(404, "GET", "/audit/sessions/..%2fservers", "", auditor)
+	h.want(401, "GET", "/audit/steps.csv", "")
+
+	request := must(http.NewRequest("GET", h.url+"/audit/sessions/"+first+"/files/page.html", nil))
+	request.Header = header([]string{auditor})
+	response, err := http.DefaultClient.Do(request)
+	must(0, err)
+	defer response.Body.Close()
+	if response.Header.Get("Content-Type") != "application/octet-stream" || !strings.HasPrefix(response.Header.Get("Content-Disposition"), "attachment") {
+		t.Errorf("a kept page is served as %v", response.Header)
+	}
+}
