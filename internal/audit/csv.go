@@ -31,9 +31,10 @@ func writeRow(w *bufio.Writer, cells ...any) {
 		}
 		switch value := cell.(type) {
 		case string:
-			if value = innerStart.ReplaceAllString(value, "$1'$2"); cellStart.MatchString(value) {
+			if cellStart.MatchString(value) {
 				value = "'" + value
 			}
+			value = innerStart.ReplaceAllString(value, "$1'$2")
 			fmt.Fprintf(w, `"%s"`, strings.ReplaceAll(value, `"`, `""`))
 		case time.Time:
 			if !value.IsZero() {
