@@ -16,6 +16,8 @@ const internal = "github.com/statelock/statelock/internal/"
 // its own layer and those below.
 var layers = [][]string{
 	{"cli"},
+	{"studio"},
+	{"policytest", "backtest"},
 	{"server", "web"},
 	{"session"},
 	{"network"},

@@ -107,7 +107,7 @@ func (k *Keys) Authenticate(key string, role Role, now time.Time) (Identity, err
 	case key == "":
 		return Identity{}, errors.New("no key was sent")
 	case !known:
-		return Identity{}, errors.New("the key is not in the keys file as it was at start")
+		return Identity{}, errors.New("the key is not in the keys file as it was last loaded")
 	case h.Role != role:
 		return Identity{}, fmt.Errorf("the key of %s is under %s, not %s", h.ID, h.Role.Section(), role.Section())
 	case h.disabled:

@@ -26,6 +26,8 @@ const (
 type commands struct {
 	Serve         serveCommand         `cmd:"" help:"Run the server (the default). Takes --host and --port."`
 	Demo          demoCommand          `cmd:"" help:"Watch a wrong payment get blocked and a right one go through."`
+	Policy        policyCommand        `cmd:"" help:"Check, test, explain and backtest policies."`
+	Studio        studioCommand        `cmd:"" help:"Draft a policy from recorded runs, in a browser."`
 	Keygen        keygenCommand        `cmd:"" help:"Make an API key and its entry for the keys file."`
 	HashKey       hashKeyCommand       `cmd:"" help:"Print the SHA-256 of the key on standard input."`
 	SessionURL    sessionURLCommand    `cmd:"" name:"session-url" help:"Ask a server for a URL that opens one governed session."`

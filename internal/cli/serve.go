@@ -24,6 +24,7 @@ type serveCommand struct {
 
 func (serveCommand) Help() string {
 	return `The other settings are STATELOCK_* environment variables, listed in docs/settings.md.
+SIGHUP reloads the policies, keys and secrets.
 
 Examples:
 
@@ -42,6 +43,7 @@ func (c serveCommand) Validate() error {
 func (c serveCommand) Run() error {
 	ctx, stop := interruptible()
 	defer stop()
+	hangups := catchHangups()
 	settings, err := config.Load(os.Environ())
 	if err != nil {
 		return err
@@ -75,7 +77,9 @@ func (c serveCommand) Run() error {
 		"sandbox", settings.ChromiumSandbox, "evidence", settings.ArtifactDir)
 	// Scripts wait for this line, so no log level hides it.
 	say("listening on http://%s", listeners[0].Addr())
-	err = server.New(opts).Serve(ctx, listeners...)
+	srv := server.New(opts)
+	go reloadOn(ctx, hangups, srv, opts)
+	err = srv.Serve(ctx, listeners...)
 	opts.Logger.Info("stopped")
 	return err
 }

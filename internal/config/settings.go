@@ -50,6 +50,11 @@ type Settings struct {
 	ReviewTimeout     time.Duration `env:"REVIEW_TIMEOUT" envDefault:"300" doc:"Seconds that an action waits for reviewers before it is blocked."`
 	ReviewHistorySize int           `env:"REVIEW_HISTORY_SIZE" envDefault:"1000" doc:"How many decided reviews of each tenant the review API keeps. The evidence keeps all."`
 
+	StudioModel     string `env:"POLICY_STUDIO_MODEL" doc:"The model that Policy Studio discusses drafts with, such as ollama/qwen3:8b."`
+	StudioAPIBase   string `env:"POLICY_STUDIO_API_BASE" doc:"The address of that model's server."`
+	StudioAPIKey    string `env:"POLICY_STUDIO_API_KEY" doc:"The key for that model."`
+	StudioLocalOnly bool   `env:"POLICY_STUDIO_LOCAL_ONLY" envDefault:"false" doc:"Let Policy Studio reach its model only on this machine or a private network."`
+
 	ChromiumPath         string        `env:"CHROMIUM_PATH" doc:"The browser to run. By default Statelock looks for an installed one."`
 	ChromiumArgs         []string      `env:"CHROMIUM_ARGS" doc:"Extra Chromium flags, separated by spaces. Quote one that holds a space, as in a shell."`
 	ChromiumSandbox      bool          `env:"CHROMIUM_SANDBOX" envDefault:"false" doc:"Run Chromium in its sandbox. On Linux that takes a user other than root, and user namespaces."`

@@ -70,7 +70,7 @@ func (e *encoder) state(s *State, password bool) *stateEntry {
 	}
 	password = password || s.Target != nil && s.Target.InputType == "password"
 	entry := &stateEntry{
-		URL: e.text(s.URL), Title: e.text(s.Title), Target: e.target(s.Target),
+		URL: e.text(s.URL), Title: e.text(s.Title), FrameURL: e.text(s.FrameURL), Target: e.target(s.Target),
 		Fields:   make(map[string]string, len(s.Fields)),
 		Viewport: e.json(s.Viewport), TargetID: s.TargetID, InFrame: s.InFrame, CaptureError: e.text(s.CaptureError),
 	}

@@ -56,6 +56,8 @@ type State struct {
 	CaptureError  string
 	// InFrame is set when the target is in an iframe, to which its box is relative.
 	InFrame bool
+	// FrameURL is the address of that iframe.
+	FrameURL string
 	// TargetID is the tab's CDP target.
 	TargetID string
 	// Viewport is the tab's layout metrics.
@@ -134,6 +136,8 @@ type Request struct {
 	// Blocked is set when it was not sent; Rule, Reason and PolicyID say why.
 	Blocked                bool
 	Rule, Reason, PolicyID string
+	// Fields holds the parameters that rules read, by their fields' names.
+	Fields map[string]any
 	// Sequence is the action that caused it, or 0.
 	Sequence int
 }

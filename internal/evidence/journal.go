@@ -76,6 +76,7 @@ type stateEntry struct {
 	Viewport      jsontext.Value    `json:"viewport,omitzero"`
 	TargetID      string            `json:"target_id,omitzero"`
 	InFrame       bool              `json:"target_in_frame,omitzero"`
+	FrameURL      string            `json:"frame_url,omitzero"`
 	CaptureError  string            `json:"capture_error,omitzero"`
 }
 

@@ -3,6 +3,8 @@ package evidence
 import (
 	"cmp"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A requestLine is one line of network.jsonl.
@@ -23,6 +25,8 @@ type requestLine struct {
 	Reason        *string   `json:"reason"`
 	PolicyID      *string   `json:"policy_id"`
 	Sequence      *int      `json:"sequence"`
+
+	Fields jsontext.Value `json:"fields,omitzero"`
 }
 
 type initiator struct {
@@ -42,6 +46,9 @@ func (e *encoder) request(r Request) requestLine {
 	}
 	if r.Blocked {
 		line.Kind = cmp.Or(r.Rule, line.Kind)
+	}
+	if len(r.Fields) > 0 {
+		line.Fields = e.value(r.Fields)
 	}
 	if r.Sequence != 0 {
 		line.Sequence = &r.Sequence

@@ -112,7 +112,7 @@ func newRecordState(s *stateEntry, kind string) *recordState {
 		Viewport: s.Viewport, Accessibility: s.Accessibility, Truncated: s.Truncated, Text: s.Text,
 	}
 	if s.Target != nil {
-		state.Target = &recordTarget{targetEntry: *s.Target, Source: orNull(targetSources[kind])}
+		state.Target = &recordTarget{targetEntry: *s.Target, Source: orNull(targetSources[kind]), FrameURL: orNull(s.FrameURL)}
 	}
 	if s.Unread {
 		state.Unread = []string{"a visible part of the page"}

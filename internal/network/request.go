@@ -158,5 +158,6 @@ func (m *Monitor) log(line evidence.Request, verdict policy.Verdict) {
 	if !verdict.Allowed {
 		line.Blocked, line.Rule, line.Reason, line.PolicyID = true, verdict.Rule, verdict.Reason, verdict.PolicyID
 	}
+	line.Fields = verdict.Parameters
 	m.Evidence.Request(line)
 }

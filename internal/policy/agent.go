@@ -30,7 +30,7 @@ type policy struct {
 	requestsReadText bool
 	keepFiles        bool
 
-	allowSynthetic, declineForms, refuse bool
+	allowSynthetic, declineForms, refuse, shadow bool
 }
 
 // Governs reports whether url is in the scope of some policy.

@@ -59,6 +59,7 @@ func (v Verdict) Refusing(c Claim, total *apd.Decimal) Verdict {
 		}
 	}
 	block := c.condition.block(failure.Reason, c.evidence)
+	block.Parameters = v.Parameters
 	if c.condition.approvals == 0 {
 		return block
 	}
@@ -83,7 +84,12 @@ func (s *Setup) control(name, field string) string {
 		on = slices.Concat(t.request.methods, []string{t.request.written})
 	}
 	slices.Sort(on)
-	return cmp.Or(name, field+" on "+cmp.Or(strings.TrimSpace(strings.Join(on, " ")), "any request"))
+	name = cmp.Or(name, field+" on "+cmp.Or(strings.TrimSpace(strings.Join(on, " ")), "any request"))
+	// A trial must not use up what an enforced rule counts.
+	if p := s.condition.policy; p.shadow && !s.loader.enforceAll {
+		return "shadow " + p.id + ": " + name
+	}
+	return name
 }
 
 // MaxPeriod is the longest that per and max_age may be.

@@ -17,6 +17,7 @@ import (
 type field struct {
 	name     string
 	at       yamlfile.Pos
+	entry    *yamlfile.Node
 	query    *Query
 	key      string
 	pattern  *pattern.Pattern
@@ -55,7 +56,7 @@ func (l *loader) field(a *Agent, p *policy, n *yamlfile.Node) {
 	var spec fieldSpec
 	decoded := l.decode(n, "field", "a field", &spec)
 	at := spec.Pos
-	f := &field{name: spec.Name, at: at, key: spec.Key, scope: p.scope, origins: spec.Origins, remember: spec.Remember}
+	f := &field{name: spec.Name, at: at, entry: n, key: spec.Key, scope: p.scope, origins: spec.Origins, remember: spec.Remember}
 	if other := a.fieldNamed[f.name]; other != nil && f.name != "" {
 		l.fail(at.Key("name"), "this agent already has a field %q, at %s", f.name, other.at)
 	}

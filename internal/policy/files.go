@@ -43,7 +43,7 @@ func (a *Agent) Download(d Download) Verdict {
 	s := newScene(a, Observation{}, nil)
 	s.download = &d
 	for _, p := range a.policies {
-		if len(d.Pages) > 0 && !p.coversAny(d.Pages) && !p.coversAny([]string{d.URL}) {
+		if !d.comesUnder(p) {
 			continue
 		}
 		for _, c := range p.pre {
@@ -56,6 +56,10 @@ func (a *Agent) Download(d Download) Verdict {
 		}
 	}
 	return Verdict{Allowed: true, Reason: "No policy rule blocked this download."}
+}
+
+func (d *Download) comesUnder(p *policy) bool {
+	return len(d.Pages) == 0 || p.coversAny(d.Pages) || p.coversAny([]string{d.URL})
 }
 
 // KeepsFiles reports whether a file that passes through one of these URLs is stored with the evidence.

@@ -21,7 +21,7 @@ func (l *loader) guard(a *Agent, p *policy, at yamlfile.Pos, spec guardSpec) {
 	l.choice(at, "on_violation", spec.OnViolation, "end_session", "refuse")
 	p.allowSynthetic = spec.AllowSynthetic
 	p.declineForms = spec.UntrustedForms == "decline"
-	p.refuse = spec.OnViolation == "refuse"
+	p.refuse = spec.OnViolation == "refuse" && !l.enforceAll
 	a.isolated = a.isolated || spec.AgentCode == "isolated"
 }
 

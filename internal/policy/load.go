@@ -5,6 +5,7 @@ package policy
 
 import (
 	"fmt"
+	"reflect"
 	"regexp"
 	"strings"
 
@@ -45,10 +46,20 @@ type loader struct {
 	// later holds the checks that need all of an agent's policies.
 	later []func()
 	errs  []error
+	// enforceAll is set by LoadAsEnforced, and survey by Schema.
+	enforceAll bool
+	survey     *survey
 }
 
 func load(unsupported []string, files []File) (*Set, error) {
-	l := &loader{unsupported: unsupported, agents: map[string]*Agent{}, ids: map[string]yamlfile.Pos{}}
+	return newLoader(unsupported).load(files)
+}
+
+func newLoader(unsupported []string) *loader {
+	return &loader{unsupported: unsupported, agents: map[string]*Agent{}, ids: map[string]yamlfile.Pos{}}
+}
+
+func (l *loader) load(files []File) (*Set, error) {
 	for _, f := range files {
 		l.file(f)
 	}
@@ -69,6 +80,9 @@ func (l *loader) fail(at yamlfile.Pos, format string, args ...any) {
 // decode reads one part of a policy, and reports whether it was free of faults.
 // Part is its name in the table of unsupported keys.
 func (l *loader) decode(n *yamlfile.Node, part, what string, into any) bool {
+	if l.survey != nil {
+		l.survey.types[what] = reflect.TypeOf(into).Elem()
+	}
 	before := len(l.errs)
 	if err := l.supported(n, part).Decode(what, into); err != nil {
 		l.errs = append(l.errs, err)
@@ -78,6 +92,9 @@ func (l *loader) decode(n *yamlfile.Node, part, what string, into any) bool {
 
 // choice checks that a key, if given, has one of the known values.
 func (l *loader) choice(at yamlfile.Pos, key, value string, known ...string) {
+	if l.survey != nil {
+		l.survey.choices[key] = known
+	}
 	for _, k := range known {
 		if value == k || value == "" {
 			return
@@ -112,11 +129,30 @@ func (l *loader) file(f File) {
 	}
 	l.decode(root, "file", "the file", &spec)
 	l.choice(root.Pos, "version", spec.Version, "1")
+	if entries(spec.Policies) > maxEntries {
+		l.fail(root.Pos.Key("policies"), "the file has more than %d policies, fields and rules once aliases are expanded; split it", maxEntries)
+		return
+	}
 	for _, n := range spec.Policies {
 		if n.Kind != yamlfile.Null {
 			l.policy(n)
 		}
 	}
+}
+
+// maxEntries bounds the work of loading, since each entry may have a pattern or an expression to compile.
+const maxEntries = 5000
+
+func entries(policies []*yamlfile.Node) int {
+	n := len(policies)
+	for _, p := range policies {
+		for _, key := range []string{"fields", "pre_conditions", "post_conditions"} {
+			if _, list := p.Cut(key); list != nil {
+				n += len(list.Items)
+			}
+		}
+	}
+	return n
 }
 
 type policySpec struct {
@@ -164,7 +200,8 @@ func (l *loader) policy(n *yamlfile.Node) {
 
 	// What restricts the agent goes to judge, and what it is granted to a.
 	judge := a
-	if l.choice(spec.Pos, "mode", spec.Mode, "enforce", "shadow"); spec.Mode == "shadow" {
+	l.choice(spec.Pos, "mode", spec.Mode, "enforce", "shadow")
+	if p.shadow = spec.Mode == "shadow"; p.shadow && !l.enforceAll {
 		judge = l.shadow(a, p)
 	}
 	l.guard(judge, p, spec.Pos, spec.Guard)

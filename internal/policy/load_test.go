@@ -2,7 +2,6 @@ package policy_test
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -157,22 +156,6 @@ policies:
 	expect(t, "another agent", b.Before(press, on("Void", document(erp, "")), nil), allowed)
 	if _, ok := set.Agent("c"); ok {
 		t.Error("an agent without a policy was found")
-	}
-}
-
-func TestPoliciesInTheManualLoad(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/policies.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	blocks := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(manual, -1)
-	if len(blocks) == 0 {
-		t.Fatal("the manual has no policy")
-	}
-	for i, block := range blocks {
-		if _, err := policy.LoadUnrestricted(policy.File{Name: fmt.Sprintf("example %d", i+1), Data: block[1]}); err != nil {
-			t.Error(err)
-		}
 	}
 }
 

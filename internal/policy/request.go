@@ -18,6 +18,8 @@ type Request struct {
 	Body        []byte
 	// BodyUnreadable is set when the request has a body that Body does not hold.
 	BodyUnreadable bool
+	// Given holds parameters by their fields' names, where a record stands in for the body.
+	Given map[string]string
 }
 
 // A requestTrigger brings a rule to bear on requests, whichever page sent them.
@@ -81,6 +83,20 @@ type judgedRequest struct {
 	url    scope.URL
 	params *params.Request
 	usage  Usage
+	given  map[string]string
+	// read holds the parameters that rules have read.
+	read map[string]any
+}
+
+func judging(req Request, used Usage) *judgedRequest {
+	return &judgedRequest{
+		method: req.Method, url: scope.ParseURL(req.URL), usage: used, given: req.Given, read: map[string]any{},
+		params: params.New(req.URL, req.Headers, req.Body, req.BodyUnreadable),
+	}
+}
+
+func hiddenOverride(r *judgedRequest, why error) *Failure {
+	return blocked("%s may hold a method override: %v", r, why)
 }
 
 // String leaves out the query, which may hold what a reason should not.
@@ -90,6 +106,14 @@ func (r *judgedRequest) String() string { return r.method + " " + r.url.Address(
 func (r *judgedRequest) field(path string, locale *amount.Locale) Value {
 	source, name, _ := strings.Cut(path, ".")
 	p, err := r.params.Get(params.Source(source), name)
+	if given, ok := r.given["request."+path]; ok {
+		if p, err = (&params.Param{Value: given}), nil; given == "" {
+			p = nil
+		}
+	}
+	if r.read["request."+path] = nil; p != nil {
+		r.read["request."+path] = p.Value
+	}
 	switch {
 	case err != nil:
 		return Value{Problem: err.Error()}
@@ -128,11 +152,9 @@ func (a *Agent) WatchesRequest(method, url string) bool {
 
 // Request judges a request. Locked is the observation at the activation that
 // led to it, or nil. The Usage returned counts the request only if it is allowed.
-func (a *Agent) Request(req Request, locked *Observation, mem Memory, used Usage) (Verdict, Usage) {
-	r := &judgedRequest{
-		method: req.Method, url: scope.ParseURL(req.URL), usage: used,
-		params: params.New(req.URL, req.Headers, req.Body, req.BodyUnreadable),
-	}
+func (a *Agent) Request(req Request, locked *Observation, mem Memory, used Usage) (verdict Verdict, _ Usage) {
+	r := judging(req, used)
+	defer func() { verdict.Parameters = r.read }()
 	if locked == nil {
 		locked = &Observation{}
 	}
@@ -140,7 +162,7 @@ func (a *Agent) Request(req Request, locked *Observation, mem Memory, used Usage
 	for _, c := range a.requestRules {
 		matched, err := c.trigger.request.matches(r)
 		if err != nil {
-			return c.block(blocked("%s may hold a method override: %v", r, err).Reason, nil), used
+			return c.block(hiddenOverride(r, err).Reason, nil), used
 		}
 		if !matched {
 			continue

@@ -72,6 +72,9 @@ func (v Verdict) WithShadow(blocks []Verdict) Verdict {
 		list[i] = map[string]any{
 			"decision": "block", "violation_type": b.Phase, "rule": b.Rule, "reason": b.Reason, "policy_id": b.PolicyID, "evidence": b.Evidence,
 		}
+		if b.Objections != nil {
+			list[i]["decision"] = "review"
+		}
 	}
 	evidence := map[string]any{"shadow": list}
 	maps.Copy(evidence, v.Evidence)

@@ -20,6 +20,8 @@ type Verdict struct {
 	PolicyID string
 	// Evidence holds the values that were compared, for the record.
 	Evidence map[string]any
+	// Parameters holds what rules read of a request, with nil for what was missing.
+	Parameters map[string]any
 	// Basis says what an allowing verdict read, one entry per document.
 	Basis []Basis
 	// Objections is set when only rules with on_fail: review failed, so that a reviewer may allow it.

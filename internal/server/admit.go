@@ -72,7 +72,9 @@ func (s *Server) connect(ctx context.Context, admit func(*http.Request) (auth.Gr
 			_ = conn.Close(refused.code, strings.ToValidUTF8(reason[:min(len(reason), maxCloseReason)], ""))
 			return
 		}
-		s.run(ctx, conn, session)
+		honored, done := s.whileHonored(ctx, grant)
+		defer done()
+		s.run(honored, conn, session)
 	}
 }
 
@@ -103,13 +105,17 @@ func (s *Server) admitByHeaders(r *http.Request) (auth.Grant, *refusal) {
 	if err != nil {
 		return auth.Grant{}, &refusal{closeBadSessionID, "session id is not a UUID", nil}
 	}
-	return auth.Grant{Agent: agent, SessionID: id.String()}, nil
+	return auth.Grant{Agent: agent, Key: auth.HashKey(bearerKey(r)), SessionID: id.String()}, nil
 }
 
 // begin claims the session's id, in the store and by opening its evidence.
 func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	agent, id := grant.Agent, grant.SessionID
-	rules, ok := s.opts.Policies.Agent(agent.ID)
+	files := s.Files()
+	if !s.honors(files, grant) {
+		return Session{}, unauthenticated(auth.ErrRevoked)
+	}
+	rules, ok := files.Policies.Agent(agent.ID)
 	if !ok {
 		return Session{}, &refusal{closeNotAdmitted, notRegistered(agent.ID), nil}
 	}
@@ -120,7 +126,7 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	} else if err != nil {
 		return Session{}, databaseFailed(err)
 	}
-	record, err := s.opts.Evidence.Begin(evidence.Identity{SessionID: id, AgentID: agent.ID, TenantID: agent.Tenant}, s.opts.Policies.Files()...)
+	record, err := s.opts.Evidence.Begin(evidence.Identity{SessionID: id, AgentID: agent.ID, TenantID: agent.Tenant}, files.Policies.Files()...)
 	if err != nil {
 		err = errors.Join(err, s.opts.Store.ForgetSession(context.Background(), id))
 	}
@@ -132,7 +138,7 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	return Session{
 		ID: id, AgentID: agent.ID, TenantID: agent.Tenant,
 		Policy:      rules,
-		Secrets:     s.opts.Secrets,
+		Secrets:     files.Secrets,
 		Login:       s.login(grant),
 		Evidence:    record,
 		Store:       s.opts.Store,

@@ -177,7 +177,7 @@ func (a auditAPI) verification(w http.ResponseWriter, r *http.Request, tenant st
 
 // sharesPolicies reports whether the policy files may also be another tenant's.
 func (a auditAPI) sharesPolicies(tenant string) bool {
-	return !a.authOff() && a.opts.Keys.HasOtherTenants(tenant)
+	return !a.authOff() && a.Files().Keys.HasOtherTenants(tenant)
 }
 
 func (a auditAPI) bundle(w http.ResponseWriter, r *http.Request, tenant string) error {

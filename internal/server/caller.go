@@ -18,7 +18,7 @@ func (s *Server) identify(r *http.Request) (auth.Identity, error) {
 	if s.authOff() {
 		return auth.Identity{Role: auth.Agent, Tenant: auth.DefaultTenant}, nil
 	}
-	return s.opts.Keys.Authenticate(bearerKey(r), auth.Agent, s.now())
+	return s.Files().Keys.Authenticate(bearerKey(r), auth.Agent, s.now())
 }
 
 func bearerKey(r *http.Request) string {

@@ -20,7 +20,7 @@ func (s *Server) forRole(role auth.Role, handler personHandler) http.HandlerFunc
 			handler(w, r, auth.Identity{Role: role, ID: strings.ToValidUTF8(name, "?"), Tenant: auth.DefaultTenant})
 			return
 		}
-		person, err := s.opts.Keys.Authenticate(bearerKey(r), role, s.now())
+		person, err := s.Files().Keys.Authenticate(bearerKey(r), role, s.now())
 		if err != nil {
 			s.log.Warn("refused a request", "route", r.Pattern, "cause", err, "remote", r.RemoteAddr)
 			w.Header().Set("WWW-Authenticate", "Bearer")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/review"
 	"github.com/statelock/statelock/internal/store"
 )
@@ -61,7 +62,7 @@ func (s *Server) run(serving context.Context, conn *websocket.Conn, session Sess
 	defer s.running.Delete(session.ID)
 	s.opts.RunSession(ctx, conn, session)
 	outcome := store.Closed
-	if serving.Err() != nil {
+	if serving.Err() != nil && !errors.Is(context.Cause(serving), auth.ErrRevoked) {
 		outcome = store.Interrupted
 	}
 	if err := s.opts.Store.EndSession(context.WithoutCancel(ctx), session.ID, outcome, s.now()); err != nil {

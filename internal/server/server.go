@@ -67,6 +67,8 @@ type Server struct {
 	addr net.Addr
 	// running holds the context.CancelCauseFunc of each session, by its id.
 	running sync.Map
+	// inForce begins with the options' policies, keys and secrets. Read those through Files.
+	inForce inForce
 
 	// connections counts WebSocket handlers, which http.Server stops tracking at the upgrade.
 	connections sync.WaitGroup
@@ -75,9 +77,10 @@ type Server struct {
 // New returns a server that is not yet serving.
 func New(opts Options) *Server {
 	return &Server{
-		opts: opts,
-		log:  opts.Logger,
-		now:  time.Now,
+		opts:    opts,
+		log:     opts.Logger,
+		now:     time.Now,
+		inForce: inForce{files: Files{opts.Policies, opts.Keys, opts.Secrets}, sessions: map[*auth.Grant]context.CancelCauseFunc{}},
 	}
 }
 

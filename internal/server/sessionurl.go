@@ -48,7 +48,7 @@ func (s *Server) createSessionURL(w http.ResponseWriter, r *http.Request) {
 		agent.ID = request.AgentID
 	}
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	_, hasPolicy := s.opts.Policies.Agent(agent.ID)
+	_, hasPolicy := s.Files().Policies.Agent(agent.ID)
 	switch {
 	case tooLarge:
 		refuse(w, http.StatusRequestEntityTooLarge, "the body is larger than 64 KiB")
@@ -67,7 +67,7 @@ func (s *Server) createSessionURL(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, agent auth.Identity, request SessionRequest, ttl time.Duration) {
 	now := s.now()
-	grant := auth.Grant{Agent: agent, SessionID: uuid.NewString(), Expires: now.Add(ttl), Save: request.SaveSession}
+	grant := auth.Grant{Agent: agent, Key: auth.HashKey(bearerKey(r)), SessionID: uuid.NewString(), Expires: now.Add(ttl), Save: request.SaveSession}
 	if request.SavedSessionName != nil {
 		grant.SavedSession = *request.SavedSessionName
 	}

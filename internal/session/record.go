@@ -41,6 +41,9 @@ func (s *session) state(sight *page.Sight) *evidence.State {
 	top := sight.Documents[0]
 	state := &evidence.State{URL: top.URL, Title: top.Title, Target: sight.Target, TargetID: sight.Frame().Tab.ID, Fields: map[string]string{}}
 	state.InFrame = len(sight.Frames) > 1
+	if inner := sight.Documents[1:]; len(inner) > 0 {
+		state.FrameURL = inner[len(inner)-1].URL
+	}
 	// The outermost document has the last word, as it has with rules.
 	for _, doc := range slices.Backward(sight.Documents) {
 		maps.Copy(state.Fields, s.Policy.Fields(doc))

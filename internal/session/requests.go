@@ -43,7 +43,7 @@ func (t traffic) Judge(wanted context.Context, f *page.Frame, request policy.Req
 	if last, recent := t.cause(f); recent {
 		locked, cause = &last.observation, &last
 	}
-	defer func() { t.shadowRequest(f, request, locked, verdict) }()
+	defer func() { verdict = t.shadowRequest(f, request, locked, verdict) }()
 	return t.judgeRequest(wanted, f, request, cause)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
@@ -167,11 +168,13 @@ func reviewOf(v policy.Verdict) any {
 // interrupted ends a session that the server has called off, for a reviewer or because it is stopping.
 func (s *session) interrupted(cause error) ending {
 	order, byReviewer := errors.AsType[*review.EndOrder](cause)
-	if !byReviewer {
+	v := policy.Block("key_revoked", "Ended the session because its key has been revoked")
+	if byReviewer {
+		v = policy.Block("ended_by_reviewer", order.Error())
+	} else if !errors.Is(cause, auth.ErrRevoked) {
 		return ending{websocket.StatusGoingAway, "Statelock is shutting down"}
 	}
 	if s.freeze() {
-		v := policy.Block("ended_by_reviewer", order.Error())
 		sequence, _ := s.write(evidence.Intent{Method: "Statelock.endSession", Kind: evidence.KindProtocol, Verdict: v}, true) // Close logs a failure.
 		s.violated(v, sequence)
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/statelock/statelock/internal/cdp"
@@ -16,13 +17,19 @@ type shadowState struct {
 	pressed []policy.Verdict
 	// origins holds those already noted as outside allowed_origins.
 	origins map[string]bool
+	usage   policy.Usage
 }
 
 // shadowAction returns what shadow policies would have blocked of an action that is allowed.
 func (s *session) shadowAction(a *action) []policy.Verdict {
 	var blocks []policy.Verdict
 	for _, trial := range s.Policy.Shadows() {
-		if v := trial.Before(a.Action, a.sight.Observation, s.remembered()); !v.Allowed {
+		v := trial.Before(a.Action, a.sight.Observation, s.remembered())
+		// A click or a key is counted at its first event.
+		if !a.releases && !a.KeyUp && !a.char && !a.aim.Asked {
+			v = s.reserve(v, &clearance{})
+		}
+		if !v.Allowed {
 			blocks = append(blocks, v)
 		}
 	}
@@ -63,14 +70,23 @@ func (s *session) settleAll(after *aftermath) (sight *page.Sight, look string, v
 	return sight, look, verdict.WithShadow(blocks)
 }
 
-// shadowRequest records a request that goes out although a shadow policy would have blocked it.
-func (s *session) shadowRequest(f *page.Frame, request policy.Request, locked *policy.Observation, enforced policy.Verdict) {
+// shadowRequest records a request that goes out although a shadow policy would have
+// blocked it. It returns the verdict with the parameters that those policies read.
+func (s *session) shadowRequest(f *page.Frame, request policy.Request, locked *policy.Observation, enforced policy.Verdict) policy.Verdict {
 	if !enforced.Allowed || s.Policy.Shadows() == nil {
-		return
+		return enforced
 	}
-	blocks := s.shadowBlocks(request, locked)
-	if blocks == nil {
-		return
+	var blocks []policy.Verdict
+	read := map[string]any{}
+	maps.Copy(read, enforced.Parameters)
+	for _, v := range s.shadowVerdicts(request, locked) {
+		maps.Copy(read, v.Parameters)
+		if v = s.reserve(v, &clearance{}); !v.Allowed {
+			blocks = append(blocks, v)
+		}
+	}
+	if enforced.Parameters = read; blocks == nil {
+		return enforced
 	}
 	intent := evidence.Intent{
 		Method: "Statelock.request", Kind: evidence.KindSynthetic, Verdict: enforced.WithShadow(blocks),
@@ -80,9 +96,11 @@ func (s *session) shadowRequest(f *page.Frame, request policy.Request, locked *p
 		intent.State = &evidence.State{URL: f.URL(), TargetID: f.Tab.ID}
 	}
 	s.record(intent, false)
+	return enforced
 }
 
-func (s *session) shadowBlocks(request policy.Request, locked *policy.Observation) (blocks []policy.Verdict) {
+func (s *session) shadowVerdicts(request policy.Request, locked *policy.Observation) (verdicts []policy.Verdict) {
+	memory := s.remembered()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// A page may load hundreds of things from one origin.
@@ -90,13 +108,12 @@ func (s *session) shadowBlocks(request policy.Request, locked *policy.Observatio
 		if s.shadow.origins == nil {
 			s.shadow.origins = map[string]bool{}
 		}
-		blocks, s.shadow.origins[origin] = s.Policy.ShadowOrigins(request.URL), true
+		verdicts, s.shadow.origins[origin] = s.Policy.ShadowOrigins(request.URL), true
 	}
 	for _, trial := range s.Policy.Shadows() {
 		var v policy.Verdict
-		if v, s.usage = trial.Request(request, locked, s.memory, s.usage); !v.Allowed {
-			blocks = append(blocks, v)
-		}
+		v, s.shadow.usage = trial.Request(request, locked, memory, s.shadow.usage)
+		verdicts = append(verdicts, v)
 	}
-	return blocks
+	return verdicts
 }

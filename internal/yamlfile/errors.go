@@ -110,15 +110,19 @@ func (p Pos) Unknown(what, word string, known []string) error {
 		return p.Errorf("unknown %s %q; none is expected here", what, word)
 	}
 	known = slices.Sorted(slices.Values(known))
-	if near := nearest(strings.ToLower(word), known); near != "" {
+	if near := Nearest(word, known); near != "" {
 		return p.Errorf("unknown %s %q; did you mean %q?", what, word, near)
 	}
 	return p.Errorf("unknown %s %q; expected one of: %s", what, word, strings.Join(known, ", "))
 }
 
-// nearest picks the word that shares the longest subsequence with word, which
+// Nearest picks the word that shares the longest subsequence with word, which
 // finds both slips of the finger and words left out.
-func nearest(word string, known []string) string {
+func Nearest(word string, known []string) string {
+	// No known word is this long, and the work grows with the length.
+	if word = strings.ToLower(word); len(word) > 200 {
+		return ""
+	}
 	best, bestScore := "", 0.66
 	for _, k := range known {
 		row := make([]int, len(k)+1)

@@ -18,6 +18,8 @@ const (
 	maxDepth = 64
 	// maxValues counts values with every alias expanded.
 	maxValues = 1 << 20
+	// maxText counts the bytes of keys and values in the same way.
+	maxText = 16 << 20
 )
 
 // A Kind is the shape of a Node.
@@ -45,7 +47,7 @@ type Node struct {
 	// Anchored is set when the value, or one inside it, has an anchor.
 	Anchored bool
 
-	values, depth int
+	values, depth, text int
 }
 
 // An Entry is one key of a mapping. Pos is the place of the key.
@@ -164,6 +166,7 @@ func (b *builder) build(from *yaml.Node) *Node {
 	default:
 		if from.ShortTag() != "!!null" {
 			n.Kind, n.Text, n.Quoted = Scalar, from.Value, from.Style != 0 && from.ShortTag() == "!!str"
+			n.text = len(n.Text)
 		}
 	}
 	if from.Anchor != "" {
@@ -176,6 +179,7 @@ func (b *builder) build(from *yaml.Node) *Node {
 func (b *builder) child(parent *Node, from *yaml.Node) *Node {
 	n := b.build(from)
 	parent.values += n.values
+	parent.text += n.text
 	parent.Anchored = parent.Anchored || n.Anchored
 	parent.depth = max(parent.depth, n.depth+1)
 	switch {
@@ -186,6 +190,9 @@ func (b *builder) child(parent *Node, from *yaml.Node) *Node {
 	case parent.values > maxValues:
 		b.overLimit = true
 		b.fail(parent.Pos, "more than %d values once aliases are expanded", maxValues)
+	case parent.text > maxText:
+		b.overLimit = true
+		b.fail(parent.Pos, "more than %d MiB of text once aliases are expanded", maxText>>20)
 	}
 	return n
 }
@@ -200,6 +207,7 @@ func (b *builder) mapping(n *Node, from *yaml.Node) {
 	var merged []Entry
 	for pair := range slices.Chunk(from.Content, 2) {
 		key, value := b.build(pair[0]), b.child(n, pair[1])
+		n.text += key.text
 		first, repeated := seen[key.Text]
 		switch {
 		case b.overLimit:

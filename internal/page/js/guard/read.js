@@ -43,7 +43,8 @@ function readQuery(query, composite) {
     if (query.read === "count") {
       return { found: true, value: String((query.visible ? matches.filter(isShown) : matches).length) };
     }
-    if (query.read === "list") return readList(query, query.visible ? matches.filter(isShown) : matches, composite);
+    if (query.read === "list")
+      return readList(query, query.visible ? matches.filter(isShown) : matches, composite);
     const element = query.visible ? matches.find(isShown) : matches[0];
     if (!element) return { found: false };
     const value = query.attribute ? attr(element, query.attribute) : shownValue(element, composite);
@@ -59,7 +60,8 @@ function readQuery(query, composite) {
 /** One item a line. @param {Query} query @param {Element[]} elements @param {Set<Element>} composite @returns {Reading} */
 function readList(query, elements, composite) {
   if (elements.length > LIST_LIMIT) return { found: false, problem: `it has more than ${LIST_LIMIT} items` };
-  if (elements.some(isPassword)) return { found: false, problem: "it is a password field, which is never read" };
+  if (elements.some(isPassword))
+    return { found: false, problem: "it is a password field, which is never read" };
   const items = elements.map((element) => {
     const value = query.attribute ? (attr(element, query.attribute) ?? "") : shownValue(element, composite);
     return value.replace(/\s+/g, " ").trim();

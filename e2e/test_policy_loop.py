@@ -1,0 +1,126 @@
+"""Lists, shadow mode, reloading, and judging a real session's evidence again."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from e2e.harness import eventually, policy
+from statelock.client import StatelockClientError, StatelockPolicyViolationError, connect_playwright_sync
+
+INVOICE = """
+<table><tr><td class=line>$0.10<tr><td class=line>$0.20<tr hidden><td class=line>$7</table>
+<p id=total>{total}</p> <img src="{elsewhere}">
+<button onclick="hit('pay', new URLSearchParams({{amount: '{total}'}})).then(() => done.append('Paid'))">Pay</button>
+<p id=done></p>
+"""
+FIELDS = """
+fields:
+  - {name: lines, selector: .line, read: list, visible: true}
+  - {name: total, selector: "#total"}
+"""
+ADDS_UP = FIELDS + 'pre_conditions: [{trigger: {click_text: [Pay]}, assert: {expr: "sum(lines) == total"}}]'
+
+
+def paying(site, total):
+    url = site.page(f"/invoice/{total}", INVOICE.format(total=total, elsewhere=site.cross_site_url("/logo")))
+
+    def steps(page):
+        page.goto(url)
+        page.click("button")
+
+    return steps
+
+
+def statelock(binary, server, *args):
+    done = subprocess.run([binary, *args], cwd=server.folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_list_must_add_up_and_the_evidence_is_judged_again(trial, site, binary):
+    def pay_twice():
+        with trial.governed(policy(ADDS_UP)) as page:
+            paying(site, "0.30")(page)
+            page.wait_for_selector("text=Paid")
+            paying(site, "0.31")(page)
+
+    with pytest.raises(StatelockPolicyViolationError, match=r"lines \(\$0.10; \$0.20\), total \(0.31\)"):
+        pay_twice()
+    assert [request.form for request in site.received("/hit/pay")] == [{"amount": "0.30"}]
+
+    server, folder = trial.server, trial.evidence().folder
+    explained = statelock(binary, server, "policy", "explain", folder)
+    assert "failed   assert (clerk#1, policy-1.yaml:" in explained
+    assert "lines: $0.10; $0.20" in explained
+
+    def backtest(text):
+        (server.folder / "new.yaml").write_text(policy(text))
+        report = json.loads(statelock(binary, server, "policy", "backtest", "new.yaml", "--json"))
+        assert report["same"] > 0
+        return [(change["was"]["verdict"], change["now"]["verdict"]) for change in report["changes"]]
+
+    assert backtest(ADDS_UP) == []
+    assert backtest(ADDS_UP.replace("==", "<")) == [("allow", "block")] * 2 + [("block", "allow")]
+    assert {now for _, now in backtest(ADDS_UP.replace("#total", "#net"))} == {"unknown"}
+
+
+def test_a_shadow_policy_records_each_kind_of_block_and_makes_none(trial, site, binary):
+    rules = f"""{FIELDS}
+allowed_origins: ["{site.url()}"]
+pre_conditions:
+  - {{trigger: {{click_text: [Pay]}}, assert: {{expr: "sum(lines) == total"}}}}
+  - {{trigger: {{request: {{method: POST}}}}, limit: {{sum: request.form.amount, max: 1}}}}
+post_conditions: [{{prohibit_page_text: {{values: [Paid]}}}}]
+"""
+    trial.allowed(policy(rules + "mode: shadow"), paying(site, "5.00"), "/hit/pay")
+    assert site.received("/logo")
+    evidence = trial.evidence()
+    verdicts = [v for record in evidence.records() for v in (record["verdict"], record["post_verdict"]) if v]
+    assert {verdict["decision"] for verdict in verdicts} == {"allow"}
+    noted = [block["rule"] for verdict in verdicts for block in verdict["evidence"].get("shadow", [])]
+    assert sorted(noted) == ["allowed_origins", "assert", "limit", "prohibit_page_text"]
+
+    # What the shadow policy read is enough to try it for real.
+    report = json.loads(statelock(binary, trial.server, "policy", "backtest", "policy.yaml", "--json"))
+    assert {change["now"]["rule"] for change in report["changes"]} == set(noted)
+    assert report["unknown"] == 0
+
+
+def test_reloading(playwright, site, start_server):
+    server = start_server(policy(FIELDS))
+    pay = paying(site, "5.00")
+
+    def reload(**files):
+        for name, text in files.items():
+            (server.folder / f"{name}.yaml").write_text(text)
+        before = server.log().count("statelock: reloaded")
+        server.process.send_signal(signal.SIGHUP)
+        eventually(lambda: server.log().count("statelock: reloaded") > before, "the reload")
+
+    def connect():
+        return connect_playwright_sync(playwright, server.url, api_key=server.key)
+
+    with connect() as old:
+        reload(policy=policy(ADDS_UP))
+        reload(policy="policies: [{agent_id: clerk, pre_conditions: [{asert: {}}]}]")
+        assert 'policy.yaml:1:48: unknown rule \\"asert\\"' in server.log()
+        with pytest.raises(StatelockPolicyViolationError, match="assert"), connect() as new, new.guard():
+            pay(new.page)
+        assert site.received("/hit/pay") == []
+        pay(old.page)
+        site.wait_for("/hit/pay")
+
+        # The policy is still faulty, which must not keep the key alive.
+        reload(keys="agents: []")
+        assert "kept the old policies; ended 1 session with a revoked key" in server.log()
+        with pytest.raises(Exception, match=r"key_revoked|closed"):
+            pay(old.page)
+    with pytest.raises(StatelockClientError, match="401"):
+        server.session_url()
+    server.stop()
+    assert len(site.received("/hit/pay")) == 1
+    assert server.evidence(old.session.session_id).records()[-1]["verdict"]["rule"] == "key_revoked"
+    logs = (server.folder / "artifacts" / "servers").rglob("*.jsonl")
+    assert sum(log.read_text().count('"reload"') for log in logs) == 3

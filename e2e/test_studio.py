@@ -1,0 +1,232 @@
+"""Policy Studio in a real browser: the tutorial, and a run with typing, a model and hostile text."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect
+
+from e2e.harness import REPOSITORY, Reply, eventually, find_chromium, policy
+from e2e.harness.processes import stop
+from e2e.harness.waiting import PATIENCE_SECONDS
+from statelock.client import StatelockPolicyViolationError, connect_playwright_sync
+
+expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+
+
+@pytest.fixture
+def open_studio(binary, playwright, start_chromium, tmp_path, cleanup):
+    """Starts `statelock studio` and opens the address that it prints. Any error in the page fails the test."""
+
+    def start(**settings):
+        environment = os.environ | {"STATELOCK_CHROMIUM_PATH": find_chromium()}
+        environment |= {f"STATELOCK_POLICY_STUDIO_{name.upper()}": value for name, value in settings.items()}
+        log = tmp_path / "studio.log"
+        with log.open("wb") as out:
+            process = subprocess.Popen([binary, "studio", "--port", "0"], env=environment, stderr=out)
+        cleanup.callback(lambda: print(log.read_text()))
+        cleanup.callback(stop, process)
+        address = eventually(lambda: re.search(r"open (\S+)\n", log.read_text()), "Studio to listen")[1]
+        browser = cleanup.enter_context(
+            closing(playwright.chromium.connect_over_cdp(start_chromium().ws_url))
+        )
+        page = browser.new_page(viewport={"width": 1360, "height": 900})
+        page.set_default_timeout(PATIENCE_SECONDS * 1000)
+        page.on("pageerror", fail)
+        page.goto(address)
+        return page
+
+    def fail(error):
+        errors.append(error)
+
+    errors = []
+    yield start
+    assert errors == []
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).last.click()
+
+
+def add_runs(page, *texts):
+    files = [{"name": "run.json", "mimeType": "application/json", "buffer": text.encode()} for text in texts]
+    page.get_by_label("Add recordings").set_input_files(files)
+
+
+def add_check(page, when, text):
+    page.get_by_label("When").select_option(when)
+    page.get_by_label("What must be true").fill(text)
+    press(page, "Add check")
+
+
+def must_be_blocked(page, step, reason):
+    press(page, "Must be blocked")
+    page.get_by_label("Why must it be blocked?").fill(reason)
+    press(page, step)
+    press(page, "Block at this step")
+
+
+def replay(page):
+    press(page, "Replay runs")
+    page.get_by_role("button", name="Replay", exact=True).click()
+    expect(page.locator(".results > li > p:nth-child(2)")).to_have_count(2, timeout=90_000)
+    return page.locator(".results > li").all_inner_texts()
+
+
+def save(page, button, folder):
+    with page.expect_download() as download:
+        press(page, button)
+    download.value.save_as(folder / download.value.suggested_filename)
+    return folder / download.value.suggested_filename
+
+
+def run(binary, folder, *args):
+    return subprocess.run([binary, *args], cwd=folder, capture_output=True, text=True, check=False)
+
+
+def test_the_tutorial(open_studio, start_server, binary, playwright):
+    server = start_server(policy(""), demo=1)
+
+    def local(path):
+        text = (REPOSITORY / path).read_text()
+        return text.replace("http://localhost:8010", server.url).replace("finance_agent", "clerk")
+
+    final_policy, more_cases = re.findall(r"(?s)```yaml\n(.*?)```", local("docs/tutorial.md"))
+    page = open_studio()
+    add_runs(page, local("examples/tutorial/good.json"), local("examples/tutorial/short.json"))
+    must_be_blocked(page, "Click “Mark as Paid”", "The deposit is short")
+    page.get_by_label("Agent id").fill("clerk")
+
+    # With no check yet, Studio says so, and a replay shows the wrong payment going through.
+    press(page, "Write draft")
+    expect(page.locator(".remarks").first).to_contain_text("Nothing blocks this run yet")
+    assert "Allowed, but it must be blocked at step 3" in replay(page)[1]
+
+    press(page, "Settle a matching invoice")
+    press(page, "Click “Mark as Paid”")
+    add_check(page, "before", "bank_deposit_amount equals erp_invoice_amount")
+    add_check(page, "after", 'the page shows "Reconciliation complete"')
+    press(page, "Write draft")
+    editor = page.get_by_label("The draft")
+    expect(editor).to_have_value(re.compile("assert_field_equal"))
+    drafted = [line for line in editor.input_value().splitlines() if "# " not in line]
+    assert drafted == [line for line in final_policy.splitlines() if "request" not in line]
+
+    editor.fill(final_policy.replace("post_conditions", "post_condition"))
+    expect(page.get_by_text('did you mean "post_conditions"?')).to_be_visible()
+    expect(page.get_by_role("button", name="Download policy")).to_be_disabled()
+    editor.fill(final_policy)
+    good, short = replay(page)
+    assert "as it should" in good, good
+    assert "as it should" in short, short
+    assert "Blocked at step 3 by assert_field_equal" in short, short
+    if picture := os.environ.get("STUDIO_SCREENSHOT"):
+        page.screenshot(path=picture)
+
+    save(page, "Download policy", server.folder)
+    cases = save(page, "Download tests", server.folder)
+    assert run(binary, server.folder, "policy", "check", "--strict", "policy.yaml").returncode == 0
+    assert "2 passed, 0 failed; 1 of 3 rules" in run(binary, server.folder, "policy", "test").stdout
+    cases.write_text(cases.read_text() + more_cases)
+    assert "4 passed, 0 failed; 3 of 3 rules" in run(binary, server.folder, "policy", "test").stdout
+
+    server.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "reloaded;" in server.log(), "the reload")
+    with connect_playwright_sync(playwright, server.url, api_key=server.key) as governed:
+        governed.page.goto(f"{server.url}/demo/finance?scenario=mismatch")
+        with pytest.raises(StatelockPolicyViolationError, match="assert_field_equal"), governed.guard():
+            governed.page.click("text=Mark as Paid")
+    amounts = [p["amount"] for p in page.request.get(f"{server.url}/demo/payments").json()["payments"]]
+    assert sorted(amounts) == ["4900.00", "5000.00", "5000.00"]
+
+
+PASSWORD = "hunter 2&more"
+HOSTILE = "<img src=x onerror=alert(1)> Void"
+
+
+def test_typing_a_model_and_a_saved_session(open_studio, site, binary, tmp_path):
+    login = site.page(
+        "/login",
+        "<form action=/home method=post><label>Password <input type=password name=pw></label><button>Go</button>",
+    )
+    site.page(
+        "/frame",
+        "<select id=kind><option>a<option>b</select><button onclick=hit('save',kind.value)>Save</button>",
+    )
+    home = site.page(
+        "/home",
+        f"""<iframe src=/frame></iframe> <img src="{site.cross_site_url("/logo")}"> <div id=host></div>
+        <script>host.attachShadow({{mode: "open"}}).innerHTML = "<button></button>";
+        Object.assign(host.shadowRoot.firstChild, {{textContent: {json.dumps(HOSTILE)}, onclick: () => hit("void")}})
+        </script>""",
+    )
+    signing_in = [
+        {"type": "navigate", "url": f"{login}?token=abc123"},
+        {"type": "change", "value": PASSWORD, "selectors": [["aria/Password"], [f"text/{PASSWORD}"]]},
+        {"type": "keyDown", "key": "Enter", "assertedEvents": [{"type": "navigation", "url": home}]},
+        {"type": "keyUp", "key": "Enter"},
+    ]
+    saving = [
+        {"type": "change", "frame": [0], "value": "b", "selectors": ["#kind"]},
+        {"type": "click", "frame": [0], "selectors": [["aria/Save"], [f'[data-x="{PASSWORD}"]']]},
+    ]
+    voiding = [{"type": "click", "selectors": [["#host", f"aria/{HOSTILE}"]]}]
+    runs = [
+        json.dumps({"title": "Private title", "steps": signing_in + saving}),
+        "\ufeff" + json.dumps({"title": HOSTILE, "steps": signing_in + voiding}),
+    ]
+    reply = f"{HOSTILE}\n```yaml\npolicies: [{{agent_id: clerk}}]\n```"
+    site.route("/v1/chat/completions", Reply(json.dumps({"choices": [{"message": {"content": reply}}]})))
+    page = open_studio(model="openai/stand-in", api_base=site.url(), api_key="sk-test")
+    sent = []
+    page.on("request", lambda request: sent.append(request.post_data or ""))
+
+    add_runs(page, "const puppeteer = require('puppeteer')")
+    expect(page.get_by_role("status")).to_contain_text("choose Export, then JSON")
+    add_runs(page, *runs)
+    must_be_blocked(page, HOSTILE, "Nothing may be voided")
+    press(page, "Private title")
+    press(page, "Click “Save”")
+    add_check(page, "before", "the form looks complete")
+    page.get_by_label("Agent id").fill("clerk")
+    press(page, "Write draft")
+    expect(page.get_by_text("passes the check")).to_be_visible()
+
+    press(page, "Ask for a draft")
+    press(page, "Cancel")
+    assert site.received("/v1/chat/completions") == []
+    press(page, "Ask for a draft")
+    shown = page.locator("dialog pre").last.text_content()
+    page.get_by_role("button", name="Send", exact=True).click()
+    expect(page.get_by_role("log")).to_contain_text(HOSTILE)
+    assert [request.body.decode() for request in site.received("/v1/chat/completions")] == [shown]
+    assert "the form looks complete" in shown
+    session = save(page, "Save session", tmp_path)
+    for private in ("hunter", "abc123"):
+        assert private not in "".join([*sent, shown, page.content(), session.read_text()])
+    assert "Private title" not in "".join(sent)
+    assert page.locator("main img").count() == 0
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.reload()
+    page.get_by_label("Open session").set_input_files(session)
+    expect(page.get_by_text("Add this one again")).to_be_visible()
+    add_runs(page, *runs)
+    good, wrong = replay(page)
+    assert "as it should" in good, good
+    assert f"also wanted {site.cross_site_url()}" in good, good
+    assert "Blocked at step 5 by prohibit_click_text" in wrong, wrong
+    assert [request.form for request in site.received("/home")] == [{"pw": PASSWORD}] * 2
+    assert [request.body for request in site.received("/hit/save")] == [b"b"]
+    assert site.received("/hit/void") == []
+    save(page, "Download policy", tmp_path)
+    assert "hunter" not in save(page, "Download tests", tmp_path).read_text()
+    assert "2 passed, 0 failed" in run(binary, tmp_path, "policy", "test", "--strict").stdout
+
+    press(page, "Use this draft")
+    page.get_by_role("button", name="Replace").click()
+    expect(page.get_by_label("The draft")).to_have_value("policies: [{agent_id: clerk}]\n")

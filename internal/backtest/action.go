@@ -1,0 +1,163 @@
+package backtest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/session"
+)
+
+// params holds what matters here of any record's parameters.
+type params struct {
+	Type    string `json:"type"`
+	Method  string `json:"method"`
+	URL     string `json:"url"`
+	Uploads []file `json:"statelock_uploads"`
+
+	file
+	Phase    string   `json:"phase"`
+	Filename string   `json:"suggested_filename"`
+	Number   int      `json:"download_count"`
+	Pages    []string `json:"pages"`
+}
+
+type file struct {
+	Name        string `json:"name"`
+	Size        int64  `json:"size"`
+	ContentType string `json:"content_type"`
+}
+
+// Action returns what a record's input did, if it is one. PageDecides is set
+// when the record does not show whether it was an activation.
+func (r *Record) Action() (act policy.Action, pageDecides, isInput bool) {
+	c := &r.Context
+	switch {
+	case c.State == nil || c.State.URL == "" || c.State.CaptureError != "" || c.Kind == evidence.KindProtocol || c.Kind == evidence.KindDownload:
+		return act, false, false
+	case strings.HasPrefix(c.Method, "Input."):
+		act, pageDecides = session.ActionOf(c.Method, c.Params)
+	case c.Method == "Statelock.request" || c.State.Target == nil:
+		return act, false, false
+	default:
+		// An upload, or something that code did to an element, which is judged as a click on it.
+		act.Activation = true
+	}
+	if uploads := r.params().Uploads; uploads != nil {
+		act.Upload = &policy.Upload{Dragged: c.Kind == evidence.KindDrag}
+		for _, f := range uploads {
+			act.Upload.Files = append(act.Upload.Files, policy.Content(f))
+		}
+	}
+	if t := c.State.Target; act.Key == " " && t != nil {
+		pressable := slices.Contains([]string{"submit", "image", "button", "reset", "checkbox", "radio", "file", "color"}, t.InputType)
+		switch {
+		case pressable || slices.Contains([]string{"BUTTON", "A", "SUMMARY", "SELECT"}, t.TagName):
+			pageDecides = false
+		case slices.Contains([]string{"INPUT", "TEXTAREA", "BODY", "HTML"}, t.TagName):
+			act.Activation, act.Commit, pageDecides = false, false, false
+		}
+	}
+	return act, pageDecides, true
+}
+
+func (r *Record) params() (p params) {
+	_ = json.Unmarshal(r.Context.Params, &p, lenient) // An agent may send anything, and then none of this applies.
+	return p
+}
+
+func (r *Record) describe(act policy.Action) string {
+	what := cmp.Or(r.params().Type, r.Context.Kind)
+	if act.Key != "" {
+		what += " " + cmp.Or(strings.TrimSpace(act.Key), "Space")
+	}
+	if s := r.Context.State; s != nil && s.Target != nil {
+		if label := strings.Join(strings.Fields(cmp.Or(s.Target.Text, s.Target.AriaLabel)), " "); label != "" && len(label) < 80 {
+			what += " on “" + label + "”"
+		}
+	}
+	return what
+}
+
+// action judges a record's pre-conditions and post-conditions.
+func (s *Session) action(r *Record) (judged []Judgment) {
+	c := &r.Context
+	if p := r.params(); c.Method == "Statelock.request" {
+		s.stopped[p.Method+" "+p.URL] = r
+	}
+	was, byPolicy := r.Verdict.outcome(r.reviewed())
+	j := Judgment{Sequence: c.Sequence, Phase: policy.Pre, Was: was}
+	if c.Kind == evidence.KindDownload && byPolicy {
+		return s.download(r, j)
+	}
+	act, pageDecides, isInput := r.Action()
+	before := s.recall(c.State, r)
+	if isInput && byPolicy {
+		j.What, j.URL = r.describe(act), c.State.URL
+		judged = append(judged, s.eitherWay(act, pageDecides, func(act policy.Action) Judgment {
+			return s.conclude(j, s.Now.ExplainBefore(act, before.Observation, before.memory), before)
+		}))
+		if _, wanted := s.causes[c.Sequence]; wanted {
+			s.causes[c.Sequence] = before
+		}
+	}
+
+	// The page on which Enter went down chooses its post-conditions, and its release has the outcome.
+	if pressed, _ := session.ActionOf(c.Method, c.Params); pressed.Key == "Enter" {
+		if s.enter == nil && isInput && !pressed.KeyUp {
+			s.enter = before
+		}
+		if s.enter == nil || !pressed.KeyUp && r.PostVerdict == nil {
+			return judged
+		}
+		act, isInput, before, s.enter = policy.Action{Activation: true, Commit: true, Key: "Enter", KeyUp: true}, true, s.enter, nil
+	}
+	if j.Was, byPolicy = r.PostVerdict.outcome(false); !isInput || !byPolicy || r.Verdict.Decision != Allow {
+		return judged
+	}
+	if r.PostVerdict == nil && s.Now.After(act, before.Observation) == nil {
+		return judged
+	}
+	j.Phase, j.What, j.URL = policy.Post, "after "+r.describe(act), before.Documents[0].URL
+	after := s.recall(c.PostState, r)
+	if after.Documents == nil {
+		after.Documents, after.lacks = before.Documents, "the page after the action was not stored"
+	}
+	after.Target, after.framed = before.Target, before.framed
+	return append(judged, s.eitherWay(act, pageDecides, func(act policy.Action) Judgment {
+		return s.conclude(j, s.Now.ExplainAfter(act, before.Observation, after.Observation, after.memory), after)
+	}))
+}
+
+// eitherWay judges a key that may or may not have operated its element.
+func (s *Session) eitherWay(act policy.Action, pageDecides bool, judge func(policy.Action) Judgment) Judgment {
+	j := judge(act)
+	if act.Activation, act.Commit = false, false; pageDecides && judge(act).Now.Verdict != j.Now.Verdict {
+		j.Now.Verdict, j.Now.Reason = Unknown, "the record does not show whether the key operated its element"
+	}
+	return j
+}
+
+func (s *Session) download(r *Record, j Judgment) []Judgment {
+	p := r.params()
+	if p.file.Name = p.Filename; p.Phase == "cancel" {
+		return nil
+	}
+	j.What, j.URL = "download of "+p.Filename, p.URL
+	sc := s.recall(r.Context.State, r)
+	findings := s.Now.ExplainDownload(policy.Download{Content: policy.Content(p.file), URL: p.URL, Pages: p.Pages, Number: p.Number})
+	if policy.IsRedacted(p.Filename + p.URL) {
+		sc.lacks = "its name or URL was redacted"
+	}
+	// The page that starts a download is judged too, and was read only if a policy covered it.
+	if p.Phase == "begin" && sc.Documents != nil {
+		sc.unread = !slices.ContainsFunc(p.Pages, s.Was.Governs)
+		onPage := s.Now.ExplainBefore(policy.Action{}, sc.Observation, sc.memory)
+		findings = append(findings, slices.DeleteFunc(onPage, func(f policy.Finding) bool { return f.Rule() == "restrict_downloads" })...)
+	}
+	return []Judgment{s.conclude(j, findings, sc)}
+}

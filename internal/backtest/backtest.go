@@ -1,0 +1,170 @@
+// Package backtest judges stored evidence again, under the same policy or a new
+// one, with the evaluator that the server uses. Where the evidence lacks a value,
+// the result is Unknown. Begin with Session.
+package backtest
+
+import (
+	"slices"
+
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// The outcomes of a judgment, and the results of a rule.
+const (
+	Allow   = "allow"
+	Block   = "block"
+	Review  = "review"
+	Unknown = "unknown"
+
+	Held    = "held"
+	Failed  = "failed"
+	Skipped = "skipped"
+)
+
+// A Judgment is one action, its outcome or one request, as it was judged then and is now.
+type Judgment struct {
+	// Sequence is the action, or the one that caused the request, or 0.
+	Sequence int          `json:"sequence"`
+	Phase    policy.Phase `json:"phase"`
+	// What says in a few words what was judged.
+	What  string  `json:"what"`
+	URL   string  `json:"url"`
+	Was   Outcome `json:"was"`
+	Now   Outcome `json:"now"`
+	Rules []Rule  `json:"rules"`
+}
+
+// An Outcome is a verdict, or Unknown, with the rule that decided it.
+type Outcome struct {
+	Verdict  string `json:"verdict"`
+	Rule     string `json:"rule,omitempty"`
+	PolicyID string `json:"policy_id,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+// A Rule is what one condition read, and what came of it.
+type Rule struct {
+	Name     string `json:"rule"`
+	PolicyID string `json:"policy_id"`
+	At       string `json:"at"`
+	Shadow   bool   `json:"shadow,omitzero"`
+	// Result is Held, Failed, Skipped or Unknown, and Reason says why.
+	Result string  `json:"result"`
+	Reason string  `json:"reason,omitempty"`
+	Inputs []Input `json:"inputs,omitempty"`
+
+	// effect is the verdict that a failure leads to.
+	effect string
+}
+
+// An Input is one thing that a rule read. Value is nil if it was missing or is not known.
+type Input struct {
+	Name  string  `json:"name"`
+	Value *string `json:"value"`
+	Note  string  `json:"note,omitempty"`
+}
+
+// A Session is one session's evidence, with the policies to judge it by.
+type Session struct {
+	Dir string
+	// Was holds the policies that were in force, and Now those to try.
+	Was, Now *policy.Agent
+	// KeepShadow keeps Now's shadow policies out of the outcomes, as the server does.
+	KeepShadow bool
+
+	// unchanged holds Was's conditions, by fingerprint.
+	unchanged map[string]policy.Condition
+	usage     policy.Usage
+	// uncounted holds the limits that have missed a request, since its amount is not known.
+	uncounted map[policy.Condition]bool
+	// enter is the Enter that is down, whose post-conditions follow its release.
+	enter *scene
+	// causes holds the activations that led to requests, and stopped the records of blocked requests, by URL.
+	causes  map[int]*scene
+	stopped map[string]*Record
+}
+
+// Judge passes on a judgment for each action and request that either set of policies has a say in.
+func (s *Session) Judge(each func(Judgment)) error {
+	s.unchanged, s.uncounted = map[string]policy.Condition{}, map[policy.Condition]bool{}
+	s.causes, s.stopped = map[int]*scene{}, map[string]*Record{}
+	for _, c := range s.Was.Conditions() {
+		s.unchanged[s.Was.Fingerprint(c)] = c
+	}
+	requests, err := Requests(s.Dir)
+	if err != nil {
+		return err
+	}
+	for _, r := range requests {
+		s.causes[r.Sequence] = nil
+	}
+	for record, err := range Records(s.Dir) {
+		if err != nil {
+			return err
+		}
+		for _, j := range s.action(record) {
+			each(j)
+		}
+	}
+	for _, r := range requests {
+		if j, ok := s.request(r); ok {
+			each(j)
+		}
+	}
+	return nil
+}
+
+// outcome reads a stored verdict. It reports false for a block that no policy made.
+func (v *Verdict) outcome(reviewed bool) (Outcome, bool) {
+	switch {
+	case reviewed:
+		return Outcome{Review, v.Rule, v.PolicyID, v.Reason}, true
+	case v == nil || v.Decision == Allow:
+		return Outcome{Verdict: Allow}, true
+	default:
+		return Outcome{Block, v.Rule, v.PolicyID, v.Reason}, v.PolicyID != "" || v.Rule == "allowed_origins"
+	}
+}
+
+// conclude fills in a judgment from findings, which rest on what the scene holds.
+func (s *Session) conclude(j Judgment, findings []policy.Finding, sc *scene) Judgment {
+	j.Rules, j.Now = nil, Outcome{Verdict: Allow}
+	rank := func(verdict string) int { return slices.Index([]string{Allow, Review, Unknown, Block}, verdict) }
+	for _, f := range findings {
+		rule := sc.assess(f)
+		if rule.Result == Unknown {
+			s.fromRecord(&rule, f, j.Was)
+		}
+		j.Rules = append(j.Rules, rule)
+		verdict := map[string]string{Failed: rule.effect, Unknown: Unknown}[rule.Result]
+		if rank(verdict) > rank(j.Now.Verdict) && rule.effect != Allow && (!rule.Shadow || !s.KeepShadow) {
+			j.Now = Outcome{verdict, rule.Name, rule.PolicyID, rule.Reason}
+		}
+	}
+	return j
+}
+
+// fromRecord settles a rule that has not changed, since the server judged it on the real values.
+func (s *Session) fromRecord(rule *Rule, f policy.Finding, was Outcome) {
+	old, same := s.unchanged[s.Now.Fingerprint(f.Condition)]
+	if !same {
+		return
+	}
+	namesakes := slices.DeleteFunc(s.Was.Conditions(), func(c policy.Condition) bool {
+		return c.Rule() != was.Rule || c.PolicyID() != was.PolicyID || c.Phase() != old.Phase()
+	})
+	allSame := !slices.ContainsFunc(namesakes, func(c policy.Condition) bool { return !s.keeps(c) })
+	switch {
+	case was.Verdict == Allow && rule.effect != Allow:
+		rule.Result, rule.Reason = Held, "as recorded"
+	case len(namesakes) == 1 && namesakes[0] == old:
+		rule.Result, rule.Reason = Failed, was.Reason
+	case allSame && slices.Contains(namesakes, old):
+		rule.Result, rule.Reason = Failed, "this or another "+was.Rule+" rule, as recorded: "+was.Reason
+	}
+}
+
+// keeps reports whether Now has one of Was's conditions.
+func (s *Session) keeps(old policy.Condition) bool {
+	return slices.ContainsFunc(s.Now.Conditions(), func(c policy.Condition) bool { return s.Now.Fingerprint(c) == s.Was.Fingerprint(old) })
+}

@@ -1,0 +1,40 @@
+package backtest
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// request judges a line of the network log, and reports whether any policy has a say in it.
+func (s *Session) request(r Request) (Judgment, bool) {
+	record := s.stopped[r.Method+" "+r.URL]
+	was, byPolicy := r.outcome(record != nil && record.reviewed())
+	j := Judgment{Sequence: r.Sequence, Phase: policy.Pre, What: "request " + r.Method, URL: r.URL, Was: was, Now: Outcome{Verdict: Allow}}
+	if record != nil && was.Verdict != Allow {
+		j.Sequence = record.Context.Sequence
+	}
+	if !byPolicy || r.Method == "CONNECT" {
+		return j, false
+	}
+	if !s.Now.AllowsOrigin(r.URL) && (!s.KeepShadow || !s.Was.AllowsOrigin(r.URL)) {
+		j.Now = Outcome{Verdict: Block, Rule: "allowed_origins", Reason: "its origin is not in allowed_origins"}
+		return j, true
+	}
+	sc := cmp.Or(s.causes[r.Sequence], &scene{noMemory: true}).withRequest(r)
+	sc.uncounted = s.uncounted
+	request := policy.Request{Method: r.Method, URL: r.URL, Given: sc.given}
+	findings := s.Now.ExplainRequest(request, sc.Observation, sc.memory, s.usage)
+	j = s.conclude(j, findings, sc)
+	verdict, usage := s.Now.Request(request, &sc.Observation, sc.memory, s.usage)
+	if verdict.Allowed && j.Now.Verdict == Allow {
+		s.usage = usage
+	} else if j.Now.Verdict != Block {
+		// It may have gone out without being counted, so the totals are in doubt from here on.
+		for _, f := range findings {
+			s.uncounted[f.Condition] = s.uncounted[f.Condition] || f.Rule() == "limit" && f.Skipped == ""
+		}
+	}
+	return j, was.Verdict != Allow || slices.ContainsFunc(j.Rules, func(r Rule) bool { return r.Result != Skipped })
+}

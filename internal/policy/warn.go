@@ -1,0 +1,149 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/statelock/statelock/internal/policy/scope"
+	"github.com/statelock/statelock/internal/yamlfile"
+)
+
+// Warnings lists, in order of place, what loads but protects less than it seems to.
+func (s *Set) Warnings() yamlfile.Errors {
+	var found []error
+	for _, a := range s.agents {
+		w := warner{Agent: a, written: map[*condition]string{}}
+		for _, c := range a.conditions() {
+			w.written[c] = c.entry.Canonical()
+		}
+		w.unusedFields()
+		for _, p := range a.policies {
+			w.policy(p)
+		}
+		found = append(found, w.found...)
+	}
+	all, _ := yamlfile.Join(found...).(yamlfile.Errors) //nolint:errorlint // Join gives this type or nil.
+	return all
+}
+
+type warner struct {
+	*Agent
+	// written holds each condition in canonical form.
+	written map[*condition]string
+	found   []error
+}
+
+func (w *warner) warn(at yamlfile.Pos, format string, args ...any) {
+	w.found = append(w.found, at.Errorf(format, args...))
+}
+
+func (w *warner) unusedFields() {
+	used := map[string]bool{}
+	for _, c := range w.conditions() {
+		for _, name := range c.fields {
+			used[strings.TrimPrefix(name, rememberedPrefix)] = true
+		}
+	}
+	for _, f := range w.fields {
+		if !used[f.name] {
+			w.warn(f.at, "no rule reads the field %q; it is only recorded", f.name)
+		}
+	}
+}
+
+func (w *warner) policy(p *policy) {
+	at := p.at.Key("target_url_contains")
+	if !p.scope.Everywhere() && !p.scope.Absolute() && !w.RestrictsOrigins() {
+		w.warn(at, "any site can match this scope and supply the values that the rules read; start it with https://host, or add allowed_origins")
+	}
+	if w.unreachable(p.scope) && len(p.pre)+len(p.post) > 0 {
+		w.warn(at, "the rules on this scope can never fire, since allowed_origins does not list its origin")
+	}
+	byLabel := func(c *condition) bool { return c.trigger.clickText != nil || c.name == "prohibit_click_text" }
+	if i := slices.IndexFunc(p.pre, byLabel); i >= 0 && !w.HasRequestRules() && !w.RestrictsOrigins() {
+		w.warn(p.pre[i].entry.Pos, "this rule goes by a button's label, and nothing stands behind it if the site has another way to "+
+			"send the same request; add a rule with a request trigger, and allowed_origins")
+	}
+	for _, c := range w.conditions() {
+		if c.policy != p {
+			continue
+		}
+		if why := w.neverFires(c); why != "" {
+			w.warn(c.entry.Pos, "this rule can never fire, since %s", why)
+		}
+		for _, name := range c.fields {
+			w.field(c, name)
+		}
+	}
+}
+
+func (w *warner) unreachable(s scope.Scope) bool { return s.Absolute() && !w.AllowsOrigin(s.Origin()) }
+
+func (w *warner) neverFires(c *condition) string {
+	if r, ok := c.rule.(*assertFieldEqual); ok && r.Operands.Left == r.Operands.Right {
+		return "it compares a field with itself"
+	}
+	earlier := c.policy.pre
+	if t := c.trigger.request; t != nil {
+		if earlier = w.requestRules; w.unreachable(t.scope) {
+			return "allowed_origins does not list the origin of its request"
+		}
+	}
+	if i := slices.Index(earlier, c); i >= 0 {
+		earlier = earlier[:i]
+	}
+	for _, other := range earlier {
+		if other.approvals == 0 && (other.preempts(c) || other.phase == c.phase && w.written[other] == w.written[c]) {
+			return "the rule at " + other.entry.Pos.String() + " blocks first"
+		}
+	}
+	return ""
+}
+
+// preempts reports whether c blocks everything on which a later condition could fail.
+func (c *condition) preempts(later *condition) bool {
+	mine, theirs := c.trigger, later.trigger
+	onLabels := func(blocked []Phrase) bool {
+		return theirs.clickText != nil && theirs.keys == nil && !slices.ContainsFunc(theirs.clickText, func(p Phrase) bool {
+			return (&Label{folded: []string{p.Folded}}).Find(blocked) == nil
+		})
+	}
+	untriggered := mine.clickText == nil && mine.keys == nil && mine.request == nil
+	switch r := c.rule.(type) {
+	case *prohibitClickText:
+		if untriggered && onLabels(r.phrases) {
+			return true
+		}
+	case *deny:
+		if mine.request != nil {
+			return mine.request.includes(theirs.request)
+		}
+		// A download is no action on the page.
+		if untriggered && later.name != "restrict_downloads" || onLabels(mine.clickText) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *requestTrigger) includes(other *requestTrigger) bool {
+	unlisted := func(method string) bool { return !slices.Contains(t.methods, method) }
+	return t.scope.Includes(other.scope) && (t.methods == nil || other.methods != nil && !slices.ContainsFunc(other.methods, unlisted))
+}
+
+func (w *warner) field(c *condition, name string) {
+	f := w.fieldNamed[name]
+	if f == nil && !strings.Contains(name, ".") {
+		var defined []string
+		for _, f := range w.fields {
+			defined = append(defined, f.name)
+		}
+		if near := yamlfile.Nearest(name, defined); near != "" {
+			w.warn(c.entry.Pos, "no policy defines the field %q, so the page must mark it with data-statelock-key; did you mean %q?", name, near)
+		}
+	}
+	if own := c.policy.scope; f != nil && c.phase == Pre && own.Absolute() && f.scope.Absolute() && !own.Includes(f.scope) && !f.scope.Includes(own) {
+		w.warn(c.entry.Pos, "this rule always blocks, since the field %q is never read on this policy's pages; "+
+			"give it remember: true and write remembered.%s", name, name)
+	}
+}

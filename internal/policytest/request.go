@@ -1,0 +1,94 @@
+package policytest
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/scope"
+	"github.com/statelock/statelock/internal/yamlfile"
+)
+
+type requestSpec struct {
+	Pos     yamlfile.Pos      `yaml:"-"`
+	Method  string            `yaml:"method,required"`
+	URL     string            `yaml:"url,required"`
+	Headers map[string]string `yaml:"headers"`
+	Form    map[string]value  `yaml:"form"`
+	JSON    *yamlfile.Node    `yaml:"json"`
+	Body    string            `yaml:"body"`
+}
+
+func (r *requestSpec) prepare() []error {
+	switch {
+	case r == nil:
+		return nil
+	case !scope.ParseURL(r.URL).Web():
+		return []error{r.Pos.Key("url").Errorf(`"url" must start with https:// or http://`)}
+	case r.Form != nil && r.JSON != nil || r.Body != "" && (r.Form != nil || r.JSON != nil):
+		return []error{r.Pos.Errorf(`a request has one of "form", "json" and "body"`)}
+	}
+	return checkValues(r.Form)
+}
+
+// build makes the bytes that a browser would send, so that they go through the server's own parsing.
+func (r *requestSpec) build() policy.Request {
+	request := policy.Request{Method: strings.ToUpper(r.Method), URL: r.URL, Headers: map[string]string{}, Body: []byte(r.Body)}
+	contentType := ""
+	if r.JSON != nil {
+		request.Body, _ = json.Marshal(jsonOf(r.JSON), json.Deterministic(true)) // YAML holds nothing that it refuses.
+		contentType = "application/json"
+	} else if r.Form != nil {
+		form := url.Values{}
+		for name, v := range r.Form {
+			if v.Kind == yamlfile.Scalar {
+				form.Add(name, v.Text)
+			}
+			for _, item := range v.Items {
+				form.Add(name, item.Text)
+			}
+		}
+		request.Body, contentType = []byte(form.Encode()), "application/x-www-form-urlencoded"
+	}
+	maps.Copy(request.Headers, r.Headers)
+	name := "Content-Type"
+	for written := range r.Headers {
+		if strings.EqualFold(written, name) {
+			name = written
+		}
+	}
+	if contentType != "" {
+		request.Headers[name] = cmp.Or(request.Headers[name], contentType)
+	}
+	return request
+}
+
+// jsonOf keeps each number's digits as they are written.
+func jsonOf(n *yamlfile.Node) any {
+	switch n.Kind {
+	case yamlfile.Mapping:
+		object := map[string]any{}
+		for _, e := range n.Entries {
+			object[e.Key] = jsonOf(e.Value)
+		}
+		return object
+	case yamlfile.List:
+		list := []any{}
+		for _, item := range n.Items {
+			list = append(list, jsonOf(item))
+		}
+		return list
+	case yamlfile.Scalar:
+		if raw := jsontext.Value(n.Text); !n.Quoted && raw.IsValid() {
+			return raw
+		}
+		return n.Text
+	default:
+		return nil
+	}
+}

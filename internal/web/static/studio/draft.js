@@ -1,0 +1,112 @@
+// The draft: written from the runs, edited by hand, and checked at every change.
+
+import { badge, fill, h, untrusted } from "../shell/dom.js";
+import { confirmed, download, guarded, panel } from "./parts.js";
+
+/** @typedef {{ line: number, message: string }} Remark */
+/** @typedef {{ run: number, step: number, done: boolean, text: string }} Note */
+
+/** @param {import("./work.js").Work} work @param {import("../shell/api.js").Api} api */
+export function draftPanel(work, api) {
+  const agent = h("input", { maxlength: 200, placeholder: "finance_agent", spellcheck: "false" });
+  const scope = h("input", { maxlength: 2000, placeholder: "Each recorded site", spellcheck: "false" });
+  const editor = h("textarea", {
+    class: "yaml",
+    "aria-label": "The draft",
+    spellcheck: "false",
+    wrap: "off",
+    rows: 18,
+  });
+  const notes = h("ul", { class: "remarks" });
+  const remarks = h("ul", { class: "remarks", "aria-live": "polite" });
+  const status = h("span");
+  const save = h(
+    "button",
+    { disabled: true, onclick: () => download("policy.yaml", work.draft) },
+    "Download policy",
+  );
+  /** What the last writing gave, so that edits by hand are not lost without a question. */
+  let written = "";
+  let timer = 0;
+
+  const write = guarded(async () => {
+    /** @type {{ yaml: string, notes: Note[] }} */
+    const out = await api.post("studio/api/draft", work.brief());
+    const edited = work.draft.trim() && work.draft !== written;
+    if (
+      edited &&
+      !(await confirmed("Replace the draft?", "Replace", h("p", {}, "Your edits to it will be lost.")))
+    )
+      return;
+    written = out.yaml;
+    work.setDraft(out.yaml);
+    fill(
+      notes,
+      out.notes.map((note) =>
+        item(
+          note.done ? badge("done", "ok") : badge("to do", "warn"),
+          `Run ${note.run}, step ${note.step}: ${note.text}`,
+        ),
+      ),
+    );
+  });
+
+  /** @param {Node} mark @param {string} text */
+  const item = (mark, text) => h("li", {}, mark, untrusted(text));
+
+  async function check() {
+    const asked = { yaml: work.draft, agent_id: work.agentId.trim() };
+    /** @type {{ errors: Remark[], warnings: Remark[] }} */
+    const { errors, warnings } = await api
+      .post("studio/api/check", asked)
+      .catch((error) => ({ errors: [{ line: 0, message: error.message }], warnings: [] }));
+    if (asked.yaml !== work.draft || asked.agent_id !== work.agentId.trim()) return;
+    const placed = (/** @type {Remark} */ { line, message }) => (line ? `Line ${line}: ${message}` : message);
+    fill(
+      remarks,
+      errors.map((error) => item(badge("error", "bad"), placed(error))),
+      warnings.map((warning) => item(badge("warning", "warn"), placed(warning))),
+    );
+    fill(status, errors.length ? badge("has errors", "bad") : badge("passes the check", "ok"));
+    work.sound = errors.length === 0;
+    save.disabled = !work.sound;
+    work.changed("checked");
+  }
+
+  work.addEventListener("draft", () => {
+    if (editor.value !== work.draft) editor.value = work.draft;
+    if (work.draft !== written) fill(notes);
+    save.disabled = true;
+    fill(status);
+    clearTimeout(timer);
+    if (work.draft.trim()) timer = setTimeout(check, 200);
+    else fill(remarks);
+  });
+  work.addEventListener("loaded", () => {
+    agent.value = work.agentId;
+    scope.value = work.scope;
+  });
+  editor.oninput = () => work.setDraft(editor.value);
+  agent.oninput = () => {
+    work.agentId = agent.value;
+    work.setDraft(work.draft);
+  };
+  scope.oninput = () => {
+    work.scope = scope.value;
+  };
+
+  return panel(
+    "Draft",
+    [status, save],
+    h(
+      "form",
+      { class: "row fields", onsubmit: write },
+      h("label", { class: "grow" }, "Agent id", agent),
+      h("label", { class: "grow" }, "Page scope (optional)", scope),
+      h("button", { class: "primary" }, "Write draft"),
+    ),
+    editor,
+    notes,
+    remarks,
+  );
+}

@@ -1,0 +1,222 @@
+// The recordings, each as a timeline on which checks are written.
+
+import { badge, fill, h, untrusted } from "../shell/dom.js";
+import { toast } from "../shell/shell.js";
+import { fileButton, guarded, panel } from "./parts.js";
+import { describe, isAction, readRecording, summarize } from "./recording.js";
+
+/** @typedef {import("./work.js").Run} Run */
+
+const FORMS = [
+  'the page shows "Payment recorded"',
+  'the page does not show "On hold"',
+  'never click "Delete"',
+  "the deposit equals the invoice amount",
+  "step 2 equals step 4",
+  "#total is at most 10,000",
+  "`td.amount` add up to #total",
+  '#payee is one of "Acme" or "Globex"',
+];
+
+/** @param {import("./work.js").Work} work */
+export function runsPanel(work) {
+  const body = h("div", { class: "stack" });
+  /** @type {Run | undefined} */
+  let shown;
+  let open = 0;
+  let allSteps = false;
+
+  const update = () => {
+    work.changed("runs");
+    draw();
+  };
+
+  /** @param {File[]} files */
+  async function add(files) {
+    for (const file of files) {
+      try {
+        shown = work.add(await readRecording(file));
+        open = 0;
+      } catch (error) {
+        toast(/** @type {Error} */ (error).message, "bad");
+      }
+    }
+    update();
+  }
+
+  function draw() {
+    if (!shown || !work.runs.includes(shown)) shown = work.runs[0];
+    if (shown) return fill(body, h("div", { class: "runs" }, work.runs.map(tab)), ...details(shown));
+    fill(
+      body,
+      h(
+        "div",
+        { class: "empty stack" },
+        h(
+          "p",
+          {},
+          "Do the task once by hand in Chrome DevTools' Recorder, and export it as JSON. Then record each wrong run that the policy must block.",
+        ),
+        h("p", { class: "small" }, "Recordings are read in this page. What you typed in them is masked."),
+      ),
+    );
+  }
+
+  /** @param {Run} run @param {number} i */
+  function tab(run, i) {
+    const onclick = () => {
+      shown = run;
+      open = 0;
+      draw();
+    };
+    const role = run.blocked ? badge("block", "bad") : badge("allow", "ok");
+    return h(
+      "button",
+      { "aria-current": String(run === shown), onclick },
+      h("span", { class: "clip" }, `${i + 1}. `, untrusted(run.title)),
+      role,
+    );
+  }
+
+  /** @param {Run} run */
+  function details(run) {
+    const role = (/** @type {boolean} */ blocked, /** @type {string} */ label) => {
+      const onclick = () => {
+        run.blocked = blocked;
+        update();
+      };
+      return h("button", { "aria-current": String(run.blocked === blocked), onclick }, label);
+    };
+    const remove = () => {
+      work.runs.splice(work.runs.indexOf(run), 1);
+      update();
+    };
+    const reason = h("input", { value: run.reason, maxlength: 2000, placeholder: "The deposit is short" });
+    reason.oninput = () => {
+      run.reason = reason.value;
+    };
+    const steps = run.recording ? summarize(run.recording, work.isTyped) : [];
+    const toggle = () => {
+      allSteps = !allSteps;
+      draw();
+    };
+    return [
+      h(
+        "div",
+        { class: "row" },
+        h("div", { class: "tabs" }, role(false, "Must be allowed"), role(true, "Must be blocked")),
+        h("span", { class: "grow" }),
+        h("button", { class: "quiet", onclick: toggle }, allSteps ? "Actions only" : "All steps"),
+        h("button", { class: "quiet", onclick: remove }, "Remove run"),
+      ),
+      run.blocked && h("label", {}, "Why must it be blocked?", reason),
+      run.blocked &&
+        !run.blockStep &&
+        h("p", { class: "notice warn" }, "Open the step at which it must be blocked, and mark it."),
+      !run.recording &&
+        h("p", { class: "notice warn" }, "A saved session holds no recordings. Add this one again."),
+      h(
+        "ol",
+        { class: "timeline" },
+        steps.map((step, i) => row(run, step, i + 1)),
+      ),
+    ];
+  }
+
+  /** @param {Run} run @param {import("./recording.js").Summary} step @param {number} number */
+  function row(run, step, number) {
+    const checks = run.checks.filter((check) => check.step === number);
+    const blocks = run.blocked && run.blockStep === number;
+    if (!allSteps && !isAction(step) && !checks.length && !blocks) return null;
+    const onclick = () => {
+      open = open === number ? 0 : number;
+      draw();
+      body.querySelector("form")?.querySelector("input")?.focus();
+    };
+    /** @param {import("./work.js").Check} check */
+    const listed = (check) => {
+      const remove = () => {
+        run.checks.splice(run.checks.indexOf(check), 1);
+        update();
+      };
+      const button = h(
+        "button",
+        { class: "quiet", "aria-label": `Remove the check: ${check.text}`, onclick: remove },
+        "×",
+      );
+      return h(
+        "div",
+        { class: "check" },
+        badge(check.phase, "info"),
+        h("span", { class: "grow" }, check.text),
+        button,
+      );
+    };
+    return h(
+      "li",
+      { class: blocks && "blocks" },
+      h(
+        "button",
+        { class: "step", "aria-expanded": String(open === number), onclick },
+        h("span", { class: "number" }, number),
+        h("span", { class: "grow clip" }, untrusted(describe(step))),
+        blocks && badge("block here", "bad"),
+      ),
+      checks.map(listed),
+      open === number && editor(run, step, number),
+    );
+  }
+
+  /** @param {Run} run @param {import("./recording.js").Summary} step @param {number} number */
+  function editor(run, step, number) {
+    const phase = h(
+      "select",
+      { "aria-label": "When" },
+      h("option", { value: "before" }, "Before"),
+      h("option", { value: "after", selected: step.type === "navigate" }, "After"),
+    );
+    const text = h("input", {
+      class: "grow",
+      "aria-label": "What must be true",
+      placeholder: "What must be true?",
+      maxlength: 2000,
+      required: true,
+    });
+    const onsubmit = guarded(() => {
+      run.checks.push({
+        step: number,
+        phase: phase.value === "after" ? "after" : "before",
+        text: text.value.trim(),
+      });
+      update();
+      body.querySelector("form")?.querySelector("input")?.focus();
+    });
+    const mark = () => {
+      run.blockStep = number;
+      update();
+    };
+    return h(
+      "div",
+      { class: "stack editor" },
+      step.page_url && h("p", { class: "muted small clip" }, "On ", untrusted(step.page_url)),
+      h("form", { class: "row", onsubmit }, phase, text, h("button", {}, "Add check")),
+      h(
+        "details",
+        { class: "small" },
+        h("summary", {}, "Forms that need no model"),
+        h(
+          "ul",
+          {},
+          FORMS.map((form) => h("li", {}, h("code", {}, form))),
+        ),
+      ),
+      run.blocked &&
+        run.blockStep !== number &&
+        h("div", {}, h("button", { class: "danger", onclick: mark }, "Block at this step")),
+    );
+  }
+
+  work.addEventListener("loaded", update);
+  draw();
+  return panel("Runs", [fileButton("Add recordings", true, add, "primary")], body);
+}

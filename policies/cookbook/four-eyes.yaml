@@ -1,0 +1,11 @@
+policies:
+  - id: four-eyes
+    agent_id: treasury_agent
+    allowed_origins: ["https://bank.example"]
+    pre_conditions:
+      - trigger: &transfer {request: {method: POST, url_contains: "https://bank.example/transfers"}}
+        assert_compare: {left: request.json.amount, op: "<=", value: 1000, on_fail: review}
+      - trigger: *transfer
+        assert_compare: {left: request.json.amount, op: "<=", value: 10000, on_fail: review, approvals: 2}
+      - trigger: *transfer
+        assert: {expr: "request.json.amount > 0 && request.json.amount <= 250000", message: No reviewer may approve this amount}
