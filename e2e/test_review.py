@@ -11,7 +11,7 @@ from e2e.harness import eventually, policy
 from e2e.harness.cdp import CDPError
 from e2e.harness.review import Reviewer
 
-PAGE = """<b id=amount>$12,000</b> <b id=deposit>D-1</b> <input id=payee value=ours>
+PAGE = """<b id=amount>$12,000</b> <b id=deposit>D-1</b> <input id=payee value=ours onblur="value = value.toUpperCase()">
 <ul><li><button id=pay style="position: fixed; top: 40px; left: 0; width: 200px; height: 60px"
   onclick="hit('pay', amount.textContent)">Pay</button> <span id=row>first invoice</span></ul>"""
 
@@ -122,7 +122,8 @@ def test_an_approval_holds_only_for_what_the_reviewer_saw(begin, site):
         agent.error(click[1:])
     assert site.received("/hit/pay") == []
 
-    # Each click has a review of its own, and so has Enter.
+    # Each click has a review of its own, and so has Enter. That the site formats a field at the press changes nothing.
+    agent.run("sessionStorage.next = ''; payee.focus()")
     click = agent.click()
     reviewer.decide("approve")
     agent.done(click)
@@ -142,7 +143,7 @@ def test_an_approval_holds_only_for_what_the_reviewer_saw(begin, site):
     assert "Denied by reviewer approver" in agent.error([agent.key("keyDown", "s", modifiers=2)]).message
 
     # A reviewer is not shown an amount of the agent's making.
-    agent.run("sessionStorage.next = ''; amount.textContent = '$10,001'")
+    agent.run("amount.textContent = '$10,001'")
     assert "state_tampering" in agent.error(agent.click()).message
     assert len(reviewer.reviews()) == len(changes) + 3
     assert len(site.received("/hit/pay")) == 2

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 
-
 import pytest
 from playwright.sync_api import expect
 
@@ -83,12 +82,12 @@ def test_the_example_pays_once_approved_unless_the_amount_has_changed(page, star
     page.keyboard.press("a")
     page.keyboard.press("Enter")
     output = agent.stdout.read()
-    assert "Changed after it was approved by reviewer approver" in output
+    assert "Checked again after the approval by reviewer approver" in output
     assert "The portal received: no payment" in output
     expect(page.locator(".outcome")).to_contain_text("invoice_amount ($92,900.00)")
 
     page.get_by_role("link", name="History").click()
-    expect(page.locator(".item .badge")).to_have_text(["Approved, then blocked", "Approved"])
+    expect(page.locator(".item .badge")).to_have_text(["Blocked on recheck", "Approved"])
     page.locator(".item").last.click()
     expect(page.locator(".vote")).to_contain_text("approver approved: Freight surcharge agreed")
 

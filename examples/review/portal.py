@@ -24,7 +24,8 @@ INVOICE = """<title>Invoice {number}</title><main><h1>Invoice <span id="number">
 setInterval(async () => {{
   const amount = await (await fetch("/amount")).json();
   document.forms[0].amount.value = amount;
-  document.querySelector("#amount").textContent = amount.toLocaleString("en-US", {{style: "currency", currency: "USD"}});
+  const shown = amount.toLocaleString("en-US", {{style: "currency", currency: "USD"}});
+  document.querySelector("#amount").textContent = shown;
 }}, 250);
 </script>"""
 

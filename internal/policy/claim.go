@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/cockroachdb/apd/v3"
 )
@@ -41,6 +42,9 @@ func (c Claim) WaivedBy(approved []Objection) bool {
 
 func (in *Input) claim(c Claim, v Value) {
 	c.Rule, c.Text, c.condition, c.value, c.evidence = in.condition.name, v.Text, in.condition, v, in.evidence()
+	if n := utf8.RuneCountInString(c.Text); n > 200 {
+		c.Text = fmt.Sprintf("(%d characters)", n)
+	}
 	in.scene.claims = append(in.scene.claims, c)
 }
 

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -152,6 +153,26 @@ func (s *session) subjectOf(a *action) (subject, error) {
 	var err error
 	about.Subject, err = f.Subject(ctx)
 	return about, err
+}
+
+// acceptBlur keeps a press's approval for its release, although the press has taken
+// the focus from a field, which many sites then format.
+func (s *session) acceptBlur(a *action) {
+	s.mu.Lock()
+	c, f := s.clearance, a.sight.Frame()
+	s.mu.Unlock()
+	if c == nil || c.first != a || c.approval == nil || c.over || a.kind == evidence.KindKeyboard || f.Tab.Busy() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, s.Settings.CaptureTimeout)
+	defer cancel()
+	if now, err := f.Subject(ctx); err == nil {
+		kept := *c.approval
+		kept.subject.Entered = now.Entered
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		c.approval = &kept
+	}
 }
 
 // changeSince says how an action differs from the one that a reviewer saw, or returns "".

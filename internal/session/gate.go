@@ -163,6 +163,7 @@ func (s *session) release(a *action, verdict policy.Verdict) bool {
 	after := &aftermath{tab: tab, mark: tab.Mark(), sequence: sequence}
 	refusals, _ := s.lastRefusal()
 	answer := s.deliver(a)
+	s.acceptBlur(a)
 	if !a.denied && answer.Error == nil {
 		s.follow(a, after)
 	}

@@ -69,7 +69,7 @@ func withReason(v policy.Verdict, reason string) policy.Verdict {
 // conclude returns the verdict on what was judged again after its approval.
 func (p *approval) conclude(again policy.Verdict) policy.Verdict {
 	if again.Review = &p.review; !again.Allowed {
-		again.Reason = "Changed after it was approved by " + approvers(p.review) + ": " + again.Reason
+		again.Reason = "Checked again after the approval by " + approvers(p.review) + ": " + again.Reason
 	}
 	return again
 }

@@ -153,7 +153,10 @@ function ending({ status, result }) {
     return notice("plain", "The agent or its server stopped waiting. The action did not happen.");
   if (!result) return notice("info", "Approved. Statelock has not yet reported what came of it.");
   if (result.released) return notice("ok", "Approved, checked again, and let through.");
-  return notice("warn", ["Blocked in spite of the approval. ", untrusted(because(result.reason))]);
+  return notice("warn", [
+    "Blocked in spite of the approval: ",
+    untrusted(because(result.reason.replace(/^Checked again .*?: /, ""))),
+  ]);
 }
 
 /** @param {Vote} vote */

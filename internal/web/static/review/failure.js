@@ -15,6 +15,19 @@ const DEMANDS = {
   ">=": "must be at least",
 };
 
+/** A failure in one line. @param {Failure} failure */
+export function summary({ comparison, reason }) {
+  if (!comparison) return [untrusted(sentence(because(reason)))];
+  const { left, op, right } = comparison;
+  return [
+    fieldName(left.name ?? ""),
+    " ",
+    h("b", {}, plain(left)),
+    ` ${DEMANDS[op] ?? op} `,
+    h("b", {}, plain(right)),
+  ];
+}
+
 /** @param {Failure} failure @param {Review} review */
 export function failureView(failure, review) {
   const { comparison } = failure;
@@ -37,18 +50,12 @@ export function failureView(failure, review) {
           review,
         ),
       ),
+    !comparison && h("p", { class: "reason" }, summary(failure)),
     h(
-      "p",
-      { class: comparison ? "muted small" : "reason" },
-      untrusted(comparison ? because(failure.reason) : sentence(because(failure.reason))),
-    ),
-    h(
-      "p",
+      "details",
       { class: "muted small" },
-      "Rule ",
-      h("code", {}, failure.rule),
-      " of ",
-      h("code", {}, failure.policy_id),
+      h("summary", {}, "Rule ", h("code", {}, failure.rule), " of ", h("code", {}, failure.policy_id)),
+      untrusted(because(failure.reason)),
     ),
   );
 }

@@ -1,7 +1,8 @@
 // The rows of the queue, the history and the running sessions.
 
 import { badge, h, time, untrusted } from "../shell/dom.js";
-import { because, sentence, standing } from "./words.js";
+import { summary } from "./failure.js";
+import { sentence, standing } from "./words.js";
 
 /** @import { Review, Session } from "./types.js" */
 
@@ -12,7 +13,7 @@ export function reviewRow(review, href, current) {
     { class: "card item", href, "aria-current": String(current) },
     h("b", { class: "clip" }, untrusted(sentence(review.action.description))),
     standing(review),
-    h("span", { class: "why-line small" }, untrusted(because(review.failures[0]?.reason ?? ""))),
+    h("span", { class: "why-line small" }, summary(review.failures[0])),
     h("span", { class: "clip muted small" }, untrusted(review.agent_id), " · ", time(review.requested_at)),
   );
 }

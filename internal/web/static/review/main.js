@@ -5,8 +5,9 @@ import { fill, h, shortcuts, untrusted } from "../shell/dom.js";
 import { start, toast } from "../shell/shell.js";
 import { confirm } from "./confirm.js";
 import { detailView } from "./detail.js";
+import { summary } from "./failure.js";
 import { reviewRow, sessionRow } from "./lists.js";
-import { because, sentence, tick } from "./words.js";
+import { sentence, tick } from "./words.js";
 
 /** @import { Review, Session, Vote } from "./types.js" */
 
@@ -175,11 +176,7 @@ async function decideByKey(decision) {
   const { action, failures } = view.review;
   const comment = await confirm({
     title: `${sentence(decision)} this?`,
-    text: [
-      h("b", {}, untrusted(sentence(action.description))),
-      h("br"),
-      untrusted(because(failures[0].reason)),
-    ],
+    text: [h("b", {}, untrusted(sentence(action.description))), h("br"), summary(failures[0])],
     button: sentence(decision),
     kind: decision === "approve" ? "primary" : "danger",
     comment: view.comment.value,

@@ -29,9 +29,7 @@ export function standing(review) {
   if (review.status === "pending") return h("span", { class: "badge info", "data-until": review.expires_at });
   if (review.status === "denied") return badge("Denied", "bad");
   if (review.status !== "approved") return badge(sentence(review.status));
-  return review.result?.released === false
-    ? badge("Approved, then blocked", "warn")
-    : badge("Approved", "ok");
+  return review.result?.released === false ? badge("Blocked on recheck", "warn") : badge("Approved", "ok");
 }
 
 /** @param {number} now */
