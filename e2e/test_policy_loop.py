@@ -124,3 +124,20 @@ def test_reloading(playwright, site, start_server):
     assert server.evidence(old.session.session_id).records()[-1]["verdict"]["rule"] == "key_revoked"
     logs = (server.folder / "artifacts" / "servers").rglob("*.jsonl")
     assert sum(log.read_text().count('"reload"') for log in logs) == 3
+
+
+def test_a_shadow_policy_counts_apart_from_the_enforced_one(trial, site):
+    once = "pre_conditions: [{trigger: {click_text: [Pay]}, unique: {field: total, name: paid}}]\n"
+    same_kind = "mode: shadow\nfields: [{name: kind, selector: button}]"
+    with trial.governed(
+        policy(FIELDS + once, once + "mode: shadow", once.replace("total", "kind") + same_kind)
+    ) as page:
+        for total in ("5.00", "6.00"):
+            paying(site, total)(page)
+            page.wait_for_selector("text=Paid")
+    shadows = [
+        record["verdict"]["evidence"].get("shadow")
+        for record in trial.evidence().records(type="mousePressed")
+    ]
+    assert [blocks and [block["policy_id"] for block in blocks] for blocks in shadows] == [None, ["clerk#3"]]
+    assert len(site.received("/hit/pay")) == 2

@@ -49,6 +49,7 @@ type object = map[string]any
 // A harness is a server whose sessions record a violation if they are the payer's, say who they are, and wait.
 type harness struct {
 	t        *testing.T
+	server   *Server
 	url      string
 	evidence string
 	logFile  string
@@ -91,6 +92,7 @@ func start(t *testing.T, environ ...string) *harness {
 		RunSession: h.runSession,
 	})
 	s.now = func() time.Time { return time.Now().Add(time.Duration(h.ahead.Load())) }
+	h.server = s
 	listeners := must(Listen("localhost", 0))
 	h.url = "http://" + listeners[0].Addr().String()
 
