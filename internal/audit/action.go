@@ -39,11 +39,12 @@ type action struct {
 }
 
 type state struct {
-	URL     string         `json:"url"`
-	Title   string         `json:"title"`
-	Target  *Target        `json:"target_element"`
-	InFrame bool           `json:"target_in_frame"`
-	Fields  map[string]any `json:"extracted_fields"`
+	URL    string         `json:"url"`
+	Title  string         `json:"title"`
+	Target *Target        `json:"target_element"`
+	Fields map[string]any `json:"extracted_fields"`
+	// FrameURL is where the journal has that of the target.
+	FrameURL string `json:"frame_url"`
 }
 
 // A Target is the element that was acted on.
@@ -52,6 +53,8 @@ type Target struct {
 	ID        string `json:"id,omitzero"`
 	Text      string `json:"text,omitzero"`
 	AriaLabel string `json:"aria_label,omitzero"`
+	// FrameURL is set for an element in an iframe, to which its box is relative.
+	FrameURL string `json:"frame_url,omitzero"`
 	Box
 }
 
@@ -105,6 +108,8 @@ type Request struct {
 	Rule        string    `json:"rule,omitzero"`
 	Reason      string    `json:"reason,omitzero"`
 	Sequence    int       `json:"sequence,omitzero"`
+	// Fields holds the parameters that request rules read.
+	Fields map[string]any `json:"fields,omitempty"`
 }
 
 // eachLine visits the whole lines of a file of JSON lines. It counts those that it cannot read.

@@ -258,3 +258,14 @@ func TestAReviewedStepNamesItsReviewersAndWhatTheySaw(t *testing.T) {
 		t.Errorf("%v\n%s", checked.Faults, &page)
 	}
 }
+
+func TestATargetInAnIframeIsOutlinedAtThePointer(t *testing.T) {
+	store := Open(t, t.TempDir(), nil)
+	const release = `{"type":"mouseReleased","x":100,"y":200}`
+	recordAll(t, Begin(t, store, "a"), input(evidence.KindMouse, release),
+		input(evidence.KindMouse, release, func(i *evidence.Intent) { i.State.FrameURL = "https://pay.example/" }))
+	s, err := NewFolder(store.Dir()).Session("", "a")
+	if Must(t)(err); fmt.Sprint(*s.Timeline[0].Outline, *s.Timeline[1].Outline) != "{5 15 30 10} {88 188 24 24}" {
+		t.Error(s.Timeline[0].Outline, s.Timeline[1].Outline)
+	}
+}

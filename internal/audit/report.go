@@ -12,6 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/statelock/statelock/internal/evidence/verify"
@@ -22,12 +23,18 @@ var reportSource string
 
 var invisible = regexp.MustCompile(`[\x{061c}\x{200b}\x{200e}\x{200f}\x{202a}-\x{202e}\x{2060}\x{2066}-\x{2069}\x{feff}]`)
 
+// spellOut names the characters by which a page could make "100" read "001".
+func spellOut(text string) string {
+	return invisible.ReplaceAllStringFunc(text, func(c string) string { return fmt.Sprintf("<%U>", []rune(c)[0]) })
+}
+
 var report = template.Must(template.New("").Funcs(template.FuncMap{
 	"when": func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 	"next": func(n int) int { return n + 1 },
-	// text spells out the characters by which a page could make "100" read "001".
-	"text": func(v any) string {
-		return invisible.ReplaceAllStringFunc(fmt.Sprint(v), func(c string) string { return fmt.Sprintf("<%U>", []rune(c)[0]) })
+	"text": func(v any) string { return spellOut(fmt.Sprint(v)) },
+	// A rule words its reason as a block, also where it only asked for a review or was in shadow.
+	"because": func(reason string) string {
+		return "because " + spellOut(strings.TrimPrefix(reason, "Blocked action because "))
 	},
 }).Parse(reportSource))
 

@@ -3,6 +3,7 @@ package audit
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -127,7 +128,7 @@ func readSession(dir signed.Dir, h Header) *Session {
 	unread, err := eachAction(dir, b.add)
 	s.Policies, s.Timeline, s.Steps = first.Policies, b.steps, len(b.steps)
 
-	rules, uncaused := map[string]bool{}, &Step{}
+	rules, values, uncaused := map[string]bool{}, map[value]bool{}, &Step{}
 	unreadRequests, networkErr := eachLine(dir, evidence.NetworkFile, func(r *Request) {
 		step := b.bySequence[r.Sequence]
 		if step == nil {
@@ -135,13 +136,15 @@ func readSession(dir signed.Dir, h Header) *Session {
 		}
 		step.addRequest(*r)
 		rules[r.Rule] = true
+		for name, text := range r.Fields {
+			values[value{name, fmt.Sprint(text)}] = true
+		}
 	})
 	s.Requests, s.MoreRequests = uncaused.Requests, uncaused.MoreRequests
 	if err != nil || unread+unreadRequests > 0 || networkErr != nil && !errors.Is(networkErr, fs.ErrNotExist) {
 		s.Problem = "A part of the evidence cannot be read."
 	}
 
-	values := map[value]bool{}
 	for _, step := range b.steps {
 		step.Result = step.result(s.Outcome == Running, s.Outcome == Interrupted && step == b.input)
 		s.count(step)

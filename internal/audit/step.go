@@ -155,7 +155,7 @@ func (s *Step) add(g gesture, a *action, p params) {
 // outline falls back on the pointer for a target in an iframe, whose box is not in the screenshot's coordinates.
 func outline(st *state, p params) *Box {
 	const reach = 12
-	if st.Target != nil && !st.InFrame {
+	if st.Target != nil && st.Target.FrameURL+st.FrameURL == "" {
 		return &st.Target.Box
 	} else if p.X != 0 || p.Y != 0 {
 		return &Box{p.X - reach, p.Y - reach, 2 * reach, 2 * reach}
@@ -261,6 +261,9 @@ func (s *Step) Values() map[string]string {
 	fields := []map[string]any{s.Fields}
 	for _, v := range s.Verdicts() {
 		fields = append(fields, v.Evidence.Fields)
+	}
+	for _, r := range s.Requests {
+		fields = append(fields, r.Fields)
 	}
 	for _, named := range fields {
 		for name, value := range named {

@@ -72,7 +72,7 @@ func (e *encoder) state(s *State, password bool) *stateEntry {
 	entry := &stateEntry{
 		URL: e.text(s.URL), Title: e.text(s.Title), FrameURL: e.text(s.FrameURL), Target: e.target(s.Target),
 		Fields:   make(map[string]string, len(s.Fields)),
-		Viewport: e.json(s.Viewport), TargetID: s.TargetID, InFrame: s.InFrame, CaptureError: e.text(s.CaptureError),
+		Viewport: e.json(s.Viewport), TargetID: s.TargetID, CaptureError: e.text(s.CaptureError),
 	}
 	// An input's text and its accessibility node can both hold its value.
 	if !password {

@@ -54,9 +54,7 @@ type State struct {
 	Fields        map[string]string
 	Accessibility jsontext.Value
 	CaptureError  string
-	// InFrame is set when the target is in an iframe, to which its box is relative.
-	InFrame bool
-	// FrameURL is the address of that iframe.
+	// FrameURL is the address of the iframe that holds the target, to which its box is relative.
 	FrameURL string
 	// TargetID is the tab's CDP target.
 	TargetID string

@@ -75,7 +75,6 @@ type stateEntry struct {
 	Accessibility jsontext.Value    `json:"accessibility_tree,omitzero"`
 	Viewport      jsontext.Value    `json:"viewport,omitzero"`
 	TargetID      string            `json:"target_id,omitzero"`
-	InFrame       bool              `json:"target_in_frame,omitzero"`
 	FrameURL      string            `json:"frame_url,omitzero"`
 	CaptureError  string            `json:"capture_error,omitzero"`
 }

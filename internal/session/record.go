@@ -40,7 +40,6 @@ func (s *session) unrecorded(sequence int, cause error) {
 func (s *session) state(sight *page.Sight) *evidence.State {
 	top := sight.Documents[0]
 	state := &evidence.State{URL: top.URL, Title: top.Title, Target: sight.Target, TargetID: sight.Frame().Tab.ID, Fields: map[string]string{}}
-	state.InFrame = len(sight.Frames) > 1
 	if inner := sight.Documents[1:]; len(inner) > 0 {
 		state.FrameURL = inner[len(inner)-1].URL
 	}

@@ -16,7 +16,8 @@ function shownTexts() {
     while (walker.nextNode()) {
       const node = /** @type {Text} */ (walker.currentNode);
       const parent = node.parentNode;
-      if (!node.data.trim() || parent instanceof HTMLScriptElement || parent instanceof HTMLStyleElement) continue;
+      if (!node.data.trim() || parent instanceof HTMLScriptElement || parent instanceof HTMLStyleElement)
+        continue;
       // An option's text is drawn by its list.
       textSources.push((parent instanceof HTMLOptionElement && parent.closest("select")) || node);
       texts.push(node.data);
@@ -63,7 +64,16 @@ function areasOutside(frame, areas) {
   const turned = lineage(frame).some((element) => {
     const { transform, rotate, scale, zoom } = getComputedStyle(element);
     const { a, b, c, d, is2D } = new DOMMatrix(transform);
-    return !is2D || b !== 0 || c !== 0 || a < 0 || d < 0 || rotate !== "none" || scale.includes("-") || zoom !== "1";
+    return (
+      !is2D ||
+      b !== 0 ||
+      c !== 0 ||
+      a < 0 ||
+      d < 0 ||
+      rotate !== "none" ||
+      scale.includes("-") ||
+      zoom !== "1"
+    );
   });
   const origin = contentOrigin(frame);
   return areas.map((area) => {

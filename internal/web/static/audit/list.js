@@ -30,7 +30,7 @@ export function showList(main, api, state) {
   const rules = h("datalist", { id: "rules" });
   const options = Object.entries(OUTCOMES).map(([value, label]) => h("option", { value }, label));
   const inputs = {
-    search: h("input", { type: "search", placeholder: "An invoice number, an amount, a session id" }),
+    search: h("input", { type: "search", placeholder: "An invoice number or a session id" }),
     agent: h("input", { list: "agents", placeholder: "Any" }),
     outcome: h("select", {}, options),
     rule: h("input", { list: "rules", placeholder: "Any" }),

@@ -28,7 +28,6 @@ export function stepView(step, { index, count, next }, file, move) {
     ),
     h("p", { class: "muted small" }, time(step.at), step.url !== "" && [" · ", untrusted(step.url)]),
     ...verdicts(step),
-    step.review && reviewView(step.review),
     h(
       "div",
       { class: "shots" },
@@ -49,17 +48,22 @@ export function stepView(step, { index, count, next }, file, move) {
   ];
 }
 
+/** A rule words its reason as a block, also where it only asked for a review or was in shadow. @param {string} reason */
+const cause = (reason) => untrusted(reason.replace(/^Blocked action because /, ""));
+
 /** @param {string} tone @param {string} lead @param {Verdict} verdict */
 function notice(tone, lead, { reason, rule, policy_id }) {
   const source = rule && h("span", { class: "small" }, ` (${rule}${policy_id ? ` in ${policy_id}` : ""})`);
-  return h("p", { class: `notice ${tone}` }, h("b", {}, lead), " ", untrusted(reason), source);
+  return h("p", { class: `notice ${tone}` }, h("b", {}, lead), " ", cause(reason), source);
 }
 
 /** @param {Step} step */
-function verdicts({ result, verdict, post_verdict, shadow }) {
+function verdicts({ result, verdict, review, post_verdict, shadow }) {
   const unconfirmed = result === "failed" || result === "unknown";
   return [
-    verdict && (result === "blocked" ? notice("bad", "Blocked.", verdict) : notice("", "Allowed.", verdict)),
+    verdict && result === "blocked" && notice("bad", "Blocked:", verdict),
+    verdict && result !== "blocked" && !review && notice("", "Allowed:", verdict),
+    review && reviewView(review),
     post_verdict && notice(result === "failed" ? "bad" : "ok", "Afterwards:", post_verdict),
     unconfirmed &&
       h(
@@ -68,7 +72,7 @@ function verdicts({ result, verdict, post_verdict, shadow }) {
         h("b", {}, "Sent, never confirmed."),
         " Check its effect on the site.",
       ),
-    ...shadow.map((block) => notice("warn", "A shadow policy would have blocked this.", block)),
+    ...shadow.map((block) => notice("warn", "A shadow policy would have blocked this:", block)),
   ];
 }
 
@@ -79,13 +83,13 @@ function reviewView({ status, reviewer_id, comment, votes, failures }) {
     "div",
     { class: "notice info" },
     h("b", {}, `Review: ${status}.`),
-    failures.map((failure) => h("p", {}, untrusted(failure.reason))),
+    ...failures.map((failure) => [" Held because ", cause(failure.reason), "."]),
     cast.map((vote) =>
       h(
         "p",
         {},
         h("b", {}, untrusted(vote.reviewer_id)),
-        ` · ${vote.decision} `,
+        ` · ${vote.decision} · `,
         time(vote.at),
         Boolean(vote.comment) && [" · “", untrusted(vote.comment), "”"],
       ),
@@ -114,7 +118,8 @@ function values(step) {
   const sources = new Map(
     Object.entries(step.remembered).map(([name, kept]) => [`remembered.${name}`, kept]),
   );
-  const before = new Map([...compared, ...Object.entries(step.fields)]);
+  const sent = step.requests.flatMap((request) => Object.entries(request.fields ?? {}));
+  const before = new Map([...compared, ...Object.entries(step.fields), ...sent]);
   for (const [name, kept] of sources) before.set(name, kept.value);
   const after = new Map(Object.entries(step.fields_after ?? {}));
   const names = [...new Set([...before.keys(), ...after.keys()])];

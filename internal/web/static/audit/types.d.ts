@@ -65,6 +65,7 @@ export interface Request {
   method: string;
   url: string;
   initiated_by: string;
+  fields?: Record<string, unknown>;
   decision: string;
   rule?: string;
 }
