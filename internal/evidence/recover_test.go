@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -139,6 +140,20 @@ func TestServersShareAFolder(t *testing.T) {
 	}
 	if _, err := first.Begin(evidence.Identity{SessionID: "c"}); err == nil || first.Used("c") {
 		t.Errorf("a session began without a server's log: %v", err)
+	}
+}
+
+func TestServersThatStartTogetherEachGetALog(t *testing.T) {
+	dir := t.TempDir()
+	key, err := signed.NewKey("")
+	Must(t)(err)
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() { Open(t, dir, key) })
+	}
+	wg.Wait()
+	if report := wantStatuses(t, dir, ""); len(report.Servers) != 4 {
+		t.Errorf("%d logs", len(report.Servers))
 	}
 }
 

@@ -82,7 +82,10 @@ func (s *sealer) put(name string, data []byte) error {
 	if err := s.sign(entry); err != nil {
 		return err
 	}
-	return signed.Promote(file)
+	// A verifier excuses the old version only while this entry is the last.
+	err := signed.Promote(file)
+	s.closed = err != nil
+	return err
 }
 
 // note makes a file wait for the next checkpoint, unless writing it failed. s.mu must be held.

@@ -3,7 +3,6 @@ package evidence
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,17 +43,22 @@ func (s *Store) openServerLog() error {
 		var err error
 		if _, missing := os.Lstat(l.dir); missing != nil {
 			err = s.createServerLog(ServerOrigin(s.opts.Key.Name(), n))
+			// Another server that starts now may have made it first.
+			if _, missing := os.Lstat(l.dir); err != nil && missing == nil {
+				continue
+			}
 		} else {
 			l.log, err = signed.Open(l.dir, s.opts.Key, func(_ int64, e signed.Entry) { l.track(e, false) })
 		}
-		if errors.Is(err, signed.ErrInUse) || errors.Is(err, fs.ErrExist) {
+		if errors.Is(err, signed.ErrInUse) {
 			continue
 		} else if err != nil {
 			return fmt.Errorf("cannot go on with the signed log in %s: %w; check it with `statelock verify`, and if it is damaged keep the folder and name a new one", l.dir, err)
 		}
+		_ = os.RemoveAll(s.scratchDir()) // What stays only takes up room.
 		others, err := s.otherServers()
 		if err == nil {
-			err = errors.Join(os.RemoveAll(s.scratchDir()), l.add(signed.Entry{Type: signed.TypeStarted, Others: others}))
+			err = l.add(signed.Entry{Type: signed.TypeStarted, Others: others})
 		}
 		if err != nil {
 			return errors.Join(writeError(err), l.log.Close())

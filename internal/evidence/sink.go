@@ -78,9 +78,10 @@ func (p *Spool) Deliver(ctx context.Context, head Head) error {
 	}
 	running := map[string]bool{}
 	err := head.entries(c.Log, func(e signed.Entry, next int64) error {
-		if e.Type == signed.TypeStart {
+		switch e.Type {
+		case signed.TypeStart:
 			running[e.SessionID] = true
-		} else if e.Type == signed.TypeEnd {
+		case signed.TypeEnd:
 			delete(running, e.SessionID)
 		}
 		if next <= c.Sessions || e.Type != signed.TypeEnd && e.Type != signed.TypeUnsigned {

@@ -182,10 +182,10 @@ func (s *Server) advance(w http.ResponseWriter, req request, next signed.Checkpo
 }
 
 func consistent(last, next signed.Checkpoint, proof tlog.TreeProof) bool {
-	switch {
-	case last.Size == next.Size:
+	switch last.Size {
+	case next.Size:
 		return len(proof) == 0 && last.Root == next.Root
-	case last.Size == 0:
+	case 0:
 		return len(proof) == 0
 	}
 	return tlog.CheckTree(proof, next.Size, next.Root, last.Size, last.Root) == nil

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -41,26 +42,35 @@ func BenchmarkVerify(b *testing.B) {
 			must(os.WriteFile(list, names.Bytes(), 0o600))
 			names = bytes.Buffer{}
 
-			var ours, floor time.Duration
+			var ours, floor, ourCPU, floorCPU time.Duration
 			var peak uint64
 			for b.Loop() {
 				start := time.Now()
-				must(exec.Command("sh", "-c", `xargs sha256sum < "$0" > /dev/null`, list).Run())
+				sum := exec.Command("sh", "-c", `xargs sha256sum < "$0" > /dev/null`, list)
+				must(sum.Run())
+				floorCPU += sum.ProcessState.UserTime() + sum.ProcessState.SystemTime()
 				floor += time.Since(start)
 				runtime.GC()
 				stop := watchHeap(&peak)
-				start = time.Now()
+				start, ourCPU = time.Now(), ourCPU-cpuTime()
 				if r := check(b, store.Dir(), verify.Options{Strict: true}); !r.OK || r.Files < 100_000 {
 					b.Fatal(r.Files, r.Faults)
 				}
-				ours += time.Since(start)
+				ours, ourCPU = ours+time.Since(start), ourCPU+cpuTime()
 				stop()
 			}
 			b.ReportMetric(float64(ours.Nanoseconds())/float64(b.N), "ns/op")
 			b.ReportMetric(float64(ours)/float64(floor), "x-sha256sum")
+			b.ReportMetric(float64(ourCPU)/float64(floorCPU), "x-sha256sum-cpu")
 			b.ReportMetric(float64(peak)/(1<<20), "peak-heap-MiB")
 		})
 	}
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for a bad argument.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func watchHeap(peak *uint64) (stop func()) {

@@ -28,6 +28,9 @@ func (v *verifier) folder() error {
 	if err != nil {
 		return err
 	}
+	if len(names) == 0 && v.report.Pinned {
+		v.report.Faults = append(v.report.Faults, Fault{Path: evidence.ServersDir, Problem: "there is no server's log, so the key has signed nothing that lists these sessions"})
+	}
 	listed, whole := v.servers(names, func(id string) bool { return v.Only == nil || found[id] != nil })
 	for id := range listed {
 		if found[id] == nil && whole {

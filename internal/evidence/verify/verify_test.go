@@ -267,4 +267,7 @@ func TestOlderEvidenceIsUnsigned(t *testing.T) {
 	alteration{"sessions/added/action-0001/context.json": []byte("{}")}.apply(t, store.Dir())
 	Open(t, store.Dir(), nil)
 	wantFault(t, check(t, store.Dir(), verify.Options{}), "sessions/added: it has no signed log")
+
+	Must(t)(errors.Join(os.RemoveAll(store.Dir()), os.MkdirAll(store.Dir()+"/sessions", 0o700)))
+	wantFault(t, check(t, store.Dir(), pinned), "there is no server's log")
 }
