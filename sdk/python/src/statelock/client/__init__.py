@@ -9,6 +9,7 @@ from ._files import UploadFile
 from ._files_async import DownloadWaiter, StatelockDownload, expect_download, set_input_files
 from ._files_sync import DownloadWaiterSync, StatelockDownloadSync, expect_download_sync, set_input_files_sync
 from ._install import install, install_sync, uninstall, uninstall_sync
+from ._local_server import LocalServer, start_local_server
 from ._playwright_async import PlaywrightSession, connect_playwright, statelock_session
 from ._playwright_sync import PlaywrightSessionSync, connect_playwright_sync, statelock_session_sync
 from ._requests import StatelockRequestError
@@ -21,6 +22,7 @@ from ._violations import statelock_guard, statelock_guard_sync
 __all__ = [
     "DownloadWaiter",
     "DownloadWaiterSync",
+    "LocalServer",
     "PlaywrightSession",
     "PlaywrightSessionSync",
     "SessionUrl",
@@ -44,6 +46,7 @@ __all__ = [
     "list_saved_sessions",
     "set_input_files",
     "set_input_files_sync",
+    "start_local_server",
     "statelock_fetch",
     "statelock_fetch_sync",
     "statelock_guard",

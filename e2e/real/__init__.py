@@ -1,0 +1,1 @@
+"""Software written by others, used through Statelock."""
