@@ -152,6 +152,13 @@ need_postgres() {
   have initdb || ! have brew || { bin=$(brew --prefix postgresql@17) && export PATH=$bin/bin:$PATH; }
 }
 
+# Only the pages are used, so the package's own requirements are left out.
+need_miniwob() {
+  [ -d "$TOOLS/miniwob" ] || "$TOOLS/venv/bin/pip" install -q --no-deps --target "$TOOLS/miniwob" miniwob==1.1.0 >&2
+}
+
+need_dokuwiki() { [ -d /usr/share/dokuwiki ] || install_package DokuWiki "dokuwiki php-cli php-cgi" dokuwiki; }
+
 need_ps() { have ps || install_package ps procps procps; }
 
 need_python() { need_venv venv scripts/requirements.txt; }

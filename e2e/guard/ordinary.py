@@ -28,6 +28,15 @@ def changes(control, body, *steps):
 
 SITES = {
     "form sent by its button": Case(FORM, [CLICK_PAY], "/pay", body="note=x"),
+    "form sent by a button with an address of its own": Case(
+        "<form method=post action=/save><button id=go formaction=/preview>Preview</button></form>", [GO], "/preview"
+    ),
+    "background and font that the agent's measuring brings to load": Case(
+        """<style>@font-face { font-family: own; src: url(/font) } :focus { font-family: own; background: url(/back) }</style>
+        <input id=it value=text>""",
+        [js("it.focus(); it.getBoundingClientRect()")],
+        "/font",
+    ),
     "form sent by Enter": Case(
         FORM, [do("fill", "#note", "rent"), do("press", "#note", "Enter")], "/pay", body="note=rent"
     ),

@@ -145,9 +145,8 @@ def slider(page, query):
 
 def spinner(page, query):
     wanted = int(between(query, "Select", "with"))
-    # The buttons repeat while they are held, so the number of clicks is not known.
     while (now := int(page.input_value("#spinner") or 0)) != wanted:
-        page.click(".ui-spinner-up" if now < wanted else ".ui-spinner-down")
+        page.press("#spinner", "ArrowUp" if now < wanted else "ArrowDown")
     submit(page)
 
 
@@ -186,7 +185,7 @@ def table_value(page, query):
 
 
 SOLUTIONS = {
-    "ascending-numbers": lambda page, query: [exactly(page, "svg text", str(n)).click(force=True) for n in range(1, 6)],
+    "ascending-numbers": lambda page, query: [page.click(f"rect[data-index='{n}']", force=True) for n in range(1, 6)],
     "choose-date-easy": pick_date,
     "choose-list": choose,
     "click-button": lambda page, query: exactly(page, "button", quoted(query)[0]).first.click(),

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/statelock/statelock/internal/policy/amount"
@@ -46,6 +47,9 @@ func (r *assert) Check(in *Input) *Failure {
 		}
 		if failure := missing(v); failure != nil {
 			f.Missing = errors.New(strings.TrimPrefix(failure.Reason, blocked("").Reason))
+			if v.Problem != "" {
+				f.Missing = fmt.Errorf("%w%w", f.Missing, expr.ErrInDoubt)
+			}
 		} else {
 			read = append(read, v.String())
 		}

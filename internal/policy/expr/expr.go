@@ -118,6 +118,9 @@ func (p *Program) Holds(lookUp func(name string) Field) (bool, error) {
 	return err == nil && result == types.True, err
 }
 
+// ErrInDoubt marks a missing field that may yet have a value, so that not even has() can speak of it.
+var ErrInDoubt = errors.New("")
+
 type activation struct {
 	program *Program
 	lookUp  func(string) Field
@@ -128,7 +131,11 @@ func (*activation) Parent() cel.Activation { return nil }
 
 func (a *activation) ResolveName(variable string) (any, bool) {
 	if name, ok := strings.CutPrefix(variable, hasMark); ok {
-		return types.Bool(!types.IsError(a.field(name))), true
+		value := a.field(name)
+		if err, failed := value.(error); failed && errors.Is(err, ErrInDoubt) {
+			return value, true
+		}
+		return types.Bool(!types.IsError(value)), true
 	}
 	if name, ok := strings.CutPrefix(variable, fieldMark); ok {
 		return a.field(name), true

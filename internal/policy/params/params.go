@@ -167,6 +167,7 @@ func (r *Request) Get(source Source, name string) (*Param, error) {
 		return nil, r.bodyErr
 	}
 	var found *Param
+	alias := false
 	count, want, parents := 0, strings.TrimLeft(alike(name), "/"), map[string]int{}
 	for i, p := range r.params {
 		if p.source == source && p.name == name && !p.shadow {
@@ -174,6 +175,7 @@ func (r *Request) Get(source Source, name string) (*Param, error) {
 		}
 		if confusable(p.name, want) {
 			count++
+			alias = alias || p.source == source
 		}
 		// A second "payment" may replace the one that holds payment.amount.
 		if above := alike(p.name); p.name != "" && len(above) < len(want) && strings.HasPrefix(want, above) {
@@ -183,6 +185,9 @@ func (r *Request) Get(source Source, name string) (*Param, error) {
 		}
 	}
 	switch {
+	case found == nil && alias:
+		// A rule may rely on its absence.
+		return nil, errors.New("the request gives it under a spelling that a server may take for it")
 	case found == nil:
 		return nil, nil
 	case found.unusable != nil:

@@ -129,6 +129,8 @@ function onNavigate(event) {
 
 /** form.submit() sends no submit event, and its request has no stack. This event has one. @param {Event} event */
 function onFormData(event) {
-  const action = attr(/** @type {Element} */ (event.target), "action") || location.href;
+  const form = /** @type {Element} */ (event.target);
+  const override = submitter && formOf(submitter) === form ? attr(submitter, "formaction") : null;
+  const action = (override ?? attr(form, "action")) || location.href;
   tell({ kind: "form", what: URL.parse(action, document.baseURI)?.href ?? "" });
 }

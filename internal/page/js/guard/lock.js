@@ -12,6 +12,8 @@ let swallowing = false;
 let dispatching = null;
 /** The element of the event that Statelock is being asked about. @type {Operated | null} */
 let asked = null;
+/** The button by which a form is being sent. @type {Element | null} */
+let submitter = null;
 let inputCount = 0;
 /** Set from the moment that an input is judged until the page gets one. */
 let expecting = false;
@@ -115,6 +117,10 @@ function onSubmit(event) {
       return withhold(event);
   }
   lock?.passed.set("submit", event.timeStamp);
+  submitter = event.submitter;
+  setTimeout(() => {
+    submitter = null;
+  });
   dispatching = event;
 }
 

@@ -1,0 +1,110 @@
+"""LangChain's browser tools on a governed browser, for LangChain and CrewAI agents.
+
+Statelock governs the browser with or without these wrappers. They turn "browser closed" into the rule and
+the reason.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from langchain_core.tools import BaseTool, StructuredTool
+from playwright.async_api import Browser as AsyncBrowser
+from playwright.sync_api import Browser
+
+from ..client import SessionUrl, StatelockClientError
+
+# A governed click is answered only after its post-conditions.
+_CLICK_TIMEOUT_MS = 10_000
+_SYNC = "statelock_sync_browser"
+
+
+def governed_playwright_tools(browser: AsyncBrowser | Browser, session: SessionUrl) -> list[BaseTool]:
+    """Return the tools of LangChain's Playwright toolkit for a browser that is connected to `session`."""
+    from langchain_community.agent_toolkits.playwright.toolkit import PlayWrightBrowserToolkit
+
+    kind = "async_browser" if isinstance(browser, AsyncBrowser) else "sync_browser"
+    return statelock_tools(PlayWrightBrowserToolkit.from_browser(**{kind: browser}).get_tools(), session)
+
+
+def statelock_tools(tools: Iterable[BaseTool], session: SessionUrl) -> list[BaseTool]:
+    """Return copies of tools that raise StatelockPolicyViolationError once a violation has ended `session`."""
+    return [_wrapped(tool, session) for tool in tools]
+
+
+def _wrapped(tool: BaseTool, session: SessionUrl) -> BaseTool:
+    if hasattr(tool, "visible_only") and hasattr(tool, "playwright_timeout"):
+        # The selector that visible_only appends matches nothing in today's Playwright.
+        timeout = max(tool.playwright_timeout, _CLICK_TIMEOUT_MS)
+        tool = tool.model_copy(update={"visible_only": False, "playwright_timeout": timeout})
+    browser = getattr(tool, "async_browser", None) or getattr(tool, "sync_browser", None)
+
+    def raise_violation() -> None:
+        if violation := session.violation():
+            raise violation
+
+    def run(**arguments: Any) -> Any:
+        try:
+            result = tool.invoke(arguments)
+        except Exception:
+            raise_violation()
+            raise
+        if browser and not browser.is_connected():
+            raise_violation()
+        return result
+
+    async def run_async(**arguments: Any) -> Any:
+        try:
+            result = await tool.ainvoke(arguments)
+        except Exception:
+            await asyncio.to_thread(raise_violation)
+            raise
+        if browser and not browser.is_connected():
+            await asyncio.to_thread(raise_violation)
+        return result
+
+    return StructuredTool(
+        name=tool.name,
+        description=tool.description,
+        args_schema=tool.args_schema or tool.get_input_schema(),
+        return_direct=tool.return_direct,
+        metadata=(tool.metadata or {}) | {_SYNC: isinstance(browser, Browser)},
+        func=run,
+        coroutine=run_async,
+    )
+
+
+def crewai_tools(tools: Iterable[BaseTool]) -> list[Any]:
+    """Return CrewAI tools for wrapped ones. Call it where Playwright runs.
+
+    CrewAI calls tools from threads of its own, which only async Playwright can serve: start the crew with
+    `await crew.kickoff_async()`. Sync Playwright works with a CrewAI that stays on the caller's thread.
+    """
+    from crewai.tools.base_tool import Tool
+
+    owner, loop = threading.current_thread(), asyncio.get_running_loop()
+
+    def converted(tool: BaseTool) -> Any:
+        def run(**arguments: Any) -> Any:
+            if threading.current_thread() is owner:
+                return tool.invoke(arguments)
+            if (tool.metadata or {}).get(_SYNC):
+                raise StatelockClientError(
+                    "CrewAI called this tool from another thread, which sync Playwright cannot serve: "
+                    "use async Playwright and `await crew.kickoff_async()`"
+                )
+            return asyncio.run_coroutine_threadsafe(tool.ainvoke(arguments), loop).result()
+
+        # CrewAI would otherwise answer a repeated call from its cache, and click nothing.
+        return Tool(
+            name=tool.name,
+            description=tool.description,
+            args_schema=tool.args_schema,
+            func=run,
+            cache_function=lambda *_: False,
+        )
+
+    return [converted(tool) for tool in tools]
