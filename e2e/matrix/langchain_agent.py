@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import sys
+import time
 
 from playwright.async_api import async_playwright
 
@@ -21,36 +22,36 @@ def click(selector):
     return "click_element", {"selector": selector}
 
 
-CALLS = [
-    *(visit("task"), click("#pay")),
-    *(visit("iframe"), click("#frame >> internal:control=enter-frame >> #confirm")),
-    # The toolkit acts on the newest tab, and this call gives that time to open.
-    *(visit("popup"), click("#open"), ("extract_text", {}), click("#confirm")),
-    *(visit("forbidden"), click("#delete")),
-]
+def calls(browser):
+    """Both frameworks ask their model on another thread, so this may wait."""
+    yield from (visit("task"), click("#pay"))
+    yield from (visit("iframe"), click("#frame >> internal:control=enter-frame >> #confirm"))
+    yield from (visit("popup"), click("#open"))
+    # The toolkit acts on the newest tab.
+    while not browser.contexts[0].pages[-1].url.endswith("/inner"):
+        time.sleep(0.05)
+    yield from (click("#confirm"), visit("forbidden"), click("#delete"))
 
 
 async def langchain(session):
     from langchain.agents import create_agent
-    from langchain_core.language_models import FakeMessagesListChatModel
+    from langchain_core.language_models import GenericFakeChatModel
     from langchain_core.messages import AIMessage
 
-    class ScriptedModel(FakeMessagesListChatModel):
+    class ScriptedModel(GenericFakeChatModel):
         def bind_tools(self, tools, **_):
             return self
 
-    calls = [AIMessage("", tool_calls=[{"name": n, "args": a, "id": str(i)}]) for i, (n, a) in enumerate(CALLS)]
     async with async_playwright() as playwright:
         browser = await playwright.chromium.connect_over_cdp(session.cdp_url)
-        model = ScriptedModel(responses=[*calls, AIMessage("Done")], sleep=0.5)
+        script = ({"name": name, "args": args, "id": str(n)} for n, (name, args) in enumerate(calls(browser)))
+        model = ScriptedModel(messages=(AIMessage("", tool_calls=[call]) for call in script))
         agent = create_agent(model, governed_playwright_tools(browser, session))
         await agent.ainvoke({"messages": ["Work in the portal"]}, {"recursion_limit": 50})
 
 
 async def crewai(session):
     from crewai import Agent, BaseLLM, Crew, Task
-
-    script = iter(CALLS)
 
     class ScriptedModel(BaseLLM):
         def call(self, messages, *_, **__):
@@ -64,6 +65,7 @@ async def crewai(session):
 
     async with async_playwright() as playwright:
         browser = await playwright.chromium.connect_over_cdp(session.cdp_url)
+        script = calls(browser)
         clerk = Agent(
             role="Clerk",
             goal="Work in the portal",

@@ -10,11 +10,11 @@ policies:
       - prohibit_click_text: {values: [Delete, Admin]}
 
       # The same limits on the requests, since a URL or an emptied text does what those buttons do.
-      - trigger: &any {request: {url_contains: *wiki}}
+      - trigger: {request: {method: GET, url_contains: *wiki}}
         assert:
           expr: '!has(request.query.do) || request.query.do in ["show", "edit", "login", "search", "recent", "revisions", "diff", "index", "media"]'
           message: The agent may only read and edit pages
-      - trigger: *any
+      - trigger: &any {request: {url_contains: *wiki}}
         assert:
           expr: "!has(request.query.page) && !has(request.form.page)"
           message: The agent may not use the administration pages

@@ -189,3 +189,12 @@ func FuzzRequest(f *testing.F) {
 		}
 	})
 }
+
+func TestAParameterInDoubtIsNotAbsent(t *testing.T) {
+	for body, want := range map[string]bool{"other=1": true, "admin=1&admin=1": false, "admin[x]=1": false, "+admin=1": false} {
+		a := agent(t, `pre_conditions: [{trigger: {request: {}}, assert: {expr: "!has(request.form.admin)"}}]`)
+		if verdict, _ := a.Request(form(body), nil, nil, policy.Usage{}); verdict.Allowed != want {
+			t.Errorf("%s: got %+v", body, verdict)
+		}
+	}
+}
