@@ -17,7 +17,7 @@ from e2e.harness import Site
 
 from . import contenders
 from .report import report
-from .work import WORK, OpenTab, Work
+from .work import USUAL_WORK, WORK, OpenTab, Work
 
 PACES = {"paced": ("200 ms apart", 0.2), "burst": ("back to back", 0.0)}
 
@@ -55,7 +55,7 @@ def parse_arguments() -> argparse.Namespace:
         epilog="A quick look: scripts/bench --work click-20 type --contenders bare statelock --rounds 3. "
         "STATELOCK_* settings in the environment go to Statelock, not to the peer.",
     )
-    parser.add_argument("--work", nargs="+", choices=list(WORK), default=list(WORK))
+    parser.add_argument("--work", nargs="+", choices=list(WORK), default=USUAL_WORK)
     parser.add_argument("--contenders", nargs="+", choices=contenders.NAMES, default=contenders.NAMES)
     parser.add_argument("--pace", nargs="+", choices=list(PACES), default=list(PACES))
     parser.add_argument("--rounds", type=int, default=5, help="turns for each contender (default: 5)")
@@ -99,7 +99,8 @@ def main() -> int:
         outcomes: list[bool] = []
         for work in (WORK[name] for name in arguments.work):
             for title, pause in (PACES[name] for name in arguments.pace):
-                outcomes += report(work, title, measure(work, pause, tabs, arguments.rounds))
+                if pause or work.most_in_burst:
+                    outcomes += report(work, title, not pause, measure(work, pause, tabs, arguments.rounds))
 
     print(f"\n{sum(outcomes)} of {len(outcomes)} targets met")
     return int(arguments.check and not all(outcomes))

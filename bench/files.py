@@ -67,7 +67,7 @@ TRANSFERS: dict[str, Transfer] = {
 }
 
 
-def _status(server: Server, name: str) -> float:
+def memory_mib(server: Server, name: str) -> float:
     status = Path(f"/proc/{server.process.pid}/status").read_text()
     return int(re.findall(rf"{name}:\s+(\d+) kB", status)[0]) / 1024
 
@@ -82,9 +82,9 @@ def measure(playwright: Playwright, server: Server, transfer: Transfer, file: Pa
         html = """<input id=file type=file><a href=/large.pdf>Get</a>
             <button id=send onclick="fetch('/file', {method: 'POST', body: file.files[0]})">Send</button>"""
         session.page.goto(site.page("/", html))
-        before = _status(server, "VmRSS")
+        before = memory_mib(server, "VmRSS")
         arrived = transfer(session.page, site, file)
-        peak = _status(server, "VmHWM")
+        peak = memory_mib(server, "VmHWM")
     if hashlib.sha256(arrived).digest() != hashlib.sha256(file.read_bytes()).digest():
         raise RuntimeError("the file changed on its way")
     return before, peak

@@ -7,7 +7,7 @@ from .contenders import BARE, PEER, STATELOCK
 from .work import Work
 
 
-def report(work: Work, pace: str, samples: dict[str, list[float]]) -> list[bool]:
+def report(work: Work, pace: str, burst: bool, samples: dict[str, list[float]]) -> list[bool]:
     """Print the figures, and return whether each target that could be judged was met."""
     figures = {name: (median(times) * 1000, _p95(times) * 1000) for name, times in samples.items()}
     print(f"\n{f'{work.title}, {pace}':<44}{'median':>10}{'p95':>10}")
@@ -16,9 +16,9 @@ def report(work: Work, pace: str, samples: dict[str, list[float]]) -> list[bool]
 
     outcomes = []
     for over, under, bound, target in (
-        (STATELOCK, BARE, "at most", work.most_over_bare),
+        (STATELOCK, BARE, "at most", work.most_in_burst if burst else work.most_over_bare),
         (PEER, BARE, "", None),
-        (PEER, STATELOCK, "at least", work.least_over_peer),
+        (PEER, STATELOCK, "at least", None if burst else work.least_over_peer),
     ):
         if over not in figures or under not in figures:
             continue

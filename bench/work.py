@@ -8,7 +8,7 @@ from time import perf_counter
 
 from playwright.sync_api import Page
 
-from e2e.harness import Site, eventually, policy
+from e2e.harness import Reply, Site, eventually, policy
 
 POLICY = policy("""
     target_url_contains: /ledger
@@ -35,9 +35,11 @@ class Work:
     # The targets: at most this many times bare Chromium's time, at least this many times the peer's speed.
     most_over_bare: float | None = None
     least_over_peer: float | None = None
+    # Back to back, a click cannot use the agent's pauses, and has this target against bare Chromium instead.
+    most_in_burst: float | None = None
 
 
-def _ledger(site: Site, rows: int) -> str:
+def ledger(site: Site, rows: int) -> str:
     table = "".join(
         f"<tr><td>INV-{n:05}<td>Customer {n}<td>${n * 37 % 9000:,}.00<td><a href='/invoice/{n}'>Open</a>"
         for n in range(rows)
@@ -79,7 +81,7 @@ def _require(found: object, expected: object, what: str) -> None:
 @contextmanager
 def _click(rows: int, open_tab: OpenTab, site: Site) -> Iterator[Action]:
     with open_tab() as page:
-        page.goto(_ledger(site, rows))
+        page.goto(ledger(site, rows))
         yield (action := _Timed(lambda: page.click("#pay")))
         clicks = len(action.results)
         eventually(lambda: len(site.received("/hit/pay")) >= clicks, f"{clicks} clicks to reach the site")
@@ -89,7 +91,7 @@ def _click(rows: int, open_tab: OpenTab, site: Site) -> Iterator[Action]:
 @contextmanager
 def _type(open_tab: OpenTab, site: Site) -> Iterator[Action]:
     with open_tab() as page:
-        page.goto(_ledger(site, 20))
+        page.goto(ledger(site, 20))
         page.focus("#note")
         yield (action := _Timed(lambda: page.keyboard.type(TEXT)))
         _require(page.input_value("#note"), TEXT * len(action.results), "typed text")
@@ -98,14 +100,33 @@ def _type(open_tab: OpenTab, site: Site) -> Iterator[Action]:
 @contextmanager
 def _evaluate(open_tab: OpenTab, site: Site) -> Iterator[Action]:
     with open_tab() as page:
-        page.goto(_ledger(site, 20))
+        page.goto(ledger(site, 20))
         yield (action := _Timed(lambda: page.evaluate("document.querySelectorAll('tr').length")))
         _require(set(action.results), {20}, "rows counted")
 
 
 @contextmanager
+def _screenshot(open_tab: OpenTab, site: Site) -> Iterator[Action]:
+    with open_tab() as page:
+        page.goto(ledger(site, 20))
+        yield (action := _Timed(lambda: page.screenshot()[:4]))
+        _require(set(action.results), {b"\x89PNG"}, "the picture's first bytes")
+
+
+@contextmanager
+def _load(open_tab: OpenTab, site: Site) -> Iterator[Action]:
+    for n in range(200):
+        site.route(f"/part/{n}.js", Reply("parts++", content_type="text/javascript"))
+    scripts = "".join(f"<script async src=/part/{n}.js></script>" for n in range(200))
+    url = site.page("/ledger", f"<script>parts = 0</script>{scripts}")
+    with open_tab() as page:
+        yield _Timed(lambda: page.goto(url))
+        _require(page.evaluate("parts"), 200, "scripts that ran")
+
+
+@contextmanager
 def _start(open_tab: OpenTab, site: Site) -> Iterator[Action]:
-    url = _ledger(site, 20)
+    url = ledger(site, 20)
 
     def action() -> float:
         with ExitStack() as stack:
@@ -120,9 +141,14 @@ def _start(open_tab: OpenTab, site: Site) -> Iterator[Action]:
 
 
 WORK = {
-    "click-20": Work("click, 20 rows", partial(_click, 20), 8, 2.5, 3),
-    "click-2000": Work("click, 2,000 rows", partial(_click, 2000), 4, 2.5, 3),
-    "type": Work("type 100 characters", _type, 2, 3, 3),
-    "evaluate": Work("page.evaluate", _evaluate, 10),
-    "start": Work("session to first page", _start, 2),
+    "click-20": Work("click, 20 rows", partial(_click, 20), 8, 1.5, 5, 2.5),
+    "click-2000": Work("click, 2,000 rows", partial(_click, 2000), 4, 1.5, 10, 2.5),
+    "click-20000": Work("click, 20,000 rows", partial(_click, 20_000), 2),
+    "type": Work("type 100 characters", _type, 1, 2, 10),
+    "evaluate": Work("page.evaluate", _evaluate, 10, 1.5, 1),
+    "screenshot": Work("screenshot", _screenshot, 4, 1.5, 1),
+    "load": Work("page of 200 subresources", _load, 2, 1.5, 1),
+    "start": Work("session to first page", _start, 2, 0.3, 5),
 }
+# The peer takes many seconds for each click on the largest page.
+USUAL_WORK = [name for name in WORK if name != "click-20000"]

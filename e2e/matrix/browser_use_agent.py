@@ -41,7 +41,9 @@ class ScriptedModel:
     def __init__(self, browser, jobs):
         self.browser = browser
         self.steps = [
-            step for job in jobs for step in (lambda _, job=job: {"navigate": {"url": f"{PORTAL}/{job}"}}, *STEPS[job])
+            step
+            for job in jobs
+            for step in (lambda _, job=job: {"navigate": {"url": f"{PORTAL}/{job}"}}, *STEPS[job])
         ]
 
     async def ainvoke(self, messages, output_format=None, **_):
@@ -70,7 +72,9 @@ async def run(browser, jobs):
 
 async def main(jobs):
     if address := os.environ.get("CONNECT_URL"):
-        await run(BrowserSession(cdp_url=address, downloads_path=os.path.dirname(os.environ["PORTAL_SAVED"])), jobs)  # noqa: PTH120
+        await run(
+            BrowserSession(cdp_url=address, downloads_path=os.path.dirname(os.environ["PORTAL_SAVED"])), jobs
+        )  # noqa: PTH120
         return
     governed = await create_browser_use_session()
     await run(governed.browser, jobs)

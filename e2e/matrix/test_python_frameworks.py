@@ -51,12 +51,16 @@ TOOLKIT_JOBS = ["task", "popup", "iframe"]
 
 
 def test_langchain(portal, tmp_path):
-    ran = run_agent("langchain", "langchain_agent.py", ["langchain"], portal.environment(portal.start()), tmp_path)
+    ran = run_agent(
+        "langchain", "langchain_agent.py", ["langchain"], portal.environment(portal.start()), tmp_path
+    )
     portal.check(TOOLKIT_JOBS)
     assert ends_with_the_reason(ran)
 
 
 def test_crewai(portal, tmp_path):
-    ran = run_agent("langchain", "langchain_agent.py", ["crewai"], portal.environment(portal.start()), tmp_path)
+    ran = run_agent(
+        "langchain", "langchain_agent.py", ["crewai"], portal.environment(portal.start()), tmp_path
+    )
     portal.check(TOOLKIT_JOBS)
     assert f"[pre_condition/{RULE}]" in ran.stdout

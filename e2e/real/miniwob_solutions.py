@@ -162,7 +162,9 @@ def highlight(page, query):
 
 def email(button, sender):
     def solve(page, query):
-        thread = page.locator(".email-thread", has=exactly(page, ".email-sender", between(query, "by", sender)))
+        thread = page.locator(
+            ".email-thread", has=exactly(page, ".email-sender", between(query, "by", sender))
+        )
         thread.locator(button).first.click()
 
     return solve
@@ -185,7 +187,9 @@ def table_value(page, query):
 
 
 SOLUTIONS = {
-    "ascending-numbers": lambda page, query: [page.click(f"rect[data-index='{n}']", force=True) for n in range(1, 6)],
+    "ascending-numbers": lambda page, query: [
+        page.click(f"rect[data-index='{n}']", force=True) for n in range(1, 6)
+    ],
     "choose-date-easy": pick_date,
     "choose-list": choose,
     "click-button": lambda page, query: exactly(page, "button", quoted(query)[0]).first.click(),

@@ -68,9 +68,13 @@ def wiki(tmp_path, cleanup):
     log = tmp_path / "php.log"
     options = [f"-dauto_prepend_file={tmp_path}/first.php", f"-dsession.save_path={tmp_path}"]
     with log.open("w") as output:
-        php = subprocess.Popen(["php", *options, "-S", "127.0.0.1:0", "-t", "/usr/share/dokuwiki"], stderr=output)
+        php = subprocess.Popen(
+            ["php", *options, "-S", "127.0.0.1:0", "-t", "/usr/share/dokuwiki"], stderr=output
+        )
     cleanup.callback(stop, php)
-    return Wiki(eventually(lambda: re.search(r"\((http\S+)\)", log.read_text()), "PHP to listen")[1], tmp_path)
+    return Wiki(
+        eventually(lambda: re.search(r"\((http\S+)\)", log.read_text()), "PHP to listen")[1], tmp_path
+    )
 
 
 def test_editing_and_commenting_meet_no_block(wiki, trial):
