@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"session"},
 	{"network"},
 	{"page"},
-	{"egress", "credentials", "files", "secrets", "logins", "review", "perception"},
+	{"egress", "custom", "events", "credentials", "files", "secrets", "logins", "review", "perception"},
 	{"model"},
 	{"witness", "s3sink", "audit"},
 	{"evidence"},

@@ -14,6 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/plugin"
 )
 
 // The exit statuses of every command.
@@ -24,22 +25,23 @@ const (
 )
 
 type commands struct {
-	Serve         serveCommand         `cmd:"" help:"Run the server (the default). Takes --host and --port."`
-	Demo          demoCommand          `cmd:"" help:"Watch a wrong payment get blocked and a right one go through."`
-	Policy        policyCommand        `cmd:"" help:"Check, test, explain and backtest policies."`
-	Studio        studioCommand        `cmd:"" help:"Draft a policy from recorded runs, in a browser."`
-	Keygen        keygenCommand        `cmd:"" help:"Make an API key and its entry for the keys file."`
-	HashKey       hashKeyCommand       `cmd:"" help:"Print the SHA-256 of the key on standard input."`
-	SessionURL    sessionURLCommand    `cmd:"" name:"session-url" help:"Ask a server for a URL that opens one governed session."`
-	Verify        verifyCommand        `cmd:"" help:"Check evidence against its signatures."`
-	Sessions      sessionsCommand      `cmd:"" help:"Read the evidence: list sessions, or show one."`
-	Export        exportCommand        `cmd:"" help:"Write sessions to a signed bundle with an HTML report."`
-	SigningKey    signingKeyCommand    `cmd:"" help:"Print the public key that evidence is signed with."`
-	Witness       witnessCommand       `cmd:"" help:"Run a server that countersigns other servers' evidence."`
-	SavedSessions savedSessionsCommand `cmd:"" help:"List or delete an agent's saved logins."`
-	Controls      controlsCommand      `cmd:"" help:"List and release what unique rules and limits have counted."`
-	CheckSandbox  checkSandboxCommand  `cmd:"" help:"Check that Chromium starts with the current settings."`
-	Version       versionCommand       `cmd:"" help:"Print the version."`
+	Serve         serveCommand           `cmd:"" help:"Run the server (the default). Takes --host and --port."`
+	Demo          demoCommand            `cmd:"" help:"Watch a wrong payment get blocked and a right one go through."`
+	Policy        policyCommand          `cmd:"" help:"Check, test, explain and backtest policies."`
+	Studio        studioCommand          `cmd:"" help:"Draft a policy from recorded runs, in a browser."`
+	Keygen        keygenCommand          `cmd:"" help:"Make an API key and its entry for the keys file."`
+	HashKey       hashKeyCommand         `cmd:"" help:"Print the SHA-256 of the key on standard input."`
+	SessionURL    sessionURLCommand      `cmd:"" name:"session-url" help:"Ask a server for a URL that opens one governed session."`
+	Verify        verifyCommand          `cmd:"" help:"Check evidence against its signatures."`
+	Sessions      sessionsCommand        `cmd:"" help:"Read the evidence: list sessions, or show one."`
+	Export        exportCommand          `cmd:"" help:"Write sessions to a signed bundle with an HTML report."`
+	SigningKey    signingKeyCommand      `cmd:"" help:"Print the public key that evidence is signed with."`
+	Witness       witnessCommand         `cmd:"" help:"Run a server that countersigns other servers' evidence."`
+	SavedSessions savedSessionsCommand   `cmd:"" help:"List or delete an agent's saved logins."`
+	Controls      controlsCommand        `cmd:"" help:"List and release what unique rules and limits have counted."`
+	Perception    perceptionCheckCommand `cmd:"" name:"perception-check" help:"Put a visual check on a screenshot to the vision model."`
+	CheckSandbox  checkSandboxCommand    `cmd:"" help:"Check that Chromium starts with the current settings."`
+	Version       versionCommand         `cmd:"" help:"Print the version."`
 
 	VersionFlag kong.VersionFlag `name:"version" hidden:""`
 }
@@ -54,7 +56,7 @@ Examples:
 `
 
 // Run runs one command line, without the program's name, and returns its exit status.
-func Run(args []string) int {
+func Run(args []string, plugins ...plugin.Plugin) int {
 	// Kong's own default command would cost the suggestion for a misspelt one.
 	switch {
 	case len(args) == 0 || strings.HasPrefix(args[0], "--host") || strings.HasPrefix(args[0], "--port"):
@@ -68,6 +70,7 @@ func Run(args []string) int {
 		kong.Vars{"version": versionLine()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}),
 		kong.Help(printHelp),
+		kong.Bind(builtIn(plugins)),
 	)
 	command, err := parser.Parse(args)
 	if err != nil {

@@ -40,11 +40,12 @@ func (demoCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	opts, err := serverOptions(settings, policies, keys)
+	opts, x, err := serverOptions(settings, policies, keys, nil)
 	if err != nil {
 		return err
 	}
 	defer opts.Store.Close()
+	defer x.events.Close()
 	listeners, err := server.Listen("127.0.0.1", 0)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/events"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/policy"
@@ -86,14 +87,14 @@ func (c signingKeyCommand) Run() error {
 }
 
 // openEvidence opens the evidence folder, and seals the sessions that a crash cut off.
-func openEvidence(settings *config.Settings, logger *slog.Logger) (*evidence.Store, error) {
+func openEvidence(settings *config.Settings, bus *events.Bus, logger *slog.Logger) (*evidence.Store, error) {
 	key, made, err := ensureSigningKey(settings, "")
 	if err != nil {
 		return nil, err
 	} else if made != "" {
 		logger.Info("made a signing key; back it up", "file", made)
 	}
-	store, err := evidence.Open(settings.ArtifactDir, evidence.Options{Debug: settings.Debug, Key: key})
+	store, err := evidence.Open(settings.ArtifactDir, evidence.Options{Debug: settings.Debug, Key: key, Announce: bus.Publish})
 	if err != nil {
 		return nil, fmt.Errorf("STATELOCK_ARTIFACT_DIR: %w", err)
 	}
@@ -115,7 +116,7 @@ func recordConfig(store *evidence.Store, reason string, policies *policy.Set, ke
 
 // tendEvidence starts the work that no session waits for: witnesses, the sink
 // and retention. Call stop once the sessions have ended.
-func tendEvidence(store *evidence.Store, settings *config.Settings, logger *slog.Logger) (stop func(), err error) {
+func tendEvidence(store *evidence.Store, settings *config.Settings, x *extensions, logger *slog.Logger) (stop func(), err error) {
 	followers := map[string]func(context.Context, evidence.Head) error{}
 	for _, text := range settings.Witnesses {
 		client, err := witness.Parse(text)
@@ -128,11 +129,16 @@ func tendEvidence(store *evidence.Store, settings *config.Settings, logger *slog
 		followers["witness "+client.Key.String()] = client.Submit
 	}
 	var spools []*evidence.Spool
+	var name string
+	var sink evidence.Sink
 	if bucket, err := s3sink.New(settings); err != nil {
 		return nil, err
 	} else if bucket != nil {
-		spool := store.Spool(bucket.String(), bucket)
-		spools, followers[bucket.String()] = append(spools, spool), spool.Deliver
+		name, sink = bucket.String(), bucket
+	}
+	if name, sink = x.sink(name, sink); sink != nil {
+		spool := store.Spool(name, sink)
+		spools, followers[name] = append(spools, spool), spool.Deliver
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())

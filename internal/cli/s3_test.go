@@ -16,6 +16,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/events"
 	"github.com/statelock/statelock/internal/evidence/evidencetest"
 	"github.com/statelock/statelock/internal/evidence/verify"
 )
@@ -49,9 +50,9 @@ func TestEvidenceReachesALockedBucketAfterAnOutage(t *testing.T) {
 	var log bytes.Buffer
 	logger := slog.New(slog.NewTextHandler(&log, nil))
 
-	store, err := openEvidence(settings, logger)
+	store, err := openEvidence(settings, events.NewBus(logger), logger)
 	must(err)
-	stop, err := tendEvidence(store, settings, logger)
+	stop, err := tendEvidence(store, settings, &extensions{}, logger)
 	must(err)
 	evidencetest.WholeSession(t, store, "first", 2)
 	stop()
@@ -73,10 +74,10 @@ func TestEvidenceReachesALockedBucketAfterAnOutage(t *testing.T) {
 		return client.MakeBucket(t.Context(), "evidence", minio.MakeBucketOptions{ObjectLocking: true}) == nil
 	})
 
-	store, err = openEvidence(settings, logger)
+	store, err = openEvidence(settings, events.NewBus(logger), logger)
 	must(err)
 	defer store.Close()
-	stop, err = tendEvidence(store, settings, logger)
+	stop, err = tendEvidence(store, settings, &extensions{}, logger)
 	must(err)
 	defer stop()
 	var statuses string

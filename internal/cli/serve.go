@@ -1,16 +1,19 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
 	"syscall"
 
 	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/chromium"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/custom"
 	"github.com/statelock/statelock/internal/demo"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/review"
@@ -40,7 +43,7 @@ func (c serveCommand) Validate() error {
 	return nil
 }
 
-func (c serveCommand) Run() error {
+func (c serveCommand) Run(plugins builtIn) error {
 	ctx, stop := interruptible()
 	defer stop()
 	hangups := catchHangups()
@@ -53,12 +56,13 @@ func (c serveCommand) Run() error {
 	if err := errors.Join(policyErr, keysErr); err != nil {
 		return err
 	}
-	opts, err := serverOptions(settings, policies, keys)
+	opts, x, err := serverOptions(settings, policies, keys, plugins)
 	if err != nil {
 		return err
 	}
 	defer opts.Store.Close()
-	stopTending, err := tendEvidence(opts.Evidence, settings, opts.Logger)
+	defer x.events.Close()
+	stopTending, err := tendEvidence(opts.Evidence, settings, x, opts.Logger)
 	if err != nil {
 		return err
 	}
@@ -85,38 +89,45 @@ func (c serveCommand) Run() error {
 }
 
 // serverOptions finds the browser, noting it in settings, and opens the evidence folder and the database.
-func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.Keys) (server.Options, error) {
+func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.Keys, plugins builtIn) (server.Options, *extensions, error) {
 	opts := server.Options{
 		Settings: settings,
 		Policies: policies,
 		Keys:     keys,
 		Logger:   slog.New(slog.NewTextHandler(auth.Redact(os.Stderr), &slog.HandlerOptions{Level: settings.LogLevel})),
 	}
-	opts.RunSession = sessionRunner(settings, opts.Logger)
+	x, err := extend(context.Background(), settings, plugins, opts.Logger)
+	if err != nil {
+		return opts, nil, err
+	}
+	opts.RunSession, opts.PluginRoutes = sessionRunner(settings, x, opts.Logger), x.routes
+	if x.perception == nil && slices.ContainsFunc(policies.Calls(), func(c policy.Call) bool { return c.Visual != nil }) {
+		opts.Logger.Warn("a policy has visual_assert, which fails until STATELOCK_PERCEPTION_MODEL is set")
+	}
 	if settings.Demo {
 		opts.Demo = demo.Site()
 	}
-	var err error
 	if opts.Secrets, err = loadSecrets(settings); err != nil {
-		return opts, err
+		return opts, nil, err
 	}
 	if opts.Logins, err = openLogins(settings); err != nil {
-		return opts, err
+		return opts, nil, err
 	}
 	if settings.ChromiumPath, err = chromium.Find(settings.ChromiumPath); err != nil {
-		return opts, err
+		return opts, nil, err
 	}
-	if opts.Evidence, err = openEvidence(settings, opts.Logger); err != nil {
-		return opts, err
+	if opts.Evidence, err = openEvidence(settings, x.events, opts.Logger); err != nil {
+		return opts, nil, err
 	}
 	if err := recordConfig(opts.Evidence, "start", policies, keys); err != nil {
-		return opts, err
+		return opts, nil, err
 	}
 	if opts.Store, err = openStore(settings); err != nil {
-		return opts, err
+		return opts, nil, err
 	}
 	opts.Reviews = review.NewDesk(opts.Store, settings, opts.Logger)
-	return opts, nil
+	opts.Reviews.Announce = x.events.Review
+	return opts, x, nil
 }
 
 func loadPolicies(settings *config.Settings) (*policy.Set, error) {
@@ -132,7 +143,14 @@ func loadPolicies(settings *config.Settings) (*policy.Set, error) {
 		files = append(files, policy.File{Name: name, Data: data})
 		setting = "STATELOCK_EXTRA_POLICY_FILES"
 	}
-	return policy.Load(files...)
+	if err := findRules(files...); err != nil {
+		return nil, err
+	}
+	set, err := policy.Load(files...)
+	if err != nil {
+		return nil, err
+	}
+	return set, custom.CheckTokens(set)
 }
 
 // loadKeys returns nil when authentication is off.

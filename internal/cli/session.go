@@ -3,18 +3,30 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/coder/websocket"
 
 	"github.com/statelock/statelock/internal/chromium"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/events"
+	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/server"
 	"github.com/statelock/statelock/internal/session"
 )
 
 // sessionRunner joins the server, which admits a connection, to the session that governs it.
-func sessionRunner(settings *config.Settings, logger *slog.Logger) func(context.Context, *websocket.Conn, server.Session) {
+func sessionRunner(settings *config.Settings, x *extensions, logger *slog.Logger) func(context.Context, *websocket.Conn, server.Session) {
 	return func(ctx context.Context, conn *websocket.Conn, s server.Session) {
+		who, ending := evidence.Identity{SessionID: s.ID, AgentID: s.AgentID, TenantID: s.TenantID}, new(atomic.Pointer[string])
+		violated := func(v session.Violation) {
+			s.OnViolation(v.Rule, v)
+			ending.Store(&v.Rule)
+			// The review has events of its own.
+			v.Reason, v.Review = s.Evidence.Redact(v.Reason), nil
+			x.events.Publish(events.Violation, who, v)
+		}
+		defer func() { x.events.Publish(events.SessionClosed, who, map[string]any{"violated_rule": ending.Load()}) }()
 		session.Run(ctx, conn, session.Params{
 			ID:          s.ID,
 			AgentID:     s.AgentID,
@@ -28,7 +40,8 @@ func sessionRunner(settings *config.Settings, logger *slog.Logger) func(context.
 			Settings:    settings,
 			Logger:      logger,
 			Launch:      chromium.Launch,
-			OnViolation: func(v session.Violation) { s.OnViolation(v.Rule, v) },
+			OnViolation: violated,
+			Perception:  x.perception,
 			Server:      s.Server,
 		})
 	}

@@ -29,11 +29,6 @@ func TestDocsListEverySetting(t *testing.T) {
 		}
 		want += fmt.Sprintf("| `%s%s` | %s | %s |\n", prefix, field.Tag.Get("env"), fallback, doc)
 	}
-	want += "\n## Settings that stop the start\n\nEach turns on a feature of the Python product that this version lacks.\n\n| Variable | Feature |\n|---|---|\n"
-	for _, u := range unsupported {
-		want += fmt.Sprintf("| `%s%s` | %s |\n", prefix, u.name, u.feature)
-	}
-	want += "| `STATELOCK_PLUGINS`, unless `auto` or `none` | plugins |\n"
 
 	if *update {
 		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {

@@ -15,13 +15,6 @@ import (
 
 const prefix = "STATELOCK_"
 
-// unsupported lists the settings that turn on a feature which this version lacks.
-// Starting without the feature would leave the operator believing that it is on.
-var unsupported = []struct{ name, feature string }{
-	{"RULE_MODULES", "custom rule modules"},
-	{"PERCEPTION_MODEL", "visual checks"},
-}
-
 // Default returns the settings of an empty environment.
 func Default() *Settings {
 	s, err := Load(nil)
@@ -76,7 +69,6 @@ func Load(environ []string) (*Settings, error) {
 			errs = append(errs, fmt.Errorf("%s=%q: %w", name, vars[name], fault))
 		}
 	}
-	errs = append(errs, checkSupported(vars)...)
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
@@ -94,21 +86,6 @@ func checkSign(field reflect.StructField, value reflect.Value) error {
 		return errors.New("must be more than 0")
 	}
 	return nil
-}
-
-func checkSupported(vars map[string]string) []error {
-	var errs []error
-	for _, u := range unsupported {
-		if vars[prefix+u.name] != "" {
-			errs = append(errs, fmt.Errorf("%s%s is set, but this version does not have %s; unset it", prefix, u.name, u.feature))
-		}
-	}
-	switch plugins := vars[prefix+"PLUGINS"]; strings.ToLower(plugins) {
-	case "", "auto", "none":
-	default:
-		errs = append(errs, fmt.Errorf("%sPLUGINS names %q, but this version does not have plugins; unset it", prefix, plugins))
-	}
-	return errs
 }
 
 // Level is the least severity that is logged. It is a [slog.Leveler].

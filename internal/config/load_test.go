@@ -56,9 +56,6 @@ func TestEveryWrongValueIsNamed(t *testing.T) {
 		"LOG_LEVEL=loud":              "DEBUG, INFO",
 		"AUTH_MODE=off":               "api_key or none",
 		"CHROMIUM_ARGS='--open":       "quoted",
-		"RULE_MODULES=rules.py":       "does not have",
-		"PERCEPTION_MODEL=m":          "does not have",
-		"PLUGINS=enclave":             "does not have",
 	}
 	var environ []string
 	for pair := range wrong {

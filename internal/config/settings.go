@@ -55,6 +55,23 @@ type Settings struct {
 	StudioAPIKey    string `env:"POLICY_STUDIO_API_KEY" doc:"The key for that model."`
 	StudioLocalOnly bool   `env:"POLICY_STUDIO_LOCAL_ONLY" envDefault:"false" doc:"Let Policy Studio reach its model only on this machine or a private network."`
 
+	RuleModules []string `env:"RULE_MODULES" doc:"Python modules with custom rules, as module names or .py paths, separated by commas."`
+	Python      string   `env:"PYTHON" doc:"The interpreter that runs Python rules. By default python3."`
+	Plugins     []string `env:"PLUGINS" envDefault:"auto" doc:"Which of a custom build's plugins run: auto for all, none, or their names, separated by commas."`
+
+	WebhookURLs     []string `env:"WEBHOOK_URLS" doc:"Addresses that events are posted to, separated by commas."`
+	WebhookSecret   []string `env:"WEBHOOK_SECRET" doc:"The secret that signs webhooks: whsec_ and base64. While changing it, give both, separated by a comma."`
+	WebhookEvents   []string `env:"WEBHOOK_EVENTS" envDefault:"violation,review_requested,review_decided,session_closed" doc:"The events that webhooks get. There are also action_written and request_recorded."`
+	SlackWebhookURL string   `env:"SLACK_WEBHOOK_URL" doc:"A Slack incoming webhook that is told of each waiting review."`
+	PublicURL       string   `env:"PUBLIC_URL" doc:"The address at which reviewers reach this server, for the link in a Slack message."`
+
+	PerceptionModel     string        `env:"PERCEPTION_MODEL" doc:"The vision model of visual_assert, as PREFIX/NAME. Without one, visual checks fail."`
+	PerceptionAPIBase   string        `env:"PERCEPTION_API_BASE" doc:"The address of the model's server, in place of its provider's usual one."`
+	PerceptionAPIKey    string        `env:"PERCEPTION_API_KEY" doc:"The key for the model's server."`
+	PerceptionTimeout   time.Duration `env:"PERCEPTION_TIMEOUT" envDefault:"20" doc:"Seconds for one call to the model."`
+	PerceptionRetries   int           `env:"PERCEPTION_RETRIES" envDefault:"1" zero:"ok" doc:"Further calls after an error, a timeout or an answer of the wrong form."`
+	PerceptionLocalOnly bool          `env:"PERCEPTION_LOCAL_ONLY" envDefault:"false" doc:"Connect only to a model on this machine or a private network."`
+
 	ChromiumPath         string        `env:"CHROMIUM_PATH" doc:"The browser to run. By default Statelock looks for an installed one."`
 	ChromiumArgs         []string      `env:"CHROMIUM_ARGS" doc:"Extra Chromium flags, separated by spaces. Quote one that holds a space, as in a shell."`
 	ChromiumSandbox      bool          `env:"CHROMIUM_SANDBOX" envDefault:"false" doc:"Run Chromium in its sandbox. On Linux that takes a user other than root, and user namespaces."`

@@ -32,6 +32,8 @@ type Options struct {
 	Debug bool
 	// Key signs the evidence. Nil stands for a new key that is kept nowhere.
 	Key *signed.Key
+	// Announce, if set, is given the JSON of each record and request once it is in its file. It must not wait.
+	Announce func(event string, who Identity, data any)
 }
 
 // A Store is an artifact folder. It is safe for concurrent use, and several

@@ -49,6 +49,7 @@ func (w *writer) write(batch []job) error {
 	if requests != nil && !w.torn {
 		if err = w.network.append(requests); err == nil {
 			w.sealer.appended(NetworkFile, requests)
+			w.announceRequests(requests)
 		}
 		w.torn = err != nil
 	}
@@ -117,6 +118,7 @@ func (w *writer) update(sequence int, jobs []job) error {
 	if err := w.sealer.put(file, append(data, '\n')); err != nil {
 		return err
 	}
+	w.announceAction(jobs, data)
 	if !w.store.opts.Debug || sequence < w.newest {
 		return nil
 	}

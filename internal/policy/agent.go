@@ -18,6 +18,9 @@ type Agent struct {
 	masks        []mask
 	isolated     bool
 	shadows      []*Agent
+	// callsOut is set if a rule makes calls, whose answers With supplies.
+	callsOut bool
+	answers  Answers
 }
 
 type policy struct {

@@ -87,5 +87,5 @@ func (c *Checks) Judge(after Observation, mem Memory) (v Verdict, final bool) {
 	if failed {
 		return v, false
 	}
-	return Verdict{Allowed: true, Reason: "No post-condition failed.", Basis: s.basis()}, false
+	return s.withPassed(Verdict{Allowed: true, Reason: "No post-condition failed.", Basis: s.basis()}), false
 }

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"unicode/utf8"
 
@@ -20,6 +21,8 @@ type Input struct {
 	// request is nil unless a request is judged.
 	request *judgedRequest
 	fields  []Value
+	// notes is what the rule adds to its evidence.
+	notes map[string]any
 }
 
 // A Value is what a field holds.
@@ -137,6 +140,7 @@ func (p *page) foldedText() string {
 // evidence returns the fields that the rule read, with nil for a missing one.
 func (in *Input) evidence() map[string]any {
 	evidence, fields, remembered := map[string]any{}, map[string]any{}, map[string]any{}
+	maps.Copy(evidence, in.notes)
 	for _, v := range in.fields {
 		fields[v.Name] = nil
 		if v.Found {

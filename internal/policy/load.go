@@ -23,6 +23,7 @@ type File struct {
 type Set struct {
 	agents map[string]*Agent
 	files  []File
+	calls  []Call
 }
 
 // Agent returns the policies of one agent, if it has any.
@@ -46,6 +47,9 @@ type loader struct {
 	// later holds the checks that need all of an agent's policies.
 	later []func()
 	errs  []error
+	calls []Call
+	// unknownRule is set once an entry names a rule that is not registered.
+	unknownRule bool
 	// enforceAll is set by LoadAsEnforced, and survey by Schema.
 	enforceAll bool
 	survey     *survey
@@ -70,7 +74,7 @@ func (l *loader) load(files []File) (*Set, error) {
 	if err := yamlfile.Join(l.errs...); err != nil {
 		return nil, err
 	}
-	return &Set{agents: l.agents, files: files}, nil
+	return &Set{agents: l.agents, files: files, calls: l.calls}, nil
 }
 
 func (l *loader) fail(at yamlfile.Pos, format string, args ...any) {

@@ -133,9 +133,9 @@ func (s *scene) conclude(v Verdict, operates bool) Verdict {
 	if len(s.objections) > 0 && !operates && !s.keyed {
 		v.Reason = "Allowed; review deferred to the next activation: " + s.objections[0].Reason
 		v.Evidence = map[string]any{"review_deferred": s.objections}
-		return v
+		return s.withPassed(v)
 	}
-	return v.objecting(s.objections...)
+	return s.withPassed(v.objecting(s.objections...))
 }
 
 // Undeferred returns v as a block if it put off a review, for what cannot wait for one.

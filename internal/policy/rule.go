@@ -25,6 +25,7 @@ var rules = map[string]func() Rule{
 	"assert_compare":      func() Rule { return &assertCompare{} },
 	"assert_field_equal":  func() Rule { return &assertFieldEqual{} },
 	"deny":                func() Rule { return &deny{} },
+	"http_assert":         func() Rule { return &httpAssert{} },
 	"limit":               func() Rule { return &limit{} },
 	"prohibit_click_text": func() Rule { return &prohibitClickText{} },
 	"prohibit_page_text":  func() Rule { return &prohibitPageText{} },
@@ -32,6 +33,7 @@ var rules = map[string]func() Rule{
 	"restrict_downloads":  func() Rule { return &restrictDownloads{} },
 	"restrict_uploads":    func() Rule { return &restrictUploads{} },
 	"unique":              func() Rule { return &unique{} },
+	"visual_assert":       func() Rule { return &visualAssert{} },
 }
 
 // A Failure says why a rule does not hold.
@@ -52,7 +54,7 @@ type condition struct {
 	entry  *yamlfile.Node
 	fields []string
 
-	readsText, forbids, onActivations bool
+	readsText, forbids, onActivations, onUploads, callsOut bool
 	// approvals is how many reviewers may overrule a failure, or 0 if none may.
 	approvals int
 }
@@ -71,6 +73,7 @@ func (l *loader) condition(a *Agent, p *policy, phase Phase, n *yamlfile.Node) *
 	var named []yamlfile.Entry
 	for _, e := range entry.Entries {
 		if rules[e.Key] == nil {
+			l.unknownRule = true
 			l.errs = append(l.errs, e.Pos.Unknown("rule", e.Key, append(known, "trigger")))
 		} else {
 			named = append(named, e)
@@ -101,7 +104,7 @@ func (l *loader) options(c *condition, e yamlfile.Entry) bool {
 		l.fail(e.Value.Pos.Key("trigger"), `"trigger" goes beside the rule, not among its options`)
 	}
 	options = l.onFail(c, options)
-	return l.decode(options, "option", "the options of "+e.Key, c.rule)
+	return l.decode(options, "option", "the options of "+e.Key, optionsOf(c.rule))
 }
 
 // A Setup is what a rule is given while its policy loads.

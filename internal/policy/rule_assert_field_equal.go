@@ -44,7 +44,11 @@ func (r *assertFieldEqual) Check(in *Input) *Failure {
 	if r.constant == nil && text.Fold(left.Text) == "" && text.Fold(right.Text) == "" {
 		return blocked("%s and %s were both empty", left.Name, right.Name)
 	}
+	return unequal(left, right)
+}
 
+// unequal fails unless two values are the same amount or the same text.
+func unequal(left, right Value) *Failure {
 	a, errLeft := left.Amount()
 	b, errRight := right.Amount()
 	switch {

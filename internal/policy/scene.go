@@ -18,6 +18,8 @@ type scene struct {
 	// upload and download are set when that is what is judged.
 	upload   *Upload
 	download *Download
+	// passed holds the evidence of the visual checks that held.
+	passed []map[string]any
 
 	objections []Objection
 	claims     []Claim

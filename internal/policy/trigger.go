@@ -92,7 +92,7 @@ func (c *condition) due(act Action) due {
 		operates, keyEdge = act.Commit, act.KeyUp
 	}
 	switch {
-	case c.onActivations && !act.Activation:
+	case c.onActivations && !act.Activation && (!c.onUploads || act.Upload == nil):
 		return never
 	case t.clickText == nil && t.keys == nil && (c.phase == Pre || act.Commit):
 		return always

@@ -10,9 +10,7 @@ import (
 // Accepting one would promise a protection that is not there. Each line reads
 // "part key" or "part key: value", where the part is one of policy, field, rule,
 // trigger and option (of a rule).
-var unsupported = []string{
-	"rule visual_assert",
-}
+var unsupported []string
 
 // supported reports each unsupported key of a mapping and returns the rest.
 func (l *loader) supported(n *yamlfile.Node, part string) *yamlfile.Node {

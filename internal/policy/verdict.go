@@ -24,6 +24,8 @@ type Verdict struct {
 	Parameters map[string]any
 	// Basis says what an allowing verdict read, one entry per document.
 	Basis []Basis
+	// Picture is the screenshot that a model judged, if the caller showed it one.
+	Picture []byte
 	// Objections is set when only rules with on_fail: review failed, so that a reviewer may allow it.
 	Objections []Objection
 	// Claims must be reserved in the store before what was judged may happen.

@@ -46,6 +46,7 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	route("GET", "/sign-in/auditor", s.forRole(auth.Auditor, describePerson))
 	s.routeAudit(route)
 	s.reviewRoutes(route)
+	s.mountPlugins(mux)
 	web.Mount(mux, "audit", "review")
 	if s.opts.Demo != nil {
 		mux.Handle("/demo/", s.opts.Demo)

@@ -37,6 +37,8 @@ type Options struct {
 	Logger   *slog.Logger
 	Demo     http.Handler // Serves /demo/ when set.
 
+	PluginRoutes []PluginRoute
+
 	// RunSession runs an admitted connection to its end, which comes early when ctx is
 	// cancelled. It closes conn and the session's evidence.
 	RunSession func(ctx context.Context, conn *websocket.Conn, s Session)

@@ -143,7 +143,7 @@ func (s *session) judgePage(d *download, intent *evidence.Intent) (shadow []poli
 		for _, url := range slices.Backward(d.Pages) {
 			seen.Documents = append(seen.Documents, policy.Document{URL: url})
 		}
-		verdict = s.Policy.Before(policy.Action{}, seen, s.remembered())
+		verdict = a.inquiry.before(s.Policy, nil, seen, s.remembered())
 	}
 	intent.Verdict = verdict.Undeferred()
 	return shadow

@@ -74,8 +74,8 @@ func (s *session) perform(a *action) bool {
 	return false
 }
 
-// examine observes the frame, arms the lock and decides. It sets the action's sight, if the page could be read.
-func (s *session) examine(f *page.Frame, a *action) policy.Verdict {
+// examineOnce observes the frame, arms the lock and decides. It sets the action's sight, if the page could be read.
+func (s *session) examineOnce(f *page.Frame, a *action) policy.Verdict {
 	ctx, cancel := f.Tab.Within(s.ctx, s.Settings.CaptureTimeout)
 	defer cancel()
 	sight, err := observe(ctx, f, page.Plan{
@@ -93,7 +93,7 @@ func (s *session) examine(f *page.Frame, a *action) policy.Verdict {
 		return policy.Block(ruleSynthetic, "Blocked a click by the agent's code because another element covers its target")
 	}
 	memory := s.remember(sight, "action")
-	decide := func(seen policy.Observation) policy.Verdict { return s.Policy.Before(a.Action, seen, memory) }
+	decide := func(seen policy.Observation) policy.Verdict { return a.inquiry.before(s.Policy, sight, seen, memory) }
 	verdict := decide(sight.Observation)
 	if judgeable(verdict) {
 		// A reviewer, too, must be shown the values as the site made them.

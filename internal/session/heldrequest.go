@@ -16,7 +16,7 @@ import (
 // cause is the activation that led to it, or nil.
 func (s *session) judgeRequest(wanted context.Context, f *page.Frame, request policy.Request, cause *activation) policy.Verdict {
 	c := &clearance{}
-	verdict := s.weigh(request, cause, c)
+	verdict := s.weigh(f, request, cause, c)
 	if verdict.Objections == nil {
 		return verdict
 	}
@@ -49,7 +49,7 @@ func (s *session) judgeRequest(wanted context.Context, f *page.Frame, request po
 
 	verdict, c.approval = s.hold(wanted, tab, intent, draft, picture)
 	if c.approval != nil {
-		verdict = c.approval.conclude(s.weigh(request, cause, c))
+		verdict = c.approval.conclude(s.weigh(f, request, cause, c))
 	}
 	s.holds.settle(verdict, intent.Verdict.Objections, about)
 	switch {
@@ -67,7 +67,12 @@ func (s *session) judgeRequest(wanted context.Context, f *page.Frame, request po
 const ruleAbandoned = "review_cancelled"
 
 // weigh applies the request rules, and counts the request if it is allowed.
-func (s *session) weigh(request policy.Request, cause *activation, c *clearance) policy.Verdict {
+func (s *session) weigh(f *page.Frame, request policy.Request, cause *activation, c *clearance) policy.Verdict {
+	q := s.inquiryOnRequest(f)
+	return q.decide(func() policy.Verdict { return s.weighWith(q, request, cause, c) })
+}
+
+func (s *session) weighWith(answers policy.Answers, request policy.Request, cause *activation, c *clearance) policy.Verdict {
 	var locked *policy.Observation
 	if cause != nil {
 		locked = &cause.observation
@@ -75,7 +80,7 @@ func (s *session) weigh(request policy.Request, cause *activation, c *clearance)
 	// Two requests must not both take what is left of a limit.
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	verdict, _ := s.Policy.Request(request, locked, s.Policy.Aged(s.memory, time.Now()), s.usage)
+	verdict, _ := s.Policy.With(answers).Request(request, locked, s.Policy.Aged(s.memory, time.Now()), s.usage)
 	if c.approval != nil {
 		verdict = c.approval.cover(verdict)
 	}

@@ -33,6 +33,8 @@ type action struct {
 	scripted bool
 	// char is set for the event that gives a key's character apart from its press.
 	char bool
+	// inquiry makes the calls of its rules, once it has been examined.
+	inquiry *inquiry
 
 	target *page.Target
 	// command is nil for an action of Statelock's own making.

@@ -74,6 +74,7 @@ func (s *session) check(after *aftermath) {
 		outcome.State = s.state(sight)
 	}
 	err := s.Evidence.Finish(outcome)
+	s.Evidence.Screenshot(after.sequence, evidence.After, verdict.Picture)
 	keepPicture := func() {
 		if sight == nil {
 			return
@@ -147,12 +148,12 @@ func (s *session) judgeAfter(after *aftermath) (sight *page.Sight, verdict polic
 	if err != nil {
 		return nil, failed("state_capture", fmt.Sprintf("The page could not be read after the action: %v", err)), true
 	}
-	memory := s.remembered()
-	if verdict, final = after.checks.Judge(sight.Observation, memory); !verdict.Allowed {
+	memory, q := s.remembered(), s.inquiryAfter(after, sight)
+	if verdict, final = q.judgeAfter(after.checks, sight.Observation, memory); !verdict.Allowed {
 		return sight, verdict, final
 	}
 	decide := func(seen policy.Observation) policy.Verdict {
-		v, _ := after.checks.Judge(seen, memory)
+		v, _ := q.judgeAfter(after.checks, seen, memory)
 		return v
 	}
 	if forgery := s.forgery(sight, verdict, decide, nil); forgery != "" {

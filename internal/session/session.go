@@ -28,6 +28,7 @@ import (
 	"github.com/statelock/statelock/internal/logins"
 	"github.com/statelock/statelock/internal/network"
 	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/perception"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/review"
 	"github.com/statelock/statelock/internal/secrets"
@@ -42,6 +43,8 @@ type Params struct {
 	Secrets *secrets.Set
 	// Login is the saved session to start from, or nil.
 	Login *logins.Login
+	// Perception is nil without a vision model.
+	Perception *perception.Judge
 	// Evidence is closed by Run.
 	Evidence *evidence.Session
 	Store    *store.Store
@@ -93,6 +96,8 @@ type session struct {
 	memory   policy.Memory
 	usage    policy.Usage
 	shadow   shadowState
+	// answers holds what rules that call out said of the last action.
+	answers *answers
 	// acting is the action that the browser is carrying out.
 	acting *action
 	// clearance is that of the last click or key press.

@@ -24,7 +24,7 @@ type shadowState struct {
 func (s *session) shadowAction(a *action) []policy.Verdict {
 	var blocks []policy.Verdict
 	for _, trial := range s.Policy.Shadows() {
-		v := trial.Before(a.Action, a.sight.Observation, s.remembered())
+		v := a.inquiry.before(trial, a.sight, a.sight.Observation, s.remembered())
 		// A click or a key is counted at its first event.
 		if !a.releases && !a.KeyUp && !a.char && !a.aim.Asked {
 			v = s.reserve(v, &clearance{})
@@ -79,7 +79,7 @@ func (s *session) shadowRequest(f *page.Frame, request policy.Request, locked *p
 	var blocks []policy.Verdict
 	read := map[string]any{}
 	maps.Copy(read, enforced.Parameters)
-	for _, v := range s.shadowVerdicts(request, locked) {
+	for _, v := range s.shadowVerdicts(f, request, locked) {
 		maps.Copy(read, v.Parameters)
 		if v = s.reserve(v, &clearance{}); !v.Allowed {
 			blocks = append(blocks, v)
@@ -99,10 +99,9 @@ func (s *session) shadowRequest(f *page.Frame, request policy.Request, locked *p
 	return enforced
 }
 
-func (s *session) shadowVerdicts(request policy.Request, locked *policy.Observation) (verdicts []policy.Verdict) {
-	memory := s.remembered()
+func (s *session) shadowVerdicts(f *page.Frame, request policy.Request, locked *policy.Observation) (verdicts []policy.Verdict) {
+	memory, q := s.remembered(), s.inquiryOnRequest(f)
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	// A page may load hundreds of things from one origin.
 	if origin := scope.ParseURL(request.URL).Origin(); !s.shadow.origins[origin] {
 		if s.shadow.origins == nil {
@@ -110,10 +109,14 @@ func (s *session) shadowVerdicts(request policy.Request, locked *policy.Observat
 		}
 		verdicts, s.shadow.origins[origin] = s.Policy.ShadowOrigins(request.URL), true
 	}
+	s.mu.Unlock()
 	for _, trial := range s.Policy.Shadows() {
-		var v policy.Verdict
-		v, s.shadow.usage = trial.Request(request, locked, memory, s.shadow.usage)
-		verdicts = append(verdicts, v)
+		verdicts = append(verdicts, q.decide(func() (v policy.Verdict) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			v, s.shadow.usage = trial.With(q).Request(request, locked, memory, s.shadow.usage)
+			return v
+		}))
 	}
 	return verdicts
 }
