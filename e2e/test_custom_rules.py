@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import Error
 
-from e2e.harness import AGENT, REPOSITORY, Reply, Reviewer, Server, eventually, find_chromium, policy
+from e2e.harness import AGENT, REPOSITORY, Reply, Server, eventually, find_chromium, policy
+from e2e.harness.review import Reviewer
 from statelock.client import StatelockPolicyViolationError
 
 # The shape of rule that the Python product documents, with a lookup that misbehaves on request.
@@ -70,7 +71,7 @@ def test_a_python_rule_decides_once_for_a_click(site, trial, python_rules):
     assert violation.reason == "Blocked: invoice INV-2 is not approved"
     child = int(trial.server.log().split(" on Pay in ")[1].split()[0])
     verdict = trial.evidence().records(type="mousePressed")[0]["verdict"]
-    assert verdict["evidence"] == {"fields": {"invoice_id": "INV-2"}, "ledger": 7}
+    assert (verdict["evidence"]["fields"], verdict["evidence"]["ledger"]) == ({"invoice_id": "INV-2"}, 7)
     eventually(lambda: not alive(child), "the child to end with its server")
 
 
@@ -81,7 +82,12 @@ def alive(pid):
 
 def test_a_broken_python_rule_blocks_and_the_next_check_works(site, trial, python_rules, monkeypatch):
     monkeypatch.setenv("RULE_SECONDS", "4")
-    causes = {"raise": "raised ValueError", "false": "returned bool", "exit": "process exited", "block": "within 4s"}
+    causes = {
+        "raise": "raised ValueError",
+        "false": "returned bool",
+        "exit": "process exited",
+        "block": "within 4s",
+    }
     with trial.governed(REFUSING, **python_rules) as page:
         for invoice, cause in causes.items():
             with pytest.raises(Error, match=cause) as refusal:
@@ -125,7 +131,9 @@ def test_entry_points_need_no_setting_and_faults_have_a_place(binary, tmp_path):
     }
 
     def start(**more):
-        run = subprocess.run([binary], cwd=tmp_path, env=environment | more, capture_output=True, text=True, check=False)
+        run = subprocess.run(
+            [binary], cwd=tmp_path, env=environment | more, capture_output=True, text=True, check=False
+        )
         assert run.returncode == 1
         return run.stderr
 
@@ -146,7 +154,9 @@ def test_entry_points_need_no_setting_and_faults_have_a_place(binary, tmp_path):
 def service(site, delay=0):
     def judge(request):
         fields = json.loads(request.body)["fields"]
-        return Reply(json.dumps({"passed": "INV-1" in fields.values(), "reason": "Not in the ledger"}), delay=delay)
+        return Reply(
+            json.dumps({"passed": "INV-1" in fields.values(), "reason": "Not in the ledger"}), delay=delay
+        )
 
     return site.route("/ledger", judge)
 
@@ -176,12 +186,22 @@ def test_a_service_judges_a_request_and_a_shadow_policy_only_records(site, trial
 
 def test_a_value_that_changes_while_the_service_thinks_is_asked_about_again(site, trial):
     rule = f"http_assert: {{url: '{service(site, delay=1)}', fields: [invoice_id]}}"
-    site.route("/asked", lambda _: Reply(str(eventually(lambda: site.received("/ledger"), "the question") and 1)))
-    change = "<script>fetch('/asked').then(() => document.querySelector('#id').textContent = 'INV-2')</script>"
+    site.route(
+        "/asked", lambda _: Reply(str(eventually(lambda: site.received("/ledger"), "the question") and 1))
+    )
+    change = (
+        "<script>fetch('/asked').then(() => document.querySelector('#id').textContent = 'INV-2')</script>"
+    )
     checked = policy(FIELD + f"pre_conditions: [{{trigger: {{click_text: [Pay]}}, {rule}}}]")
-    with pytest.raises(StatelockPolicyViolationError, match="Not in the ledger"), trial.governed(checked) as page:
+    with (
+        pytest.raises(StatelockPolicyViolationError, match="Not in the ledger"),
+        trial.governed(checked) as page,
+    ):
         paying(site, "INV-1", change)(page)
-    assert [json.loads(r.body)["fields"]["invoice_id"] for r in site.received("/ledger")] == ["INV-1", "INV-2"]
+    assert [json.loads(r.body)["fields"]["invoice_id"] for r in site.received("/ledger")] == [
+        "INV-1",
+        "INV-2",
+    ]
     assert site.received("/hit/pay") == []
 
 
@@ -189,11 +209,15 @@ def test_a_reviewer_may_overrule_a_service(site, trial, cleanup):
     rule = f"http_assert: {{url: '{service(site)}', fields: [invoice_id], on_fail: review}}"
 
     def steps(page):
-        approval = cleanup.enter_context(ThreadPoolExecutor()).submit(Reviewer(trial.server).decide, "approve")
+        approval = cleanup.enter_context(ThreadPoolExecutor()).submit(
+            Reviewer(trial.server).decide, "approve"
+        )
         paying(site, "INV-2")(page)
         assert approval.result()["failures"][0]["reason"] == "Not in the ledger"
 
-    trial.allowed(policy(FIELD + f"pre_conditions: [{{trigger: {{click_text: [Pay]}}, {rule}}}]"), steps, "/hit/pay")
+    trial.allowed(
+        policy(FIELD + f"pre_conditions: [{{trigger: {{click_text: [Pay]}}, {rule}}}]"), steps, "/hit/pay"
+    )
     assert len(Reviewer(trial.server).reviews()) == 1
 
 
@@ -220,7 +244,9 @@ def test_a_custom_build_with_a_rule_and_plugins(site, trial, tmp_path, cleanup):
     assert violation.reason == 'Blocked: invoice "INV-2" is not approved'
 
     def tally(key):
-        request = urllib.request.Request(f"{server.url}/plugins/tally/events", headers={"Authorization": f"Bearer slk_{key}"})
+        request = urllib.request.Request(
+            f"{server.url}/plugins/tally/events", headers={"Authorization": f"Bearer slk_{key}"}
+        )
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
             return json.load(response)
 

@@ -78,7 +78,7 @@ def journal(binary, tmp_path, cleanup):
     example.url = site.stdout.readline().split()[-1]
     for file in example.folder.glob("*.yaml"):
         file.write_text(file.read_text().replace("http://127.0.0.1:8020", example.url))
-    example.environment["JOURNAL_URL"] = example.url
+    example.environment |= {"JOURNAL_URL": example.url, "STATELOCK_PYTHON": sys.executable}
     example.start_server(binary, cleanup)
     return example
 
@@ -89,6 +89,23 @@ def check_journal(journal):
     journal.server.stop()
     assert leaks("Perpetual", [], journal.server)
     assert leaks(journal.environment["JOURNAL_PASSWORD"], [], journal.server) == []
+
+
+def test_the_journal_refuses_a_decline_that_the_editors_did_not_decide(journal, binary):
+    agent = journal.folder / "agent.py"
+    agent.write_text(agent.read_text().replace("send_to_review(governed.page", "decline(governed.page"))
+    stopped = "editors_decided: Blocked: the editors' decision on manuscript 102 is review, not decline\n"
+    journal.output = journal.output.partition("prohibit_click_text")[0] + stopped
+    journal.run([sys.executable, "agent.py"], JOURNAL_URL=journal.url)
+    check_journal(journal)
+    for command in (
+        ["test", "--strict", "editors.test.yaml"],
+        ["check", "editors.yaml"],
+        ["backtest", "policy.yaml", "editors.yaml"],
+    ):
+        subprocess.run(
+            [binary, "policy", *command], cwd=journal.folder, env=os.environ | journal.environment, check=True
+        )
 
 
 def test_the_journal_in_python(journal):

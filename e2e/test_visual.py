@@ -23,11 +23,19 @@ def model(site, *answers, delay=0):
 
     def chat(_):
         passed, read = answers[min(len(site.received(CHAT)), len(answers)) - 1]
-        said = {"passed": passed, "reason": "They match." if passed else "They differ.", "extracted": {"deposit": read}}
+        said = {
+            "passed": passed,
+            "reason": "They match." if passed else "They differ.",
+            "extracted": {"deposit": read},
+        }
         return Reply(json.dumps({"choices": [{"message": {"content": json.dumps(said)}}]}), delay=delay)
 
     site.route(CHAT, chat)
-    return {"perception_model": "hosted_vllm/seer", "perception_api_base": site.url(), "perception_local_only": 1}
+    return {
+        "perception_model": "hosted_vllm/seer",
+        "perception_api_base": site.url(),
+        "perception_local_only": 1,
+    }
 
 
 def pictures(site):
@@ -40,23 +48,31 @@ def paying(site, extra=""):
     return lambda page: (page.goto(url), page.click("button"))
 
 
-def test_one_masked_picture_is_judged_for_a_click_and_is_the_one_on_record(site, trial, tmp_path):
+def test_one_masked_picture_is_judged_for_a_click_and_is_the_one_on_record(site, trial):
     steps = paying(site, f"{STYLE}<p class=iban>DE89 3704 0044 0532 0130 00</p>{KEPT}")
-    trial.allowed(policy("mask: [.iban]\n" + BEFORE), steps, "/hit/pay", **model(site, (True, "5000"), delay=2.2))
+    trial.allowed(
+        policy("mask: [.iban]\n" + BEFORE), steps, "/hit/pay", **model(site, (True, "5000"), delay=2.2)
+    )
     (picture,) = pictures(site)
     evidence = trial.evidence()
     (press,) = evidence.records(type="mousePressed")
     shown = press["verdict"]["evidence"]
     assert shown["perception"]["screenshot_sha256"] == hashlib.sha256(picture).hexdigest()
-    assert {"model": "hosted_vllm/seer", "attempts": 1, "extracted": {"deposit": "5000"}}.items() <= shown["perception"].items()
+    assert {"model": "hosted_vllm/seer", "attempts": 1, "extracted": {"deposit": "5000"}}.items() <= shown[
+        "perception"
+    ].items()
     assert shown["cross_check"][0]["equal"] is True
     stored = evidence.action(press["context"]["sequence"]) / "screenshot.jpg"
     assert stored.read_bytes() == picture
-    COLOURCHECK
+    (found,) = colours(trial, [picture])
+    assert found["red"] == 0
+    assert found["blue"] > 1500
 
 
 def test_a_failed_check_blocks(site, trial):
-    violation = trial.blocked(policy(BEFORE), paying(site), "/hit/pay", "visual_assert", **model(site, (False, "5000")))
+    violation = trial.blocked(
+        policy(BEFORE), paying(site), "/hit/pay", "visual_assert", **model(site, (False, "5000"))
+    )
     assert violation.reason.endswith("the visual check amounts failed: They differ.")
 
 
@@ -77,14 +93,19 @@ def test_a_misreading_no_model_and_an_edited_page_block(site, trial):
 @pytest.mark.parametrize("commit", ["click", "Enter"])
 def test_a_page_that_changes_while_the_model_thinks_is_shown_again(site, trial, commit):
     site.route("/asked", lambda _: Reply(str(eventually(lambda: site.received(CHAT), "the question") and 1)))
-    url = site.page("/", PAGE + "<script>fetch('/asked').then(() => invoice.textContent = '$9,000.00')</script>")
+    url = site.page(
+        "/", PAGE + "<script>fetch('/asked').then(() => invoice.textContent = '$9,000.00')</script>"
+    )
     settings = model(site, (True, "5000"), (False, "5000"), delay=1)
 
     def steps(page):
         page.goto(url)
         page.click("button") if commit == "click" else page.press("button", "Enter")
 
-    with pytest.raises(StatelockPolicyViolationError, match="They differ"), trial.governed(policy(BEFORE), **settings) as page:
+    with (
+        pytest.raises(StatelockPolicyViolationError, match="They differ"),
+        trial.governed(policy(BEFORE), **settings) as page,
+    ):
         steps(page)
     assert site.received("/hit/pay") == []
 
@@ -101,4 +122,6 @@ def test_a_visual_post_condition(site, trial):
     (release,) = trial.evidence().records(type="mouseReleased")
     assert release["post_verdict"]["evidence"]["perception"]["passed"] is True
     site.requests.clear()
-    trial.caught(after, paying(site), "/hit/pay", "visual_assert", settle_timeout=0.5, **model(site, (False, "5000")))
+    trial.caught(
+        after, paying(site), "/hit/pay", "visual_assert", settle_timeout=0.5, **model(site, (False, "5000"))
+    )

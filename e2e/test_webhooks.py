@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from e2e.harness import AGENT, Reviewer, eventually, policy
+from e2e.harness import AGENT, eventually, policy
+from e2e.harness.review import Reviewer
 from statelock.client import StatelockPolicyViolationError
 
 KEY = b"0123456789abcdef0123456789abcdef"
@@ -41,11 +42,20 @@ def test_a_denied_review_is_told_to_webhooks_and_slack(site, trial, cleanup):
 
     events = {}
     for request in site.received("/events"):
-        signed = f"{request.headers['Webhook-Id']}.{request.headers['Webhook-Timestamp']}.".encode() + request.body
-        assert request.headers["Webhook-Signature"] == "v1," + base64.b64encode(hmac.digest(KEY, signed, hashlib.sha256)).decode()
+        signed = (
+            f"{request.headers['Webhook-Id']}.{request.headers['Webhook-Timestamp']}.".encode() + request.body
+        )
+        assert (
+            request.headers["Webhook-Signature"]
+            == "v1," + base64.b64encode(hmac.digest(KEY, signed, hashlib.sha256)).decode()
+        )
         assert b"ann@example.com" not in request.body
         event = json.loads(request.body)
-        assert (event["id"], event["session_id"], event["agent_id"]) == (request.headers["Webhook-Id"], trial.session_id, AGENT)
+        assert (event["id"], event["session_id"], event["agent_id"]) == (
+            request.headers["Webhook-Id"],
+            trial.session_id,
+            AGENT,
+        )
         events[event["type"]] = event["data"]
     assert sorted(events) == sorted(settings["webhook_events"].split(","))
     assert (events["review_requested"]["status"], events["review_decided"]["status"]) == ("pending", "denied")
@@ -56,4 +66,7 @@ def test_a_denied_review_is_told_to_webhooks_and_slack(site, trial, cleanup):
     (message,) = site.received("/slack")
     texts = [block["text"] for block in json.loads(message.body)["blocks"]]
     assert [text["type"] for text in texts if "<!channel>" in text["text"]] == ["plain_text"]
-    assert f"<https://statelock.example.com/review#waiting/{events['review_requested']['review_id']}|" in texts[-1]["text"]
+    assert (
+        f"<https://statelock.example.com/review#waiting/{events['review_requested']['review_id']}|"
+        in texts[-1]["text"]
+    )

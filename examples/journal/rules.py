@@ -2,11 +2,11 @@
 
 import asyncio
 import json
+import re
 import urllib.request
 from typing import ClassVar
-from urllib.parse import quote
 
-from statelock.policy.rules import FieldRef, Rule, RuleContext, RuleFailure, register_rule
+from statelock.policy.rules import Rule, RuleContext, RuleFailure, register_rule
 
 
 @register_rule
@@ -16,19 +16,22 @@ class EditorsDecided(Rule):
     check_timeout: ClassVar[float | None] = 10.0
 
     records: str
-    manuscript_field: FieldRef
     decision: str
 
     async def check(self, ctx: RuleContext) -> RuleFailure | None:
-        number = ctx.field(self.manuscript_field)
-        decided = await asyncio.to_thread(self.look_up, number) if number else None
+        # The request says which manuscript is meant, whatever the page shows.
+        found = re.search(r"/manuscripts/(\d+)/decline$", (ctx.action.request or {}).get("url", ""))
+        if not found:
+            return RuleFailure("Blocked: the request names no manuscript")
+        number = found[1]
+        decided = await asyncio.to_thread(self.look_up, number)
         if decided == self.decision:
             return None
         return RuleFailure(
             f"Blocked: the editors' decision on manuscript {number} is {decided}, not {self.decision}",
-            ctx.field_evidence(self.manuscript_field) | {"editors_decision": decided},
+            {"manuscript": number, "editors_decision": decided},
         )
 
     def look_up(self, number: str) -> object:
-        with urllib.request.urlopen(f"{self.records}/{quote(number, safe='')}", timeout=8) as response:
+        with urllib.request.urlopen(f"{self.records}/{number}", timeout=8) as response:
             return json.load(response)["decision"]

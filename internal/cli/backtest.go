@@ -45,6 +45,9 @@ func (c policyCache) agent(files []policy.File, id string) (*policy.Agent, error
 		key.WriteByte(0)
 	}
 	if c[key.String()] == nil {
+		if err := findRules(files...); err != nil {
+			return nil, err
+		}
 		set, err := policy.Load(files...)
 		if err != nil {
 			return nil, err

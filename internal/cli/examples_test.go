@@ -25,7 +25,8 @@ func TestEveryExamplePolicyHasCasesForEachRule(t *testing.T) {
 				return err
 			}
 			data, err := os.ReadFile(name)
-			if !isPolicy.Match(data) {
+			// That one needs Python, so the end-to-end tests run its cases.
+			if !isPolicy.Match(data) || name == "examples/journal/editors.yaml" {
 				return err
 			}
 			if found++; Run([]string{"policy", "test", "--strict", strings.TrimSuffix(name, ".yaml") + ".test.yaml"}) != exitOK {

@@ -68,7 +68,12 @@ func (policySchemaCommand) Help() string {
 	# yaml-language-server: $schema=policy.schema.json`
 }
 
-func (policySchemaCommand) Run() error { return printJSON(policy.Schema()) }
+func (policySchemaCommand) Run() error {
+	if err := findRules(); err != nil {
+		return err
+	}
+	return printJSON(policy.Schema())
+}
 
 // loadAsEnforced reads policy files for the commands that ask what they would do.
 func loadAsEnforced(names []string) (*policy.Set, error) {
@@ -79,6 +84,9 @@ func loadAsEnforced(names []string) (*policy.Set, error) {
 		if faults = append(faults, err); err == nil {
 			files = append(files, policy.File{Name: name, Data: data})
 		}
+	}
+	if err := findRules(files...); err != nil {
+		return nil, err
 	}
 	set, err := policy.LoadAsEnforced(files...)
 	return set, yamlfile.Join(append(faults, err)...)

@@ -44,6 +44,9 @@ func (c studioCommand) Run() error {
 	if err != nil {
 		return err
 	}
+	if err := findRules(); err != nil {
+		return err
+	}
 	opts := studio.Options{Token: rand.Text(), Govern: func(ctx context.Context, policies *policy.Set, agentID string) (*studio.Governor, error) {
 		return govern(ctx, *settings, policies, agentID)
 	}}
@@ -84,6 +87,12 @@ func (c studioCommand) Run() error {
 // govern starts a server that shares nothing with any that the environment describes:
 // a replay must not use up a real limit, be signed by a real key, or reach a real reviewer.
 func govern(ctx context.Context, from config.Settings, policies *policy.Set, agentID string) (g *studio.Governor, err error) {
+	for _, c := range policies.Calls() {
+		// A model may have written the draft, and could name any variable and any address.
+		if c.Service != nil && c.Service.TokenEnv != "" {
+			return nil, c.At.Errorf("a replay sends no token; take token_env out of the draft until it is done")
+		}
+	}
 	dir, err := os.MkdirTemp("", "statelock-replay-")
 	if err != nil {
 		return nil, err
@@ -103,7 +112,7 @@ func govern(ctx context.Context, from config.Settings, policies *policy.Set, age
 	if err != nil {
 		return nil, err
 	}
-	opts, err := serverOptions(settings, policies, keys)
+	opts, _, err := serverOptions(settings, policies, keys, nil)
 	if err != nil {
 		return nil, err
 	}

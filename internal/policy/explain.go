@@ -146,7 +146,7 @@ func (a *Agent) ExplainRequest(req Request, locked Observation, mem Memory, used
 func (c *condition) find(in *Input) Finding {
 	_, failure := c.check(in)
 	f := Finding{
-		Condition: Condition{c}, Failure: failure, Claims: in.scene.claims,
+		Condition: Condition{c}, Failure: failure, Claims: in.scene.claims, CallsOut: c.callsOut,
 		Fields: in.fields, ReadsText: c.readsText, ReadsLabel: in.scene.labelled != nil,
 	}
 	if in.page != nil {

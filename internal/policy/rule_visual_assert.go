@@ -27,6 +27,8 @@ type Visual struct {
 // ExtractTypes are the types of value that a model can be asked to read, as JSON Schema names them.
 var ExtractTypes = []string{"string", "number", "integer", "boolean"}
 
+var visualOccasions = []string{"activation", "all"}
+
 type crossCheck struct {
 	Extracted string `yaml:"extracted,required"`
 	Field     string `yaml:"field,required"`
@@ -49,7 +51,7 @@ func (r *visualAssert) Prepare(s *Setup) {
 		}
 		s.Field("cross_check", c.Field)
 	}
-	s.loader.choice(s.options, "when", r.When, "activation", "all")
+	s.loader.choice(s.options, "when", r.When, visualOccasions...)
 	switch t := s.condition.trigger; {
 	case t.request != nil:
 		s.Errorf("", "visual_assert takes no request trigger, since a page that waits for a request may give no screenshot")

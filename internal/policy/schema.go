@@ -25,7 +25,7 @@ const probe = `policies:
 // Schema returns the JSON Schema of a policy file. It is made by watching the
 // loader, so a new key or rule needs no entry here.
 func Schema() yamlfile.Schema {
-	seen := &survey{map[string]reflect.Type{}, map[string][]string{"op": slices.Sorted(maps.Keys(orders))}}
+	seen := &survey{map[string]reflect.Type{}, map[string][]string{"op": slices.Sorted(maps.Keys(orders)), "when": visualOccasions}}
 	l := newLoader(nil)
 	l.survey = seen
 	l.file(File{Data: []byte(probe)})
@@ -56,7 +56,7 @@ func Schema() yamlfile.Schema {
 
 	entry, oneRule := yamlfile.Schema{"trigger": part(`"trigger"`)}, []yamlfile.Schema{}
 	for _, name := range RuleNames() {
-		options := yamlfile.SchemaOf(reflect.TypeOf(rules[name]()), chosen)
+		options := yamlfile.SchemaOf(reflect.TypeOf(optionsOf(rules[name]())), chosen)
 		if properties, ok := options["properties"].(yamlfile.Schema); ok {
 			seen.addCommonOptions(properties, chosen)
 		}

@@ -40,6 +40,9 @@ func (w *warner) warn(at yamlfile.Pos, format string, args ...any) {
 func (w *warner) unusedFields() {
 	used := map[string]bool{}
 	for _, c := range w.conditions() {
+		if _, is := c.rule.(*custom); is {
+			return // It may read any field.
+		}
 		for _, name := range c.fields {
 			used[strings.TrimPrefix(name, rememberedPrefix)] = true
 		}

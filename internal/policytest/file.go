@@ -55,6 +55,9 @@ type step struct {
 	Request  *requestSpec   `yaml:"request"`
 	After    *pageSpec      `yaml:"after"`
 
+	// Answers is by the name of a rule or of a visual check.
+	Answers map[string]answerSpec `yaml:"answers"`
+
 	Expect string `yaml:"expect"`
 	Rule   string `yaml:"rule"`
 	Policy string `yaml:"policy"`

@@ -14,10 +14,11 @@ import (
 // A session is what one case's steps have in common. Its clock moves only by "wait".
 type session struct {
 	*Runner
-	ctx    context.Context
-	agent  *policy.Agent
-	now    time.Time
-	ledger policy.Ledger
+	ctx     context.Context
+	agent   *policy.Agent
+	agentID string
+	now     time.Time
+	ledger  policy.Ledger
 
 	memory    policy.Memory
 	usage     policy.Usage

@@ -108,7 +108,9 @@ def context_of(facts: dict[str, Any], actor: dict[str, Any]) -> RuleContext:
         page_text=text.get("value"),
         page_text_truncated=text.get("truncated", False),
         page_text_unread=text.get("unread", False),
-        extracted_fields={ref: value for ref, value in facts["fields"].items() if not ref.startswith(_REMEMBERED)},
+        extracted_fields={
+            ref: value for ref, value in facts["fields"].items() if not ref.startswith(_REMEMBERED)
+        },
     )
     shown: dict[str, Any] = {"post_browser_state" if facts["phase"] == "post" else "browser_state": state}
     action = ActionContext(**actor, **shown, remembered=facts.get("remembered", {}), request=facts["request"])

@@ -58,7 +58,12 @@ def load(modules: list[str]) -> Message:
         traceback.print_exc()
         return {"error": f"cannot load {source}: {type(error).__name__}: {error}"}
     rules = [
-        {"name": name, "phases": sorted(cls.phases), "timeout": cls.check_timeout, "reviewable": cls.reviewable}
+        {
+            "name": name,
+            "phases": sorted(cls.phases),
+            "timeout": cls.check_timeout,
+            "reviewable": cls.reviewable,
+        }
         for name, cls in RULES.items()
     ]
     return {"protocol": PROTOCOL, "rules": rules}
@@ -94,7 +99,12 @@ async def check(question: Message) -> Message:
     # Neither True nor False may pass for "no failure".
     if not isinstance(result, RuleFailure):
         return {"error": f"it returned {type(result).__name__}, and not None or a RuleFailure"}
-    return {"passed": False, "reason": str(result.reason), "evidence": dict(result.evidence or {}), "read": ctx._read}
+    return {
+        "passed": False,
+        "reason": str(result.reason),
+        "evidence": dict(result.evidence or {}),
+        "read": ctx._read,
+    }
 
 
 class Host:
@@ -122,11 +132,15 @@ class Host:
     async def reply(self, question: Message) -> None:
         number = {"id": question["id"]}
         try:
-            line = to_json(await self.answer(question) | number, inf_nan_mode="strings", serialize_unknown=True)
+            line = to_json(
+                await self.answer(question) | number, inf_nan_mode="strings", serialize_unknown=True
+            )
         except (Exception, SystemExit) as error:
             # The agent is told this, and an exception's own words may quote a credential.
             traceback.print_exc()
-            line = to_json({"error": f"it raised {type(error).__name__}; the server's log has the cause"} | number)
+            line = to_json(
+                {"error": f"it raised {type(error).__name__}; the server's log has the cause"} | number
+            )
         self.replies.write(line + b"\n")
         self.replies.flush()
 
