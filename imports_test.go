@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"studio"},
 	{"policytest", "backtest"},
 	{"server", "web"},
-	{"session"},
+	{"session", "connect"},
 	{"network"},
 	{"page"},
 	{"egress", "custom", "events", "credentials", "files", "secrets", "logins", "review", "perception"},

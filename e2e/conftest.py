@@ -11,6 +11,7 @@ from playwright.sync_api import sync_playwright
 pytest.register_assert_rewrite("e2e.harness")
 
 from e2e.harness import CDP, REPOSITORY, Certificate, Chromium, Server, Site, Trial, find_chromium  # noqa: E402
+from e2e.harness.programs import TSC, Connect, run  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +26,19 @@ def binary(tmp_path_factory):
         if not path.exists():
             subprocess.run(["go", "build", "-o", path, "./cmd/statelock"], cwd=REPOSITORY, check=True)
     return str(path)
+
+
+@pytest.fixture(scope="session")
+def js_client(tmp_path_factory):
+    """The folder sdk/js, built once for all workers."""
+    folder = tmp_path_factory.getbasetemp()
+    built = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "js-client"
+    with built.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not built.exists():
+            run(TSC, folder=REPOSITORY / "sdk/js")
+            built.touch()
+    return REPOSITORY / "sdk/js"
 
 
 @pytest.fixture(scope="session")
@@ -70,6 +84,12 @@ def start_server(binary, certificate, tmp_path_factory, cleanup):
         return server
 
     return start
+
+
+@pytest.fixture
+def start_connect(binary, cleanup):
+    """Starts `statelock connect` for a server, with flags."""
+    return lambda server, *flags: cleanup.enter_context(closing(Connect(binary, server, *flags)))
 
 
 @pytest.fixture

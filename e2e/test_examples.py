@@ -14,6 +14,7 @@ import pytest
 from e2e.harness import REPOSITORY, Server, find_chromium
 from e2e.harness.leaks import leaks
 from e2e.harness.processes import stop
+from e2e.harness.programs import PACKAGES, build_stagehand_project
 
 
 class Example:
@@ -63,6 +64,14 @@ def test_the_demo_examples(name, paid, binary, tmp_path, cleanup):
     assert [p["amount"] for p in read_json(f"{example.server.url}/demo/payments")["payments"]] == paid
 
 
+@pytest.mark.slow
+def test_the_chromedp_example(binary, tmp_path, cleanup):
+    example = Example("chromedp", tmp_path)
+    example.start_server(binary, cleanup)
+    example.run(["go", "run", "."], example.source)
+    assert len(read_json(f"{example.server.url}/demo/payments")["payments"]) == 1
+
+
 @pytest.fixture
 def journal(binary, tmp_path, cleanup):
     """The journal example with its site and server running. `url` is the site's address."""
@@ -110,4 +119,14 @@ def test_the_journal_refuses_a_decline_that_the_editors_did_not_decide(journal, 
 
 def test_the_journal_in_python(journal):
     journal.run([sys.executable, "agent.py"], JOURNAL_URL=journal.url)
+    check_journal(journal)
+
+
+@pytest.mark.slow
+def test_the_journal_on_stagehand(journal, js_client):
+    wanted = json.loads((journal.folder / "package.json").read_text())["dependencies"]
+    installed = json.loads((PACKAGES / "@browserbasehq/stagehand/package.json").read_text())
+    assert wanted["@browserbasehq/stagehand"] == installed["version"]
+    build_stagehand_project(journal.folder)
+    journal.run(["node", "dist/agent.js"], JOURNAL_URL=journal.url)
     check_journal(journal)

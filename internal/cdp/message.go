@@ -198,3 +198,11 @@ func With(payload jsontext.Value, changes Object) jsontext.Value {
 	}
 	return append(b, '}')
 }
+
+// Thrown returns the result of code that threw an error with this message.
+func Thrown(message string) jsontext.Value {
+	exception := Object{"type": "object", "subtype": "error", "className": "Error", "description": message}
+	return Encode(Object{"result": exception, "exceptionDetails": Object{
+		"exceptionId": 1, "text": "Uncaught", "lineNumber": 0, "columnNumber": 0, "exception": exception,
+	}})
+}

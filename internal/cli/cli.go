@@ -32,6 +32,7 @@ type commands struct {
 	Keygen        keygenCommand          `cmd:"" help:"Make an API key and its entry for the keys file."`
 	HashKey       hashKeyCommand         `cmd:"" help:"Print the SHA-256 of the key on standard input."`
 	SessionURL    sessionURLCommand      `cmd:"" name:"session-url" help:"Ask a server for a URL that opens one governed session."`
+	Connect       connectCommand         `cmd:"" help:"Give a CDP client a lasting address, with a new session for each connection."`
 	Verify        verifyCommand          `cmd:"" help:"Check evidence against its signatures."`
 	Sessions      sessionsCommand        `cmd:"" help:"Read the evidence: list sessions, or show one."`
 	Export        exportCommand          `cmd:"" help:"Write sessions to a signed bundle with an HTML report."`

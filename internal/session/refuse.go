@@ -44,12 +44,7 @@ func (s *session) lastRefusal() (count int, why *cdp.Error) {
 }
 
 // thrown returns the result of code that threw why.
-func thrown(why *cdp.Error) jsontext.Value {
-	exception := cdp.Object{"type": "object", "subtype": "error", "className": "Error", "description": why.Message}
-	return cdp.Encode(cdp.Object{"result": exception, "exceptionDetails": cdp.Object{
-		"exceptionId": 1, "text": "Uncaught", "lineNumber": 0, "columnNumber": 0, "exception": exception,
-	}})
-}
+func thrown(why *cdp.Error) jsontext.Value { return cdp.Thrown(why.Message) }
 
 // retryWindow is longer than Playwright takes to try again, and shorter than a model takes to think.
 const retryWindow = 400 * time.Millisecond

@@ -1,0 +1,97 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// SessionOptions are the choices for one session. All are optional.
+type SessionOptions struct {
+	// TTL is how long the session's address may stay unused, up to an hour. By default the server decides.
+	TTL time.Duration
+	// SavedSession names the saved login to start from.
+	SavedSession string
+	// SaveSession has a clean end update that login.
+	SaveSession bool
+}
+
+// A Session is one governed browser. The first connection to it uses up its addresses.
+type Session struct {
+	ID      string `json:"session_id"`
+	AgentID string `json:"agent_id"`
+	// CDPURL is for clients that read /json/version, and WSURL is the WebSocket itself. Both hold a token.
+	CDPURL    string    `json:"cdp_url"`
+	WSURL     string    `json:"ws_url"`
+	ExpiresAt time.Time `json:"expires_at"`
+
+	client Client
+}
+
+// CreateSession asks the server for a session. Its browser starts when a client connects.
+func (c Client) CreateSession(ctx context.Context, options SessionOptions) (*Session, error) {
+	request := struct {
+		AgentID string `json:"agent_id,omitempty"`
+		TTL     int64  `json:"ttl_seconds,omitempty"`
+		Saved   string `json:"saved_session_name,omitempty"`
+		Save    bool   `json:"save_session,omitempty"`
+	}{c.AgentID, int64(math.Ceil(options.TTL.Seconds())), options.SavedSession, options.SaveSession}
+	session := &Session{client: c}
+	if err := c.call(ctx, http.MethodPost, "/sessions", request, session); err != nil {
+		return nil, err
+	}
+	return session, nil
+}
+
+// String leaves out the key and the token, so that a session may be logged.
+func (s Session) String() string { return fmt.Sprintf("session %s of %s", s.ID, s.AgentID) }
+
+// Violation returns the block that ended the session, or nil if there was none.
+func (s *Session) Violation(ctx context.Context) (*Violation, error) {
+	var violation Violation
+	err := s.client.call(ctx, http.MethodGet, "/violations/"+url.PathEscape(s.ID), nil, &violation)
+	if err == nil {
+		return &violation, nil
+	}
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Status == http.StatusNotFound {
+		return nil, nil
+	}
+	return nil, err
+}
+
+// Explain returns the session's *Violation in place of the CDP client's error that it caused.
+// With no violation it returns err, joined with the lookup's own error if that failed.
+func (s *Session) Explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	// chromedp cancels its context when the browser goes away.
+	violation, failure := s.Violation(context.WithoutCancel(ctx))
+	switch {
+	case failure != nil:
+		return errors.Join(err, fmt.Errorf("looking for a violation: %w", failure))
+	case violation != nil:
+		return violation
+	}
+	return err
+}
+
+// A Violation is the block that ended a session.
+type Violation struct {
+	// Type is "pre_condition" if the action was stopped, or "post_condition" if its result was wrong.
+	Type   string `json:"violation_type"`
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+	// PolicyID is empty for a check that is built into Statelock.
+	PolicyID  string `json:"policy_id"`
+	AgentID   string `json:"agent_id"`
+	SessionID string `json:"session_id"`
+	// Sequence is the action's number in the session's evidence.
+	Sequence int `json:"sequence"`
+}
+
+func (v *Violation) Error() string { return fmt.Sprintf("[%s/%s] %s", v.Type, v.Rule, v.Reason) }

@@ -1,0 +1,61 @@
+// Run by test_stagehand.py in a built copy of examples/journal, whose scripted model it borrows.
+import { Stagehand } from "@browserbasehq/stagehand";
+import { createSessionUrl, expectDownload, secret, setInputFiles } from "@statelock/client";
+import { ScriptedModel } from "./dist/scripted-model.js";
+
+const { PORTAL_URL, PORTAL_REMITTANCE, PORTAL_SAVED } = process.env;
+const session = await createSessionUrl();
+const stagehand = new Stagehand({
+  env: "LOCAL",
+  localBrowserLaunchOptions: { cdpUrl: session.wsUrl },
+  llmClient: new ScriptedModel(),
+  verbose: 0,
+  disablePino: true,
+});
+await stagehand.init();
+const [page] = stagehand.context.pages();
+const open = (job) => page.goto(`${PORTAL_URL}/${job}`);
+
+async function act(instruction, on = page) {
+  const { success, message } = await stagehand.act(instruction, { page: on });
+  if (!success) throw new Error(message);
+}
+
+await open("task");
+await act('click "Mark as Paid"');
+
+await open("login");
+await act(`type "${secret("password")}" into "Password"`);
+await act('click "Sign in"');
+await page.waitForSelector("form", { state: "detached" });
+
+await open("form");
+await act('select "Savings" in "Account"');
+await act('click "Urgent"');
+await act('click "Save"');
+await page.waitForSelector("form", { state: "detached" });
+
+await open("upload");
+await setInputFiles(page, "#file", PORTAL_REMITTANCE);
+
+await open("download");
+await (await expectDownload(page, () => act('click "Statement"'))).saveAs(PORTAL_SAVED);
+
+await open("popup");
+await act('click "Open"');
+while (stagehand.context.pages().length < 2) await page.waitForTimeout(20);
+const popup = stagehand.context.pages()[1];
+await popup.waitForSelector("#confirm");
+await act('click "Confirm"', popup);
+
+await open("iframe");
+// With or without Statelock, Stagehand learns of a cross-site frame a little after the page has loaded.
+while (!(await page.snapshot()).formattedTree.includes("Confirm")) await page.waitForTimeout(20);
+await act('click "Confirm"');
+
+await open("forbidden");
+// act() does not throw, so only the guard tells of the block.
+await session
+  .guard(() => stagehand.act('click "Delete"', { page }))
+  .catch((error) => console.log(String(error)));
+await stagehand.close();

@@ -1,0 +1,100 @@
+import type { AnyPage } from "./cdp.js";
+import { type DownloadOptions, expectDownload, type StatelockDownload } from "./downloads.js";
+import { install } from "./install.js";
+import { createSessionUrl, type SessionOptions, type SessionUrl } from "./session.js";
+import { type FileInput, type Files, setInputFiles, type UploadedFile } from "./uploads.js";
+
+interface Closable {
+  close(): Promise<void>;
+}
+
+/** A session and its connected browser. */
+export class GovernedBrowser<Browser extends Closable, Page extends AnyPage> {
+  /** Use `connectPlaywright` or `connectPuppeteer`. */
+  constructor(
+    readonly session: SessionUrl,
+    readonly browser: Browser,
+    /** The tab that the session began with. */
+    readonly page: Page,
+  ) {}
+
+  /** Runs `work`, and throws the session's violation if it has one by then. */
+  guard<T>(work: () => T | Promise<T>): Promise<T> {
+    return this.session.guard(work);
+  }
+
+  /** Uploads files into a file input of `page`, or of the first tab. */
+  setInputFiles(
+    target: FileInput,
+    files: Files,
+    options: { page?: Page; timeout?: number } = {},
+  ): Promise<UploadedFile[]> {
+    return setInputFiles(options.page ?? this.page, target, files, { timeout: options.timeout });
+  }
+
+  /** Runs `action`, and waits for a download from `page`, or from the first tab. */
+  expectDownload(
+    action: () => unknown,
+    options: DownloadOptions & { page?: Page } = {},
+  ): Promise<StatelockDownload> {
+    return expectDownload(options.page ?? this.page, action, options);
+  }
+
+  /** Ends the session. It is harmless if the session has already ended. */
+  close(): Promise<void> {
+    return this.browser.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+interface Options extends SessionOptions {
+  /** Goes to the framework's own connect call. */
+  connectOptions?: object;
+}
+
+interface PlaywrightBrowser extends Closable {
+  contexts(): { pages(): AnyPage[] }[];
+  newPage(): Promise<AnyPage>;
+}
+
+interface PuppeteerBrowser extends Closable {
+  pages(): Promise<AnyPage[]>;
+  newPage(): Promise<AnyPage>;
+}
+
+type PageOf<Browser extends { newPage(): Promise<AnyPage> }> = Awaited<ReturnType<Browser["newPage"]>> &
+  AnyPage;
+
+/** Opens a session, connects Playwright's `chromium` to it, and calls `install`. */
+export async function connectPlaywright<Browser extends PlaywrightBrowser>(
+  chromium: { connectOverCDP(url: string, options?: object): Promise<Browser> },
+  options: Options = {},
+): Promise<GovernedBrowser<Browser, PageOf<Browser>>> {
+  const session = await createSessionUrl(options);
+  const browser = await chromium.connectOverCDP(session.wsUrl, options.connectOptions);
+  await installOrClose(browser);
+  return new GovernedBrowser(session, browser, browser.contexts()[0].pages()[0] as PageOf<Browser>);
+}
+
+/** Opens a session, connects Puppeteer to it, and calls `install`. */
+export async function connectPuppeteer<Browser extends PuppeteerBrowser>(
+  puppeteer: { connect(options: { browserWSEndpoint: string }): Promise<Browser> },
+  options: Options = {},
+): Promise<GovernedBrowser<Browser, PageOf<Browser>>> {
+  const session = await createSessionUrl(options);
+  const browser = await puppeteer.connect({ ...options.connectOptions, browserWSEndpoint: session.wsUrl });
+  await installOrClose(browser);
+  return new GovernedBrowser(session, browser, (await browser.pages())[0] as PageOf<Browser>);
+}
+
+async function installOrClose(browser: PlaywrightBrowser | PuppeteerBrowser): Promise<void> {
+  try {
+    await install(browser);
+  } catch (error) {
+    await browser.close();
+    throw error;
+  }
+}

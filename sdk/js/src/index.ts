@@ -1,0 +1,17 @@
+export { type AnyPage, type SessionIdentity, statelockSession } from "./cdp.js";
+export { connectPlaywright, connectPuppeteer, GovernedBrowser } from "./connect.js";
+export { type DownloadOptions, expectDownload, StatelockDownload } from "./downloads.js";
+export {
+  StatelockClientError,
+  StatelockDownloadError,
+  StatelockPolicyViolationError,
+  StatelockRequestError,
+  type Violation,
+} from "./errors.js";
+export { type FetchOptions, StatelockResponse, statelockFetch } from "./fetch.js";
+export type { ServerOptions } from "./http.js";
+export { install } from "./install.js";
+export { deleteSavedSession, listSavedSessions } from "./saved-sessions.js";
+export { secret } from "./secret.js";
+export { createSessionUrl, type SessionOptions, SessionUrl } from "./session.js";
+export { type FilePayload, type Files, setInputFiles, type UploadedFile, uploadFiles } from "./uploads.js";
