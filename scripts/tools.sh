@@ -171,6 +171,16 @@ need_node() {
   cp package-lock.json node_modules/.installed.json
 }
 
+# The large npm packages that the slow tests drive. Their install scripts would fetch browsers.
+need_node_clients() {
+  need_node
+  local folder=e2e/matrix/packages
+  cmp -s $folder/package-lock.json $folder/node_modules/.installed.json && return
+  say "Installing Stagehand, the MCP servers and agent-browser"
+  (cd $folder && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2)
+  cp $folder/package-lock.json $folder/node_modules/.installed.json
+}
+
 # Builds ./statelock, and names it to the tests and the benchmark.
 build() {
   need_go
