@@ -2,12 +2,14 @@
 
 import json
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from playwright.sync_api import Error
 
-from e2e.harness import eventually, policy
+from e2e.harness import Reply, eventually, policy
 from e2e.harness.cdp import CDPError
 from e2e.harness.review import Reviewer
 
@@ -265,3 +267,48 @@ def test_controls_outlive_a_session_and_a_server(begin, site, binary, tmp_path):
     reviewer.decide("approve")
     eventually(lambda: len(site.received("/hit/pay")) == 2, "the approved payment")
     assert controls("list", "--rule", "limit").count('"12000"') == 2
+
+
+def test_a_scripted_click_waits_but_a_download_and_a_stale_value_are_blocked(trial, site):
+    rules = f"""
+    on_violation: refuse
+    fields:
+      - {{name: amount, selector: "#amount"}}
+      - {{name: deposit, selector: "#banked", url_contains: "{site.url("/bank")}", remember: true, max_age: 1s}}
+    pre_conditions:
+      - assert_compare: {{left: amount, op: "<=", value: 10000, on_fail: review}}
+      - {{trigger: {{click_text: [Match]}}, assert_field_equal: {{left: remembered.deposit, right: amount}}}}
+    """
+    site.route("/file", Reply("statement", headers={"Content-Disposition": "attachment; filename=a.txt"}))
+    html = (
+        PAGE
+        + """<p style="margin-top: 99px"><a href=/file>Statement</a><button onclick="hit('match')">Match</button>"""
+    )
+    with trial.governed(policy(rules), replay_wait=2) as page, ThreadPoolExecutor() as pool:
+        reviewer = Reviewer(trial.server)
+        page.goto(site.page("/bank", "<b id=banked>$12,000</b>"))
+        page.goto(site.page("/", html))
+
+        def approve_late():
+            reviewer.next()
+            time.sleep(2.2)  # Past both replay_wait and max_age.
+            reviewer.decide("approve")
+
+        pool.submit(approve_late)
+        page.evaluate("pay.click()")
+        assert [review["status"] for review in reviewer.reviews()] == ["approved"]
+        site.wait_for("/hit/pay")
+
+        with pytest.raises(Error, match="longer ago than its max_age"):
+            page.click("text=Match")
+
+        pool.submit(reviewer.decide, "approve")
+        with suppress(Error):
+            page.click("text=Statement")
+        evidence = trial.server.evidence(trial.session_id)
+        (download,) = eventually(
+            lambda: [r for r in evidence.records() if r["context"]["action_kind"] == "download"],
+            "the download",
+        )
+        assert (download["verdict"]["decision"], download["verdict"]["rule"]) == ("block", "assert_compare")
+    assert site.received("/hit/match") == []

@@ -44,7 +44,7 @@ type settled struct {
 const (
 	// ruleRepeat declines what would repeat a review. The session goes on.
 	ruleRepeat = "review_repeat"
-	// lateRetries is how long a client that kept trying during a review may go on doing so after it.
+	// lateRetries is how long a client that kept trying during a review must stop for its next try to count as new.
 	lateRetries = 30 * time.Second
 
 	maxHeldRequests = 10
@@ -176,8 +176,11 @@ func (h *holds) settle(v policy.Verdict, objections []policy.Objection, about su
 func (h *holds) repeats(v policy.Verdict, about subject) (policy.Verdict, bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, old := range h.settled {
+	for i, old := range h.settled {
 		if (old.until.IsZero() || time.Now().Before(old.until)) && v.Waiving(old.objections).Allowed && about.differsFrom(old.subject) == "" {
+			if !old.until.IsZero() {
+				h.settled[i].until = time.Now().Add(lateRetries)
+			}
 			return policy.Block(ruleRepeat, old.reason), true
 		}
 	}
