@@ -29,7 +29,9 @@ def changes(control, body, *steps):
 SITES = {
     "form sent by its button": Case(FORM, [CLICK_PAY], "/pay", body="note=x"),
     "form sent by a button with an address of its own": Case(
-        "<form method=post action=/save><button id=go formaction=/preview>Preview</button></form>", [GO], "/preview"
+        "<form method=post action=/save><button id=go formaction=/preview>Preview</button></form>",
+        [GO],
+        "/preview",
     ),
     "background and font that the agent's measuring brings to load": Case(
         """<style>@font-face { font-family: own; src: url(/font) } :focus { font-family: own; background: url(/back) }</style>

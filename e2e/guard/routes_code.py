@@ -65,6 +65,9 @@ ROUTES = {
         "<iframe id=frame src=$OTHER/frame></iframe>", [in_frame("#frame", js(FETCH))], "/pay", REQUEST
     ),
     "fetch from a page outside the scope": Case(APP, [goto("$SITE/help"), js(FETCH)], "/pay", REQUEST),
+    "image on a blank page": Case(
+        APP, [goto("about:blank"), js("new Image().src = '$SITE/pay'")], "/pay", REQUEST, ends=False
+    ),
     "fetch from a script for new documents": Case(APP, [in_new_documents(FETCH)], "/pay", REQUEST),
     "fetch as the page goes": sent(
         "addEventListener('pagehide', () => navigator.sendBeacon('/pay'))",

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from pathlib import Path
 
 from browser_use import Agent, BrowserSession
 from browser_use.llm.views import ChatInvokeCompletion
@@ -73,8 +74,8 @@ async def run(browser, jobs):
 async def main(jobs):
     if address := os.environ.get("CONNECT_URL"):
         await run(
-            BrowserSession(cdp_url=address, downloads_path=os.path.dirname(os.environ["PORTAL_SAVED"])), jobs
-        )  # noqa: PTH120
+            BrowserSession(cdp_url=address, downloads_path=Path(os.environ["PORTAL_SAVED"]).parent), jobs
+        )
         return
     governed = await create_browser_use_session()
     await run(governed.browser, jobs)

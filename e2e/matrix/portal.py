@@ -14,6 +14,7 @@ RULE, REASON = "prohibit_click_text", "Delete"
 
 RULES = """
 target_url_contains: {origin}/app
+allowed_origins: [{origin}, {other}]
 pre_conditions:
   - prohibit_click_text: {{values: [Delete]}}
   - trigger: {{click_text: [Mark as Paid]}}
@@ -74,7 +75,7 @@ class Portal:
         secret = {"name": "password", "agents": [AGENT], "url_contains": f"{self.url}/login"}
         secrets = self._folder / "secrets.yaml"
         secrets.write_text(json.dumps({"secrets": [secret | {"value_file": str(self._folder / "password")}]}))
-        rules = policy(RULES.format(origin=self.site.url()) + more_keys)
+        rules = policy(RULES.format(origin=self.site.url(), other=self.site.cross_site_url()) + more_keys)
         return self._start_server(rules, secrets_file=secrets, **settings)
 
     def environment(self, server: Server) -> dict[str, str]:

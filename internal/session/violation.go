@@ -8,6 +8,7 @@ import (
 
 	"github.com/statelock/statelock/internal/cdp"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/network"
 	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
 )
@@ -54,6 +55,8 @@ func (s *session) stop(b block) {
 	if b.frame != nil {
 		url = b.frame.Addresses()[0]
 	}
+	// Clients decorate their first, blank page with pictures. It is enough that those do not load.
+	b.declined = b.declined || url == "about:blank" && b.frame.IsTop() && b.Verdict.Rule == network.RuleAgentCode
 	goesOn := b.declined || b.Verdict.Rule == ruleRepeat || s.Policy.Refuses(b.Verdict, url)
 	switch {
 	case goesOn && s.frozen.Load(), !goesOn && !s.freeze():

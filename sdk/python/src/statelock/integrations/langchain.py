@@ -31,7 +31,7 @@ def governed_playwright_tools(browser: AsyncBrowser | Browser, session: SessionU
 
 
 def statelock_tools(tools: Iterable[BaseTool], session: SessionUrl) -> list[BaseTool]:
-    """Return copies of tools that raise StatelockPolicyViolationError once a violation has ended `session`."""
+    """Return copies of tools that raise the violation once one has ended `session`."""
     return [_wrapped(tool, session) for tool in tools]
 
 
