@@ -16,19 +16,19 @@ const internal = "github.com/statelock/statelock/internal/"
 // its own layer and those below.
 var layers = [][]string{
 	{"cli"},
-	{"studio"},
+	{"studio", "load"},
 	{"policytest", "backtest"},
 	{"server", "web"},
 	{"session", "connect"},
 	{"network"},
-	{"page"},
+	{"page", "pool"},
 	{"egress", "custom", "events", "credentials", "files", "secrets", "logins", "review", "perception"},
 	{"model"},
 	{"witness", "s3sink", "audit"},
 	{"evidence"},
 	{"store", "auth", "config"},
 	{"policy"},
-	{"chromium", "cdp"},
+	{"chromium", "cdp", "telemetry"},
 	{"demo"},
 	{"yamlfile"},
 }

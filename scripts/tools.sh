@@ -159,6 +159,9 @@ need_miniwob() {
 
 need_dokuwiki() { [ -d /usr/share/dokuwiki ] || install_package DokuWiki "dokuwiki php-cli php-cgi" dokuwiki; }
 
+# Only on Linux does Chromium take a private CA from an NSS database.
+need_certutil() { have certutil || [ "$(uname -s)" = Darwin ] || install_package certutil libnss3-tools nss; }
+
 need_ps() { have ps || install_package ps procps procps; }
 
 need_python() { need_venv venv scripts/requirements.txt; }

@@ -41,7 +41,7 @@ class Server:
             self.process = subprocess.Popen(
                 command,
                 cwd=folder,
-                env=inherited | {"TMPDIR": str(self.temporary)} | environment,
+                env=inherited | {"TMPDIR": str(self.temporary), "STATELOCK_DRAIN_TIMEOUT": "0"} | environment,
                 stdout=log,
                 stderr=log,
             )
@@ -89,5 +89,5 @@ class Server:
         if self.process.poll() is not None:
             raise RuntimeError(f"the server exited with status {self.process.returncode}:\n{self.log()}")
         # "running on" is how statelock-ai, which the benchmark starts, puts it.
-        found = re.search(r"(?:listening|running) on (http://[\d.]+:\d+)\D", self.log())
+        found = re.search(r"(?:listening|running) on (https?://[\d.]+:\d+)\D", self.log())
         return found[1] if found else None

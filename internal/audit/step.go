@@ -177,6 +177,8 @@ func (s *Step) summary(a *action, p params) string {
 		return "Download"
 	case a.Method == "Statelock.guard":
 		return "Code acts in the page"
+	case a.Method == "Statelock.cutOff":
+		return "A limit or a fault ends the session"
 	case a.Method == "Statelock.endSession":
 		return "A reviewer ends the session"
 	case p.URL != "":

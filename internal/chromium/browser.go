@@ -25,6 +25,7 @@ type Options struct {
 	Path         string        // The program. When empty, Find looks for one.
 	Sandbox      bool          // Whether Chromium's own sandbox is on.
 	Args         []string      // Further flags.
+	Trust        Trust         // Further certificate authorities.
 	StartTimeout time.Duration // 30 s when zero.
 }
 
@@ -94,7 +95,7 @@ func Launch(ctx context.Context, opts Options) (*Browser, error) {
 }
 
 func (b *Browser) start(path string, opts Options) error {
-	if err := writeProfile(b.dir); err != nil {
+	if err := errors.Join(writeProfile(b.dir), opts.Trust.install(b.dir)); err != nil {
 		return err
 	}
 	commandsR, commandsW, err1 := os.Pipe()
@@ -148,6 +149,14 @@ func (b *Browser) greet() error {
 	}
 	b.product = answer.Result.Product
 	return nil
+}
+
+// Ping checks that a browser which has not been used yet still answers.
+func (b *Browser) Ping(patience time.Duration) error {
+	if err := b.answers.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	return errors.Join(b.greet(), b.answers.SetReadDeadline(time.Time{}))
 }
 
 // Read reads from the browser's CDP pipe. It fails once the browser has gone.

@@ -42,6 +42,8 @@ type commands struct {
 	Controls      controlsCommand        `cmd:"" help:"List and release what unique rules and limits have counted."`
 	Perception    perceptionCheckCommand `cmd:"" name:"perception-check" help:"Put a visual check on a screenshot to the vision model."`
 	CheckSandbox  checkSandboxCommand    `cmd:"" help:"Check that Chromium starts with the current settings."`
+	Doctor        doctorCommand          `cmd:"" help:"Check that this machine and these settings can run the server."`
+	Load          loadCommand            `cmd:"" help:"Run many sessions, and check every verdict and that nothing leaks."`
 	Version       versionCommand         `cmd:"" help:"Print the version."`
 
 	VersionFlag kong.VersionFlag `name:"version" hidden:""`
@@ -99,7 +101,7 @@ func printHelp(options kong.HelpOptions, ctx *kong.Context) error {
 
 // say tells the user something on standard error. It hides keys and tokens, which an
 // error may quote from a misplaced argument.
-func say(format string, args ...any) {
+var say = func(format string, args ...any) {
 	fmt.Fprintf(auth.Redact(os.Stderr), "statelock: "+format+"\n", args...)
 }
 

@@ -21,12 +21,22 @@ func (demoCommand) Help() string {
 func (demoCommand) Run() error {
 	ctx, stop := interruptible()
 	defer stop()
-	// Routine log lines would bury the report. The user's own level, coming later, wins.
-	settings, err := config.Load(append([]string{"STATELOCK_LOG_LEVEL=ERROR"}, os.Environ()...))
+	settings, err := quietSettings()
 	if err != nil {
 		return err
 	}
+	return withDemoServer(ctx, settings, demo.Run)
+}
+
+// quietSettings keeps routine log lines from burying a report. The user's own level, coming later, wins.
+func quietSettings() (*config.Settings, error) {
+	return config.Load(append([]string{"STATELOCK_LOG_LEVEL=ERROR"}, os.Environ()...))
+}
+
+// withDemoServer does work while a server with the demo's policy, key and site runs.
+func withDemoServer(ctx context.Context, settings *config.Settings, work func(context.Context, demo.Options) error) error {
 	settings.AuthMode, settings.Demo = config.AuthAPIKey, true
+	settings.PublicURL = ""
 	policies, err := policy.Load(policy.File{Name: "policies/default.yaml", Data: demo.Policy})
 	if err != nil {
 		return err
@@ -45,6 +55,7 @@ func (demoCommand) Run() error {
 		return err
 	}
 	defer opts.Store.Close()
+	defer opts.Evidence.Close()
 	defer x.events.Close()
 	listeners, err := server.Listen("127.0.0.1", 0)
 	if err != nil {
@@ -54,7 +65,7 @@ func (demoCommand) Run() error {
 	serving, stopServing := context.WithCancel(ctx)
 	stopped := make(chan error)
 	go func() { stopped <- server.New(opts).Serve(serving, listeners...) }()
-	err = demo.Run(ctx, demo.Options{
+	err = work(ctx, demo.Options{
 		URL:         "http://" + listeners[0].Addr().String(),
 		Key:         key,
 		EvidenceDir: settings.ArtifactDir,

@@ -2,10 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 
-	"github.com/statelock/statelock/internal/chromium"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/pool"
 )
 
 type checkSandboxCommand struct{}
@@ -21,22 +22,19 @@ func (checkSandboxCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	browser, err := chromium.Launch(ctx, chromium.Options{
-		Path:         settings.ChromiumPath,
-		Sandbox:      settings.ChromiumSandbox,
-		Args:         settings.ChromiumArgs,
-		StartTimeout: settings.ChromiumStartTimeout,
-	})
-	if err != nil && settings.ChromiumSandbox {
-		return fmt.Errorf("%w\non Linux the sandbox needs a user other than root, and user namespaces", err)
-	} else if err != nil {
+	launcher, err := pool.NewLauncher(ctx, settings, slog.New(slog.DiscardHandler))
+	if err != nil {
 		return err
 	}
-	sandbox := "off"
-	if settings.ChromiumSandbox {
-		sandbox = "on"
+	browser, err := launcher.Launch(ctx)
+	if err != nil {
+		return err
 	}
+	sandbox, whyOff := launcher.Sandbox()
 	fmt.Printf("Chromium started (sandbox=%s).\n", sandbox)
 	say("the browser is %s", browser.Product())
+	if whyOff != "" {
+		say("the sandbox is off: %s", whyOff)
+	}
 	return browser.Close()
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
 	"slices"
 	"syscall"
@@ -16,8 +15,10 @@ import (
 	"github.com/statelock/statelock/internal/custom"
 	"github.com/statelock/statelock/internal/demo"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/pool"
 	"github.com/statelock/statelock/internal/review"
 	"github.com/statelock/statelock/internal/server"
+	"github.com/statelock/statelock/internal/telemetry"
 )
 
 type serveCommand struct {
@@ -27,7 +28,7 @@ type serveCommand struct {
 
 func (serveCommand) Help() string {
 	return `The other settings are STATELOCK_* environment variables, listed in docs/settings.md.
-SIGHUP reloads the policies, keys and secrets.
+SIGHUP reloads the policies, keys and secrets. SIGTERM lets running sessions finish; SIGINT ends them.
 
 Examples:
 
@@ -44,13 +45,14 @@ func (c serveCommand) Validate() error {
 }
 
 func (c serveCommand) Run(plugins builtIn) error {
-	ctx, stop := interruptible()
+	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	hangups := catchHangups()
+	hangups, stops := catchHangups(), catchStops()
 	settings, err := config.Load(os.Environ())
 	if err != nil {
 		return err
 	}
+	sayAsLogged(settings)
 	policies, policyErr := loadPolicies(settings)
 	keys, keysErr := loadKeys(settings)
 	if err := errors.Join(policyErr, keysErr); err != nil {
@@ -73,15 +75,28 @@ func (c serveCommand) Run(plugins builtIn) error {
 	} else if err != nil {
 		return err
 	}
+	scheme, err := secure(listeners, opts)
+	if err != nil {
+		return err
+	}
+	stopObserving, err := observe(opts)
+	if err != nil {
+		return err
+	}
+	defer stopObserving()
+	defer opts.Browsers.KeepFull()()
 
 	if settings.AuthMode == config.AuthNone {
 		opts.Logger.Warn("authentication is off (STATELOCK_AUTH_MODE=none): whoever reaches this port can act as any agent")
 	}
-	opts.Logger.Info("starting", "version", version(), "chromium", settings.ChromiumPath,
-		"sandbox", settings.ChromiumSandbox, "evidence", settings.ArtifactDir)
+	opts.Logger.Info("starting", "version", version(), "chromium", settings.ChromiumPath, "evidence", settings.ArtifactDir)
 	// Scripts wait for this line, so no log level hides it.
-	say("listening on http://%s", listeners[0].Addr())
+	say("listening on %s://%s", scheme, listeners[0].Addr())
 	srv := server.New(opts)
+	go func() {
+		awaitStop(stops, srv, settings.DrainTimeout)
+		stop()
+	}()
 	go reloadOn(ctx, hangups, srv, opts)
 	err = srv.Serve(ctx, listeners...)
 	opts.Logger.Info("stopped")
@@ -94,13 +109,13 @@ func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.K
 		Settings: settings,
 		Policies: policies,
 		Keys:     keys,
-		Logger:   slog.New(slog.NewTextHandler(auth.Redact(os.Stderr), &slog.HandlerOptions{Level: settings.LogLevel})),
+		Logger:   newLogger(settings),
 	}
 	x, err := extend(context.Background(), settings, plugins, opts.Logger)
 	if err != nil {
 		return opts, nil, err
 	}
-	opts.RunSession, opts.PluginRoutes = sessionRunner(settings, x, opts.Logger), x.routes
+	opts.PluginRoutes = x.routes
 	if x.perception == nil && slices.ContainsFunc(policies.Calls(), func(c policy.Call) bool { return c.Visual != nil }) {
 		opts.Logger.Warn("a policy has visual_assert, which fails until STATELOCK_PERCEPTION_MODEL is set")
 	}
@@ -116,6 +131,11 @@ func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.K
 	if settings.ChromiumPath, err = chromium.Find(settings.ChromiumPath); err != nil {
 		return opts, nil, err
 	}
+	launcher, err := pool.NewLauncher(context.Background(), settings, opts.Logger)
+	if err != nil {
+		return opts, nil, err
+	}
+	opts.Browsers, opts.Telemetry = pool.New(launcher), telemetry.New(version())
 	if opts.Evidence, err = openEvidence(settings, x.events, opts.Logger); err != nil {
 		return opts, nil, err
 	}
@@ -127,6 +147,7 @@ func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.K
 	}
 	opts.Reviews = review.NewDesk(opts.Store, settings, opts.Logger)
 	opts.Reviews.Announce = x.events.Review
+	opts.RunSession = sessionRunner(opts, x)
 	return opts, x, nil
 }
 

@@ -2,13 +2,10 @@ package cli
 
 import (
 	"context"
-	"log/slog"
 	"sync/atomic"
 
 	"github.com/coder/websocket"
 
-	"github.com/statelock/statelock/internal/chromium"
-	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/events"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/server"
@@ -16,7 +13,7 @@ import (
 )
 
 // sessionRunner joins the server, which admits a connection, to the session that governs it.
-func sessionRunner(settings *config.Settings, x *extensions, logger *slog.Logger) func(context.Context, *websocket.Conn, server.Session) {
+func sessionRunner(opts server.Options, x *extensions) func(context.Context, *websocket.Conn, server.Session) {
 	return func(ctx context.Context, conn *websocket.Conn, s server.Session) {
 		who, ending := evidence.Identity{SessionID: s.ID, AgentID: s.AgentID, TenantID: s.TenantID}, new(atomic.Pointer[string])
 		violated := func(v session.Violation) {
@@ -37,9 +34,10 @@ func sessionRunner(settings *config.Settings, x *extensions, logger *slog.Logger
 			Evidence:    s.Evidence,
 			Store:       s.Store,
 			Reviews:     s.Reviews,
-			Settings:    settings,
-			Logger:      logger,
-			Launch:      chromium.Launch,
+			Settings:    opts.Settings,
+			Logger:      opts.Logger,
+			Browsers:    opts.Browsers,
+			Telemetry:   opts.Telemetry.Begin(s.ID, s.AgentID, s.TenantID, s.TraceParent),
 			OnViolation: violated,
 			Perception:  x.perception,
 			Server:      s.Server,

@@ -57,6 +57,7 @@ func Load(environ []string) (*Settings, error) {
 	if s.AuthMode != AuthAPIKey && s.AuthMode != AuthNone {
 		faults["AuthMode"] = errors.New("must be api_key or none")
 	}
+	s.checkOperations(faults)
 
 	var errs []error
 	for field, value := range reflect.ValueOf(s).Fields() {
@@ -98,6 +99,7 @@ var parsers = map[reflect.Type]env.ParserFunc{
 	reflect.TypeFor[time.Duration](): parseSeconds,
 	reflect.TypeFor[bool]():          parseBool,
 	reflect.TypeFor[int]():           parseInt,
+	reflect.TypeFor[Sandbox]():       parseSandbox,
 	reflect.TypeFor[Level]():         parseLevel,
 	reflect.TypeFor[[]string]():      parseList,
 }

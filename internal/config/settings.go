@@ -63,7 +63,6 @@ type Settings struct {
 	WebhookSecret   []string `env:"WEBHOOK_SECRET" doc:"The secret that signs webhooks: whsec_ and base64. While changing it, give both, separated by a comma."`
 	WebhookEvents   []string `env:"WEBHOOK_EVENTS" envDefault:"violation,review_requested,review_decided,session_closed" doc:"The events that webhooks get. There are also action_written and request_recorded."`
 	SlackWebhookURL string   `env:"SLACK_WEBHOOK_URL" doc:"A Slack incoming webhook that is told of each waiting review."`
-	PublicURL       string   `env:"PUBLIC_URL" doc:"The address at which reviewers reach this server, for the link in a Slack message."`
 
 	PerceptionModel     string        `env:"PERCEPTION_MODEL" doc:"The vision model of visual_assert, as PREFIX/NAME. Without one, visual checks fail."`
 	PerceptionAPIBase   string        `env:"PERCEPTION_API_BASE" doc:"The address of the model's server, in place of its provider's usual one."`
@@ -74,8 +73,28 @@ type Settings struct {
 
 	ChromiumPath         string        `env:"CHROMIUM_PATH" doc:"The browser to run. By default Statelock looks for an installed one."`
 	ChromiumArgs         []string      `env:"CHROMIUM_ARGS" doc:"Extra Chromium flags, separated by spaces. Quote one that holds a space, as in a shell."`
-	ChromiumSandbox      bool          `env:"CHROMIUM_SANDBOX" envDefault:"false" doc:"Run Chromium in its sandbox. On Linux that takes a user other than root, and user namespaces."`
+	ChromiumSandbox      Sandbox       `env:"CHROMIUM_SANDBOX" envDefault:"auto" doc:"auto runs Chromium in its sandbox wherever that can start. true refuses sessions where it cannot, and false never uses it."`
+	ChromiumPoolSize     int           `env:"CHROMIUM_POOL_SIZE" envDefault:"0" zero:"ok" doc:"How many started, never-used browsers wait for sessions."`
+	ChromiumProxy        string        `env:"CHROMIUM_PROXY" doc:"An HTTP proxy that browsers reach sites through: http://[USER:PASSWORD@]HOST:PORT."`
+	ChromiumNoProxy      []string      `env:"CHROMIUM_NO_PROXY" doc:"Hosts, domains and address ranges that are reached without that proxy, separated by commas."`
+	ChromiumCAFile       string        `env:"CHROMIUM_CA_FILE" doc:"A PEM file of further certificate authorities that browsers trust. It needs Linux and certutil."`
+	ChromiumHangTimeout  time.Duration `env:"CHROMIUM_HANG_TIMEOUT" envDefault:"60" zero:"ok" doc:"Seconds that the browser or a tab may give no answer before its session ends. With 0 there is no limit."`
 	ChromiumStartTimeout time.Duration `env:"CHROMIUM_START_TIMEOUT" envDefault:"30" doc:"Seconds for Chromium to start before the session is refused."`
+
+	MaxSessions          int           `env:"MAX_SESSIONS" envDefault:"50" doc:"How many sessions this server runs at once."`
+	MaxSessionsPerAgent  int           `env:"MAX_SESSIONS_PER_AGENT" envDefault:"0" zero:"ok" doc:"How many sessions one agent may have at once, over all replicas. With 0 there is no limit."`
+	MaxUnusedSessionURLs int           `env:"MAX_UNUSED_SESSION_URLS" envDefault:"100" doc:"How many unused session URLs one agent may hold."`
+	MaxSessionSeconds    time.Duration `env:"MAX_SESSION_SECONDS" envDefault:"86400" zero:"ok" doc:"The longest that a session may last. With 0 there is no limit."`
+	SessionIdleTimeout   time.Duration `env:"SESSION_IDLE_TIMEOUT" envDefault:"1800" zero:"ok" doc:"Seconds without a command after which a session ends. With 0 there is no limit."`
+	MaxMessageBytes      int           `env:"MAX_MESSAGE_BYTES" envDefault:"104857600" doc:"The largest CDP message that an agent may send (100 MiB, which is also the most)."`
+	MaxUnreadBytes       int           `env:"MAX_UNREAD_BYTES" envDefault:"268435456" doc:"The most that may wait for an agent to read it before its session ends (256 MiB)."`
+	DrainTimeout         time.Duration `env:"DRAIN_TIMEOUT" envDefault:"20" zero:"ok" doc:"Seconds that running sessions get to finish after SIGTERM."`
+
+	PublicURL      string `env:"PUBLIC_URL" doc:"The address at which agents and people reach this server, such as https://statelock.example.com. Session URLs and links start with it."`
+	TLSCertFile    string `env:"TLS_CERT_FILE" doc:"The server's certificate and its chain, in PEM form. With it the server speaks only TLS."`
+	TLSKeyFile     string `env:"TLS_KEY_FILE" doc:"That certificate's private key."`
+	MetricsAddress string `env:"METRICS_ADDRESS" doc:"HOST:PORT at which /metrics is served, without a key. By default it is not."`
+	LogFormat      string `env:"LOG_FORMAT" envDefault:"text" doc:"text, or json for one object a line."`
 
 	UploadDir               string `env:"UPLOAD_DIR" doc:"Where each session keeps its uploads until it ends. By default, the system's temporary folder."`
 	UploadMaxFileBytes      int    `env:"UPLOAD_MAX_FILE_BYTES" envDefault:"104857600" doc:"The largest file that an agent may upload (100 MiB)."`

@@ -9,20 +9,6 @@ import (
 
 type object = map[string]any
 
-// markAsPaid is the demo's agent. It opens the page and clicks the button
-// without a look at the amounts. The error is a *violation if Statelock stopped it.
-func markAsPaid(ctx context.Context, wsURL, pageURL string) error {
-	c, err := dial(ctx, wsURL)
-	if err != nil {
-		return err
-	}
-	defer c.close()
-	if err := c.open(ctx, pageURL); err != nil {
-		return err
-	}
-	return c.click(ctx, "#mark-paid")
-}
-
 // open loads a page in the browser's first tab, to which later commands go.
 func (c *client) open(ctx context.Context, url string) error {
 	type target struct {

@@ -2,7 +2,6 @@ package demo
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -42,21 +41,19 @@ func Run(ctx context.Context, opts Options) error {
 	opts.URL = strings.TrimSuffix(opts.URL, "/")
 	fmt.Fprintf(opts.Out, "An agent clicks \"Mark as Paid\" on invoice %s, in a real browser.\n", invoiceID)
 	fmt.Fprintln(opts.Out, "The policy: the bank deposit must equal the invoice.")
-	for i, run := range []struct {
-		scenario, deposit string
-		check             func(*attempt) error
-	}{
-		{"mismatch", shortDeposit, (*attempt).wasBlocked},
-		{"match", invoiceAmount, (*attempt).wasPaid},
-	} {
-		fmt.Fprintf(opts.Out, "\n%d. Deposit %s, invoice %s\n", i+1, run.deposit, invoiceAmount)
-		a, err := try(ctx, opts, run.scenario)
+	for i, deposit := range []string{shortDeposit, invoiceAmount} {
+		fmt.Fprintf(opts.Out, "\n%d. Deposit %s, invoice %s\n", i+1, deposit, invoiceAmount)
+		t, err := Open(ctx, opts, deposit == invoiceAmount)
 		if err == nil {
-			a.print(opts)
-			err = run.check(a)
+			err = t.Pay(ctx)
+			t.Close()
+		}
+		if err == nil {
+			t.print(opts)
+			err = t.Check()
 		}
 		if err != nil {
-			return fmt.Errorf("demo run with the %s deposit: %w", run.deposit, err)
+			return fmt.Errorf("demo run with the %s deposit: %w", deposit, err)
 		}
 	}
 	return nil
@@ -67,30 +64,6 @@ type attempt struct {
 	sessionID string
 	violation *violation // nil if nothing was blocked
 	payments  []Payment
-}
-
-func try(ctx context.Context, opts Options, scenario string) (*attempt, error) {
-	ctx, cancel := context.WithTimeout(ctx, runTimeout)
-	defer cancel()
-	var session struct {
-		ID    string `json:"session_id"`
-		WSURL string `json:"ws_url"`
-	}
-	if err := ask(ctx, http.MethodPost, opts.URL+"/sessions", opts.Key, &session); err != nil {
-		return nil, err
-	}
-	a := &attempt{sessionID: session.ID}
-	run := rand.Text()
-	err := markAsPaid(ctx, session.WSURL, opts.URL+"/demo/finance?scenario="+scenario+"&run="+run)
-	if err != nil && !errors.As(err, &a.violation) {
-		return nil, err
-	}
-	var statement Statement
-	if err := ask(ctx, http.MethodGet, opts.URL+"/demo/payments?run="+run, "", &statement); err != nil {
-		return nil, err
-	}
-	a.payments = statement.Payments
-	return a, nil
 }
 
 func (a *attempt) print(opts Options) {

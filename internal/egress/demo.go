@@ -34,10 +34,22 @@ func serveDemo(ctx context.Context, browser net.Conn, addrs []netip.AddrPort, re
 		},
 	}
 
+	serveHTTP(ctx, browser, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodConnect || len(r.Header["Upgrade"]) > 0 || !isDemo(r.RequestURI) {
+			refused()
+			http.Error(w, "Statelock: "+reasonServer+".", http.StatusForbidden)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	}))
+}
+
+// serveHTTP answers the requests on one connection until it ends.
+func serveHTTP(ctx context.Context, browser net.Conn, handler http.Handler) {
 	listener := &oneConnection{conn: browser, addr: browser.LocalAddr()}
 	listener.open.Add(1)
 	server := &http.Server{
-		ErrorLog:                     quiet,
+		ErrorLog:                     slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 		DisableGeneralOptionsHandler: true,
 		BaseContext:                  func(net.Listener) context.Context { return ctx },
 		ConnState: func(_ net.Conn, state http.ConnState) {
@@ -45,14 +57,7 @@ func serveDemo(ctx context.Context, browser net.Conn, addrs []netip.AddrPort, re
 				listener.open.Done()
 			}
 		},
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.Method == http.MethodConnect || len(r.Header["Upgrade"]) > 0 || !isDemo(r.RequestURI) {
-				refused()
-				http.Error(w, "Statelock: "+reasonServer+".", http.StatusForbidden)
-				return
-			}
-			forward.ServeHTTP(w, r)
-		}),
+		Handler: handler,
 	}
 	_ = server.Serve(listener)
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -35,7 +36,7 @@ func isProxy(to netip.AddrPort) bool {
 // A Proxy serves one browser. WebSockets come to a listener of their own, since under
 // TLS nothing else tells them from other requests.
 type Proxy struct {
-	rules        Rules
+	rules        atomic.Pointer[Rules]
 	web, sockets *net.TCPListener
 
 	cancel    context.CancelFunc
@@ -46,8 +47,9 @@ type Proxy struct {
 
 // Start starts a proxy, which the caller must Close.
 func Start(rules Rules) (*Proxy, error) {
-	if rules.Server != nil && !rules.server().IsValid() {
-		return nil, fmt.Errorf("starting the browser's proxy: the server's address %q is not an IP address and port", rules.Server)
+	p := &Proxy{}
+	if err := p.Follow(rules); err != nil {
+		return nil, err
 	}
 	local := net.TCPAddrFromAddrPort(netip.AddrPortFrom(loopback4, 0))
 	config := net.ListenConfig{KeepAlive: -1} // A peer on loopback cannot vanish unnoticed.
@@ -64,12 +66,21 @@ func Start(rules Rules) (*Proxy, error) {
 		listeners[i] = l.(*net.TCPListener)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &Proxy{rules: rules, web: listeners[0], sockets: listeners[1], cancel: cancel}
+	p.web, p.sockets, p.cancel = listeners[0], listeners[1], cancel
 	for _, l := range listeners {
 		listening.Store(addressOf(l), nil)
 		p.running.Go(func() { p.accept(ctx, l) })
 	}
 	return p, nil
+}
+
+// Follow replaces the rules for connections yet to be made.
+func (p *Proxy) Follow(rules Rules) error {
+	if rules.Server != nil && !rules.server().IsValid() {
+		return fmt.Errorf("starting the browser's proxy: the server's address %q is not an IP address and port", rules.Server)
+	}
+	p.rules.Store(&rules)
+	return nil
 }
 
 func addressOf(l net.Listener) netip.AddrPort {
@@ -131,7 +142,7 @@ func (p *Proxy) serve(ctx context.Context, browser *net.TCPConn, socket bool) {
 	waiting, stop := untilHangUp(ctx, browser)
 	route, code := p.judge(waiting, host, port, socket)
 	var site *net.TCPConn
-	if code == replyConnected && !route.demoOnly {
+	if code == replyConnected && !route.demoOnly && !route.upstream {
 		if site, err = dial(waiting, route.addrs); err != nil {
 			code = replyUnreachable
 		} else {
@@ -144,7 +155,9 @@ func (p *Proxy) serve(ctx context.Context, browser *net.TCPConn, socket bool) {
 	switch {
 	case code != replyConnected:
 	case route.demoOnly:
-		serveDemo(ctx, browser, route.addrs, func() { p.rules.refuse(host, port, reasonServer) })
+		serveDemo(ctx, browser, route.addrs, func() { p.rules.Load().refuse(host, port, reasonServer) })
+	case route.upstream:
+		p.rules.Load().Upstream.serve(ctx, browser, authorityOf(host, port), socket)
 	default:
 		relay(browser, site)
 	}
@@ -153,9 +166,12 @@ func (p *Proxy) serve(ctx context.Context, browser *net.TCPConn, socket bool) {
 // judge asks the rules before it looks the name up, since a lookup is itself a message
 // to whoever owns the name.
 func (p *Proxy) judge(ctx context.Context, host string, port uint16, socket bool) (route, byte) {
-	r := p.rules
+	r := p.rules.Load()
 	if r.Host != nil && !r.Host(host, int(port)) || socket && r.Socket != nil && !r.Socket(ctx, host, int(port)) {
 		return route{}, replyNotAllowed
+	}
+	if r.Upstream.takes(authorityOf(host, port)) {
+		return r.judgeUpstream(ctx, host, port)
 	}
 	addrs, err := resolve(ctx, host)
 	if err != nil {

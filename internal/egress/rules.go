@@ -19,6 +19,8 @@ type Rules struct {
 	Server net.Addr
 	// AllowInternal opens the whole of Server, and link-local and cloud metadata addresses.
 	AllowInternal bool
+	// Upstream, if set, carries what is allowed on to the sites.
+	Upstream *Upstream
 	// Host is asked about every connection, before the name is looked up.
 	Host func(host string, port int) bool
 	// Socket is asked next about a WebSocket connection, and may block. ctx ends when
@@ -79,6 +81,7 @@ func (r Rules) Internal(ctx context.Context, rawURL string) (reason string) {
 type route struct {
 	addrs    []netip.AddrPort // those that may be dialled
 	demoOnly bool             // one of them is Statelock's own listener
+	upstream bool             // the operator's proxy is given the name instead
 	refusal  string           // why none is left
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"mime"
 	"net/url"
 	"os"
@@ -16,11 +17,10 @@ import (
 	"time"
 
 	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/chromium"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/egress"
 	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/pool"
 )
 
 // Pages shows HTML files in a Chromium that has no network, and reads them as a
@@ -49,15 +49,11 @@ func (p *Pages) Close() {
 
 func (p *Pages) start(ctx context.Context) error {
 	// Requests are answered from files. The proxy stops what is no request, such as a WebSocket.
-	proxy, err := egress.Start(egress.Rules{Host: func(string, int) bool { return false }})
+	launcher, err := pool.NewLauncher(ctx, p.Settings, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
-	p.stop = append(p.stop, proxy.Close)
-	process, err := chromium.Launch(ctx, chromium.Options{
-		Path: p.Settings.ChromiumPath, Sandbox: p.Settings.ChromiumSandbox, StartTimeout: p.Settings.ChromiumStartTimeout,
-		Args: slices.Concat(p.Settings.ChromiumArgs, proxy.Args()),
-	})
+	process, err := launcher.Launch(ctx)
 	if err != nil {
 		return err
 	}

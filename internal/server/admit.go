@@ -51,6 +51,9 @@ func (s *Server) connect(ctx context.Context, admit func(*http.Request) (auth.Gr
 			refuse(w, http.StatusUpgradeRequired, "this is a WebSocket address; connect a CDP client to it")
 			return
 		}
+		if s.refuseCallerForRoom(w, r) {
+			return
+		}
 		s.connections.Add(1)
 		defer s.connections.Done()
 		// Compression would cost time on every message, mostly over loopback.
@@ -63,7 +66,7 @@ func (s *Server) connect(ctx context.Context, admit func(*http.Request) (auth.Gr
 		grant, refused := admit(r)
 		var session Session
 		if refused == nil {
-			session, refused = s.begin(grant)
+			session, refused = s.beginSeated(grant)
 		}
 		if refused != nil {
 			s.log.Warn("refused a connection", "code", int(refused.code),
@@ -72,6 +75,8 @@ func (s *Server) connect(ctx context.Context, admit func(*http.Request) (auth.Gr
 			_ = conn.Close(refused.code, strings.ToValidUTF8(reason[:min(len(reason), maxCloseReason)], ""))
 			return
 		}
+		defer s.freeSeat()
+		session.TraceParent = r.Header.Get("Traceparent")
 		honored, done := s.whileHonored(ctx, grant)
 		defer done()
 		s.run(honored, conn, session)
@@ -123,6 +128,8 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	err := s.opts.Store.BeginSession(context.Background(), store.Session{ID: id, TenantID: agent.Tenant, AgentID: agent.ID, StartedAt: s.now()})
 	if errors.Is(err, store.ErrUsed) {
 		return Session{}, used
+	} else if errors.Is(err, store.ErrTooManySessions) {
+		return Session{}, s.noRoom(s.agentLimit())
 	} else if err != nil {
 		return Session{}, databaseFailed(err)
 	}

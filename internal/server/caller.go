@@ -44,7 +44,7 @@ func (s *Server) requireAgent(w http.ResponseWriter, r *http.Request) (auth.Iden
 // put Origin on every WebSocket handshake and every POST, and a page cannot forge it.
 func (s *Server) fromForeignPage(r *http.Request) bool {
 	header := r.Header.Get("Origin")
-	if header == "" {
+	if header == "" || header == s.opts.Settings.PublicURL {
 		return false
 	}
 	origin, err := url.Parse(header)

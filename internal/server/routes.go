@@ -31,6 +31,7 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	route("GET", "/healthz", func(w http.ResponseWriter, _ *http.Request) {
 		answer(w, http.StatusOK, map[string]string{"status": "ok"})
 	})
+	route("GET", "/readyz", s.ready)
 	route("POST", "/sessions", s.createSessionURL)
 	route("GET", "/sessions/{token}/json/version", s.describeBrowser)
 	route("GET", "/sessions/{token}/json/version/{$}", s.describeBrowser)

@@ -19,9 +19,11 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/logins"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/pool"
 	"github.com/statelock/statelock/internal/review"
 	"github.com/statelock/statelock/internal/secrets"
 	"github.com/statelock/statelock/internal/store"
+	"github.com/statelock/statelock/internal/telemetry"
 )
 
 // Options holds what a server is made of.
@@ -38,6 +40,9 @@ type Options struct {
 	Demo     http.Handler // Serves /demo/ when set.
 
 	PluginRoutes []PluginRoute
+
+	Browsers  *pool.Pool
+	Telemetry *telemetry.Telemetry // May be nil.
 
 	// RunSession runs an admitted connection to its end, which comes early when ctx is
 	// cancelled. It closes conn and the session's evidence.
@@ -56,6 +61,9 @@ type Session struct {
 	Reviews  *review.Desk
 	Server   net.Addr // The first listener's address.
 
+	// TraceParent is the agent's header of that name, if it sent one.
+	TraceParent string
+
 	// OnViolation keeps a value for GET /violations/<id> to serve as JSON. Call it
 	// before telling the agent, which may ask at once.
 	OnViolation func(rule string, violation any)
@@ -72,12 +80,16 @@ type Server struct {
 	// inForce begins with the options' policies, keys and secrets. Read those through Files.
 	inForce inForce
 
+	seats     seats
+	readiness readiness
+
 	// connections counts WebSocket handlers, which http.Server stops tracking at the upgrade.
 	connections sync.WaitGroup
 }
 
 // New returns a server that is not yet serving.
 func New(opts Options) *Server {
+	opts.Store.Limits = store.Limits{Sessions: opts.Settings.MaxSessionsPerAgent, UnusedURLs: opts.Settings.MaxUnusedSessionURLs}
 	return &Server{
 		opts:    opts,
 		log:     opts.Logger,

@@ -60,6 +60,7 @@ func (s *Server) createSessionURL(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusForbidden, "agent_id is not the agent that holds this key")
 	case !hasPolicy:
 		refuse(w, http.StatusForbidden, notRegistered(agent.ID))
+	case s.refuseForRoom(w, r, agent):
 	case !s.refuseSavedSession(w, r, agent, request):
 		s.issueSessionURL(w, r, agent, request, ttl)
 	}
@@ -73,12 +74,13 @@ func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, agent a
 	}
 	token, err := s.opts.Store.IssueToken(r.Context(), grant, now)
 	if errors.Is(err, store.ErrTooManyURLs) {
-		refuse(w, http.StatusTooManyRequests, err.Error())
+		s.refuseAtLimit(w, agent, &limit{"unused_urls", http.StatusTooManyRequests, fmt.Sprintf(
+			"allows this agent %d unused session URLs (STATELOCK_MAX_UNUSED_SESSION_URLS); use one, or wait for one to expire", s.opts.Settings.MaxUnusedSessionURLs)})
 		return
 	} else if !s.found(w, err, "") {
 		return
 	}
-	cdpURL, wsURL := sessionURLs(r, token)
+	cdpURL, wsURL := s.sessionURLs(r, token)
 	answer(w, http.StatusOK, SessionURL{
 		SessionID:        grant.SessionID,
 		AgentID:          agent.ID,
@@ -118,9 +120,13 @@ func readSessionRequest(body io.Reader, ttl time.Duration) (SessionRequest, time
 	return request, ttl, nil
 }
 
-// sessionURLs names this server as the caller reached it. The headers need no trust,
-// since they change only what their own sender is told.
-func sessionURLs(r *http.Request, token string) (cdpURL, wsURL string) {
+// sessionURLs names this server by its public URL, or else as the caller reached it. The
+// headers need no trust, since they change only what their own sender is told.
+func (s *Server) sessionURLs(r *http.Request, token string) (cdpURL, wsURL string) {
+	if public := s.opts.Settings.PublicURL; public != "" {
+		cdpURL = public + "/sessions/" + token
+		return cdpURL, "ws" + strings.TrimPrefix(cdpURL, "http") + "/devtools"
+	}
 	rest := "://" + r.Host + "/sessions/" + token
 	if r.TLS != nil || strings.HasPrefix(strings.ToLower(r.Header.Get("X-Forwarded-Proto")), "https") {
 		rest = "s" + rest
@@ -133,7 +139,10 @@ func (s *Server) describeBrowser(w http.ResponseWriter, r *http.Request) {
 	if !s.found(w, s.opts.Store.CheckToken(r.Context(), token, s.now()), "this session URL is unknown, used or expired; ask for a new one") {
 		return
 	}
-	_, wsURL := sessionURLs(r, token)
+	if s.refuseCallerForRoom(w, r) {
+		return
+	}
+	_, wsURL := s.sessionURLs(r, token)
 	answer(w, http.StatusOK, map[string]string{"Browser": "Statelock", "Protocol-Version": "1.3", "webSocketDebuggerUrl": wsURL})
 }
 

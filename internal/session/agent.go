@@ -12,13 +12,12 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/page"
 )
 
 const (
-	// maxMessage is the most that Chromium takes.
-	maxMessage = 100 << 20
-	// maxBacklog bounds the bytes of unanswered commands, and those that the agent has yet to read.
+	// maxBacklog bounds the bytes of unanswered commands.
 	maxBacklog = 256 << 20
 	// commandCost is what a command counts for beyond its bytes.
 	commandCost    = 16 << 10
@@ -37,34 +36,41 @@ type command struct {
 
 // An agentConn is the WebSocket to the agent. Sending to it never waits.
 type agentConn struct {
-	socket  *websocket.Conn
-	intake  *semaphore.Weighted
-	writes  queue
-	unread  atomic.Int64
-	stopped atomic.Bool
+	socket                *websocket.Conn
+	intake                *semaphore.Weighted
+	writes                queue
+	unread                atomic.Int64
+	stopped               atomic.Bool
+	lost                  atomic.Bool
+	maxMessage, maxUnread int
+	// written is signalled when the agent has taken a message, and overrun when one had to be dropped.
+	written, overrun chan struct{}
 	// scrub, if set, takes secrets out of an answer to a method, or an event.
 	scrub func(method string, m cdp.Message) cdp.Message
 
 	mu         sync.Mutex // guards the fields below
 	unanswered map[*command]bool
+	lastAnswer time.Time
 	// silent is set while answers and events are held back, since the session is ending.
 	silent bool
 	// failure answers every command once it is set.
 	failure *cdp.Error
 }
 
-func newAgentConn(socket *websocket.Conn) *agentConn {
-	socket.SetReadLimit(maxMessage)
-	return &agentConn{socket: socket, intake: semaphore.NewWeighted(maxBacklog), unanswered: map[*command]bool{}}
+func newAgentConn(socket *websocket.Conn, settings *config.Settings) *agentConn {
+	socket.SetReadLimit(-1) // read has the limit, and a better reason to close with.
+	return &agentConn{
+		socket: socket, intake: semaphore.NewWeighted(maxBacklog), unanswered: map[*command]bool{}, lastAnswer: time.Now(),
+		maxMessage: settings.MaxMessageBytes, maxUnread: settings.MaxUnreadBytes, written: make(chan struct{}, 1), overrun: make(chan struct{}, 1),
+	}
 }
 
-// serve reads commands until the agent leaves.
-func (a *agentConn) serve(ctx context.Context, dispatch func(*command)) ending {
+// serve reads commands until the agent leaves, or sends one that is too large.
+func (a *agentConn) serve(ctx context.Context, dispatch func(*command)) error {
 	for {
-		// The library drops the connection when a read's context ends, which would lose the close reason.
-		_, data, err := a.socket.Read(context.WithoutCancel(ctx))
+		data, err := a.read(ctx)
 		if err != nil {
-			return ending{code: websocket.StatusNormalClosure}
+			return err
 		}
 		m, err := cdp.Parse(data)
 		c := &command{Message: m, cost: int64(len(data)) + commandCost}
@@ -108,6 +114,7 @@ func (a *agentConn) answer(c *command, m cdp.Message) {
 
 func (a *agentConn) finish(c *command, m cdp.Message) {
 	delete(a.unanswered, c)
+	a.lastAnswer = time.Now()
 	a.intake.Release(c.cost)
 	if a.scrub != nil {
 		m = a.scrub(c.Method, m)
@@ -146,14 +153,16 @@ func (a *agentConn) failAll(failure *cdp.Error) {
 func (a *agentConn) write(m cdp.Message) {
 	data := m.Bytes()
 	size := int64(len(data))
-	if a.unread.Add(size)-size > maxBacklog {
-		_ = a.socket.CloseNow() // A close frame would wait behind all that the agent has not read.
+	if a.lost.Load() || a.unread.Add(size)-size > int64(a.maxUnread) {
+		a.lost.Store(true) // The agent must get nothing from after the gap.
+		signal(a.overrun)
 		return
 	}
 	a.writes.add(func() {
 		// A failed write closes the socket, which serve then notices.
 		_ = a.socket.Write(context.Background(), websocket.MessageText, data)
 		a.unread.Add(-size)
+		signal(a.written)
 	})
 }
 

@@ -35,6 +35,7 @@ type activation struct {
 
 // perform takes an action through the gate, and reports whether the page got it.
 func (s *session) perform(a *action) bool {
+	defer s.Telemetry.Action(a.kind, a.method)()
 	// Enter may already have led to a page on which the rest of its events would be blocked.
 	a.optional = a.Key == "Enter" && s.hands.owed != nil && s.hands.owed.tab == a.target.Tab && (a.KeyUp || !s.hands.owed.typed)
 	if !a.optional {

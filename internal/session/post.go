@@ -68,6 +68,7 @@ func (s *session) check(after *aftermath) {
 	if s.ctx.Err() != nil {
 		return
 	}
+	s.Telemetry.Decided("post", verdict.Allowed, verdict.Rule, after.sequence)
 	ends := !verdict.Allowed && s.freeze()
 	outcome := evidence.Outcome{Sequence: after.sequence, Verdict: &verdict}
 	if sight != nil {

@@ -17,6 +17,7 @@ func (s *session) write(intent evidence.Intent, durable bool) (sequence int, err
 	defer s.recording.Unlock()
 	s.sequence++
 	intent.Sequence = s.sequence
+	s.Telemetry.Decided("pre", intent.Verdict.Allowed, intent.Verdict.Rule, s.sequence)
 	// The first picture stands, and that is to be the one that a model judged.
 	s.Evidence.Screenshot(s.sequence, evidence.Before, intent.Verdict.Picture)
 	return s.sequence, s.Evidence.Record(intent, durable)

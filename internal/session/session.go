@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,7 +21,6 @@ import (
 	"github.com/statelock/statelock/internal/cdp"
 	"github.com/statelock/statelock/internal/chromium"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/egress"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/files"
 	"github.com/statelock/statelock/internal/logins"
@@ -30,9 +28,11 @@ import (
 	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/perception"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/pool"
 	"github.com/statelock/statelock/internal/review"
 	"github.com/statelock/statelock/internal/secrets"
 	"github.com/statelock/statelock/internal/store"
+	"github.com/statelock/statelock/internal/telemetry"
 )
 
 // Params holds what a session needs.
@@ -51,7 +51,9 @@ type Params struct {
 	Reviews  *review.Desk
 	Settings *config.Settings
 	Logger   *slog.Logger
-	Launch   func(context.Context, chromium.Options) (*chromium.Browser, error)
+	Browsers *pool.Pool
+	// Telemetry may be nil. Run ends it.
+	Telemetry *telemetry.Session
 	// OnViolation is told of the violation that ends the session, before the agent is.
 	OnViolation func(Violation)
 	// Server is Statelock's own listener, which the browser must not reach.
@@ -87,6 +89,8 @@ type session struct {
 	// frozen is set once nothing more may reach the browser or leave it.
 	frozen atomic.Bool
 	ended  chan ending
+	// cutFor holds the cause if the session was cut off.
+	cutFor atomic.Pointer[string]
 
 	recording sync.Mutex // guards sequence, and keeps records in its order
 	sequence  int
@@ -121,7 +125,7 @@ const lastWork = 5 * time.Second
 func Run(ctx context.Context, conn *websocket.Conn, p Params) {
 	p.Logger = p.Logger.With("session", p.ID, "agent", p.AgentID)
 	s := &session{
-		Params: p, agent: newAgentConn(conn), ended: make(chan ending, 1),
+		Params: p, agent: newAgentConn(conn, p.Settings), ended: make(chan ending, 1),
 		channels: map[string]*channel{"": {}}, activations: map[*page.Tab]activation{},
 	}
 	s.keepSecrets()
@@ -136,7 +140,8 @@ func Run(ctx context.Context, conn *websocket.Conn, p Params) {
 	if err := s.Evidence.Close(); err != nil {
 		s.Logger.Error("evidence is incomplete", "error", err)
 	}
-	s.Logger.Info("session ended", "code", int(end.code))
+	s.Logger.Info("session ended", "code", int(end.code), "outcome", s.outcome(end))
+	s.Telemetry.End(s.outcome(end))
 	s.agent.close(end)
 }
 
@@ -149,15 +154,7 @@ func (s *session) run(server context.Context) (ending, error) {
 		Policy: s.Policy, Settings: s.Settings, Evidence: s.Evidence, Server: s.Server, Session: traffic{s},
 		Secrets: s.secrets,
 	})
-	proxy, err := egress.Start(s.network.Rules())
-	if err != nil {
-		return ending{}, err
-	}
-	defer proxy.Close()
-	process, err := s.Launch(server, chromium.Options{
-		Path: s.Settings.ChromiumPath, Sandbox: s.Settings.ChromiumSandbox, StartTimeout: s.Settings.ChromiumStartTimeout,
-		Args: slices.Concat(s.Settings.ChromiumArgs, proxy.Args()),
-	})
+	process, err := s.Browsers.Take(server, s.network.Rules())
 	if err != nil {
 		return ending{}, err
 	}
@@ -168,7 +165,7 @@ func (s *session) run(server context.Context) (ending, error) {
 	if err != nil {
 		return ending{}, err
 	}
-	if err := s.attach(process); err != nil {
+	if err := s.attach(process.Browser); err != nil {
 		return ending{}, err
 	}
 	if err := s.restoreLogin(server); err != nil {
@@ -176,7 +173,10 @@ func (s *session) run(server context.Context) (ending, error) {
 	}
 	s.receiveDownloads("")
 	s.Logger.Info("session started", "browser", process.Product())
-	go func() { s.end(s.agent.serve(ctx, s.dispatch)) }()
+	s.Telemetry.Started()
+	go s.serveAgent()
+	go s.enforceLimits()
+	go s.watchForHangs()
 
 	var end ending
 	select {
@@ -192,6 +192,15 @@ func (s *session) run(server context.Context) (ending, error) {
 	return end, nil
 }
 
+func (s *session) serveAgent() {
+	if err := s.agent.serve(s.ctx, s.dispatch); errors.Is(err, errTooLarge) {
+		s.cutOff(causeTooLarge, websocket.StatusMessageTooBig,
+			fmt.Sprintf("the agent sent a message of more than %d bytes (STATELOCK_MAX_MESSAGE_BYTES)", s.Settings.MaxMessageBytes), nil)
+	} else {
+		s.end(ending{code: websocket.StatusNormalClosure})
+	}
+}
+
 func (s *session) attach(process *chromium.Browser) error {
 	s.conn = cdp.NewConn(process)
 	s.conn.BodyLimit = s.Policy.BodyLimit
@@ -202,12 +211,15 @@ func (s *session) attach(process *chromium.Browser) error {
 	var attached atomic.Bool
 	go func() {
 		err := s.conn.Run(func(m cdp.Message) {
+			if s.browser.Crashed(m) {
+				s.cutOff(causePageCrashed, websocket.StatusInternalError, "a page crashed", nil)
+			}
 			if !s.downloadEvent(m) && !s.browser.Handle(m) && attached.Load() {
 				s.relayEvent(m)
 			}
 		})
 		if s.ctx.Err() == nil {
-			s.fail("the browser closed unexpectedly", fmt.Errorf("%w\n%s", err, process.Output()))
+			s.cutOff(causeBrowserCrashed, websocket.StatusInternalError, "the browser closed unexpectedly", fmt.Errorf("%w\n%s", err, process.Output()))
 		}
 	}()
 	ctx, cancel := context.WithTimeout(s.ctx, s.Settings.ChromiumStartTimeout)
@@ -242,12 +254,7 @@ func (s *session) end(e ending) {
 
 // fail ends the session for a fault that is not the agent's. Only the log is told the cause.
 func (s *session) fail(what string, cause error) {
-	if s.frozen.Swap(true) {
-		return
-	}
-	s.Logger.Error(what, "error", cause)
-	s.agent.failAll(&cdp.Error{Code: cdp.CodeServer, Message: "Statelock: " + what})
-	s.end(ending{websocket.StatusInternalError, "Statelock: " + what})
+	s.cutOff(causeFault, websocket.StatusInternalError, what, cause)
 }
 
 // guard says how the agent's code is treated in a frame. A frame within a guarded page is guarded.

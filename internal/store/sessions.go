@@ -43,12 +43,14 @@ func (s *Session) columns() []any {
 
 // BeginSession claims a session's id. Of several calls with one id, all but one return ErrUsed.
 func (s *Store) BeginSession(ctx context.Context, session Session) error {
-	added, err := s.conn(ctx).exec(`INSERT INTO sessions (id, tenant_id, agent_id, replica_id, started_at, outcome)
+	return s.withinRoom(ctx, session.TenantID, session.AgentID, func(c conn) error {
+		added, err := c.exec(`INSERT INTO sessions (id, tenant_id, agent_id, replica_id, started_at, outcome)
 		VALUES ($1, $2, $3, $4, $5, 'running') ON CONFLICT (id) DO NOTHING`, session.ID, session.TenantID, session.AgentID, s.replica, session.StartedAt)
-	if err == nil && added == 0 {
-		return ErrUsed
-	}
-	return err
+		if err == nil && added == 0 {
+			return ErrUsed
+		}
+		return err
+	})
 }
 
 // ForgetSession takes back BeginSession, for a session that could not start.

@@ -33,6 +33,9 @@ var ErrNotFound = errors.New("not found")
 
 // A Store is an open database. It is safe for concurrent use.
 type Store struct {
+	// Limits is set before the store is used.
+	Limits Limits
+
 	db *sql.DB
 	// replica marks the sessions and reviews that this process is running.
 	replica string

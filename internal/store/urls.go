@@ -1,19 +1,20 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"time"
 
 	"github.com/statelock/statelock/internal/auth"
 )
 
-// MaxUnusedURLs is how many unused session URLs one agent may have at a time.
+// MaxUnusedURLs is Limits.UnusedURLs when that is 0.
 const MaxUnusedURLs = 100
 
-// ErrTooManyURLs says that an agent has MaxUnusedURLs already.
-var ErrTooManyURLs = fmt.Errorf("this agent has %d unused session URLs; use one, or wait for one to expire", MaxUnusedURLs)
+// ErrTooManyURLs says that an agent has as many unused session URLs as it may.
+var ErrTooManyURLs = errors.New("this agent has too many unused session URLs")
 
 // IssueToken returns the token of a new session URL. Only its hash is kept.
 func (s *Store) IssueToken(ctx context.Context, g auth.Grant, now time.Time) (string, error) {
@@ -29,7 +30,7 @@ func (s *Store) IssueToken(ctx context.Context, g auth.Grant, now time.Time) (st
 		}
 		if unused, err := one(c, column[int], `SELECT count(*)`+mine, tenant, agent); err != nil {
 			return err
-		} else if unused >= MaxUnusedURLs {
+		} else if unused >= cmp.Or(s.Limits.UnusedURLs, MaxUnusedURLs) {
 			return ErrTooManyURLs
 		}
 		_, err := c.exec(`INSERT INTO session_urls (token_sha256, tenant_id, agent_id, expires_at, grant_json) VALUES ($1, $2, $3, $4, $5)`,

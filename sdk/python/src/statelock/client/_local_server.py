@@ -9,6 +9,7 @@ import os
 import re
 import secrets
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -44,7 +45,7 @@ class LocalServer:
     def stop(self) -> None:
         """End every session, and remove all but an `artifact_dir` that was given."""
         atexit.unregister(self.stop)
-        self._process.terminate()
+        self._process.send_signal(signal.SIGINT)  # SIGTERM would wait for the sessions.
         try:
             self._process.wait(_PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:

@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/demo"
+	"github.com/statelock/statelock/internal/load"
+	"github.com/statelock/statelock/internal/pool"
+	"github.com/statelock/statelock/internal/server"
+)
+
+type doctorCommand struct{}
+
+func (doctorCommand) Help() string {
+	return "Run it as the server's user, with the server's settings. It writes no evidence, and exits 1 if a check fails."
+}
+
+// A warning is a finding that the server runs with.
+type warning string
+
+func (w warning) Error() string { return string(w) }
+
+type doctor struct {
+	*config.Settings
+	failed int
+}
+
+func (doctorCommand) Run() error {
+	ctx, stop := interruptible()
+	defer stop()
+	settings, err := quietSettings()
+	d := &doctor{Settings: settings}
+	if d.report("settings", "valid", err) {
+		d.checkNames()
+		d.checkFiles()
+		d.checkTLS()
+		d.checkDatabase()
+		if d.checkBrowser(ctx) {
+			d.checkSession(ctx)
+		}
+		d.checkMemory()
+	}
+	if d.failed > 0 {
+		return fmt.Errorf("%d of the checks failed", d.failed)
+	}
+	return nil
+}
+
+func (d *doctor) report(check, found string, err error) (passed bool) {
+	status := "ok"
+	if _, mild := errors.AsType[warning](err); mild {
+		status, found = "warn", err.Error()
+	} else if err != nil {
+		status, found = "FAIL", err.Error()
+		d.failed++
+	}
+	fmt.Fprintf(auth.Redact(os.Stdout), "%-4s  %-9s %s\n", status, check, strings.ReplaceAll(found, "\n", "\n"+strings.Repeat(" ", 16)))
+	return status != "FAIL"
+}
+
+// checkNames finds a misspelt setting, which the server would not notice.
+func (d *doctor) checkNames() {
+	// Clients, the compose files and the tests read these.
+	others := []string{"STATELOCK_URL", "STATELOCK_API_KEY", "STATELOCK_KEYS_FILE", "STATELOCK_BINARY"}
+	for _, name := range config.Unknown(os.Environ()) {
+		if !slices.Contains(others, name) {
+			d.report("settings", "", warning(name+" is not a setting; see docs/settings.md"))
+		}
+	}
+}
+
+func (d *doctor) checkFiles() {
+	_, err := loadPolicies(d.Settings)
+	d.report("policy", d.PolicyFile, err)
+	keys, err := loadKeys(d.Settings)
+	if keys == nil && err == nil {
+		err = warning("authentication is off: whoever reaches the port can act as any agent")
+	}
+	d.report("keys", d.AuthKeysFile, err)
+	if d.SecretsFile != "" {
+		_, err = loadSecrets(d.Settings)
+		d.report("secrets", d.SecretsFile, err)
+	}
+	// The server makes a missing folder, for which the one above must take it.
+	dir, err := filepath.Abs(d.ArtifactDir)
+	for err == nil {
+		if err = server.Writable(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+			break
+		}
+		dir, err = filepath.Dir(dir), nil
+	}
+	d.report("evidence", d.ArtifactDir+" can be written", err)
+}
+
+func (d *doctor) checkTLS() {
+	config, err := server.TLS(d.Settings, slog.New(slog.DiscardHandler))
+	if config == nil {
+		d.report("TLS", "not set: the server speaks plain HTTP", err)
+		return
+	}
+	certificate, _ := config.GetCertificate(nil) // It keeps the one that has just been read.
+	expires := certificate.Leaf.NotAfter
+	if left := time.Until(expires); left < 0 {
+		err = errors.New("the certificate expired on " + expires.Format(time.DateOnly))
+	} else if left < 14*24*time.Hour {
+		err = warning("the certificate expires on " + expires.Format(time.DateOnly))
+	}
+	d.report("TLS", "valid until "+expires.Format(time.DateOnly), err)
+}
+
+func (d *doctor) checkDatabase() {
+	if d.DatabaseURL == "" {
+		d.report("database", "SQLite, in the evidence folder", nil)
+		return
+	}
+	state, err := openStore(d.Settings)
+	if err == nil {
+		err = state.Close()
+	}
+	d.report("database", "it answers, and its schema is up to date", err)
+}
+
+func (d *doctor) checkBrowser(ctx context.Context) (starts bool) {
+	launcher, err := pool.NewLauncher(ctx, d.Settings, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return d.report("browser", "", err)
+	}
+	if upstream := launcher.Upstream(); upstream != nil {
+		conn, err := upstream.Dial(ctx)
+		if d.report("proxy", "it takes connections", err) {
+			_ = conn.Close()
+		}
+	}
+	browser, err := launcher.Launch(ctx)
+	if err != nil {
+		return d.report("browser", "", err)
+	}
+	starts = d.report("browser", browser.Product(), browser.Close())
+	if _, whyOff := launcher.Sandbox(); whyOff != "" {
+		err = warning("off: " + whyOff)
+	}
+	d.report("sandbox", "on", err)
+	return starts
+}
+
+func (d *doctor) checkSession(ctx context.Context) {
+	dir, err := os.MkdirTemp("", "statelock-doctor-")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		trial := d.ForTrial(dir)
+		err = withDemoServer(ctx, trial, func(ctx context.Context, opts demo.Options) error {
+			opts.Out = io.Discard
+			return demo.Run(ctx, opts)
+		})
+		err = cmp.Or(err, wantWholeEvidence(trial, 2))
+	}
+	d.report("sessions", "a wrong payment was blocked, a right one was made, and their evidence verifies", err)
+}
+
+func (d *doctor) checkMemory() {
+	room, err := load.Room()
+	if err != nil {
+		return // Only Linux says.
+	}
+	found := fmt.Sprintf("room for about %d sessions with small pages; STATELOCK_MAX_SESSIONS is %d", room, d.MaxSessions)
+	if room < d.MaxSessions {
+		err = warning(found)
+	}
+	d.report("memory", found, err)
+}
