@@ -144,7 +144,7 @@ func (s *Session) eitherWay(act policy.Action, pageDecides bool, judge func(poli
 
 func (s *Session) download(r *Record, j Judgment) []Judgment {
 	p := r.params()
-	if p.file.Name = p.Filename; p.Phase == "cancel" {
+	if p.Name = p.Filename; p.Phase == "cancel" {
 		return nil
 	}
 	j.What, j.URL = "download of "+p.Filename, p.URL

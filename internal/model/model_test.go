@@ -38,7 +38,7 @@ func TestEndpoints(t *testing.T) {
 
 		{Model: "ollama/q", APIBase: "http://192.0.2.1", LocalOnly: true}: "refuses 192.0.2.1",
 	} {
-		got := ""
+		var got string
 		if c, err := New(t.Context(), opts); err != nil {
 			got = err.Error()
 		} else {

@@ -34,10 +34,12 @@ func (r *Runner) note(c policy.Condition, how exercise) {
 func (r *Runner) Unexercised() (gaps yamlfile.Errors, rules int) {
 	var found []error
 	for key, how := range r.rules {
-		if how == unreached {
+		switch how {
+		case unreached:
 			found = append(found, key.at.Errorf("no case reaches %s in %s", key.name, key.policyID))
-		} else if how == held {
+		case held:
 			found = append(found, key.at.Errorf("no case makes %s in %s fail", key.name, key.policyID))
+		case failed:
 		}
 	}
 	gaps, _ = yamlfile.Join(found...).(yamlfile.Errors) //nolint:errorlint // Join gives this type or nil.
