@@ -10,6 +10,7 @@ import (
 
 func FuzzScopeAndURL(f *testing.F) {
 	f.Add("https://a.test/pay", "https://A.test./%70ay;x/../pay?x#y")
+	f.Add("", "ws:%ff")
 	f.Add("/pay", "blob:https://a.test/pay")
 	f.Add("http://[::1]:80/é", "ws://u@[0::1]/%C3%A9/x")
 	f.Fuzz(func(t *testing.T, written, raw string) {

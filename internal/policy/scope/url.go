@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -79,7 +80,11 @@ func canonicalHost(host string) string {
 		}
 		return "[" + ip.String() + "]"
 	}
-	host, err := hostNames.ToASCII(Unescape(host))
+	// The library would spell a broken character in Punycode, where a browser refuses the host.
+	if host = Unescape(host); !utf8.ValidString(host) {
+		return ""
+	}
+	host, err := hostNames.ToASCII(host)
 	if err != nil || strings.ContainsAny(host, " \t\r\n#%/:<>?@[\\]^|") {
 		return ""
 	}
