@@ -73,7 +73,8 @@ def must_be_blocked(page, step, reason):
 def replay(page):
     press(page, "Replay runs")
     page.get_by_role("button", name="Replay", exact=True).click()
-    expect(page.locator(".results > li > p:nth-child(2)")).to_have_count(2, timeout=90_000)
+    runs = page.locator(".runs > button").count()
+    expect(page.locator(".results > li > p:nth-child(2)")).to_have_count(runs, timeout=90_000)
     return page.locator(".results > li").all_inner_texts()
 
 
@@ -230,3 +231,56 @@ def test_typing_a_model_and_a_saved_session(open_studio, site, binary, tmp_path)
     press(page, "Use this draft")
     page.get_by_role("button", name="Replace").click()
     expect(page.get_by_label("The draft")).to_have_value("policies: [{agent_id: clerk}]\n")
+
+
+@pytest.mark.slow
+def test_a_popup_a_review_and_requests_are_replayed_and_exported(open_studio, site, binary, tmp_path):
+    popup = site.page(
+        "/popup",
+        """<input id=sum><button onclick="confirm('Sure?') && hit('pay', JSON.stringify({lines: [{sum: sum.value}]}))
+        .then(() => document.body.append('Sent'))">Pay</button>""",
+    )
+    start = {"type": "navigate", "url": site.page("/start", "<a href=/popup target=_blank>Open</a>")}
+
+    def paying(amount):
+        return [
+            start,
+            {"type": "click", "selectors": ["xpath///a"]},
+            {"type": "change", "target": popup, "value": amount, "selectors": ["pierce/#sum"]},
+            {"type": "click", "target": popup, "selectors": ["text/Pay"]},
+            {"type": "waitForElement", "target": popup, "selectors": ["text/Sent"]},
+        ]
+
+    page = open_studio()
+    add_runs(page, json.dumps({"title": "small", "steps": paying("5")}))
+    for steps, step in [
+        (paying("500"), "Click “Pay”"),
+        ([{"type": "navigate", "url": site.url("/admin")}], "Open http"),
+        ([{"type": "navigate", "url": site.cross_site_url("/paste")}], "Open http"),
+    ]:
+        count = page.locator(".runs > button").count()
+        add_runs(page, json.dumps({"title": "wrong", "steps": steps}))
+        expect(page.locator(".runs > button")).to_have_count(max(count, 1) + 1)
+        must_be_blocked(page, step, "It is wrong")
+    page.get_by_label("Agent id").fill("clerk")
+    press(page, "Write draft")
+    editor = page.get_by_label("The draft")
+    expect(editor).to_have_value(re.compile("deny"))
+    review = """pre_conditions:
+      - trigger: {request: {method: POST}}
+        assert: {expr: "request.json.lines[0].sum < 100", on_fail: review}"""
+    editor.fill(editor.input_value().replace("pre_conditions:", review))
+
+    results = replay(page)
+    for result, want in zip(
+        results,
+        ["Allowed.", "Held for a reviewer at step 4", "step 1 by deny", "step 1 by allowed_origins"],
+        strict=True,
+    ):
+        assert "as it should" in result, result
+        assert want in result, result
+    assert [json.loads(request.body) for request in site.received("/hit/pay")] == [{"lines": [{"sum": "5"}]}]
+    assert site.received("/admin") == site.received("/paste") == []
+    save(page, "Download policy", tmp_path)
+    print(save(page, "Download tests", tmp_path).read_text())
+    assert "4 passed, 0 failed" in run(binary, tmp_path, "policy", "test").stdout

@@ -129,16 +129,18 @@ func (v *Verdict) outcome(reviewed bool) (Outcome, bool) {
 // conclude fills in a judgment from findings, which rest on what the scene holds.
 func (s *Session) conclude(j Judgment, findings []policy.Finding, sc *scene) Judgment {
 	j.Rules, j.Now = nil, Outcome{Verdict: Allow}
-	rank := func(verdict string) int { return slices.Index([]string{Allow, Review, Unknown, Block}, verdict) }
+	// A doubt changes nothing once another rule is sure to lead to as much.
+	ranks, worst := [][2]string{{Unknown, Review}, {Failed, Review}, {Unknown, Block}, {Failed, Block}}, -1
 	for _, f := range findings {
 		rule := sc.assess(f)
 		if rule.Result == Unknown {
 			s.fromRecord(&rule, f, j.Was)
 		}
 		j.Rules = append(j.Rules, rule)
-		verdict := map[string]string{Failed: rule.effect, Unknown: Unknown}[rule.Result]
-		if rank(verdict) > rank(j.Now.Verdict) && rule.effect != Allow && (!rule.Shadow || !s.KeepShadow) {
-			j.Now = Outcome{verdict, rule.Name, rule.PolicyID, rule.Reason}
+		if rank := slices.Index(ranks, [2]string{rule.Result, rule.effect}); rank > worst && (!rule.Shadow || !s.KeepShadow) {
+			if worst, j.Now = rank, (Outcome{rule.effect, rule.Name, rule.PolicyID, rule.Reason}); rule.Result == Unknown {
+				j.Now.Verdict = Unknown
+			}
 		}
 	}
 	return j
@@ -150,17 +152,21 @@ func (s *Session) fromRecord(rule *Rule, f policy.Finding, was Outcome) {
 	if !same {
 		return
 	}
-	namesakes := slices.DeleteFunc(s.Was.Conditions(), func(c policy.Condition) bool {
+	// The record names a rule but not its entry, and after an approval not even that.
+	suspects := slices.DeleteFunc(s.Was.Conditions(), func(c policy.Condition) bool {
+		if was.Verdict == Review {
+			return !c.Reviewable()
+		}
 		return c.Rule() != was.Rule || c.PolicyID() != was.PolicyID || c.Phase() != old.Phase()
 	})
-	allSame := !slices.ContainsFunc(namesakes, func(c policy.Condition) bool { return !s.keeps(c) })
+	allSame := !slices.ContainsFunc(suspects, func(c policy.Condition) bool { return !s.keeps(c) })
 	switch {
-	case was.Verdict == Allow && rule.effect != Allow:
+	case was.Verdict == Allow && rule.effect != Allow, was.Verdict == Review && rule.effect == Block:
 		rule.Result, rule.Reason = Held, "as recorded"
-	case len(namesakes) == 1 && namesakes[0] == old:
+	case len(suspects) == 1 && suspects[0] == old:
 		rule.Result, rule.Reason = Failed, was.Reason
-	case allSame && slices.Contains(namesakes, old):
-		rule.Result, rule.Reason = Failed, "this or another "+was.Rule+" rule, as recorded: "+was.Reason
+	case allSame && slices.Contains(suspects, old):
+		rule.Result, rule.Reason = Failed, "this rule or another, as recorded: "+was.Reason
 	}
 }
 

@@ -81,12 +81,16 @@ func TestBacktest(t *testing.T) {
 		"a phrase that is there":        {rules("", onPay+`require_page_text: {values: [Invoice]}`), "a3:allow"},
 		"a phrase that may be redacted": {rules("", onPay+`prohibit_page_text: {values: [bob]}`), "a1:unknown a2:unknown a3:unknown"},
 		"a new review":                  {rules(total, onPay+`assert: {expr: total <= 1000, on_fail: review}`), "a3:review"},
-		"other sessions":                {rules(total, onPay+`unique: {field: total}`), "a1:unknown a2:unknown a3:unknown"},
-		"a lower total":                 {rules("", posts+`limit: {sum: request.form.amount, max: 500}`), "a3:allow r2:block"},
-		"a parameter never stored":      {rules("", posts+`assert: {expr: request.form.fee == 0}`), "a3:allow r1:unknown r2:unknown"},
-		"the query":                     {rules("", posts+`assert: {expr: 'request.query.mode == "later"'}`), "a3:allow r1:block r2:block"},
-		"a new list of origins":         {`allowed_origins: ["https://other.test"]`, "a3:allow r1:block r2:block"},
-		"a new post-condition":          {`post_conditions: [{require_page_text: {values: [Paid]}}]`, "p1:unknown p2:unknown a3:allow"},
+		"a review, whatever a doubt would add": {
+			rules(total+`, {name: n, selector: b}`, onPay+`assert: {expr: n > 0, on_fail: review}}, {`+onPay+`assert: {expr: total <= 1000, on_fail: review}`),
+			"a1:unknown a2:unknown a3:review",
+		},
+		"other sessions":           {rules(total, onPay+`unique: {field: total}`), "a1:unknown a2:unknown a3:unknown"},
+		"a lower total":            {rules("", posts+`limit: {sum: request.form.amount, max: 500}`), "a3:allow r2:block"},
+		"a parameter never stored": {rules("", posts+`assert: {expr: request.form.fee == 0}`), "a3:allow r1:unknown r2:unknown"},
+		"the query":                {rules("", posts+`assert: {expr: 'request.query.mode == "later"'}`), "a3:allow r1:block r2:block"},
+		"a new list of origins":    {`allowed_origins: ["https://other.test"]`, "a3:allow r1:block r2:block"},
+		"a new post-condition":     {`post_conditions: [{require_page_text: {values: [Paid]}}]`, "p1:unknown p2:unknown a3:allow"},
 	} {
 		var got []string
 		err := (&Session{Dir: dir, Was: agent(t, old), Now: agent(t, c.policy)}).Judge(func(j Judgment) {

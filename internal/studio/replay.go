@@ -123,12 +123,7 @@ func stopped(err error) *result {
 	var violation struct {
 		Rule   string `json:"rule"`
 		Reason string `json:"reason"`
-		Review *struct {
-			Failures []struct {
-				Rule   string `json:"rule"`
-				Reason string `json:"reason"`
-			} `json:"failures"`
-		} `json:"review"`
+		Review any    `json:"review"`
 	}
 	refusal, _ := errors.AsType[*cdp.Error](err)
 	if refusal == nil {
@@ -138,9 +133,9 @@ func stopped(err error) *result {
 	switch {
 	case !isViolation || json.Unmarshal([]byte(details), &violation) != nil:
 		return &result{Reason: refusal.Message}
-	case violation.Review != nil && len(violation.Review.Failures) > 0:
-		first := violation.Review.Failures[0]
-		return &result{Verdict: backtest.Review, Rule: first.Rule, Reason: first.Reason}
+	case violation.Review != nil:
+		// Nobody reviews a replay, so that is no news.
+		return &result{Verdict: backtest.Review, Rule: violation.Rule, Reason: strings.TrimPrefix(violation.Reason, "Review expired: ")}
 	default:
 		return &result{Verdict: backtest.Block, Rule: violation.Rule, Reason: violation.Reason}
 	}
