@@ -3,11 +3,13 @@
 import base64
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import Error
 
 from e2e.harness import Reply, eventually, policy
+from e2e.harness.review import Reviewer
 from e2e.test_masks import KEPT, STYLE, colours
 from statelock.client import StatelockPolicyViolationError
 
@@ -125,3 +127,19 @@ def test_a_visual_post_condition(site, trial):
     trial.caught(
         after, paying(site), "/hit/pay", "visual_assert", settle_timeout=0.5, **model(site, (False, "5000"))
     )
+
+
+def test_a_reviewer_may_overrule_the_model_on_a_button_in_an_iframe(site, trial, cleanup):
+    url = site.page("/outer", f"<p id=deposit>$5,000.00</p><iframe src='{site.page('/', PAGE)}'></iframe>")
+
+    def steps(page):
+        approval = cleanup.enter_context(ThreadPoolExecutor()).submit(
+            Reviewer(trial.server).decide, "approve"
+        )
+        page.goto(url)
+        page.frame_locator("iframe").get_by_text("Pay").click()
+        assert approval.result()["failures"][0]["evidence"]["perception"]["reason"] == "They differ."
+
+    reviewed = policy(BEFORE.replace("check_name", "on_fail: review, check_name"))
+    trial.allowed(reviewed, steps, "/hit/pay", **model(site, (False, "5000")))
+    assert len(Reviewer(trial.server).reviews()) == 1

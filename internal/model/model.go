@@ -166,11 +166,8 @@ var (
 
 func refusal(status int, body []byte) error {
 	code := ""
-	// OpenAI gives a general type, and after it a particular code.
-	for _, found := range errorCode.FindAllSubmatch(body, 3) {
-		if len(found[1]) <= 40 {
-			code = " (" + string(found[1]) + ")"
-		}
+	if found := errorCode.FindSubmatch(body); found != nil && len(found[1]) <= 40 {
+		code = " (" + string(found[1]) + ")"
 	}
 	return fmt.Errorf("the model's server answered %d%s%s", status, code, hints[status])
 }

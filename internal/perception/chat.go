@@ -45,7 +45,7 @@ func (c *chat) look(ctx context.Context, question *policy.Visual, jpeg []byte) (
 	if !c.ownTemperature.Load() {
 		cold := request
 		cold.Temperature = new(0.0)
-		if text, err := c.client.Chat(ctx, cold); err == nil || !strings.Contains(err.Error(), "400 (unsupported_") {
+		if text, err := c.client.Chat(ctx, cold); err == nil || !strings.Contains(err.Error(), "answered 400") {
 			return text, err
 		}
 	}

@@ -155,7 +155,7 @@ func (q *inquiry) settles(old answered, c *policy.Call) bool {
 	if old.action != q.action {
 		switch {
 		case c.Visual != nil:
-			// A button looks different while it is down, and a page that is paused gives no picture.
+			// Otherwise a clock on the page would cost a call for each event of a click.
 			now.Text = then.Text
 		case !c.Triggered && q.action.method != methodJudgeAgain:
 			return false
