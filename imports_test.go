@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"policy"},
 	{"chromium", "cdp", "telemetry"},
 	{"demo"},
-	{"yamlfile"},
+	{"agentapi", "yamlfile"},
 }
 
 func layerOf(path string) int {

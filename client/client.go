@@ -5,18 +5,11 @@
 package client
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
-	"net/url"
-	"os"
-	"strings"
-	"time"
+
+	"github.com/statelock/statelock/internal/agentapi"
 )
 
 // A Client calls one server as one agent. The zero Client takes both from the environment.
@@ -38,55 +31,12 @@ type Error struct {
 	Detail string
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("the server refused (%d): %s", e.Status, e.Detail) }
-
-const maxAnswer = 1 << 20
-
-var defaultHTTP = &http.Client{Timeout: 30 * time.Second}
+func (e *Error) Error() string { return (*agentapi.Refusal)(e).Error() }
 
 func (c Client) call(ctx context.Context, method, path string, body, answer any) error {
-	address := strings.TrimSpace(cmp.Or(c.URL, os.Getenv("STATELOCK_URL")))
-	if address == "" {
-		return errors.New("name the server in STATELOCK_URL, such as http://localhost:8010")
+	err := agentapi.Caller{URL: c.URL, APIKey: c.APIKey, HTTP: c.HTTP}.Call(ctx, method, path, body, answer)
+	if refusal, ok := errors.AsType[*agentapi.Refusal](err); ok {
+		return (*Error)(refusal)
 	}
-	base, err := url.Parse(address)
-	if err != nil || (base.Scheme != "http" && base.Scheme != "https") {
-		return fmt.Errorf("the server's address %q must start with http:// or https://", address)
-	}
-	var sent []byte
-	if body != nil {
-		if sent, err = json.Marshal(body); err != nil {
-			return err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(address, "/")+path, bytes.NewReader(sent))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if key := strings.TrimSpace(cmp.Or(c.APIKey, os.Getenv("STATELOCK_API_KEY"))); key != "" {
-		request.Header.Set("Authorization", "Bearer "+key)
-	}
-	response, err := cmp.Or(c.HTTP, defaultHTTP).Do(request)
-	if err != nil {
-		return fmt.Errorf("cannot reach the server: %w", err)
-	}
-	defer response.Body.Close()
-
-	// Every answer to an agent names it, and every refusal has a detail.
-	var common struct {
-		AgentID string `json:"agent_id"`
-		Detail  string `json:"detail"`
-	}
-	received, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
-	err = errors.Join(err, json.Unmarshal(received, &common), json.Unmarshal(received, answer))
-	switch status := response.StatusCode; {
-	case status == http.StatusUnauthorized:
-		return &Error{status, "set STATELOCK_API_KEY to an agent's valid key"}
-	case status != http.StatusOK && common.Detail != "":
-		return &Error{status, common.Detail}
-	case status != http.StatusOK || err != nil || common.AgentID == "":
-		return fmt.Errorf("%s did not answer as a Statelock server does (%s)", base.Redacted(), response.Status)
-	}
-	return nil
+	return err
 }

@@ -7,8 +7,10 @@ from urllib.request import Request, urlopen
 
 import pytest
 from playwright.sync_api import Error
+from websockets.exceptions import InvalidStatus
 
 from e2e.harness import CDPError, Reply, eventually, policy
+from statelock.client import list_saved_sessions
 
 LARGE = b"%PDF " + random.Random(1).randbytes(2_500_000)
 RULES = policy("""
@@ -66,9 +68,11 @@ def test_files_stay_within_the_named_folders(
     (inbox / "link").symlink_to(private)
     (inbox / "large.pdf").write_text("older")
     os.mkfifo(outbox / "pipe.pdf")
-    server = start_server(RULES)
+    server = start_server(RULES, saved_sessions_key_file="saved.key")
     monkeypatch.setenv("TMPDIR", str(temporary))
-    connect = start_connect(server, "--upload-dir", outbox, "--download-dir", inbox)
+    connect = start_connect(
+        server, "--upload-dir", outbox, "--download-dir", inbox, "--saved-session=a", "--save"
+    )
     cdp = connect_cdp(connect.url.replace("http", "ws"))
     tab = cdp.open_tab(app)
 
@@ -115,6 +119,10 @@ def test_files_stay_within_the_named_folders(
     assert [path.name for path in private.iterdir()] == ["key.pdf"]
     assert "--download-dir" in connect.log()
 
+    # The client's leaving is a clean end.
+    cdp.close()
+    assert eventually(lambda: list_saved_sessions(server.url, api_key=server.key), "the login") == ["a"]
+
 
 def test_a_block_that_no_command_waited_for_is_told_at_the_next(
     site, app, start_server, start_connect, connect_cdp
@@ -136,5 +144,5 @@ def test_a_block_that_no_command_waited_for_is_told_at_the_next(
         with pytest.raises(HTTPError, match="403"):
             urlopen(Request(f"{connect.url}/json/version", headers=headers))
     server.stop()
-    with pytest.raises(Exception, match="502"):
+    with pytest.raises(InvalidStatus, match="502"):
         connect_cdp(connect.url.replace("http", "ws"))

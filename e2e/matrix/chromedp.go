@@ -50,11 +50,13 @@ func confirm(ctx context.Context, id target.ID) {
 
 func main() {
 	ctx := connect(os.Getenv("CONNECT_URL"))
-	do(ctx, open("upload"), chromedp.SetUploadFiles(css("#file"), []string{os.Getenv("PORTAL_REMITTANCE")}), open("download"))
+	do(ctx, open("download"))
 	folder := filepath.Dir(os.Getenv("PORTAL_SAVED"))
 	must(chromedp.Call(ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: folder, EventsEnabled: new(true)}))
 	completed := func(e browser.EventDownloadProgress) bool { return e.State == "completed" }
 	must(chromedp.Run(ctx, chromedp.WaitEvent(browser.DownloadProgress, completed, chromedp.Click(css("#statement")))))
+	// Last in its tab, since leaving the page could cut the upload short.
+	do(ctx, open("upload"), chromedp.SetUploadFiles(css("#file"), []string{os.Getenv("PORTAL_REMITTANCE")}))
 
 	session := must(client.Client{}.CreateSession(context.Background(), client.SessionOptions{}))
 	ctx = connect(session.WSURL)

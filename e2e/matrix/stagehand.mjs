@@ -35,9 +35,6 @@ await act('click "Urgent"');
 await act('click "Save"');
 await page.waitForSelector("form", { state: "detached" });
 
-await open("upload");
-await setInputFiles(page, "#file", PORTAL_REMITTANCE);
-
 await open("download");
 await (await expectDownload(page, () => act('click "Statement"'))).saveAs(PORTAL_SAVED);
 
@@ -47,6 +44,10 @@ while (stagehand.context.pages().length < 2) await page.waitForTimeout(20);
 const popup = stagehand.context.pages()[1];
 await popup.waitForSelector("#confirm");
 await act('click "Confirm"', popup);
+
+// Last in its tab, since leaving the page could cut the upload short.
+await popup.goto(`${PORTAL_URL}/upload`);
+await setInputFiles(popup, "#file", PORTAL_REMITTANCE);
 
 await open("iframe");
 // With or without Statelock, Stagehand learns of a cross-site frame a little after the page has loaded.

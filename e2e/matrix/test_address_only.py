@@ -115,7 +115,11 @@ class ChromeDevToolsMCP(Tool):
 
     def start(self):
         self.mcp = self.host(
-            BIN / "chrome-devtools-mcp", "--browser-url", self.address, "--no-performance-crux"
+            BIN / "chrome-devtools-mcp",
+            "--browser-url",
+            self.address,
+            "--no-usage-statistics",
+            "--no-performance-crux",
         )
         self.page = None
 

@@ -81,7 +81,7 @@ func (s *session) send(c *command, params jsontext.Value, done func(cdp.Message)
 // relay gives the agent the browser's answer.
 func (s *session) relay(c *command, m cdp.Message) {
 	if m.Error == nil {
-		m.Result = credentials.Result(c.Method, m.Result)
+		m.Result = credentials.Result(c.Method, s.hideAttachment(c.Method, m.Result))
 	}
 	s.agent.answer(c, m)
 }

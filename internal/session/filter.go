@@ -28,7 +28,7 @@ func (s *session) relayEvent(m cdp.Message) {
 	case "Runtime.bindingCalled":
 		s.hideStandIn(&m)
 	}
-	m.Params = credentials.Event(m.Method, m.Params)
+	m.Params = credentials.Event(m.Method, s.hideAttachment(m.Method, m.Params))
 	s.agent.event(m)
 }
 
