@@ -32,7 +32,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"status": status, "capture": capture, "connect": connect,
+			"status": status, "capture": capture, "connect": connectTo,
 		},
 	})
 }
@@ -60,8 +60,8 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Fatalf("no %s in:\n%s", pattern, ts.ReadFile(args[1]))
 }
 
-// connect URL opens a session, prints the browser's version and stays connected.
-func connect(ts *testscript.TestScript, _ bool, args []string) {
+// connectTo URL opens a session, prints the browser's version and stays connected.
+func connectTo(ts *testscript.TestScript, _ bool, args []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	ts.Defer(cancel)
 	conn, _, err := websocket.Dial(ctx, args[0], nil)
