@@ -93,7 +93,7 @@ def test_limits_on_time_and_size(binary, site, start_server, connect_cdp):
 
 
 def test_an_agent_that_stops_reading_is_held_back_and_then_dropped(site, start_server):
-    server = start_server(POLICY, max_unread_bytes=40 << 20)
+    server = start_server(POLICY, max_unread_bytes=30 << 20)
     session = server.session_url()
     # With a queue of one, this client leaves in the socket what it is not asked for.
     with connect(session.ws_url, max_size=None, max_queue=1, proxy=None, close_timeout=0) as socket:
@@ -109,9 +109,14 @@ def test_an_agent_that_stops_reading_is_held_back_and_then_dropped(site, start_s
         send(1, "Target.createTarget", url="about:blank")
         send(2, "Target.attachToTarget", flatten=True, **result(1))
         tab = result(2)
-        for number in range(3, 9):
+        page = site.page(
+            "/", "<script>setInterval(() => window.done && (done = !hit('written')), 20)</script>"
+        )
+        send(3, "Page.navigate", tab, url=page)
+        result(3)
+        for number in range(4, 9):
             send(number, "Runtime.evaluate", tab, expression="'x'.repeat(5e6)")
-        send(9, "Runtime.evaluate", tab, expression=f"location = '{site.url('/written')}'")
+        send(9, "Runtime.evaluate", tab, expression="window.done = true")
         site.wait_for("/written")
         # One more command may have been taken by a read that was already waiting.
         send(10, "Browser.getVersion")
@@ -127,7 +132,7 @@ def test_an_agent_that_stops_reading_is_held_back_and_then_dropped(site, start_s
             13,
             "Runtime.evaluate",
             tab,
-            expression="for (let i = 0; i < 14; i++) console.log('x'.repeat(5e6))",
+            expression="for (let i = 0; i < 11; i++) console.log('x'.repeat(5e6))",
         )
         eventually(lambda: "outcome=not_reading" in server.log(), "the session to end", 60)
         with pytest.raises(ConnectionClosed):

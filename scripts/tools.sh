@@ -7,6 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 TOOLS=$PWD/.tools
 GOLANGCI_LINT_VERSION=2.12.2
+GORELEASER_VERSION=2.11.2
 MINIO_VERSION=2025.01.20.14.49.07
 MINIO_TAG=RELEASE.2025-01-20T14-49-07Z
 export PATH=$TOOLS/go/bin:$PATH
@@ -117,6 +118,15 @@ need_golangci_lint() {
     CGO_ENABLED=0 GOBIN=$TOOLS/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT_VERSION"
   fi
   touch "$stamp"
+}
+
+need_goreleaser() {
+  need_go
+  export PATH=$PATH:$TOOLS/goreleaser/bin
+  have goreleaser && return
+  say "Installing GoReleaser"
+  { have micromamba && micromamba create -q -y -p "$TOOLS/goreleaser" -c conda-forge --no-deps "goreleaser=$GORELEASER_VERSION" >&2; } ||
+    CGO_ENABLED=0 GOBIN=$TOOLS/goreleaser/bin go install "github.com/goreleaser/goreleaser/v2@v$GORELEASER_VERSION"
 }
 
 # The S3 server that the sink is tested against.

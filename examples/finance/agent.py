@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 
 from playwright.async_api import Playwright, async_playwright
 
@@ -17,7 +18,7 @@ async def mark_as_paid(playwright: Playwright, scenario: str) -> str:
 
 async def main() -> None:
     async with async_playwright() as playwright:
-        for scenario in ("match", "mismatch"):
+        for scenario in sys.argv[1:] or ("match", "mismatch"):
             try:
                 print(f"{scenario}: {await mark_as_paid(playwright, scenario)}")
             except StatelockPolicyViolationError as blocked:

@@ -52,12 +52,13 @@ func (s *Settings) checkOperations(faults map[string]error) {
 		faults["ChromiumPoolSize"] = errors.New("must be 1000 at most")
 	}
 	if s.PublicURL != "" {
-		u, err := url.Parse(strings.TrimSuffix(s.PublicURL, "/"))
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || *u != (url.URL{Scheme: u.Scheme, Host: u.Host}) {
-			faults["PublicURL"] = errors.New("must be like https://statelock.example.com, with no path")
+		u, err := url.Parse(strings.TrimRight(s.PublicURL, "/"))
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || *u != (url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}) {
+			faults["PublicURL"] = errors.New("must be like https://statelock.example.com or https://example.com/statelock")
 		} else {
 			// As a browser writes an origin.
-			s.PublicURL = strings.ToLower(strings.TrimSuffix(u.String(), map[string]string{"http": ":80", "https": ":443"}[u.Scheme]))
+			u.Host = strings.ToLower(strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme]))
+			s.PublicURL = u.String()
 		}
 	}
 }

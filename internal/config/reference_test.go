@@ -59,7 +59,7 @@ func TestEverySettingIsReadOrDocumentedAsNotNeeded(t *testing.T) {
 
 func TestOperationsSettingsRefuseWrongValues(t *testing.T) {
 	for _, pair := range []string{
-		"PUBLIC_URL=statelock.example.com", "PUBLIC_URL=https://example.com/statelock", "PUBLIC_URL=https://example.com?a",
+		"PUBLIC_URL=statelock.example.com", "PUBLIC_URL=https://user@example.com", "PUBLIC_URL=https://example.com?a",
 		"LOG_FORMAT=xml", "CHROMIUM_SANDBOX=maybe", "MAX_MESSAGE_BYTES=104857601", "MAX_SESSIONS=0", "CHROMIUM_POOL_SIZE=-1",
 	} {
 		name, _, _ := strings.Cut(pair, "=")

@@ -20,7 +20,7 @@ type Settings struct {
 	PolicyFile       string   `env:"POLICY_FILE" envDefault:"policy.yaml" doc:"The policy file. The server does not start without it."`
 	ExtraPolicyFiles []string `env:"EXTRA_POLICY_FILES" doc:"Further policy files, separated by commas. Policy ids must be unique over all files."`
 	ArtifactDir      string   `env:"ARTIFACT_DIR" envDefault:"artifacts" doc:"The folder that evidence is written to."`
-	Debug            bool     `env:"DEBUG" envDefault:"false" doc:"Keep a copy of the newest action record in latest.json, in the evidence folder."`
+	Debug            bool     `env:"DEBUG" envDefault:"false" doc:"Keep latest.json in the evidence folder, which points at the newest action record."`
 	Demo             bool     `env:"DEMO" envDefault:"false" doc:"Serve the demo pages under /demo/."`
 	LogLevel         Level    `env:"LOG_LEVEL" envDefault:"INFO" doc:"DEBUG, INFO, WARNING, ERROR or CRITICAL."`
 

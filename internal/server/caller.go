@@ -44,10 +44,14 @@ func (s *Server) requireAgent(w http.ResponseWriter, r *http.Request) (auth.Iden
 // put Origin on every WebSocket handshake and every POST, and a page cannot forge it.
 func (s *Server) fromForeignPage(r *http.Request) bool {
 	header := r.Header.Get("Origin")
-	if header == "" || header == s.opts.Settings.PublicURL {
+	if header == "" {
 		return false
 	}
 	origin, err := url.Parse(header)
+	// A reverse proxy may have replaced the Host header.
+	if err == nil && origin.Host != "" && strings.HasPrefix(s.opts.Settings.PublicURL+"/", header+"/") {
+		return false
+	}
 	if err != nil || origin.Host == "" || !strings.EqualFold(origin.Host, r.Host) {
 		return true
 	}

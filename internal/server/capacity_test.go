@@ -122,12 +122,12 @@ func TestReadinessNeedsTheEvidenceFolderAndTheDatabase(t *testing.T) {
 }
 
 func TestThePublicURLNamesTheServer(t *testing.T) {
-	h := start(t, "STATELOCK_PUBLIC_URL=https://Statelock.example.com:443/")
+	h := start(t, "STATELOCK_PUBLIC_URL=https://Statelock.example.com:443/Gate/")
 	url := h.want(200, "POST", "/sessions", "", "slk_payer", "Origin: https://statelock.example.com")
-	path, ok := strings.CutPrefix(url["cdp_url"].(string), "https://statelock.example.com/sessions/slt_")
-	socket := "wss://statelock.example.com/sessions/slt_" + path + "/devtools"
+	path, ok := strings.CutPrefix(url["cdp_url"].(string), "https://statelock.example.com/Gate/sessions/slt_")
+	socket := "wss://statelock.example.com/Gate/sessions/slt_" + path + "/devtools"
 	if !ok || url["ws_url"] != socket || h.want(200, "GET", "/sessions/slt_"+path+"/json/version", "")["webSocketDebuggerUrl"] != socket {
 		t.Errorf("got %v", url)
 	}
-	h.want(403, "POST", "/sessions", "", "slk_payer", "Origin: https://other.example.com")
+	h.want(403, "POST", "/sessions", "", "slk_payer", "Origin: https://statelock.example.co")
 }

@@ -13,6 +13,7 @@ import (
 func (s *Server) routes(ctx context.Context) http.Handler {
 	mux := http.NewServeMux()
 	route := func(method, path string, handler http.HandlerFunc) {
+		s.routed = append(s.routed, method+" "+path)
 		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 			// The pattern is logged, not the path, which may hold a token.
 			s.log.Debug("request", "route", path, "remote", r.RemoteAddr)
@@ -32,6 +33,7 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 		answer(w, http.StatusOK, map[string]string{"status": "ok"})
 	})
 	route("GET", "/readyz", s.ready)
+	route("GET", "/openapi.yaml", serveOpenAPI)
 	route("POST", "/sessions", s.createSessionURL)
 	route("GET", "/sessions/{token}/json/version", s.describeBrowser)
 	route("GET", "/sessions/{token}/json/version/{$}", s.describeBrowser)

@@ -80,6 +80,9 @@ type Server struct {
 	// inForce begins with the options' policies, keys and secrets. Read those through Files.
 	inForce inForce
 
+	// routed lists the API's routes, which openapi.yaml must describe.
+	routed []string
+
 	seats     seats
 	readiness readiness
 

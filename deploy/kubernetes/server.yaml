@@ -1,0 +1,107 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: statelock
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: statelock}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: statelock}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"}
+    spec:
+      automountServiceAccountToken: false
+      # Otherwise the Service puts variables such as STATELOCK_PORT among the settings.
+      enableServiceLinks: false
+      # STATELOCK_DRAIN_TIMEOUT, and time to close the evidence.
+      terminationGracePeriodSeconds: 630
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        # deploy/seccomp.json, in /var/lib/kubelet/seccomp on each node.
+        seccompProfile: {type: Localhost, localhostProfile: statelock.json}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: statelock}
+      containers:
+        - name: statelock
+          image: statelock
+          ports:
+            - {name: http, containerPort: 8000}
+            - {name: metrics, containerPort: 9464}
+          envFrom:
+            - secretRef: {name: statelock-settings}
+          env:
+            - {name: STATELOCK_POLICY_FILE, value: /app/policies/policy.yaml}
+            - {name: STATELOCK_AUTH_KEYS_FILE, value: /app/keys/keys.yaml}
+            - {name: STATELOCK_SAVED_SESSIONS_KEY_FILE, value: /app/keys/saved-sessions.key}
+            - {name: STATELOCK_METRICS_ADDRESS, value: ":9464"}
+            - {name: STATELOCK_LOG_FORMAT, value: json}
+            - {name: STATELOCK_DRAIN_TIMEOUT, value: "600"}
+            # Keep this in step with the memory below.
+            - {name: STATELOCK_MAX_SESSIONS, value: "12"}
+          resources:
+            requests: {cpu: "2", memory: 6Gi}
+            limits: {memory: 6Gi}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 150
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 4
+            failureThreshold: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          lifecycle:
+            # The Service needs a moment to stop sending new sessions here.
+            preStop:
+              exec: {command: [sleep, "5"]}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: policy, mountPath: /app/policies, readOnly: true}
+            - {name: keys, mountPath: /app/keys, readOnly: true}
+            - {name: evidence, mountPath: /app/artifacts}
+            - {name: temporary, mountPath: /tmp}
+      volumes:
+        - name: policy
+          configMap: {name: statelock-policy}
+        - name: keys
+          secret: {secretName: statelock-keys, defaultMode: 288} # 0440
+        - name: evidence
+          persistentVolumeClaim: {claimName: statelock-evidence}
+        - name: temporary
+          emptyDir: {sizeLimit: 20Gi}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: statelock
+spec:
+  selector: {app.kubernetes.io/name: statelock}
+  ports:
+    - {name: http, port: 8000, targetPort: http}
+---
+# All replicas share the evidence folder, which the audit page and saved sessions are served from.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: statelock-evidence
+spec:
+  accessModes: [ReadWriteMany]
+  resources:
+    requests: {storage: 100Gi}

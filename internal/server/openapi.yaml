@@ -1,0 +1,607 @@
+openapi: 3.1.0
+info:
+  title: Statelock
+  version: "1"
+  description: >-
+    Opens governed browser sessions, and serves their violations, reviews and evidence.
+    Members may be added to any object. The web pages, the demo site and plugins' routes are not listed.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+servers: [{url: .}]
+
+paths:
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the process serves
+      security: []
+      responses:
+        "200":
+          description: It does.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Whether the server can take sessions
+      security: []
+      responses:
+        "200":
+          description: It is not draining, and can use its database and evidence folder.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /openapi.yaml:
+    get:
+      operationId: describeAPI
+      summary: This document
+      security: []
+      responses:
+        "200":
+          description: The document.
+          content: {"application/yaml": {}}
+  /sessions:
+    post:
+      operationId: createSessionURL
+      summary: Get a URL that opens one session
+      security: [{agent: []}]
+      requestBody:
+        required: false
+        content: {application/json: {schema: {$ref: "#/components/schemas/SessionRequest"}}}
+      responses:
+        "200":
+          description: The session's addresses.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SessionURL"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/AgentLimit"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /sessions/{token}/json/version:
+    get:
+      operationId: describeBrowser
+      summary: Find a session's WebSocket, as CDP clients do
+      security: []
+      parameters:
+        - $ref: "#/components/parameters/token"
+      responses:
+        "200":
+          description: The token stays usable.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Browser"}}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/AgentLimit"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /json/version:
+    get:
+      operationId: explainMissingToken
+      summary: Tell a client that dropped the path of its session URL what to do
+      security: []
+      responses:
+        "404": {$ref: "#/components/responses/NotFound"}
+  /sessions/{token}/devtools:
+    get:
+      operationId: connectByToken
+      summary: Open a session, and use its URL up
+      security: []
+      parameters:
+        - $ref: "#/components/parameters/token"
+        - $ref: "#/components/parameters/traceparent"
+      responses:
+        "101":
+          description: A WebSocket that carries CDP. docs/server.md lists its close codes, by which a bad key or token is refused.
+        "426": {$ref: "#/components/responses/NoHandshake"}
+        "429": {$ref: "#/components/responses/AgentLimit"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /statelock:
+    get:
+      operationId: connectByKey
+      summary: Open a session with a key
+      security: [{agent: []}]
+      parameters:
+        - $ref: "#/components/parameters/agent_id"
+        - {name: x-statelock-agent-id, in: header, schema: {type: string}}
+        - {name: x-statelock-session-id, in: header, schema: {type: string, format: uuid}}
+        - $ref: "#/components/parameters/traceparent"
+      responses:
+        "101":
+          description: A WebSocket that carries CDP. docs/server.md lists its close codes, by which a bad key or token is refused.
+        "426": {$ref: "#/components/responses/NoHandshake"}
+        "429": {$ref: "#/components/responses/AgentLimit"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /violations/{id}:
+    get:
+      operationId: getViolation
+      summary: Get the violation that ended a session
+      security: [{agent: []}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: The violation.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Violation"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /saved-sessions:
+    get:
+      operationId: listSavedSessions
+      summary: List the agent's saved logins
+      security: [{agent: []}]
+      parameters:
+        - $ref: "#/components/parameters/agent_id"
+      responses:
+        "200":
+          description: Their names.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SavedSessions"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "422": {$ref: "#/components/responses/Invalid"}
+  /saved-sessions/{name}:
+    delete:
+      operationId: deleteSavedSession
+      summary: Delete a saved login
+      security: [{agent: []}]
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/agent_id"
+      responses:
+        "200":
+          description: Whether there was one.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Deleted"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "422": {$ref: "#/components/responses/Invalid"}
+  /sign-in:
+    get:
+      operationId: describeSignIn
+      summary: Whether people need a key
+      security: []
+      responses:
+        "200":
+          description: The answer.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SignIn"}}}
+  /sign-in/reviewer:
+    get:
+      operationId: describeReviewer
+      summary: Whose reviewer's key this is
+      security: [{reviewer: []}]
+      responses:
+        "200":
+          description: Its holder.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Person"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+  /sign-in/auditor:
+    get:
+      operationId: describeAuditor
+      summary: Whose auditor's key this is
+      security: [{auditor: []}]
+      responses:
+        "200":
+          description: Its holder.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Person"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+  /reviews:
+    get:
+      operationId: listReviews
+      summary: List the tenant's reviews
+      security: [{reviewer: []}]
+      parameters:
+        - {name: status, in: query, schema: {enum: [pending, approved, denied, expired, cancelled, all], default: pending}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
+        - {name: before, in: query, schema: {type: string, format: date-time}}
+      responses:
+        "200":
+          description: Pending ones oldest first, others latest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Reviews"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /reviews/{id}:
+    get:
+      operationId: getReview
+      summary: Get a review
+      security: [{reviewer: []}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: The review.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Review"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /reviews/{id}/screenshot:
+    get:
+      operationId: getReviewScreenshot
+      summary: Get the page as it was when the action was held
+      security: [{reviewer: []}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: The picture.
+          content: {"image/jpeg": {}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /reviews/{id}/decision:
+    post:
+      operationId: decideReview
+      summary: Approve or deny
+      security: [{reviewer: []}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}
+      responses:
+        "200":
+          description: The review.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Review"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /running-sessions:
+    get:
+      operationId: listRunningSessions
+      summary: List the tenant's running sessions
+      security: [{reviewer: []}]
+      responses:
+        "200":
+          description: The latest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RunningSessions"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /running-sessions/{id}/end:
+    post:
+      operationId: endSession
+      summary: End a running session
+      security: [{reviewer: []}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/EndOrder"}}}
+      responses:
+        "202":
+          description: It is about to end.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /audit/sessions:
+    get:
+      operationId: listAuditSessions
+      summary: List the tenant's recorded sessions
+      security: [{auditor: []}]
+      parameters:
+        - $ref: "#/components/parameters/agent"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/rule"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/search"
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: The latest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditSessions"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "422": {$ref: "#/components/responses/Invalid"}
+  /audit/sessions.csv:
+    get:
+      operationId: exportSessions
+      summary: Export sessions
+      security: [{auditor: []}]
+      parameters:
+        - $ref: "#/components/parameters/agent"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/rule"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/search"
+      responses:
+        "200":
+          description: A row for each session.
+          content: {"text/csv": {}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "422": {$ref: "#/components/responses/Invalid"}
+  /audit/steps.csv:
+    get:
+      operationId: exportSteps
+      summary: Export sessions' steps
+      security: [{auditor: []}]
+      parameters:
+        - $ref: "#/components/parameters/agent"
+        - $ref: "#/components/parameters/outcome"
+        - $ref: "#/components/parameters/rule"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/search"
+      responses:
+        "200":
+          description: A row for each step.
+          content: {"text/csv": {}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "422": {$ref: "#/components/responses/Invalid"}
+  /audit/sessions/{id}:
+    get:
+      operationId: getAuditSession
+      summary: Get a session with up to 500 steps
+      security: [{auditor: []}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: The session.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditSession"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+  /audit/sessions/{id}/verification:
+    get:
+      operationId: verifySession
+      summary: Check a session against its signatures
+      security: [{auditor: []}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: The report.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+  /audit/sessions/{id}/bundle:
+    get:
+      operationId: getBundle
+      summary: Download an ended session as a signed bundle
+      security: [{auditor: []}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: The bundle.
+          content: {"application/zip": {}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+  /audit/sessions/{id}/files/{name}:
+    get:
+      operationId: getEvidenceFile
+      summary: Download one of a session's files, such as action-0001/context.json
+      security: [{auditor: []}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "200":
+          description: The file.
+          content: {"*/*": {}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+
+components:
+  securitySchemes:
+    agent: {type: http, scheme: bearer, description: An agent's key.}
+    reviewer: {type: http, scheme: bearer, description: A reviewer's key.}
+    auditor: {type: http, scheme: bearer, description: An auditor's key.}
+
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    name: {name: name, in: path, required: true, schema: {type: string}}
+    token: {name: token, in: path, required: true, schema: {type: string}}
+    traceparent: {name: traceparent, in: header, schema: {type: string}, description: The parent of the session's trace.}
+    agent_id: {name: agent_id, in: query, schema: {type: string}, description: "Needed with authentication off."}
+    agent: {name: agent, in: query, schema: {type: string}}
+    outcome: {name: outcome, in: query, schema: {enum: [completed, blocked, unconfirmed, shadow, reviewed, running, interrupted, removed, missing]}}
+    rule: {name: rule, in: query, schema: {type: string}}
+    since: {name: since, in: query, schema: {type: string}, description: "A date, a time, or an age such as 24h."}
+    until: {name: until, in: query, schema: {type: string}, description: "A date, a time, or an age such as 24h."}
+    search: {name: search, in: query, schema: {type: string}, description: "Text in a field's value or the session's id."}
+    offset: {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}}
+
+  responses:
+    Unauthenticated:
+      description: The key is missing, unknown, disabled, expired or of another role.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Forbidden:
+      description: The key does not allow this, or the agent has no policy.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    NotFound:
+      description: There is none, or it is not the caller's.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Conflict:
+      description: Its state does not allow this.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    TooLarge:
+      description: The body is over 64 KiB.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Invalid:
+      description: The body or a parameter is wrong, or the feature is off.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    NoHandshake:
+      description: The request is not a WebSocket handshake.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    AgentLimit:
+      description: The agent has as many sessions or unused session URLs as it may.
+      headers: {Retry-After: {schema: {type: integer}, description: Seconds to wait.}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Unavailable:
+      description: The server is full or draining, or cannot use its database.
+      headers: {Retry-After: {schema: {type: integer}, description: Seconds to wait.}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+
+  schemas:
+    Error:
+      type: object
+      required: [detail]
+      properties:
+        detail: {type: string}
+    Status:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string}
+    SessionRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        agent_id: {type: string}
+        ttl_seconds: {type: integer, minimum: 1, maximum: 3600}
+        saved_session_name: {type: [string, "null"]}
+        save_session: {type: boolean}
+    SessionURL:
+      type: object
+      required: [session_id, agent_id, cdp_url, ws_url, expires_at]
+      properties:
+        session_id: {type: string}
+        agent_id: {type: string}
+        cdp_url: {type: string}
+        ws_url: {type: string}
+        expires_at: {type: string, format: date-time}
+        saved_session_name: {type: [string, "null"]}
+        save_session: {type: boolean}
+    Browser:
+      type: object
+      required: [Browser, Protocol-Version, webSocketDebuggerUrl]
+      properties:
+        Browser: {type: string}
+        Protocol-Version: {type: string}
+        webSocketDebuggerUrl: {type: string}
+    Violation:
+      type: object
+      required: [violation_type, rule, reason, agent_id, session_id, sequence]
+      properties:
+        violation_type: {enum: [pre_condition, post_condition]}
+        rule: {type: string}
+        reason: {type: string}
+        policy_id: {type: [string, "null"]}
+        agent_id: {type: string}
+        tenant_id: {type: string}
+        session_id: {type: string}
+        sequence: {type: integer}
+        review: {type: [object, "null"]}
+    SavedSessions:
+      type: object
+      required: [agent_id, tenant_id, saved_sessions]
+      properties:
+        agent_id: {type: string}
+        tenant_id: {type: string}
+        saved_sessions: {type: array, items: {type: string}}
+    Deleted:
+      type: object
+      required: [agent_id, tenant_id, name, deleted]
+      properties:
+        agent_id: {type: string}
+        tenant_id: {type: string}
+        name: {type: string}
+        deleted: {type: boolean}
+    SignIn:
+      type: object
+      required: [authentication]
+      properties:
+        authentication: {type: boolean}
+    Person:
+      type: object
+      required: [id, tenant, role]
+      properties:
+        id: {type: string}
+        tenant: {type: string}
+        role: {type: string}
+    Reviews:
+      type: object
+      required: [reviews]
+      properties:
+        reviews: {type: array, items: {$ref: "#/components/schemas/Review"}}
+    Review:
+      type: object
+      description: docs/review.md describes the members.
+      required: [review_id, status, session_id, agent_id]
+      properties:
+        review_id: {type: string}
+        status: {enum: [pending, approved, denied, expired, cancelled]}
+        requested_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+        decided_at: {type: [string, "null"]}
+        reviewer_id: {type: [string, "null"]}
+        comment: {type: [string, "null"]}
+        session_id: {type: string}
+        agent_id: {type: string}
+        tenant_id: {type: string}
+        sequence: {type: integer}
+        action: {type: object}
+        page: {type: object}
+        remembered: {type: [object, "null"]}
+        failures: {type: array, items: {type: object}}
+        has_screenshot: {type: boolean}
+        approvals_needed: {type: integer}
+        result: {type: [object, "null"]}
+    Decision:
+      type: object
+      additionalProperties: false
+      required: [decision]
+      properties:
+        decision: {enum: [approve, deny]}
+        comment: {type: string, maxLength: 2000}
+    EndOrder:
+      type: object
+      additionalProperties: false
+      properties:
+        comment: {type: string, maxLength: 2000}
+    RunningSessions:
+      type: object
+      required: [sessions]
+      properties:
+        sessions: {type: array, items: {$ref: "#/components/schemas/RunningSession"}}
+    RunningSession:
+      type: object
+      required: [session_id, tenant_id, agent_id, started_at]
+      properties:
+        session_id: {type: string}
+        tenant_id: {type: string}
+        agent_id: {type: string}
+        started_at: {type: string, format: date-time}
+        outcome: {type: string}
+    AuditSessions:
+      type: object
+      required: [sessions, more]
+      properties:
+        sessions: {type: array, items: {$ref: "#/components/schemas/AuditSession"}}
+        more: {type: boolean}
+    AuditSession:
+      type: object
+      description: docs/audit.md describes the members. A list leaves out policies, steps and requests.
+      required: [session_id, agent_id, tenant_id, outcome]
+      properties:
+        session_id: {type: string}
+        agent_id: {type: string}
+        tenant_id: {type: string}
+        started_at: {type: string, format: date-time}
+        ended_at: {type: string, format: date-time}
+        outcome: {type: string}
+        step_count: {type: integer}
+        blocked: {type: integer}
+        unconfirmed: {type: integer}
+        shadow: {type: integer}
+        reviewed: {type: integer}
+        rules: {type: array, items: {type: string}}
+        matches: {type: array, items: {type: string}}
+        problem: {type: string}
+        policies: {type: array, items: {type: object}}
+        steps: {type: array, items: {type: object}}
+        requests: {type: array, items: {type: object}}
+    Verification:
+      type: object
+      required: [ok]
+      properties:
+        ok: {type: boolean}
+        kind: {type: string}
+        keys: {type: array, items: {type: string}}
+        pinned: {type: boolean}
+        sessions: {type: array, items: {type: object}}
+        faults: {type: array, items: {type: object}}
+        note: {type: string}
