@@ -64,3 +64,12 @@ def test_crewai(portal, tmp_path):
     )
     portal.check(TOOLKIT_JOBS)
     assert f"[pre_condition/{RULE}]" in ran.stdout
+
+
+def test_browser_use_moves_files_through_statelock_connect(portal, start_connect, tmp_path):
+    server = portal.start()
+    connect = start_connect(server, "--upload-dir", tmp_path, "--download-dir", tmp_path)
+    jobs = ["upload", "download"]
+    environment = portal.environment(server) | {"CONNECT_URL": connect.url}
+    assert run_agent("browser-use", "browser_use_agent.py", jobs, environment, tmp_path).returncode == 0
+    portal.check(jobs)
