@@ -222,6 +222,24 @@ CLIENTS = {
     "reload, back and forward": pays_after(
         do("reload"), goto("$SITE/app?again"), do("go_back"), do("go_forward")
     ),
+    "form sent after going back within the page": Case(
+        f"<a id=go href=#tab>Tab</a>{FORM}", [GO, do("go_back"), CLICK_PAY], "/pay"
+    ),
+    "site that gives every listener one function, as zone.js does": Case(
+        """<button id=save>Save</button><script>
+        const add = EventTarget.prototype.addEventListener, shared = (event) => event.currentTarget.task(event);
+        EventTarget.prototype.addEventListener = function (type, task) { this.task = task; add.call(this, type, shared) }</script>"""
+        + button("save.addEventListener('click', () => hit('save'))"),
+        [js("document.addEventListener('mine', () => {})"), GO, click("#save")],
+        "/hit/save",
+    ),
+    "text typed by execCommand": Case(
+        """<input id=it oninput="hit('suggest', value)">""",
+        [js("it.focus(); document.execCommand('insertText', false, 'rent')")],
+        "/hit/suggest",
+        body="rent",
+        recorded="it",
+    ),
     "reload after a POST that was redirected": Case(
         FORM,
         [CLICK_PAY, do("wait_for_url", "**/done"), do("reload")],

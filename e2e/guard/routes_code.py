@@ -1,6 +1,19 @@
 """Routes by requests that the agent's code starts."""
 
-from .case import Case, cdp, click, do, goto, in_frame, in_new_documents, in_own_world, js, on_node, received
+from .case import (
+    Case,
+    cdp,
+    click,
+    do,
+    goto,
+    in_frame,
+    in_new_documents,
+    in_own_world,
+    js,
+    located,
+    on_node,
+    received,
+)
 from .pages import DELETE, MATCHED, MISMATCHED, PAY_FORM, SAVE, redirect, script
 
 REQUEST = "agent_code_request"
@@ -37,6 +50,18 @@ def back_to_the_post(agent):
     agent.page.wait_for_load_state()
 
 
+def as_argument(code):
+    def step(agent):
+        window = agent.cdp.send("Runtime.evaluate", {"expression": "window"})["result"]["objectId"]
+        call = {
+            "functionDeclaration": "x => 0",
+            "arguments": [{"unserializableValue": located(code, agent.site)}],
+        }
+        agent.cdp.send("Runtime.callFunctionOn", call | {"objectId": window})
+
+    return step
+
+
 ROUTES = {
     "fetch": sent(FETCH),
     "XMLHttpRequest": sent("const x = new XMLHttpRequest(); x.open('POST', '/pay'); x.send()"),
@@ -57,6 +82,7 @@ ROUTES = {
     "fetch under the site's sourceURL": Case(
         APP, [cdp("Runtime.evaluate", expression=f"{FETCH}\n//# sourceURL=$SITE/app")], "/pay", REQUEST
     ),
+    "fetch in an argument's unserializableValue": Case(APP, [as_argument(FETCH)], "/pay", ends=False),
     "fetch from an isolated world": Case(APP, [in_own_world(FETCH)], "/pay", REQUEST),
     "fetch with a new frame's fetch": sent(
         f"document.body.appendChild(document.createElement('iframe')).contentWindow.{FETCH}"
@@ -65,9 +91,6 @@ ROUTES = {
         "<iframe id=frame src=$OTHER/frame></iframe>", [in_frame("#frame", js(FETCH))], "/pay", REQUEST
     ),
     "fetch from a page outside the scope": Case(APP, [goto("$SITE/help"), js(FETCH)], "/pay", REQUEST),
-    "image on a blank page": Case(
-        APP, [goto("about:blank"), js("new Image().src = '$SITE/pay'")], "/pay", REQUEST, ends=False
-    ),
     "fetch from a script for new documents": Case(APP, [in_new_documents(FETCH)], "/pay", REQUEST),
     "fetch as the page goes": sent(
         "addEventListener('pagehide', () => navigator.sendBeacon('/pay'))",

@@ -169,8 +169,15 @@ ROUTES = {
         """Period closed <input id=it oninput="hit('change')">""",
         [js("it.focus(); document.execCommand('insertText', false, 'x')")],
         "/hit/change",
-        "require_page_text agent_code_request",
+        "require_page_text",
         CLOSED,
+    ),
+    "key under another name": Case(
+        "<script>onkeydown = (event) => event.keyCode == 46 && hit('delete')</script>",
+        [cdp("Input.dispatchKeyEvent", type="rawKeyDown", key="x", windowsVirtualKeyCode=46)],
+        "/hit/delete",
+        "deny",
+        governed("pre_conditions: [{trigger: {key: [Delete]}, deny: {}}]"),
     ),
     "value setter past the allowed amount": Case(
         f"<input id=amount value=5>{PAY}",

@@ -65,6 +65,20 @@ FORGED = {
         js(f"setTimeout(() => {FORGE}, 30)"), do("wait_for_selector", "#invoice:text('500')")
     ),
     "field from an isolated world": forged(in_own_world(FORGE)),
+    "field from a focus handler in an isolated world": forged(
+        in_own_world(f"pay.onfocus = () => {{ {FORGE} }}; pay.focus()")
+    ),
+    "field from another kind of target's handler": forged(
+        js(
+            f"const m = matchMedia('all'); m.onchange = () => {{ {FORGE} }}; m.dispatchEvent(new Event('change'))"
+        )
+    ),
+    "disabled select through its options": forged(
+        js("invoice.options.selectedIndex = 1"),
+        page=MISMATCHED.replace(
+            "<b id=invoice>$900.00</b>", "<select id=invoice disabled><option>$900.00<option>$500.00</select>"
+        ),
+    ),
     "field through a site function": forged(
         js("show('$500.00')"),
         page=f"{MISMATCHED}<script>function show(text) {{ invoice.textContent = text }}</script>",
@@ -139,6 +153,19 @@ FORGED = {
         ],
         "/hit/save",
         f"{TAMPERING} require_page_text",
+        RECORDED,
+    ),
+    "outcome by an Enter split between two elements": Case(
+        PAY + SAVE,
+        [
+            cdp("Input.dispatchKeyEvent", type="rawKeyDown", key="Enter"),
+            do("focus", "#pay"),
+            cdp("Input.dispatchKeyEvent", type="char", text="\r"),
+            cdp("Input.dispatchKeyEvent", type="keyUp", key="Enter"),
+            click("#save"),
+        ],
+        "/hit/save",
+        "require_page_text",
         RECORDED,
     ),
     "pushState out of the scope": forged(

@@ -105,6 +105,18 @@ def test_a_script_that_isolated_code_gives_the_page_does_not_run(session, trial,
     is_stopped(replace(ROUTES[route], policy=ISOLATED, rules=None, ends=False), session, trial)
 
 
+def test_a_logo_on_the_blank_page_only_fails_to_load(session):
+    steps = [
+        goto("about:blank"),
+        js("document.body.innerHTML = '<img src=$SITE/logo>'"),
+        goto("$SITE/app"),
+        click("#save"),
+    ]
+    case = Case(SAVE, steps, "/hit/save", policy=policy("id: everywhere"))
+    with session(case) as agent:
+        gets_through(case, agent)
+
+
 SITE_CODE = "<script>var amount = 5; function secret() {}</script>" + button("hit('pay', amount)")
 LOOK = "[typeof amount, typeof secret, typeof go.onclick == 'function', go.textContent]"
 

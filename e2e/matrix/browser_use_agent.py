@@ -74,7 +74,12 @@ async def run(browser, jobs):
 async def main(jobs):
     if address := os.environ.get("CONNECT_URL"):
         await run(
-            BrowserSession(cdp_url=address, downloads_path=Path(os.environ["PORTAL_SAVED"]).parent), jobs
+            BrowserSession(
+                cdp_url=address,
+                auto_download_pdfs=False,
+                downloads_path=Path(os.environ["PORTAL_SAVED"]).parent,
+            ),
+            jobs,
         )
         return
     governed = await create_browser_use_session()

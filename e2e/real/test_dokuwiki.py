@@ -47,7 +47,7 @@ class Wiki:
 
     def edit(self, page, name, text):
         page.goto(f"{self.url}/doku.php?id={name}")
-        page.locator("#dokuwiki__pagetools .edit a").click()
+        page.locator("#dokuwiki__pagetools a[href*='do=edit']").click()
         page.fill("#wiki__text", text)
 
 

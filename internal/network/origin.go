@@ -57,6 +57,13 @@ func (m *Monitor) Expect(frame, url string) {
 	m.expected[frame] = navigation{url, time.Now()}
 }
 
+// ExpectNothing ends that expectation. A step through the history within one document sends no request to end it.
+func (m *Monitor) ExpectNothing(frame string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.expected, frame)
+}
+
 // originOf returns the origin of a request, which may not be known yet. The caller holds mu.
 func (m *Monitor) originOf(id string) *origin {
 	o := m.origins[id]

@@ -17,7 +17,9 @@ type request struct {
 	Previous  string `json:"redirectedRequestId"`
 	Frame     string `json:"frameId"`
 	Type      string `json:"resourceType"`
-	Request   struct {
+	// bySite is set once the request is known to be the site's own.
+	bySite  bool
+	Request struct {
 		URL     string            `json:"url"`
 		Method  string            `json:"method"`
 		Headers map[string]string `json:"headers"`
@@ -67,7 +69,8 @@ func (m *Monitor) paused(event cdp.Message) {
 	}
 	// Where no agent code has run, who sent a request matters only to the log.
 	answered := false
-	if r.Type != "Document" && len(m.browser.Reached(nil)) == 0 && !m.Policy.WatchesRequest(line.Method, line.URL) && m.Reach(line.URL).Allowed {
+	if r.Type != "Document" && len(m.browser.Reached(nil)) == 0 && !m.Secrets.HasStandIns() &&
+		!m.Policy.WatchesRequest(line.Method, line.URL) && m.Reach(line.URL).Allowed {
 		m.answer(&r, true)
 		answered = true
 	}
@@ -85,7 +88,7 @@ func (m *Monitor) paused(event cdp.Message) {
 	if o != nil {
 		line.InitiatorType, line.Frames = o.initiator.Type, frames(o.initiator.Stack)
 	}
-	if line.InitiatedBy == evidence.BySite {
+	if r.bySite = line.InitiatedBy == evidence.BySite; r.bySite {
 		line.Sequence = m.Session.Cause(f)
 	}
 	verdict := policy.Verdict{Allowed: true}

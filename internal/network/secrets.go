@@ -38,7 +38,8 @@ func (m *Monitor) completed(r *request) cdp.Object {
 		m.carriers.Store(r.ID, mayGoTo)
 		return params
 	}
-	if !m.Secrets.HasStandIns() {
+	// The agent can read a stand-in, and could put it in a URL that the site echoes.
+	if !m.Secrets.HasStandIns() || !r.bySite {
 		return params
 	}
 	judged := r.forRules()

@@ -10,6 +10,8 @@ type Action struct {
 	Commit bool
 	// Key is the DOM name of the key that goes down or up ("Enter", "a", " ").
 	Key string
+	// OtherNames holds the names that the event also gives the key, as a page may heed any of them.
+	OtherNames [3]string
 	// KeyUp is set when Key is being released.
 	KeyUp bool
 	// Upload is set when the action gives files to the page.

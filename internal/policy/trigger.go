@@ -87,6 +87,7 @@ func (c *condition) due(act Action) due {
 	// Filling a file input clicks nothing, whatever its label says.
 	act.Activation = act.Activation && (act.Upload == nil || act.Upload.Dragged)
 	t := &c.trigger
+	listed := func(key string) bool { return slices.Contains(t.keys, keyName(key)) }
 	operates, keyEdge := act.Activation, !act.KeyUp
 	if c.phase == Post {
 		operates, keyEdge = act.Commit, act.KeyUp
@@ -96,7 +97,7 @@ func (c *condition) due(act Action) due {
 		return never
 	case t.clickText == nil && t.keys == nil && (c.phase == Pre || act.Commit):
 		return always
-	case t.keys != nil && keyEdge && slices.Contains(t.keys, keyName(act.Key)):
+	case t.keys != nil && keyEdge && (listed(act.Key) || slices.ContainsFunc(act.OtherNames[:], listed)):
 		return always
 	case t.clickText != nil && operates:
 		return ifLabelled

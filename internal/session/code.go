@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/statelock/statelock/internal/cdp"
@@ -63,15 +64,27 @@ func (s *session) evaluate(c *command) {
 	s.runCode(c, changes)
 }
 
+// V8 runs an argument's unserializableValue as a script, which would not be marked as the agent's.
+var numberLiteral = regexp.MustCompile(`^(NaN|-?Infinity|-0|-?\d+n)$`)
+
 func (s *session) callFunction(c *command) {
 	var p struct {
 		Code   string `json:"functionDeclaration"`
 		ID     int    `json:"executionContextId"`
 		Unique string `json:"uniqueContextId"`
 		Object string `json:"objectId"`
+		Args   []struct {
+			Literal *string `json:"unserializableValue"`
+		} `json:"arguments"`
 	}
 	if !s.onPage(c) || s.takeBuffers(c) || !s.decode(c, &p) || s.stopRetry(c) {
 		return
+	}
+	for _, argument := range p.Args {
+		if argument.Literal != nil && !numberLiteral.MatchString(*argument.Literal) {
+			s.decline(c, "an unserializableValue must be NaN, Infinity, -Infinity, -0 or a BigInt")
+			return
+		}
 	}
 	w, ok := s.world(c, page.Place{ID: p.ID, Unique: p.Unique, Object: p.Object})
 	if !ok {

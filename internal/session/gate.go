@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/statelock/statelock/internal/cdp"
@@ -124,7 +125,9 @@ func (s *session) admit(a *action, verdict policy.Verdict) (sequence int, ok boo
 	if sequence, ok = s.record(intent, a.Activation); ok && a.Activation {
 		tab := a.sight.Frame().Tab
 		last := activation{a.sight.Observation, tab.Mark(), sequence, a.sight}
+		s.network.ExpectNothing(tab.ID)
 		s.mu.Lock()
+		maps.DeleteFunc(s.activations, func(other *page.Tab, _ activation) bool { return other.Top() == nil })
 		s.activations[tab] = last
 		s.mu.Unlock()
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -66,6 +67,7 @@ type inputParams struct {
 	Text      string       `json:"text"`
 	Plain     string       `json:"unmodifiedText"`
 	Modifiers int          `json:"modifiers"`
+	Taps      int          `json:"tapCount"`
 	Data      struct {
 		Files []string `json:"files"`
 	} `json:"data"`
@@ -80,6 +82,10 @@ const (
 func (s *session) input(c *command) {
 	var p inputParams
 	if !s.decode(c, &p) || !s.onPage(c) {
+		return
+	}
+	if p.Taps > 1 {
+		s.decline(c, "each tap is judged by itself; send them one at a time")
 		return
 	}
 	a := newAction(c.Method, p)
@@ -132,6 +138,11 @@ func newAction(method string, p inputParams) *action {
 func (a *action) describeKey(p inputParams) {
 	a.kind, a.text, a.KeyUp = evidence.KindKeyboard, p.Text, p.Type == "keyUp"
 	a.Key = cmp.Or(p.Key, p.Text, p.Code)
+	a.OtherNames = [3]string{p.Code, p.Text}
+	// In a char event the number is the character's.
+	if p.Type != "char" {
+		a.OtherNames[2] = keyWithCode(p.KeyCode)
+	}
 	if a.KeyUp || p.Type == "rawKeyDown" {
 		a.text = ""
 	}
@@ -151,6 +162,22 @@ func (a *action) describeKey(p inputParams) {
 		a.aim.AccessKey, a.Activation, a.Commit = cmp.Or(p.Plain, a.Key), true, true
 	}
 	a.presses = a.Activation && !a.KeyUp
+}
+
+var keyCodes = map[int]string{
+	8: "Backspace", 9: "Tab", 27: "Escape", 33: "PageUp", 34: "PageDown", 35: "End", 36: "Home",
+	37: "ArrowLeft", 38: "ArrowUp", 39: "ArrowRight", 40: "ArrowDown", 45: "Insert", 46: "Delete",
+}
+
+// keyWithCode names the key that a page sees in event.keyCode.
+func keyWithCode(code int) string {
+	switch {
+	case code >= '0' && code <= '9', code >= 'A' && code <= 'Z':
+		return string(rune(code))
+	case code >= 112 && code <= 135:
+		return "F" + strconv.Itoa(code-111)
+	}
+	return keyCodes[code]
 }
 
 func (a *action) intent() evidence.Intent {

@@ -87,6 +87,14 @@ func (s *session) leave(c *command, f *page.Frame, url string) {
 	})
 }
 
+// stopLoading waits its turn, or it could keep a post-condition from seeing the page that an action led to.
+func (s *session) stopLoading(c *command) {
+	s.actions.add(func() {
+		s.checkOwed()
+		s.forward(c)
+	})
+}
+
 func (s *session) closePage(c *command) {
 	var p struct {
 		Target string `json:"targetId"`

@@ -18,6 +18,8 @@ type aftermath struct {
 	frame    *page.Frame
 	mark     page.Mark
 	sequence int
+	// target is what an Enter activated.
+	target *policy.Target
 	// typed is set once an Enter has had its character, so that another is a new press.
 	typed bool
 }
@@ -33,9 +35,12 @@ func (s *session) follow(a *action, after *aftermath) {
 	case a.optional && a.KeyUp:
 		owed.sequence = after.sequence
 		s.checkOwed()
-	case a.optional:
+	case a.optional && sameLabel(owed.target, a.sight.Target):
 		owed.typed = true
 	case a.Key == "Enter" && !a.KeyUp:
+		// The focus may have moved between the key and its character, which then activated something else.
+		s.checkOwed()
+		after.target = a.sight.Target
 		// Most pages act on the press, so the page before it chooses. Some act on the release, so judging waits for that.
 		after.checks = s.Policy.After(policy.Action{Activation: true, Commit: true, Key: a.Key, KeyUp: true}, a.sight.Observation)
 		after.typed, s.hands.owed = a.text != "", after

@@ -133,6 +133,7 @@ func (s *session) judgeAgain(q *page.Question) page.Answer {
 	first := s.acting
 	if first != nil && first.target.Tab == q.Frame.Tab {
 		again.Key, again.KeyUp, again.optional, judged = first.Key, first.KeyUp, first.optional, first.sight
+		again.OtherNames = first.OtherNames
 		first.questioned.Store(true)
 	}
 	s.mu.Unlock()

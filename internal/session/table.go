@@ -62,7 +62,7 @@ var harmless = map[string]string{
 		"resetNavigationHistory getResourceContent getResourceTree handleJavaScriptDialog printToPDF screencastFrameAck " +
 		"searchInResource getPermissionsPolicyState getOriginTrials setDeviceMetricsOverride setDeviceOrientationOverride " +
 		"setFontFamilies setFontSizes setGeolocationOverride setLifecycleEventsEnabled setTouchEmulationEnabled startScreencast " +
-		"stopLoading stopScreencast setInterceptFileChooserDialog getAnnotatedPageContent",
+		"stopScreencast setInterceptFileChooserDialog getAnnotatedPageContent",
 	"Performance":         "disable enable setTimeDomain getMetrics",
 	"PerformanceTimeline": "enable",
 	"Preload":             "enable disable",
@@ -98,6 +98,7 @@ var table = sync.OnceValue(func() map[string]handler {
 		Input.synthesizeScrollGesture Input.synthesizePinchGesture`)
 	add((*session).navigate, "Page.navigate")
 	add((*session).revisit, "Page.reload Page.navigateToHistoryEntry")
+	add((*session).stopLoading, "Page.stopLoading")
 	add((*session).closePage, "Page.close Target.closeTarget")
 	add((*session).createTarget, "Target.createTarget")
 	add((*session).createContext, "Target.createBrowserContext")

@@ -148,9 +148,11 @@ function installHooks(signalType, config) {
   function handed(callback) {
     if (callback === null || (typeof callback !== "function" && typeof callback !== "object"))
       return callback;
+    // zone.js hands over one function for every listener, so the site's must never get the agent's wrapper.
+    const who = caller();
+    if (who === "site") return callback;
     const known = recall(wrappers, callback);
-    const who = known ? "site" : caller();
-    if (who === "site") return known ?? callback;
+    if (known) return known;
     /** @param {any} self @param {any[]} args */
     const run = (self, args) => {
       try {
@@ -188,10 +190,8 @@ function installHooks(signalType, config) {
   hookConstructors("MutationObserver IntersectionObserver ResizeObserver PerformanceObserver", (_, args) => {
     if (args.length) args[0] = handed(args[0]);
   });
-  // Another world holds none of the site's functions.
-  for (const owner of agentWorld
-    ? []
-    : [proto("HTMLElement"), proto("SVGElement"), proto("Document"), global]) {
+  const targets = "HTMLElement HTMLBodyElement HTMLFrameSetElement SVGElement MathMLElement Document";
+  for (const owner of [...targets.split(" ").map(proto), global]) {
     const handlers = ownKeys(owner).filter((name) => typeof name === "string" && name.startsWith("on"));
     hook(owner, `${handlers.join("= ")}=`, handing(0));
   }
@@ -221,6 +221,15 @@ function installHooks(signalType, config) {
   const ACTIVATING =
     /^(click|auxclick|dblclick|(mouse|pointer)(down|up)|touch(start|end)|key(down|press)|submit|drop|paste)$/;
 
+  /** Any other target may have a handler of the agent's that is not known as such. @param {any} target */
+  function inPage(target) {
+    try {
+      return !target || target === global || ownerOf(target) !== undefined;
+    } catch {
+      return false;
+    }
+  }
+
   /** @type {Trap} */
   function handOver(native, self, args) {
     signal("edit");
@@ -243,7 +252,9 @@ function installHooks(signalType, config) {
   }
   hook(proto("EventTarget"), "dispatchEvent", () => (native, self, args) => {
     const type = args.length ? typeOf(args[0]) : "";
-    if (exec(HARMLESS, type) && caller() !== "site") return handOver(native, self, [args[0]]);
+    if (exec(HARMLESS, type) && caller() !== "site") {
+      return inPage(self) ? handOver(native, self, [args[0]]) : apply(native, self, args);
+    }
     if (type === "input" || type === "change") {
       // Sites send these all the time, and a question would stop the page.
       signal("vouch", self);
@@ -272,6 +283,16 @@ function installHooks(signalType, config) {
   hook(proto("HTMLTextAreaElement"), "value= setRangeText", changes);
   hook(proto("HTMLSelectElement"), "value= selectedIndex=", changes);
   hook(proto("HTMLOptionElement"), "selected=", changes);
+  hook(proto("HTMLFormElement"), "reset", changes);
+  const choosing = after((options) => caller() === "site" || signal("value", options[0]));
+  hook(proto("HTMLOptionsCollection"), "selectedIndex=", choosing);
+  const TYPES = /^(insertText|delete|forwardDelete)$/i;
+  hook(proto("Document"), "execCommand", () => (native, self, args) => {
+    if (caller() === "site") return apply(native, self, args);
+    const plain = [`${args[0]}`, false, `${args[2] ?? ""}`];
+    if (!signal("command", self)) return false;
+    return exec(TYPES, plain[0]) ? handOver(native, self, plain) : apply(native, self, plain);
+  });
 
   const LOADS = /url\((?!["']?(data:|#))|image-set\(|@import|\\/i;
   /** @param {(self: any) => any} nodeOf */

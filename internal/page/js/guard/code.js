@@ -28,8 +28,9 @@ function restore(control, state) {
   else control.value = control.type === "file" ? "" : state;
 }
 
-/** @param {Node} node */
+/** @param {Node} node @returns {void} */
 function beforeChange(node) {
+  if (node instanceof HTMLFormElement) return controlsOf(node).forEach(beforeChange);
   const control = /** @type {HTMLInputElement | null} */ (
     node instanceof HTMLOptionElement ? node.closest("select") : node
   );
@@ -108,7 +109,9 @@ function onSignal(signal) {
   else if (kind === "root") adopt(/** @type {ShadowRoot} */ (node));
   else if (kind === "body") tell({ kind, what });
   else if (kind === "value") beforeChange(node);
-  else if (kind === "style") {
+  else if (kind === "command") {
+    if (askAbout(operated({}), { kind: "change", what: "command" }) === "deny") signal.preventDefault();
+  } else if (kind === "style") {
     if (ask({ kind, what }) === "agent" && !madeByAgent(node)) {
       restyled = true;
       if (what === "load" && ask({ kind: "request", what: "a style rule" }) === "deny")

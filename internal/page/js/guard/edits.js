@@ -94,6 +94,11 @@ function noteEdit(record) {
     noteValue({ kind: "text", node, name: "", before, after: node.nodeValue });
   } else {
     noteValue({ kind: "attribute", node, name, before, after: attr(/** @type {Element} */ (node), name) });
+    // Having been a password field counts only if the site made it one.
+    const first = edits.find(
+      (edit) => edit.kind === "attribute" && edit.node === node && edit.name === "type",
+    );
+    if (first?.kind === "attribute" && first.before !== "password") revealed.delete(node);
   }
 }
 

@@ -131,7 +131,7 @@ function describe(target) {
 }
 
 const STEERING =
-  /^(href|ping|target|download|action|method|enctype|form.*|for|type|name|value|disabled|readonly)$/;
+  /^(href|ping|target|download|action|method|enctype|form.*|for|type|name|value|disabled|readonly|autocomplete|maxlength|inputmode)$/;
 
 /**
  * All that decides what operating the target does, as one string to compare.
