@@ -160,6 +160,10 @@ def test_a_secret_goes_only_to_a_field_in_its_scope(trial, site, secret):
         refused(page.locator("#note"), "only into password fields")
         refused(page.locator("#pw"), "no secret named", "{{secret:other}}")
         refused(page.frame_locator("iframe").locator("#pw"), "outside the url_contains")
+        page.evaluate("note.type = 'password'; note.removeAttribute('type')")
+        refused(page.locator("#note"), "only into password fields")
+        page.evaluate("note.autocomplete = 'current-password'")
+        refused(page.locator("#note"), "changed what it does")
         page.goto(site.url("/loginfoo"))
         refused(page.locator("#pw"), "outside the url_contains")
         page.evaluate("history.pushState(null, '', '/login')")
@@ -215,6 +219,9 @@ def test_with_deliver_request_the_page_holds_only_a_stand_in(trial, site, secret
             "password": [PASSWORD],
             "note": [stand_in],
         }
+        stand_in = submit("#go", "/login/post")[0]
+        page.goto(site.url(f"/login/echo?password={stand_in}"))
+        assert site.wait_for("/login/echo").query == f"password={stand_in}"
         assert submit("#parts", "/login/post")[1].body.count(PASSWORD.encode()) == 1
         assert json.loads(submit("#api", "/api/token")[1].body) == {"user": {"password": PASSWORD}}
         assert submit("#near", "/login/next")[1].form["password"] == PASSWORD
