@@ -3,11 +3,12 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
-from .processes import stop
 from .waiting import eventually
 
 # Like Statelock's own, so that the two browsers differ only in being governed.
@@ -52,6 +53,7 @@ class Chromium:
                 stdout=output,
                 stderr=output,
                 env=os.environ | {"TMPDIR": str(self._folder)},
+                start_new_session=True,
             )
         try:
             found = eventually(lambda: re.search(r"listening on (ws://\S+)\n", log.read_text()), "Chromium")
@@ -62,5 +64,8 @@ class Chromium:
         self.ws_url: str = found[1]
 
     def close(self) -> None:
-        stop(self._process)
+        # Debian's program is a script, which leaves the browser running when it alone is stopped.
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
         shutil.rmtree(self._folder, ignore_errors=True)
