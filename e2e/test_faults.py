@@ -6,6 +6,8 @@ import re
 import signal
 import subprocess
 import time
+from socket import SO_RCVBUF, SOL_SOCKET, create_connection
+from urllib.parse import urlsplit
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -93,10 +95,14 @@ def test_limits_on_time_and_size(binary, site, start_server, connect_cdp):
 
 
 def test_an_agent_that_stops_reading_is_held_back_and_then_dropped(site, start_server):
-    server = start_server(POLICY, max_unread_bytes=30 << 20)
+    server = start_server(POLICY, max_unread_bytes=12 << 20)
     session = server.session_url()
     # With a queue of one, this client leaves in the socket what it is not asked for.
-    with connect(session.ws_url, max_size=None, max_queue=1, proxy=None, close_timeout=0) as socket:
+    narrow = create_connection(("127.0.0.1", urlsplit(session.ws_url).port))
+    narrow.setsockopt(SOL_SOCKET, SO_RCVBUF, 256 << 10)
+    with connect(
+        session.ws_url, sock=narrow, max_size=None, max_queue=1, ping_interval=None, close_timeout=0
+    ) as socket:
 
         def send(number, method, tab=None, **params):
             socket.send(json.dumps({"id": number, "method": method, "params": params} | (tab or {})))
@@ -114,10 +120,10 @@ def test_an_agent_that_stops_reading_is_held_back_and_then_dropped(site, start_s
         )
         send(3, "Page.navigate", tab, url=page)
         result(3)
-        for number in range(4, 9):
-            send(number, "Runtime.evaluate", tab, expression="'x'.repeat(5e6)")
+        for number in range(20, 30):
+            send(number, "Runtime.evaluate", tab, expression="'x'.repeat(1e6)")
         send(9, "Runtime.evaluate", tab, expression="window.done = true")
-        site.wait_for("/written")
+        eventually(lambda: site.received("/hit/written"), "the answers to be made", 60)
         # One more command may have been taken by a read that was already waiting.
         send(10, "Browser.getVersion")
         send(11, "Page.navigate", tab, url=site.url("/held"))
@@ -132,7 +138,7 @@ def test_an_agent_that_stops_reading_is_held_back_and_then_dropped(site, start_s
             13,
             "Runtime.evaluate",
             tab,
-            expression="for (let i = 0; i < 11; i++) console.log('x'.repeat(5e6))",
+            expression="for (let i = 0; i < 24; i++) console.log('x'.repeat(1e6))",
         )
         eventually(lambda: "outcome=not_reading" in server.log(), "the session to end", 60)
         with pytest.raises(ConnectionClosed):

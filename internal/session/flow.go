@@ -7,14 +7,15 @@ import (
 	"time"
 )
 
-// highWater is how much the agent may leave unread before its commands wait in the socket.
+// highWater is how much the agent may leave unread before its commands wait in the socket,
+// unless the limit on that is itself small.
 const highWater = 8 << 20
 
 var errTooLarge = errors.New("the message is too large")
 
 // read returns the agent's next message, once the agent has caught up with reading ours.
 func (a *agentConn) read(ctx context.Context) ([]byte, error) {
-	for a.unread.Load() > highWater && ctx.Err() == nil {
+	for a.unread.Load() > int64(min(highWater, a.maxUnread/8)) && ctx.Err() == nil {
 		select {
 		case <-a.written:
 		case <-ctx.Done():
