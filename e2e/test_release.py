@@ -46,9 +46,9 @@ def test_the_archive_the_wheel_and_the_npm_package(tmp_path, cleanup):
     # The release's own configuration, for this machine alone.
     machine = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
     configuration = (REPOSITORY / ".goreleaser.yaml").read_text().split("checksum:")[0]
-    configuration = configuration.replace("[linux, darwin]", f"[{sys.platform}]").replace(
-        "[amd64, arm64]", f"[{machine}]"
-    )
+    configuration = configuration.replace("linux, darwin", sys.platform).replace("amd64, arm64", machine)
+    # With this flag, nothing in the build cache would be of use.
+    configuration = configuration.replace("[-trimpath]", "[]")
     (tmp_path / "goreleaser.yaml").write_text(f"{configuration}dist: {tmp_path / 'dist'}\n")
     run(REPOSITORY, "goreleaser", "release", "--snapshot", "--config", tmp_path / "goreleaser.yaml")
     [archive] = (tmp_path / "dist").glob("*.tar.gz")
