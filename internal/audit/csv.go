@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"iter"
@@ -58,16 +59,29 @@ func newCSV(out io.Writer, columns string) *bufio.Writer {
 func WriteSessionsCSV(out io.Writer, sessions iter.Seq[Summary]) error {
 	w := newCSV(out, "session_id,tenant_id,agent_id,started_at,ended_at,outcome,steps,blocked,unconfirmed,shadow,reviewed,rules")
 	for s := range sessions {
-		writeRow(w, sessionID(s.ID), s.TenantID, s.AgentID, s.StartedAt, s.EndedAt, s.Outcome, s.Steps, s.Blocks, s.Unconfirmed, s.Shadow, s.Reviewed, strings.Join(s.Rules, " "))
+		counts := []any{s.Steps, s.Blocks, s.Unconfirmed, s.Shadow, s.Reviewed}
+		if s.Elsewhere {
+			counts = []any{"", "", "", "", ""} // A zero would say that nothing happened.
+		}
+		writeRow(w, slices.Concat([]any{sessionID(s.ID), s.TenantID, s.AgentID, s.StartedAt, s.EndedAt, s.Outcome}, counts, []any{strings.Join(s.Rules, " ")})...)
 	}
 	return w.Flush()
 }
 
 // WriteStepsCSV writes a row for each step of each session.
 func (f *Folder) WriteStepsCSV(out io.Writer, sessions iter.Seq[Summary]) error {
+	return writeStepsCSV(out, sessions, func(h Header) (*Session, error) { return f.Session("", h.ID) })
+}
+
+// WriteStepsCSV writes a row for each step of each session whose evidence can be had.
+func (c *Cluster) WriteStepsCSV(ctx context.Context, out io.Writer, sessions iter.Seq[Summary]) error {
+	return writeStepsCSV(out, sessions, func(h Header) (*Session, error) { return c.timeline(ctx, h) })
+}
+
+func writeStepsCSV(out io.Writer, sessions iter.Seq[Summary], read func(Header) (*Session, error)) error {
 	w := newCSV(out, "session_id,agent_id,step,at,action,result,rules,reasons,would_block,reviewers,url,values")
 	for summary := range sessions {
-		s, err := f.Session("", summary.ID)
+		s, err := read(summary.Header)
 		if err != nil {
 			return err
 		}

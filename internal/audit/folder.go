@@ -145,46 +145,68 @@ func (f *Folder) read(l listing) *Session {
 }
 
 func (f *Folder) summary(l listing) Summary {
-	f.mu.Lock()
-	s, cached := f.summaries[l.Header]
-	f.mu.Unlock()
+	s, cached := f.remembered(l.Header)
 	if cached && exists(f.sessionDir(l.ID)) {
 		return s
 	}
 	s = f.read(l).Summary
 	if s.Outcome == Completed || s.Outcome == Blocked || s.Outcome == Interrupted && l.end != "" {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		for other := range f.summaries {
-			if len(f.summaries) < maxSummaries {
-				break
-			}
-			delete(f.summaries, other)
-		}
-		f.summaries[l.Header] = s
+		f.remember(s)
 	}
 	return s
 }
 
-// Sessions yields the sessions that a filter chooses, the latest first. It stops when ctx ends.
-func (f *Folder) Sessions(ctx context.Context, filter Filter) (iter.Seq[Summary], error) {
+func (f *Folder) remembered(h Header) (Summary, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s, ok := f.summaries[h]
+	return s, ok
+}
+
+// remember keeps the summary of a session that has ended.
+func (f *Folder) remember(s Summary) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for other := range f.summaries {
+		if len(f.summaries) < maxSummaries {
+			break
+		}
+		delete(f.summaries, other)
+	}
+	f.summaries[s.Header] = s
+}
+
+// choose returns the sessions whose headers a filter admits.
+func (f *Folder) choose(filter Filter) (chosen []listing, err error) {
 	ids, err := evidence.SessionIDs(signed.Dir(f.dir))
 	if err != nil {
 		return nil, err
 	}
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.follow()
 	for _, id := range ids {
 		f.adopt(id)
 	}
-	var chosen []listing
 	for _, l := range f.sessions {
 		if filter.admits(l.Header) {
 			chosen = append(chosen, *l)
 		}
 	}
-	f.mu.Unlock()
-	slices.SortFunc(chosen, func(a, b listing) int { return cmp.Or(b.StartedAt.Compare(a.StartedAt), strings.Compare(a.ID, b.ID)) })
+	return chosen, nil
+}
+
+func latestFirst(a, b listing) int {
+	return cmp.Or(b.StartedAt.Compare(a.StartedAt), strings.Compare(a.ID, b.ID))
+}
+
+// Sessions yields the sessions that a filter chooses, the latest first. It stops when ctx ends.
+func (f *Folder) Sessions(ctx context.Context, filter Filter) (iter.Seq[Summary], error) {
+	chosen, err := f.choose(filter)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(chosen, latestFirst)
 	return func(yield func(Summary) bool) {
 		for _, l := range chosen {
 			if s := f.summary(l); ctx.Err() != nil || filter.matches(&s) && !yield(s) {

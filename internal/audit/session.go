@@ -52,6 +52,8 @@ type Summary struct {
 	Rules []string `json:"rules"`
 	// Problem says what part of the evidence could not be read.
 	Problem string `json:"problem,omitzero"`
+	// Elsewhere is set while its evidence is only on another replica. It then has no steps and no counts.
+	Elsewhere bool `json:"elsewhere,omitzero"`
 	// Matches holds the first values that a search found, as "name: value".
 	Matches []string `json:"matches,omitzero"`
 

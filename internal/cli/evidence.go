@@ -94,7 +94,7 @@ func openEvidence(settings *config.Settings, bus *events.Bus, logger *slog.Logge
 	} else if made != "" {
 		logger.Info("made a signing key; back it up", "file", made)
 	}
-	store, err := evidence.Open(settings.ArtifactDir, evidence.Options{Debug: settings.Debug, Key: key, Announce: bus.Publish})
+	store, err := evidence.Open(settings.ArtifactDir, evidence.Options{Debug: settings.Debug, Key: key, Replica: isReplica(settings), Announce: bus.Publish})
 	if err != nil {
 		return nil, fmt.Errorf("STATELOCK_ARTIFACT_DIR: %w", err)
 	}

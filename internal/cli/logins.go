@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -12,6 +13,7 @@ import (
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/logins"
 	"github.com/statelock/statelock/internal/server"
+	"github.com/statelock/statelock/internal/store"
 )
 
 type savedSessionsCommand struct {
@@ -69,9 +71,26 @@ func (c deleteSavedCommand) Run(parent *savedSessionsCommand) error {
 }
 
 // openLogins returns nil when saved sessions are off.
-func openLogins(settings *config.Settings) (*logins.Vault, error) {
+func openLogins(settings *config.Settings, state *store.Store) (*logins.Vault, error) {
 	if settings.SavedSessionsKeyFile == "" {
 		return nil, nil
+	}
+	storage, err := loginStorage(settings, state)
+	if err != nil {
+		return nil, err
+	}
+	key, err := logins.ReadKey(settings.SavedSessionsKeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("STATELOCK_SAVED_SESSIONS_KEY_FILE: %w", err)
+	}
+	return logins.NewVault(storage, key), nil
+}
+
+func loginStorage(settings *config.Settings, state *store.Store) (logins.Storage, error) {
+	if settings.DatabaseURL != "" && settings.SavedSessionsDir != "" {
+		return nil, errors.New("with STATELOCK_DATABASE_URL, saved sessions are kept in the database; unset STATELOCK_SAVED_SESSIONS_DIR")
+	} else if settings.DatabaseURL != "" {
+		return logins.Database{Store: state}, nil
 	}
 	folder, err := filepath.Abs(cmp.Or(settings.SavedSessionsDir, filepath.Join(settings.ArtifactDir, "saved-sessions")))
 	if err == nil {
@@ -83,9 +102,5 @@ func openLogins(settings *config.Settings) (*logins.Vault, error) {
 	if path, _ := filepath.Abs(settings.SavedSessionsKeyFile); strings.HasPrefix(path, folder+string(filepath.Separator)) {
 		return nil, fmt.Errorf("STATELOCK_SAVED_SESSIONS_KEY_FILE must be outside %s, or a copy of that folder would hold its own key", folder)
 	}
-	key, err := logins.ReadKey(settings.SavedSessionsKeyFile)
-	if err != nil {
-		return nil, fmt.Errorf("STATELOCK_SAVED_SESSIONS_KEY_FILE: %w", err)
-	}
-	return logins.NewVault(logins.Folder(folder), key), nil
+	return logins.Folder(folder), nil
 }

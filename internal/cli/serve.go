@@ -125,9 +125,6 @@ func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.K
 	if opts.Secrets, err = loadSecrets(settings); err != nil {
 		return opts, nil, err
 	}
-	if opts.Logins, err = openLogins(settings); err != nil {
-		return opts, nil, err
-	}
 	if settings.ChromiumPath, err = chromium.Find(settings.ChromiumPath); err != nil {
 		return opts, nil, err
 	}
@@ -143,6 +140,12 @@ func serverOptions(settings *config.Settings, policies *policy.Set, keys *auth.K
 		return opts, nil, err
 	}
 	if opts.Store, err = openStore(settings); err != nil {
+		return opts, nil, err
+	}
+	if opts.Logins, err = openLogins(settings, opts.Store); err != nil {
+		return opts, nil, err
+	}
+	if opts.Cluster, err = openCluster(opts); err != nil {
 		return opts, nil, err
 	}
 	opts.Reviews = review.NewDesk(opts.Store, settings, opts.Logger)

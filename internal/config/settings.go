@@ -43,10 +43,10 @@ type Settings struct {
 
 	SecretsFile           string `env:"SECRETS_FILE" doc:"The file of secrets that agents type as placeholders. A missing value stops the start."`
 	SavedSessionsKeyFile  string `env:"SAVED_SESSIONS_KEY_FILE" doc:"The key that encrypts saved sessions, which are off without it. It is made if missing, and must be outside their folder."`
-	SavedSessionsDir      string `env:"SAVED_SESSIONS_DIR" doc:"The folder of saved sessions. By default it is saved-sessions in the evidence folder."`
+	SavedSessionsDir      string `env:"SAVED_SESSIONS_DIR" doc:"The folder of saved sessions. By default it is saved-sessions in the evidence folder. It cannot be set with a database URL."`
 	MaxConcurrentRequests int    `env:"MAX_CONCURRENT_REQUESTS" envDefault:"4" doc:"How many Statelock.fetch requests one session may have running. A further one is declined."`
 
-	DatabaseURL       string        `env:"DATABASE_URL" doc:"Where reviews, limits and session URLs are kept: postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH. By default state/statelock.db in the evidence folder."`
+	DatabaseURL       string        `env:"DATABASE_URL" doc:"Where reviews, limits, session URLs and, if it is set, saved sessions are kept: postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH. By default state/statelock.db in the evidence folder."`
 	ReviewTimeout     time.Duration `env:"REVIEW_TIMEOUT" envDefault:"300" doc:"Seconds that an action waits for reviewers before it is blocked."`
 	ReviewHistorySize int           `env:"REVIEW_HISTORY_SIZE" envDefault:"1000" doc:"How many decided reviews of each tenant the review API keeps. The evidence keeps all."`
 

@@ -18,7 +18,7 @@ func SessionOrigin(keyName, sessionID string) string { return keyName + "/sessio
 // name: a crash leaves no half-made session. It fails with fs.ErrExist if the
 // name is taken.
 func (s *Store) claim(id Identity, policies []policy.File) (*signed.Log, error) {
-	dir, err := s.scratch()
+	dir, err := s.Scratch()
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ func (s *Store) holds(e signed.Entry) bool {
 
 // discard moves a session out of sight first, so that nobody sees half of it.
 func (s *Store) discard(id string) error {
-	dir, err := s.scratch()
+	dir, err := s.Scratch()
 	if err != nil {
 		return err
 	}

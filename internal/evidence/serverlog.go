@@ -3,10 +3,12 @@ package evidence
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,8 +37,26 @@ func ServerOrigin(keyName string, n int) string {
 	return keyName + "/" + strconv.Itoa(n)
 }
 
+// logNumbers yields the numbers of the logs that this server may take, in the order to try them.
+// A replica cannot see which are taken in other folders, so it gives a new log a random one.
+func (s *Store) logNumbers(yield func(int) bool) {
+	n := 1
+	if s.opts.Replica {
+		names, _ := ServerNames(signed.Dir(s.dir)) // Making a log reports a bad folder.
+		for _, name := range names {
+			if own, err := strconv.Atoi(strings.TrimPrefix(name, s.opts.Key.ID()+"-")); err == nil && !yield(own) {
+				return
+			}
+		}
+		n = 1e14 + rand.IntN(8e14)
+	}
+	for yield(n) {
+		n++
+	}
+}
+
 func (s *Store) openServerLog() error {
-	for n := 1; ; n++ {
+	for n := range s.logNumbers {
 		name := fmt.Sprintf("%s-%d", s.opts.Key.ID(), n)
 		l := &serverLog{name: name, dir: filepath.Join(s.dir, ServersDir, name), open: map[string]bool{}, changed: make(chan struct{})}
 		s.server = l
@@ -63,8 +83,9 @@ func (s *Store) openServerLog() error {
 		if err != nil {
 			return errors.Join(writeError(err), l.log.Close())
 		}
-		return nil
+		break
 	}
+	return nil
 }
 
 func (s *Store) createServerLog(origin string) error {
@@ -85,7 +106,7 @@ func (s *Store) createServerLog(origin string) error {
 			}
 		}
 	}
-	dir, err := s.scratch()
+	dir, err := s.Scratch()
 	if err != nil {
 		return err
 	}

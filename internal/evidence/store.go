@@ -32,6 +32,8 @@ type Options struct {
 	Debug bool
 	// Key signs the evidence. Nil stands for a new key that is kept nowhere.
 	Key *signed.Key
+	// Replica is set when servers with other folders may share the key, a sink and witnesses.
+	Replica bool
 	// Announce, if set, is given the JSON of each record and request once it is in its file. It must not wait.
 	Announce func(event string, who Identity, data any)
 }
@@ -90,7 +92,8 @@ func (s *Store) sessionDir(id string) string { return filepath.Join(s.dir, Sessi
 // scratchDir holds folders on their way in or out. It is emptied at start-up.
 func (s *Store) scratchDir() string { return filepath.Join(s.dir, ".scratch", s.server.name) }
 
-func (s *Store) scratch() (string, error) {
+// Scratch makes a folder that lasts no longer than until the next start.
+func (s *Store) Scratch() (string, error) {
 	if err := os.MkdirAll(s.scratchDir(), dirMode); err != nil {
 		return "", err
 	}

@@ -32,6 +32,12 @@ type Storage interface {
 	List(ctx context.Context, owner Owner) ([]string, error)
 }
 
+// A sharedStorage also knows of the saves that other servers have under way.
+type sharedStorage interface {
+	announceSave(owner Owner) (done func())
+	awaitSaves(ctx context.Context, owner Owner)
+}
+
 var (
 	// ErrName says what a name must be like.
 	ErrName = errors.New("a saved session's name has 1 to 80 letters, digits and characters among . _ -")
@@ -97,6 +103,9 @@ func (v *Vault) awaitSaves(ctx context.Context, owner Owner) {
 		case <-ctx.Done():
 		}
 	}
+	if shared, ok := v.storage.(sharedStorage); ok {
+		shared.awaitSaves(ctx, owner)
+	}
 }
 
 // A Login is one session's use of a saved session, which need not exist yet.
@@ -137,9 +146,14 @@ func (l *Login) Load(ctx context.Context) (State, error) {
 func (l *Login) Ending() (done func()) {
 	v, saved := l.vault, make(chan struct{})
 	v.mu.Lock()
-	defer v.mu.Unlock()
 	v.ending[saved] = l.owner
+	v.mu.Unlock()
+	announced := func() {}
+	if shared, ok := v.storage.(sharedStorage); ok {
+		announced = shared.announceSave(l.owner)
+	}
 	return func() {
+		announced()
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		delete(v.ending, saved)

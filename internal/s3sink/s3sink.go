@@ -1,4 +1,4 @@
-// Package s3sink copies evidence to an S3 bucket, under Object Lock retention.
+// Package s3sink copies evidence to an S3 bucket, under Object Lock retention, and reads it back.
 package s3sink
 
 import (
@@ -22,7 +22,7 @@ import (
 // putTimeout ends an upload that hangs, so that it is tried again.
 const putTimeout = 10 * time.Minute
 
-// A Sink is an evidence.Sink.
+// A Sink is an evidence.Sink and an audit.Bucket.
 type Sink struct {
 	client         *minio.Client
 	bucket, prefix string

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -29,14 +30,14 @@ const (
 // An auditAPI shows auditors their tenant's evidence. docs/audit.md describes it.
 type auditAPI struct {
 	*Server
-	folder *audit.Folder
+	cluster *audit.Cluster
 }
 
 // A badQuery is the caller's fault.
 type badQuery struct{ error }
 
 func (s *Server) routeAudit(route func(method, path string, handler http.HandlerFunc)) {
-	api := auditAPI{s, audit.NewFolder(s.opts.Evidence.Dir())}
+	api := auditAPI{s, cmp.Or(s.opts.Cluster, audit.Alone(s.opts.Evidence.Dir()))}
 	for pattern, handler := range map[string]func(http.ResponseWriter, *http.Request, string) error{
 		"/audit/sessions":                      api.list,
 		"/audit/sessions.csv":                  api.csv,
@@ -68,7 +69,7 @@ func (a auditAPI) fail(w http.ResponseWriter, r *http.Request, err error) {
 		refuse(w, http.StatusUnprocessableEntity, err.Error())
 	case errors.Is(err, audit.ErrNotFound), errors.Is(err, fs.ErrNotExist):
 		refuse(w, http.StatusNotFound, "Not Found")
-	case errors.Is(err, audit.ErrNotEnded):
+	case errors.Is(err, audit.ErrNotEnded), errors.Is(err, audit.ErrElsewhere):
 		refuse(w, http.StatusConflict, err.Error())
 	default:
 		a.log.Error("cannot read evidence", "route", r.Pattern, "error", err)
@@ -113,7 +114,7 @@ func (a auditAPI) chosen(r *http.Request, tenant string) (iter.Seq[audit.Summary
 	if err != nil {
 		return nil, badQuery{err}
 	}
-	return a.folder.Sessions(r.Context(), filter)
+	return a.cluster.Sessions(r.Context(), filter)
 }
 
 func (a auditAPI) list(w http.ResponseWriter, r *http.Request, tenant string) error {
@@ -144,7 +145,7 @@ func (a auditAPI) csv(w http.ResponseWriter, r *http.Request, tenant string) err
 	}
 	name := path.Base(r.URL.Path)
 	if attach(w, "text/csv; charset=utf-8", name); name == "steps.csv" {
-		return a.folder.WriteStepsCSV(w, sessions)
+		return a.cluster.WriteStepsCSV(r.Context(), w, sessions)
 	}
 	return audit.WriteSessionsCSV(w, sessions)
 }
@@ -154,7 +155,7 @@ func (a auditAPI) session(w http.ResponseWriter, r *http.Request, tenant string)
 	if err != nil {
 		return err
 	}
-	session, err := a.folder.Session(tenant, r.PathValue("id"))
+	session, err := a.cluster.Session(r.Context(), tenant, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -163,7 +164,11 @@ func (a auditAPI) session(w http.ResponseWriter, r *http.Request, tenant string)
 }
 
 func (a auditAPI) verification(w http.ResponseWriter, r *http.Request, tenant string) error {
-	report, err := a.folder.Verify(tenant, r.PathValue("id"))
+	folder, err := a.cluster.Holding(r.Context(), tenant, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	report, err := folder.Verify(tenant, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -181,7 +186,11 @@ func (a auditAPI) sharesPolicies(tenant string) bool {
 }
 
 func (a auditAPI) bundle(w http.ResponseWriter, r *http.Request, tenant string) error {
-	bundle, _, err := a.folder.Bundle(tenant, r.PathValue("id"))
+	folder, err := a.cluster.Holding(r.Context(), tenant, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	bundle, _, err := folder.Bundle(tenant, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -192,7 +201,11 @@ func (a auditAPI) bundle(w http.ResponseWriter, r *http.Request, tenant string) 
 
 func (a auditAPI) file(w http.ResponseWriter, r *http.Request, tenant string) error {
 	name := r.PathValue("name")
-	file, err := a.folder.Open(tenant, r.PathValue("id"), name)
+	folder, err := a.cluster.Holding(r.Context(), tenant, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	file, err := folder.Open(tenant, r.PathValue("id"), name)
 	if err != nil {
 		return err
 	}

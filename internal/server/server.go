@@ -14,6 +14,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/statelock/statelock/internal/audit"
 	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
@@ -34,6 +35,7 @@ type Options struct {
 	Secrets  *secrets.Set  // Nil without a secrets file.
 	Logins   *logins.Vault // Nil when saved sessions are off.
 	Evidence *evidence.Store
+	Cluster  *audit.Cluster // Nil for a server that is alone.
 	Store    *store.Store
 	Reviews  *review.Desk
 	Logger   *slog.Logger

@@ -1,5 +1,5 @@
 // Package store keeps the state that outlives a connection: session URLs, the index of
-// sessions, violations, reviews, and what limit and unique rules have let through.
+// sessions, violations, reviews, saved logins, and what limit and unique rules have let through.
 //
 // One set of SQL statements serves an embedded SQLite file and Postgres. A method that
 // returns nil has committed, durably. Any number of processes may share a database.

@@ -162,7 +162,7 @@ function row(session, place) {
     h("td", {}, h("a", { href }, time(session.started_at))),
     h("td", {}, untrusted(session.agent_id)),
     h("td", {}, h("div", { class: "row" }, stateBadge(session.outcome), flags(session))),
-    h("td", {}, session.step_count),
+    h("td", {}, session.elsewhere ? "" : session.step_count),
     h(
       "td",
       {},

@@ -24,12 +24,13 @@ const STATES = {
 export const stateBadge = (state) => badge(...(STATES[state] ?? [state]));
 
 /** @param {Summary} session */
-export function flags({ outcome, blocked, unconfirmed, shadow, reviewed, problem }) {
+export function flags({ outcome, blocked, unconfirmed, shadow, reviewed, problem, elsewhere }) {
   return [
     blocked > 0 && outcome !== "blocked" && badge(`${blocked} blocked`, "bad"),
     unconfirmed > 0 && badge(`${unconfirmed} unconfirmed`, "warn"),
     shadow > 0 && badge(`${shadow} would be blocked`, "warn"),
     reviewed > 0 && badge(`${reviewed} reviewed`, "info"),
+    Boolean(elsewhere) && badge("On another replica", "info"),
     Boolean(problem) && badge("Partly unreadable", "bad"),
   ];
 }

@@ -9,6 +9,8 @@ import { requestTable, stepView } from "./step.js";
 
 /** How many of a running session's last steps are read again, as they may still gain a picture or a request. */
 const UNSETTLED = 10;
+const ELSEWHERE =
+  "This session's evidence is on another replica. It shows here once the session has ended and is in the S3 bucket.";
 
 /**
  * @param {HTMLElement} main
@@ -105,6 +107,12 @@ export function showSession(main, api, state) {
       h("summary", {}, "Requests that no step caused, such as page loads"),
       requestTable(requests, more_requests),
     ]);
+    if (session.elsewhere) {
+      bundle.disabled = true;
+      draw(detail, "elsewhere", () => h("p", { class: "empty" }, "Its steps are not here yet."));
+      draw(verification, "elsewhere", () => ELSEWHERE);
+      return;
+    }
     const live = session.outcome === "running";
     const notable = steps.findIndex((step) => ["blocked", "failed", "unknown"].includes(step.result));
     const fallback = live || outcome === "running" ? steps.length - 1 : Math.max(notable, 0);

@@ -13,6 +13,7 @@ export interface Summary {
   reviewed: number;
   rules: string[];
   problem?: string;
+  elsewhere?: boolean;
   matches?: string[];
 }
 
