@@ -172,6 +172,12 @@ need_dokuwiki() { [ -d /usr/share/dokuwiki ] || install_package DokuWiki "dokuwi
 # Only on Linux does Chromium take a private CA from an NSS database.
 need_certutil() { have certutil || [ "$(uname -s)" = Darwin ] || install_package certutil libnss3-tools nss; }
 
+# Debian keeps it in /usr/sbin.
+need_haproxy() {
+  export PATH=$PATH:/usr/sbin
+  have haproxy || install_package HAProxy haproxy haproxy
+}
+
 need_ps() { have ps || install_package ps procps procps; }
 
 need_python() { need_venv venv scripts/requirements.txt; }
