@@ -91,7 +91,8 @@ export function showSession(main, api, state) {
     let offset = Math.max(steps.length - UNSETTLED, 0);
     do {
       session = await api.get(`${path}?offset=${offset}`);
-      if (stopped) return;
+      // A load balancer may take turns between the session's own replica and others.
+      if (stopped || (session.elsewhere && steps.length)) return;
       for (const step of session.steps) {
         const index = offset++;
         steps[index] = step;
