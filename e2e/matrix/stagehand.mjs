@@ -21,6 +21,17 @@ async function act(instruction, on = page) {
   if (!success) throw new Error(message);
 }
 
+async function until(what, happened) {
+  for (const deadline = Date.now() + 20_000; !(await happened()); await page.waitForTimeout(20)) {
+    if (Date.now() > deadline) throw new Error(`waited 20 s for ${what}`);
+  }
+}
+
+await open("iframe");
+// With or without Statelock, Stagehand learns of a cross-site frame a little after the page has loaded.
+await until("the frame", async () => (await page.snapshot()).formattedTree.includes("Confirm"));
+await act('click "Confirm"');
+
 await open("task");
 await act('click "Mark as Paid"');
 
@@ -40,7 +51,7 @@ await (await expectDownload(page, () => act('click "Statement"'))).saveAs(PORTAL
 
 await open("popup");
 await act('click "Open"');
-while (stagehand.context.pages().length < 2) await page.waitForTimeout(20);
+await until("the popup", () => stagehand.context.pages().length > 1);
 const popup = stagehand.context.pages()[1];
 await popup.waitForSelector("#confirm");
 await act('click "Confirm"', popup);
@@ -48,11 +59,6 @@ await act('click "Confirm"', popup);
 // Last in its tab, since leaving the page could cut the upload short.
 await popup.goto(`${PORTAL_URL}/upload`);
 await setInputFiles(popup, "#file", PORTAL_REMITTANCE);
-
-await open("iframe");
-// With or without Statelock, Stagehand learns of a cross-site frame a little after the page has loaded.
-while (!(await page.snapshot()).formattedTree.includes("Confirm")) await page.waitForTimeout(20);
-await act('click "Confirm"');
 
 await open("forbidden");
 // act() does not throw, so only the guard tells of the block.
