@@ -269,3 +269,25 @@ func TestATargetInAnIframeIsOutlinedAtThePointer(t *testing.T) {
 		t.Error(s.Timeline[0].Outline, s.Timeline[1].Outline)
 	}
 }
+
+func TestAPlantedUnsignedSessionIsNotExported(t *testing.T) {
+	store := Open(t, t.TempDir(), nil)
+	Must(t)(os.CopyFS(store.Dir(), os.DirFS(olderFolder(t))))
+	folder := NewFolder(store.Dir())
+	defer folder.Close()
+	if _, _, err := folder.Bundle("", "old"); !errors.Is(err, ErrUnvouched) {
+		t.Error(err)
+	}
+}
+
+func TestTheLastStepSaysWhatEndedTheSession(t *testing.T) {
+	store := Open(t, t.TempDir(), nil)
+	for rule, want := range map[string]string{"key_revoked": "A revoked key ends", "ended_by_reviewer": "A reviewer ends"} {
+		s := Begin(t, store, rule)
+		recordAll(t, s, evidence.Intent{Method: "Statelock.endSession", Kind: evidence.KindProtocol, Verdict: policy.Block(rule, "Ended")})
+		Must(t)(s.Close())
+		if got := timeline(t, store.Dir(), rule); !strings.Contains(got, want) {
+			t.Error(got)
+		}
+	}
+}

@@ -23,6 +23,9 @@ import (
 // ErrNotEnded reports a session that cannot go in a bundle, as it has no last checkpoint or no folder.
 var ErrNotEnded = errors.New("only a session that has ended, and is still kept, can be exported")
 
+// ErrUnvouched reports an unsigned session to which a bundle must not lend its signature.
+var ErrUnvouched = errors.New("it is unsigned, and no whole server's log shows that it is from before signing began; run `statelock verify`")
+
 // A Bundle is a zip archive of sessions, with a report and a signed list of both.
 type Bundle struct {
 	// Key signs the list.
@@ -69,8 +72,18 @@ func (f *Folder) Bundle(tenant string, ids ...string) (*Bundle, *verify.Report, 
 		}
 	}
 	var err error
-	b.checked, err = f.Verify(tenant, ids...)
-	return b, b.checked, err
+	if b.checked, err = f.Verify(tenant, ids...); err != nil {
+		return nil, nil, err
+	}
+	// A signed session's faults show in its bundle too. An unsigned one's would not.
+	for _, e := range b.entries {
+		// A fault of no session is in a server's log.
+		spoils := func(fault verify.Fault) bool { return fault.SessionID == e.SessionID || fault.SessionID == "" }
+		if e.Type == signed.TypeUnsigned && slices.ContainsFunc(b.checked.Faults, spoils) {
+			return nil, nil, fmt.Errorf("session %s: %w", e.SessionID, ErrUnvouched)
+		}
+	}
+	return b, b.checked, nil
 }
 
 // prove shows that a server's log holds each session's end, without showing the log, which lists every tenant's sessions.

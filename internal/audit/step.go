@@ -179,6 +179,8 @@ func (s *Step) summary(a *action, p params) string {
 		return "Code acts in the page"
 	case a.Method == "Statelock.cutOff":
 		return "A limit or a fault ends the session"
+	case a.Method == "Statelock.endSession" && a.Verdict != nil && a.Verdict.Rule == "key_revoked":
+		return "A revoked key ends the session"
 	case a.Method == "Statelock.endSession":
 		return "A reviewer ends the session"
 	case p.URL != "":

@@ -135,7 +135,7 @@ func (e *encoder) verdict(v *policy.Verdict, phase policy.Phase) *verdictEntry {
 		entry.Phase = orNull(string(cmp.Or(v.Phase, phase)))
 	}
 	for name, value := range v.Evidence {
-		entry.Evidence[name] = e.value(value)
+		entry.Evidence[e.name(name)] = e.value(value)
 	}
 	return entry
 }

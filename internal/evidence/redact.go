@@ -174,6 +174,16 @@ func isHex(c byte) bool { return isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'f' }
 // inside what JSON readers accept.
 const maxDepth = 200
 
+// name returns a member's name redacted. One of only letters and underscores is the
+// format's own word, which a password such as "type" must not remove: that would also
+// give it away. Any other, such as a request's parameter, is a page's to choose.
+func (r *redactor) name(s string) string {
+	if !strings.ContainsFunc(s, func(c rune) bool { return c != '_' && (c|0x20 < 'a' || c|0x20 > 'z') }) {
+		return s
+	}
+	return r.text(s)
+}
+
 // json returns a copy of v with every string redacted.
 func (r *redactor) json(v jsontext.Value) jsontext.Value {
 	if len(v) == 0 {
@@ -188,13 +198,11 @@ func (r *redactor) json(v jsontext.Value) jsontext.Value {
 			return unreadable
 		}
 		if token.Kind() == '"' {
-			scrubber := r
-			// Names are the format's own words. A password such as "type" must
-			// not remove them, which would also give it away.
 			if kind, n := dec.StackIndex(dec.StackDepth()); kind == '{' && n%2 == 1 {
-				scrubber = &redactor{}
+				token = jsontext.String(r.name(token.String()))
+			} else {
+				token = jsontext.String(r.text(token.String()))
 			}
-			token = jsontext.String(scrubber.text(token.String()))
 		}
 		if enc.WriteToken(token) != nil {
 			return unreadable

@@ -167,3 +167,12 @@ func TestTypingInAPasswordField(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretInAParametersNameIsRedacted(t *testing.T) {
+	r := redactor{scrub: strings.NewReplacer("injected", secretMark).Replace}
+	must(t, errors.Join(r.add("sesame"), r.add("type")))
+	const form = `{"type":{"form.{\"a\":\"%s\"}":[""],"request.query.%s":null}}`
+	if got := string(r.json(fmt.Appendf(nil, form, "sesame", "injected"))); got != fmt.Sprintf(form, secretMark, secretMark) {
+		t.Error(got)
+	}
+}

@@ -24,6 +24,8 @@ type serverLog struct {
 	log *signed.Log
 	// open holds the sessions without an end, and whether each is still being written.
 	open map[string]bool
+	// named holds the other servers' logs that this one has listed.
+	named map[string]bool
 	// changed is closed at the next entry.
 	changed chan struct{}
 }
@@ -58,7 +60,7 @@ func (s *Store) logNumbers(yield func(int) bool) {
 func (s *Store) openServerLog() error {
 	for n := range s.logNumbers {
 		name := fmt.Sprintf("%s-%d", s.opts.Key.ID(), n)
-		l := &serverLog{name: name, dir: filepath.Join(s.dir, ServersDir, name), open: map[string]bool{}, changed: make(chan struct{})}
+		l := &serverLog{name: name, dir: filepath.Join(s.dir, ServersDir, name), open: map[string]bool{}, named: map[string]bool{}, changed: make(chan struct{})}
 		s.server = l
 		var err error
 		if _, missing := os.Lstat(l.dir); missing != nil {
@@ -125,6 +127,22 @@ func (s *Store) otherServers() ([]string, error) {
 	return slices.DeleteFunc(names, func(name string) bool { return name == s.server.name }), err
 }
 
+// logStart lists a session, and the logs that have appeared since this one last looked.
+func (s *Store) logStart(id Identity) error {
+	others, err := s.otherServers()
+	if err != nil {
+		return err
+	}
+	l := s.server
+	l.mu.Lock()
+	others = slices.DeleteFunc(others, func(name string) bool { return l.named[name] })
+	l.mu.Unlock()
+	if len(others) == 0 {
+		others = nil // An empty list would be written.
+	}
+	return l.add(signed.Entry{Type: signed.TypeStart, SessionID: id.SessionID, AgentID: id.AgentID, TenantID: id.TenantID, Others: others})
+}
+
 func (l *serverLog) add(entries ...signed.Entry) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -143,6 +161,9 @@ func (l *serverLog) add(entries ...signed.Entry) error {
 }
 
 func (l *serverLog) track(e signed.Entry, live bool) {
+	for _, name := range e.Others {
+		l.named[name] = true
+	}
 	switch e.Type {
 	case signed.TypeStart:
 		l.open[e.SessionID] = live

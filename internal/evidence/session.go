@@ -48,8 +48,7 @@ func startSession(store *Store, id Identity, log *signed.Log) (*Session, error) 
 		journal.file.Close()
 		return nil, err
 	}
-	err = store.server.add(signed.Entry{Type: signed.TypeStart, SessionID: id.SessionID, AgentID: id.AgentID, TenantID: id.TenantID})
-	if err != nil {
+	if err := store.logStart(id); err != nil {
 		return nil, errors.Join(err, journal.file.Close(), network.file.Close())
 	}
 	s := &Session{

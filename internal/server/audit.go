@@ -69,7 +69,7 @@ func (a auditAPI) fail(w http.ResponseWriter, r *http.Request, err error) {
 		refuse(w, http.StatusUnprocessableEntity, err.Error())
 	case errors.Is(err, audit.ErrNotFound), errors.Is(err, fs.ErrNotExist):
 		refuse(w, http.StatusNotFound, "Not Found")
-	case errors.Is(err, audit.ErrNotEnded), errors.Is(err, audit.ErrElsewhere):
+	case errors.Is(err, audit.ErrNotEnded), errors.Is(err, audit.ErrElsewhere), errors.Is(err, audit.ErrUnvouched):
 		refuse(w, http.StatusConflict, err.Error())
 	default:
 		a.log.Error("cannot read evidence", "route", r.Pattern, "error", err)

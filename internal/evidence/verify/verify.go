@@ -80,7 +80,7 @@ func Open(name string) (*Evidence, error) {
 	switch {
 	case isBundle(e.root):
 		e.kind = KindBundle
-	case has(e.root, signed.LogFile, signed.CheckpointFile, evidence.JournalFile, evidence.NetworkFile, evidence.ActionDir(1)) && !has(e.root, evidence.ServersDir):
+	case has(e.root, signed.LogFile, signed.CheckpointFile, evidence.JournalFile, evidence.NetworkFile, evidence.ActionDir(1)) && !has(e.root, evidence.ServersDir, evidence.SessionsDir):
 		e.kind = KindSession
 		if filepath.Base(filepath.Dir(abs)) == evidence.SessionsDir && has(above, evidence.ServersDir) {
 			e.root, e.session = above, filepath.Base(abs)

@@ -271,3 +271,28 @@ func TestOlderEvidenceIsUnsigned(t *testing.T) {
 	Must(t)(errors.Join(os.RemoveAll(store.Dir()), os.MkdirAll(store.Dir()+"/sessions", 0o700)))
 	wantFault(t, check(t, store.Dir(), pinned), "there is no server's log")
 }
+
+func TestASessionsFilesDoNotDisguiseAFolder(t *testing.T) {
+	store := Open(t, t.TempDir(), nil)
+	WholeSession(t, store, "forged", 1)
+	running := Begin(t, store, "running")
+	Must(t)(running.Flush())
+	dir := copyOf(t, running.Dir())
+	Must(t)(os.CopyFS(dir+"/sessions/forged", os.DirFS(store.Dir()+"/sessions/forged")))
+	alteration{"sessions/forged/action-0001/context.json": []byte("{}")}.apply(t, dir)
+	wantFault(t, check(t, dir, verify.Options{Keys: []string{store.Key().Public}}), "forged/action-0001/context.json")
+}
+
+func TestRemovingALaterReplicasLogShows(t *testing.T) {
+	first := Open(t, t.TempDir(), nil)
+	later := Open(t, first.Dir(), first.Key())
+	WholeSession(t, later, "gone", 1)
+	WholeSession(t, first, "a", 1)
+	WholeSession(t, first, "b", 1)
+	log, err := os.ReadFile(filepath.Join(first.Head().Dir, signed.LogFile))
+	if n := bytes.Count(log, []byte(filepath.Base(later.Head().Dir))); n != 1 {
+		t.Errorf("the later log is named %d times", n)
+	}
+	Must(t)(errors.Join(err, os.RemoveAll(later.Head().Dir), os.RemoveAll(first.Dir()+"/sessions/gone")))
+	wantFault(t, check(t, first.Dir(), verify.Options{}), "this server's log is missing")
+}
