@@ -151,6 +151,19 @@ def test_an_approval_holds_only_for_what_the_reviewer_saw(begin, site):
     assert len(site.received("/hit/pay")) == 2
 
 
+def test_agent_code_cannot_change_a_value_as_the_approved_press_takes_the_focus(begin, site):
+    _, reviewer, agent = begin(REFUSING, PAGE + "<input id=note>")
+    agent.run("note.focus(); note.addEventListener('blur', () => { payee.value = 'theirs' })")
+    click = agent.click()
+    reviewer.decide("approve")
+    agent.done(click[:1])
+    assert agent.run("payee.value") == "theirs"
+    # The release is no longer what was approved.
+    reviewer.decide("deny")
+    assert "Denied by reviewer" in agent.error(click[1:]).message
+    assert site.received("/hit/pay") == []
+
+
 def test_a_denial_ends_the_session_and_an_agent_that_leaves_cancels(begin, site, connect_cdp):
     server, reviewer, agent = begin(LARGE)
     click = agent.click()

@@ -136,6 +136,10 @@ func (in *Input) ask(call Call, fields []string) Answer {
 		offered.page, p.read = &page{doc: p.doc, url: p.url}, true
 		facts.URL, facts.Title = p.doc.URL, p.doc.Title
 	}
+	if in.request != nil {
+		offered.request = new(*in.request)
+		offered.request.read = map[string]any{}
+	}
 	for _, name := range fields {
 		if v := offered.lookUp(name); v.Found {
 			facts.Fields[name] = v.Text

@@ -1,9 +1,11 @@
 package policy_test
 
 import (
+	"context"
 	"maps"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/statelock/statelock/internal/policy"
 )
@@ -77,6 +79,37 @@ func TestAServiceGetsOnlyTheListedFields(t *testing.T) {
 	}
 	v, _ = a.With(service).Request(formPost("id=7&id=8"), &seen, nil, policy.Usage{})
 	expect(t, "given twice", v, "required fields were missing")
+}
+
+type extension struct {
+	Field string `yaml:"field"`
+}
+
+func (e *extension) Options() any { return e }
+
+func (*extension) Prepare(*policy.Setup) time.Duration { return time.Second }
+
+func (*extension) Ask(context.Context, *policy.Call, policy.Actor) (policy.Answer, error) {
+	return policy.Answer{}, nil
+}
+
+func TestACustomRuleGetsNoCredentialUnaskedAndOnlyWhatItReadsIsRecorded(t *testing.T) {
+	if err := policy.Register("own", func() policy.Extension { return new(extension) }); err != nil {
+		t.Fatal(err)
+	}
+	defer policy.Unregister("own")
+	a := agent(t, `pre_conditions: [{trigger: {request: {method: POST}}, own: {field: request.form.token_count}}]`)
+	rule := &scripted{answer: policy.Answer{Passed: true, Read: []string{"request.form.id"}}}
+	v, _ := a.With(rule).Request(formPost("id=7&note=n&password=x&token_count=3"), nil, nil, policy.Usage{})
+	if got := rule.calls[0].Facts.Fields; !maps.Equal(got, map[string]string{"request.form.id": "7", "request.form.note": "n", "request.form.token_count": "3"}) {
+		t.Errorf("offered: %v", got)
+	}
+	if !maps.Equal(v.Parameters, map[string]any{"request.form.id": "7"}) {
+		t.Errorf("recorded: %v", v.Parameters)
+	}
+	rule.answer.Read = []string{"request.form.password"}
+	v, _ = a.With(rule).Request(formPost("password=x"), nil, nil, policy.Usage{})
+	expect(t, "a rule that wants what was withheld", v, "named like a credential")
 }
 
 func TestFaultsInRulesThatCallOut(t *testing.T) {

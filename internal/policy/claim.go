@@ -33,10 +33,10 @@ func (c Claim) ID() string {
 	return fmt.Sprintf("%q %q %q %v %v %v", c.Rule, c.Control, c.Key, c.Amount, c.Max, c.Per)
 }
 
-// WaivedBy reports whether one of the objections is the refusal of this claim.
-func (c Claim) WaivedBy(approved []Objection) bool {
+// WaivedBy reports whether one of the objections is the refusal of this claim, at this total or more.
+func (c Claim) WaivedBy(approved []Objection, total *apd.Decimal) bool {
 	return slices.ContainsFunc(approved, func(o Objection) bool {
-		return o.claim == c.ID() && o.condition == c.condition
+		return o.claim == c.ID() && o.condition == c.condition && o.reaches(total)
 	})
 }
 
@@ -69,7 +69,7 @@ func (v Verdict) Refusing(c Claim, total *apd.Decimal) Verdict {
 	}
 	return v.objecting(Objection{
 		PolicyID: block.PolicyID, Rule: block.Rule, Reason: block.Reason, Evidence: block.Evidence,
-		Comparison: comparison, Approvals: c.condition.approvals, condition: c.condition, claim: c.ID(),
+		Comparison: comparison, Approvals: c.condition.approvals, condition: c.condition, claim: c.ID(), total: total,
 	})
 }
 

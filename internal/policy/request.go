@@ -176,6 +176,11 @@ func (a *Agent) Request(req Request, locked *Observation, mem Memory, used Usage
 			return v, used
 		}
 	}
+	for i, o := range s.objections {
+		if l, ok := o.condition.rule.(*limit); ok && l.Sum != "" {
+			s.objections[i].total = r.usage.totals[l]
+		}
+	}
 	v := s.conclude(Verdict{Allowed: true, Reason: "No policy rule blocked this request.", Usage: r.usage}, true)
 	if !v.Allowed {
 		return v, used

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cockroachdb/apd/v3"
+
 	"github.com/statelock/statelock/internal/yamlfile"
 )
 
@@ -22,6 +24,19 @@ type Objection struct {
 	condition *condition
 	// claim identifies the claim that the store refused, if that is the objection.
 	claim string
+	// total is what the reviewer is told that a limit would come to, or nil.
+	total *apd.Decimal
+}
+
+// ClaimID returns the ID of the claim whose refusal this is, or "".
+func (o Objection) ClaimID() string { return o.claim }
+
+// reaches reports whether approving o approves a limit's total.
+func (o Objection) reaches(total *apd.Decimal) bool {
+	if o.total == nil || total == nil {
+		return o.total == total
+	}
+	return total.Cmp(o.total) <= 0
 }
 
 // A Comparison is what had to hold: Left Op Right.
@@ -156,13 +171,21 @@ func (v Verdict) objecting(more ...Objection) Verdict {
 }
 
 // Waiving returns v as an allowing verdict if it has objections and all of them
-// are among those given, with the same values. Otherwise it returns v.
+// are among those given, with the same values and no greater total. Otherwise it returns v.
 func (v Verdict) Waiving(approved []Objection) Verdict {
-	fresh := func(o Objection) bool { return !slices.ContainsFunc(approved, o.same) }
+	fresh := func(o Objection) bool {
+		return !slices.ContainsFunc(approved, func(p Objection) bool { return o.same(p) && p.reaches(o.total) })
+	}
 	if len(v.Objections) > 0 && !slices.ContainsFunc(v.Objections, fresh) {
 		v.Allowed, v.Phase, v.Rule, v.PolicyID, v.Objections = true, "", "", "", nil
 	}
 	return v
+}
+
+// Repeats reports whether v has objections and all of them are among those given, at any total.
+func (v Verdict) Repeats(earlier []Objection) bool {
+	fresh := func(o Objection) bool { return !slices.ContainsFunc(earlier, o.same) }
+	return len(v.Objections) > 0 && !slices.ContainsFunc(v.Objections, fresh)
 }
 
 // same leaves out what changes by itself: when a value was remembered, and the total under a limit.

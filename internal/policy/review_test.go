@@ -67,8 +67,14 @@ func TestAnApprovalCoversOnlyTheSameFailure(t *testing.T) {
 func TestAnApprovedRequestCountsTowardTheSessionsLimit(t *testing.T) {
 	a := agent(t, `pre_conditions: [{trigger: {request: {method: POST}}, limit: {sum: request.form.amount, max: 100, on_fail: review}}]`)
 	over, used := a.Request(formPost("amount=150"), nil, nil, policy.Usage{})
-	v, _ := a.Request(formPost("amount=1"), nil, nil, used)
+	v, meanwhile := a.Request(formPost("amount=1"), nil, nil, used)
 	expect(t, "while it waits", v, allowed)
+	v, _ = a.Request(formPost("amount=150"), nil, nil, meanwhile)
+	expect(t, "at more than the reviewer saw", v.Waiving(over.Objections), "total to 151")
+	expect(t, "at less", over.Waiving(v.Objections), allowed)
+	if !v.Repeats(over.Objections) {
+		t.Error("a retry at another total is still a retry")
+	}
 	v, _ = a.Request(formPost("amount=1"), nil, nil, over.Waiving(over.Objections).Usage)
 	expect(t, "once it is approved", v, "total to 151")
 }
@@ -86,7 +92,7 @@ func TestClaims(t *testing.T) {
 	}
 	over := v.Refusing(limit, apd.New(121, 0))
 	expect(t, "limit", over, "total in 7d to 121, over the limit of 100")
-	if !limit.WaivedBy(over.Objections) || unique.WaivedBy(over.Objections) {
+	if !limit.WaivedBy(over.Objections, apd.New(120, 0)) || limit.WaivedBy(over.Objections, apd.New(122, 0)) || unique.WaivedBy(over.Objections, nil) {
 		t.Errorf("the objection is %+v", over.Objections)
 	}
 	for _, both := range []policy.Verdict{over.Refusing(unique, nil), v.Refusing(unique, nil).Refusing(limit, apd.New(121, 0))} {

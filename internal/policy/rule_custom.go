@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/statelock/statelock/internal/policy/params"
 	"github.com/statelock/statelock/internal/yamlfile"
 )
 
@@ -70,6 +71,8 @@ func optionsOf(r Rule) any {
 type custom struct {
 	extension Extension
 	call      Call
+	// named holds the texts in its options, some of which may name fields.
+	named []string
 }
 
 func (r *custom) Prepare(s *Setup) {
@@ -79,9 +82,25 @@ func (r *custom) Prepare(s *Setup) {
 		if e.Key == s.condition.name {
 			for _, option := range e.Value.Entries {
 				s.rememberedIn(option.Key, option.Value)
+				r.noteNames(option.Value)
 			}
 		}
 	}
+}
+
+func (r *custom) noteNames(n *yamlfile.Node) {
+	r.named = append(r.named, n.Text)
+	for _, item := range n.Items {
+		r.noteNames(item)
+	}
+	for _, e := range n.Entries {
+		r.noteNames(e.Value)
+	}
+}
+
+// withholds reports whether a field is a credential in a request, which the policy has not given to the rule.
+func (r *custom) withholds(name string) bool {
+	return strings.HasPrefix(name, "request.") && params.IsCredential(name) && !slices.Contains(r.named, name)
 }
 
 // rememberedIn checks each remembered.NAME in an option, which is the only text that surely names a field.
@@ -109,8 +128,12 @@ func (s *Setup) NoReview() {
 }
 
 func (r *custom) Check(in *Input) *Failure {
-	answer := in.ask(r.call, in.fieldNames())
+	answer := in.ask(r.call, slices.DeleteFunc(in.fieldNames(), r.withholds))
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(answer.Read))) {
+		if r.withholds(name) {
+			// It was told that there is none, and may have passed for that reason.
+			return in.failure(Answer{Fault: name + " is named like a credential; name it in one of the rule's options to pass it on"})
+		}
 		in.Field(name)
 	}
 	return in.failure(answer)

@@ -76,12 +76,29 @@ func (k *Keeper) Payload(payload jsontext.Value) jsontext.Value {
 		default:
 			clean = k.Text(text)
 		}
-		if clean == text {
+		return replacement(text, clean)
+	})
+}
+
+// Data returns JSON that is no CDP message without secrets in any value, whatever its name.
+func (k *Keeper) Data(data jsontext.Value) jsontext.Value {
+	if len(*k.hidden.Load()) == 0 {
+		return data
+	}
+	return rewriteStrings(data, func(at place, text string) jsontext.Value {
+		if at.isName {
 			return nil
 		}
-		quoted, _ := jsontext.AppendQuote(nil, clean) // It mends what is not UTF-8, and says so.
-		return quoted
+		return replacement(text, k.Text(text))
 	})
+}
+
+func replacement(text, clean string) jsontext.Value {
+	if clean == text {
+		return nil
+	}
+	quoted, _ := jsontext.AppendQuote(nil, clean) // It mends what is not UTF-8, and says so.
+	return quoted
 }
 
 // structural reports whether the browser makes up a member's value. A six-digit code

@@ -116,3 +116,10 @@ func BenchmarkText(b *testing.B) {
 		k.Text(page)
 	}
 }
+
+func TestDataIsScrubbedUnderAnyName(t *testing.T) {
+	const data = `{"fields":{"accountId":"#","request.form.loginId":"a #","guid":["#"],"data":"#"}}`
+	if got := string(hiding("hunter22").Data([]byte(strings.ReplaceAll(data, "#", "hunter22")))); got != strings.ReplaceAll(data, "#", Mark) {
+		t.Error(got)
+	}
+}

@@ -183,14 +183,18 @@ func (q *inquiry) call(ctx context.Context, c policy.Call) policy.Answer {
 		s.recording.Unlock()
 	}
 	if a := q.action; a != nil && a.params != nil && q.sight != nil && !q.sight.Password {
-		_ = cdp.Decode(s.secrets.Payload(a.params), &by.Params) // They have been read once.
+		_ = cdp.Decode(s.secrets.Data(a.params), &by.Params) // They have been read once.
 	}
 	// A page may repeat an injected secret, which no rule has a use for.
 	var facts policy.Facts
-	if err := cdp.Decode(s.secrets.Payload(cdp.Encode(c.Facts)), &facts); err != nil {
+	if err := cdp.Decode(s.secrets.Data(cdp.Encode(c.Facts)), &facts); err != nil {
 		return policy.Answer{Fault: "the page's values could not be passed to it"}
 	}
-	c.Facts = facts
+	// A body that is not the form it claims to be becomes a parameter's name.
+	c.Facts, c.Facts.Fields = facts, make(map[string]string, len(facts.Fields))
+	for name, value := range facts.Fields {
+		c.Facts.Fields[s.secrets.Text(name)] = value
+	}
 	return custom.Ask(ctx, &c, by, s.Logger)
 }
 

@@ -20,6 +20,8 @@ type clearance struct {
 	first *action
 	// typed is set once a key has had its character, and over once it or the button is let go.
 	typed, over bool
+	// edited is set when agent code has changed a form control since the approval.
+	edited bool
 
 	claims   []string
 	approval *approval
@@ -48,10 +50,10 @@ func (s *session) judge(f *page.Frame, a *action) policy.Verdict {
 	}
 	c := s.clearanceOf(a)
 	if c.approval != nil && judgeable(verdict) {
-		if s.changeSince(a, c.approval.subject) == "" {
+		if s.changeSince(a, c) == "" {
 			verdict = c.approval.cover(verdict)
 		} else {
-			c.approval = nil
+			s.withdraw(c)
 		}
 	}
 	if a.optional && len(c.unreserved(verdict)) > 0 {
@@ -68,6 +70,23 @@ func (s *session) judge(f *page.Frame, a *action) policy.Verdict {
 	return s.reviewAction(f, a, verdict, c)
 }
 
+// approve gives a clearance its approval.
+func (s *session) approve(c *clearance, p *approval) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.approval, c.edited = p, false
+}
+
+// withdraw drops an approval, and the claims that were granted only because of it.
+func (s *session) withdraw(c *clearance) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.claims = slices.DeleteFunc(c.claims, func(id string) bool {
+		return slices.ContainsFunc(c.approval.objections, func(o policy.Objection) bool { return o.ClaimID() == id })
+	})
+	c.approval = nil
+}
+
 // judgeable reports whether a verdict allows, or a reviewer could make it allow.
 func judgeable(v policy.Verdict) bool { return v.Allowed || v.Objections != nil }
 
@@ -78,12 +97,17 @@ func (s *session) clearanceOf(a *action) *clearance {
 	c := s.clearance
 	same := c != nil && !c.over && a.kind == c.first.kind && a.Key == c.first.Key
 	switch {
+	case a.aim.Asked && a.method != methodJudgeAgain:
+		if c != nil {
+			c.edited = true
+		}
+		return &clearance{}
+	case a.aim.Asked && (c == nil || s.acting == nil):
+		// What an earlier click was granted does not pass to input that comes after it.
+		return &clearance{}
 	case a.aim.Asked:
 		// It is judged beside the queue of actions, so it gets a copy.
-		if c == nil || a.method != methodJudgeAgain {
-			return &clearance{}
-		}
-		return &clearance{claims: slices.Clone(c.claims), approval: c.approval}
+		return &clearance{claims: slices.Clone(c.claims), approval: c.approval, edited: c.edited}
 	case same && (a.releases || a.KeyUp):
 		c.over = true
 	case same && a.char && !c.typed:
@@ -156,7 +180,7 @@ func (s *session) subjectOf(a *action) (subject, error) {
 }
 
 // acceptBlur keeps a press's approval for its release, although the press has taken
-// the focus from a field, which many sites then format.
+// the focus from a field, which many sites then format. What agent code has changed is not accepted.
 func (s *session) acceptBlur(a *action) {
 	s.mu.Lock()
 	c, f := s.clearance, a.sight.Frame()
@@ -171,17 +195,20 @@ func (s *session) acceptBlur(a *action) {
 		kept.subject.Entered = now.Entered
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		c.approval = &kept
+		if !c.edited {
+			c.approval = &kept
+		}
 	}
 }
 
 // changeSince says how an action differs from the one that a reviewer saw, or returns "".
-func (s *session) changeSince(a *action, was subject) string {
+func (s *session) changeSince(a *action, c *clearance) string {
+	was := c.approval.subject
 	now, err := s.subjectOf(a)
 	if err != nil {
 		return "the page could not be read again"
 	}
-	if a.aim.Asked {
+	if a.aim.Asked && !c.edited {
 		// The site's own handlers have begun to run, and may already show that they are at work.
 		now.Entered, now.Row, now.target = was.Entered, was.Row, was.target
 	}

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/review"
 )
@@ -55,4 +56,40 @@ func TestAClientMustStopRetryingBeforeItsNextReview(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestInputThatIsJudgedAgainSharesOnlyTheClearanceOfItsOwnClick(t *testing.T) {
+	s, press := &session{}, newAction(methodMouse, inputParams{Type: "mousePressed"})
+	c := s.clearanceOf(press)
+	c.claims = []string{"reserved"}
+	s.approve(c, &approval{})
+	asked := func(method string) *clearance {
+		return s.clearanceOf(&action{method: method, aim: page.Aim{Asked: true}})
+	}
+	if got := asked(methodJudgeAgain); got.approval != nil || got.claims != nil {
+		t.Errorf("with no action under way: %+v", got)
+	}
+	s.acting = press
+	if got := asked(methodJudgeAgain); got.approval == nil || got.claims == nil || got.edited {
+		t.Errorf("during the press: %+v", got)
+	}
+	if asked("Statelock.formChange").approval != nil || !asked(methodJudgeAgain).edited {
+		t.Error("a change by agent code went unnoticed")
+	}
+}
+
+func TestAClaimGoesWithTheApprovalThatGrantedIt(t *testing.T) {
+	set, err := policy.Load(policy.File{Name: "policy.yaml", Data: []byte(`policies: [{agent_id: a, pre_conditions: [
+  {trigger: {request: {method: GET}}, unique: {field: request.query.used, on_fail: review}},
+  {trigger: {request: {method: GET}}, unique: {field: request.query.fresh}}]}]`)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	agent, _ := set.Agent("a")
+	v, _ := agent.Request(policy.Request{Method: "GET", URL: "https://erp.example/?used=1&fresh=2"}, nil, nil, policy.Usage{})
+	c := &clearance{claims: []string{v.Claims[0].ID(), v.Claims[1].ID()}, approval: &approval{objections: v.Refusing(v.Claims[0], nil).Objections}}
+	new(session).withdraw(c)
+	if left := c.unreserved(v); c.approval != nil || len(left) != 1 || left[0].Key != "1" {
+		t.Errorf("to be put to the store again: %+v", left)
+	}
 }

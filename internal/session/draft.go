@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -91,15 +90,13 @@ const (
 	maxShownValue  = 2000
 )
 
-var credentialName = regexp.MustCompile(`(?i)pass(word|wd|code|phrase)|pwd|secret|token|csrf|xsrf|nonce|api_?key|otp|cvv|cvc`)
-
 // requestParams returns what a reviewer, and the record, are shown of a request.
 func requestParams(request policy.Request) []byte {
 	values, whole := params.New(request.URL, request.Headers, request.Body, request.BodyUnreadable).List(maxShownParams)
 	for name, list := range values {
 		for i, value := range list {
 			// Not cut short: redaction would not know half a card number or secret.
-			if credentialName.MatchString(name) || len(value) > maxShownValue {
+			if params.IsCredential(name) || len(value) > maxShownValue {
 				list[i] = fmt.Sprintf("(%d bytes, not shown)", len(value))
 			}
 		}

@@ -177,7 +177,7 @@ func (h *holds) repeats(v policy.Verdict, about subject) (policy.Verdict, bool) 
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for i, old := range h.settled {
-		if (old.until.IsZero() || time.Now().Before(old.until)) && v.Waiving(old.objections).Allowed && about.differsFrom(old.subject) == "" {
+		if (old.until.IsZero() || time.Now().Before(old.until)) && v.Repeats(old.objections) && about.differsFrom(old.subject) == "" {
 			if !old.until.IsZero() {
 				h.settled[i].until = time.Now().Add(lateRetries)
 			}

@@ -36,7 +36,8 @@ func (s *session) reviewAction(f *page.Frame, a *action, verdict policy.Verdict,
 		}
 		return verdict
 	}
-	approved.subject, c.approval = about, approved
+	approved.subject = about
+	s.approve(c, approved)
 
 	again := s.examine(f, a)
 	if judgeable(again) {

@@ -53,7 +53,7 @@ func (s *Store) Reserve(ctx context.Context, r Reserving, now time.Time) (refusa
 			total, met, err := r.check(c, claim, due)
 			if err != nil {
 				return err
-			} else if !met && !claim.WaivedBy(r.Approved) {
+			} else if !met && !claim.WaivedBy(r.Approved, total) {
 				refusals = append(refusals, Refusal{claim, total})
 			}
 		}

@@ -70,6 +70,7 @@ func TestControls(t *testing.T) {
 		}
 		large.Approved = verdict.Refusing(over.Claim, over.Total).Objections
 		try("approved", large, 2*time.Hour, 0)
+		try("approved, but at a lower total", large, 4*time.Hour, 1)
 		try("the approved one counts", small, 23*time.Hour, 1)
 		try("a day later", small, 24*time.Hour, 0)
 
