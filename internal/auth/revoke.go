@@ -13,3 +13,19 @@ func (k *Keys) Honors(g Grant, now time.Time) bool {
 	h, known := k.byHash[g.Key]
 	return known && h.Identity == g.Agent && !h.disabled && (h.expires == nil || now.Before(*h.expires))
 }
+
+// Within returns k without what next has revoked or cut short. It grants nothing that k does not.
+func (k *Keys) Within(next *Keys) *Keys {
+	kept := &Keys{Name: k.Name, SHA256: k.SHA256, byHash: map[Hash]holder{}}
+	for hash, h := range k.byHash {
+		now, known := next.byHash[hash]
+		if !known || now.Identity != h.Identity || now.disabled {
+			continue
+		}
+		if h.expires == nil || now.expires != nil && now.expires.Before(*h.expires) {
+			h.expires = now.expires
+		}
+		kept.byHash[hash] = h
+	}
+	return kept
+}

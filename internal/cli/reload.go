@@ -50,7 +50,12 @@ func reload(srv *server.Server, opts server.Options) {
 		next.Secrets = secrets
 	}
 	if err := recordConfig(opts.Evidence, "reload", next.Policies, next.Keys); err != nil {
-		opts.Logger.Error("cannot record the reload in the evidence, so nothing was reloaded", "error", err)
+		// Nothing unrecorded may be granted, but a full disk must not keep a stolen key alive either.
+		old := srv.Files()
+		if old.Keys != nil {
+			old.Keys = old.Keys.Within(next.Keys)
+		}
+		opts.Logger.Error("cannot record the reload in the evidence, so it only revoked keys", "error", err, "sessions_ended", srv.Reload(old))
 		return
 	}
 	ended := count(srv.Reload(next), "session")

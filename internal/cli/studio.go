@@ -89,8 +89,8 @@ func (c studioCommand) Run() error {
 func govern(ctx context.Context, from config.Settings, policies *policy.Set, agentID string) (g *studio.Governor, err error) {
 	for _, c := range policies.Calls() {
 		// A model may have written the draft, and could name any variable and any address.
-		if c.Service != nil && c.Service.TokenEnv != "" {
-			return nil, c.At.Errorf("a replay sends no token; take token_env out of the draft until it is done")
+		if c.Service != nil {
+			return nil, c.At.Errorf("a replay calls no service; take http_assert out of the draft until it is done")
 		}
 	}
 	dir, err := os.MkdirTemp("", "statelock-replay-")

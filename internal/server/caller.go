@@ -45,7 +45,8 @@ func (s *Server) requireAgent(w http.ResponseWriter, r *http.Request) (auth.Iden
 func (s *Server) fromForeignPage(r *http.Request) bool {
 	header := r.Header.Get("Origin")
 	if header == "" {
-		return false
+		// A page's GET of its own origin has none, nor any Sec-Fetch header over plain HTTP.
+		return strings.HasPrefix(r.UserAgent(), "Mozilla/") && s.mayBeRebound(r)
 	}
 	origin, err := url.Parse(header)
 	// A reverse proxy may have replaced the Host header.
@@ -58,6 +59,18 @@ func (s *Server) fromForeignPage(r *http.Request) bool {
 	// A site that points its own name at this server (DNS rebinding) looks same-origin.
 	// That gains it nothing where it would also need a key.
 	return s.authOff() && isPublicName(origin.Hostname())
+}
+
+const reboundHost = "with authentication off, reach Statelock by localhost or an IP address, or put this host name in STATELOCK_PUBLIC_URL"
+
+// mayBeRebound reports whether a request needs no key, and came by a name that a stranger could point here.
+func (s *Server) mayBeRebound(r *http.Request) bool {
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if !s.authOff() || !isPublicName(host) {
+		return false
+	}
+	public, err := url.Parse(s.opts.Settings.PublicURL)
+	return err != nil || !strings.EqualFold(public.Hostname(), host)
 }
 
 // isPublicName reports whether a stranger could own host's DNS record.

@@ -15,6 +15,11 @@ type personHandler func(w http.ResponseWriter, r *http.Request, person auth.Iden
 // under the name in x-statelock-reviewer-id or x-statelock-auditor-id.
 func (s *Server) forRole(role auth.Role, handler personHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		// Some browsers let a page choose its User-Agent, so here no client is exempt.
+		if s.mayBeRebound(r) {
+			refuse(w, http.StatusForbidden, reboundHost)
+			return
+		}
 		if s.authOff() {
 			name := cmp.Or(r.Header.Get("X-Statelock-"+string(role)+"-Id"), "local-"+string(role))
 			handler(w, r, auth.Identity{Role: role, ID: strings.ToValidUTF8(name, "?"), Tenant: auth.DefaultTenant})

@@ -39,7 +39,7 @@ func (s *Server) join(ctx context.Context) (leave func(), err error) {
 				err = s.obeyEndOrders(ctx)
 			case <-beats:
 				if err = s.opts.Store.Beat(ctx, name, time.Now()); err == nil {
-					err = s.opts.Reviews.Sweep(ctx)
+					err = errors.Join(s.opts.Store.Restore(ctx, s.runningIDs()), s.opts.Reviews.Sweep(ctx))
 				}
 			}
 			if err != nil && ctx.Err() == nil {
@@ -52,6 +52,13 @@ func (s *Server) join(ctx context.Context) (leave func(), err error) {
 		<-stopped
 		_ = s.opts.Store.Leave(context.WithoutCancel(ctx)) // Otherwise the lease runs out.
 	}, nil
+}
+
+func (s *Server) runningIDs() (ids []string) {
+	for id := range s.running.Range {
+		ids = append(ids, id.(string))
+	}
+	return ids
 }
 
 // run runs a session that has begun, and notes its end in the index.

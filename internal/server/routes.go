@@ -23,7 +23,11 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 				refuse(w, http.StatusMethodNotAllowed, "Method Not Allowed")
 			case s.fromForeignPage(r):
 				s.log.Warn("refused a request from a web page of another origin", "route", path, "remote", r.RemoteAddr)
-				refuse(w, http.StatusForbidden, "web pages of other origins may not use Statelock; a client should send no Origin header")
+				detail := "web pages of other origins may not use Statelock; a client should send no Origin header"
+				if s.mayBeRebound(r) {
+					detail += "; " + reboundHost
+				}
+				refuse(w, http.StatusForbidden, detail)
 			default:
 				handler(w, r)
 			}

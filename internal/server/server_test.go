@@ -156,6 +156,21 @@ func TestWebPagesOfOtherOriginsAreRefused(t *testing.T) {
 	start(t).wantDial("acme/payer", "/statelock", "slk_payer", "Origin: https://lock.test", "Host: lock.test")
 }
 
+func TestAReboundNameReadsNothing(t *testing.T) {
+	const rebound, browser = "Host: rebound.test:8010", "User-Agent: Mozilla/5.0"
+	h := start(t, authOff, "STATELOCK_PUBLIC_URL=https://lock.test")
+	for _, address := range []string{"/reviews", "/audit/sessions"} {
+		h.want(403, "GET", address, "", rebound)
+		for _, host := range []string{"lock.test", "statelock:8000", "localhost:8010", "[::1]:8010"} {
+			h.want(200, "GET", address, "", "Host: "+host, browser)
+		}
+	}
+	id := h.wantDial("default/payer", "/statelock?agent_id=payer", rebound)
+	h.want(200, "GET", "/violations/"+id, "", rebound)
+	h.want(403, "GET", "/violations/"+id, "", rebound, browser)
+	start(t).want(200, "GET", "/reviews", "", "slk_reviewer", rebound, browser)
+}
+
 func TestViolations(t *testing.T) {
 	h := start(t, "STATELOCK_VIOLATION_REGISTRY_SIZE=2")
 	var ids []string

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"time"
 )
 
@@ -21,6 +23,20 @@ func (s *Store) Join(ctx context.Context, name string, now time.Time) error {
 func (s *Store) Beat(ctx context.Context, name string, now time.Time) error {
 	_, err := s.conn(ctx).exec(`INSERT INTO replicas (id, name, seen_at) VALUES ($1, $2, $3)
 		ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at`, s.replica, name, now)
+	return err
+}
+
+// Restore marks sessions that this replica still runs as running, if a Sweep took it for gone.
+func (s *Store) Restore(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	args, places := []any{s.replica}, make([]string, len(ids))
+	for i, id := range ids {
+		args, places[i] = append(args, id), fmt.Sprintf("$%d", i+2)
+	}
+	_, err := s.conn(ctx).exec(`UPDATE sessions SET outcome = 'running', ended_at = NULL
+		WHERE replica_id = $1 AND outcome = 'interrupted' AND id IN (`+strings.Join(places, ", ")+`)`, args...)
 	return err
 }
 

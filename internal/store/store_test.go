@@ -160,6 +160,13 @@ func TestOnlyTheSessionsOfAReplicaThatIsGoneAreInterrupted(t *testing.T) {
 		if got := must(replicas["alive"].EndsRequested(ctx)); len(got) != 1 || got[0].EndedBy != "first" || got[0].EndComment != "why" || len(must(s.EndsRequested(ctx))) != 0 {
 			t.Errorf("%+v", got)
 		}
+
+		// A replica that was only cut off from the database takes back its own sessions.
+		ok(replicas["silent"].Beat(ctx, "silent", noon.Add(store.Lease)))
+		ok(replicas["silent"].Restore(ctx, []string{"silent", "restarted"}))
+		if got := running(noon.Add(store.Lease + time.Second)); got != "alive silent " || !must(s.Sessions(ctx, store.SessionFilter{ID: "silent", Limit: 1}))[0].EndedAt.IsZero() {
+			t.Errorf("after the outage: %s", got)
+		}
 	})
 }
 
