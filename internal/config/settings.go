@@ -84,7 +84,7 @@ type Settings struct {
 	MaxSessions          int           `env:"MAX_SESSIONS" envDefault:"50" doc:"How many sessions this server runs at once."`
 	MaxSessionsPerAgent  int           `env:"MAX_SESSIONS_PER_AGENT" envDefault:"0" zero:"ok" doc:"How many sessions one agent may have at once, over all replicas. With 0 there is no limit."`
 	MaxUnusedSessionURLs int           `env:"MAX_UNUSED_SESSION_URLS" envDefault:"100" doc:"How many unused session URLs one agent may hold."`
-	MaxSessionSeconds    time.Duration `env:"MAX_SESSION_SECONDS" envDefault:"86400" zero:"ok" doc:"The longest that a session may last. With 0 there is no limit."`
+	MaxSessionLength     time.Duration `env:"MAX_SESSION_SECONDS" envDefault:"86400" zero:"ok" doc:"The longest that a session may last. With 0 there is no limit."`
 	SessionIdleTimeout   time.Duration `env:"SESSION_IDLE_TIMEOUT" envDefault:"1800" zero:"ok" doc:"Seconds without a command after which a session ends. With 0 there is no limit."`
 	MaxMessageBytes      int           `env:"MAX_MESSAGE_BYTES" envDefault:"104857600" doc:"The largest CDP message that an agent may send (100 MiB, which is also the most)."`
 	MaxUnreadBytes       int           `env:"MAX_UNREAD_BYTES" envDefault:"268435456" doc:"The most that may wait for an agent to read it before its session ends (256 MiB)."`

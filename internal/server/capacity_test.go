@@ -24,7 +24,7 @@ func (h *harness) eventually(what string, holds func() bool) {
 
 // occupy opens a session, and returns the function that ends it.
 func (h *harness) occupy(key string) (leave func()) {
-	conn, _, err := websocket.Dial(h.t.Context(), h.url+"/statelock", &websocket.DialOptions{HTTPHeader: header([]string{key})}) //nolint:bodyclose // Dial does.
+	conn, _, err := websocket.Dial(h.t.Context(), h.url+"/statelock", &websocket.DialOptions{HTTPHeader: header([]string{key})})
 	if err == nil {
 		_, _, err = conn.Read(h.t.Context())
 	}
@@ -38,7 +38,10 @@ func (h *harness) wantLimit(status int, method, address, key, setting string) {
 	h.t.Helper()
 	request := must(http.NewRequest(method, h.absolute(address), nil))
 	request.Header = header([]string{key})
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		h.t.Fatal(err)
+	}
 	_ = response.Body.Close()
 	detail, _ := h.want(status, method, address, "", key)["detail"].(string)
 	if response.Header.Get("Retry-After") == "" || !strings.Contains(detail, setting) {

@@ -13,7 +13,10 @@ import (
 
 func TestOpenAPIDescribesEveryRouteAndItsKey(t *testing.T) {
 	h := start(t)
-	response := must(http.Get(h.url + "/openapi.yaml"))
+	response, err := http.Get(h.url + "/openapi.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	var document struct {
 		Paths map[string]map[string]struct{ Security []map[string]any }
@@ -32,7 +35,10 @@ func TestOpenAPIDescribesEveryRouteAndItsKey(t *testing.T) {
 			for role, key := range map[string]string{"agent": "slk_payer", "reviewer": "slk_reviewer", "auditor": "slk_auditor"} {
 				request := must(http.NewRequest(method, h.url+regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "x"), nil))
 				request.Header = header([]string{key})
-				answer := must(http.DefaultClient.Do(request))
+				answer, err := http.DefaultClient.Do(request)
+				if err != nil {
+					t.Fatal(err)
+				}
 				_ = answer.Body.Close()
 				admits := len(operation.Security) == 0 || operation.Security[0][role] != nil
 				if admits == (answer.StatusCode == http.StatusUnauthorized) {

@@ -57,13 +57,14 @@ func (s *session) outcome(end ending) string {
 		return "shutdown"
 	case websocket.StatusInternalError:
 		return "no_browser"
+	default:
+		return "closed"
 	}
-	return "closed"
 }
 
 // enforceLimits ends the session when it is idle or old, or its agent is too far behind.
 func (s *session) enforceLimits() {
-	idle, longest := s.Settings.SessionIdleTimeout, s.Settings.MaxSessionSeconds
+	idle, longest := s.Settings.SessionIdleTimeout, s.Settings.MaxSessionLength
 	for idleness, age := after(idle), after(longest); ; {
 		select {
 		case <-s.ctx.Done():
