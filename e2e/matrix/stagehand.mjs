@@ -27,8 +27,9 @@ async function until(what, happened) {
   }
 }
 
+// With or without Statelock, Stagehand learns of a cross-site frame a little after the page has loaded,
+// and of no new one once act() has run in that tab. So this job comes first.
 await open("iframe");
-// With or without Statelock, Stagehand learns of a cross-site frame a little after the page has loaded.
 await until("the frame", async () => (await page.snapshot()).formattedTree.includes("Confirm"));
 await act('click "Confirm"');
 
