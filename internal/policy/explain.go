@@ -10,7 +10,7 @@ import (
 // LoadAsEnforced is Load for the tools that ask what policies would do: it takes
 // mode: shadow for enforce, and has every block end the session.
 func LoadAsEnforced(files ...File) (*Set, error) {
-	l := newLoader(unsupported)
+	l := newLoader()
 	l.enforceAll = true
 	return l.load(files)
 }

@@ -54,7 +54,7 @@ func (l *loader) field(a *Agent, p *policy, n *yamlfile.Node) {
 		return
 	}
 	var spec fieldSpec
-	decoded := l.decode(n, "field", "a field", &spec)
+	decoded := l.decode(n, "a field", &spec)
 	at := spec.Pos
 	f := &field{name: spec.Name, at: at, entry: n, key: spec.Key, scope: p.scope, origins: spec.Origins, remember: spec.Remember}
 	if other := a.fieldNamed[f.name]; other != nil && f.name != "" {

@@ -22,7 +22,7 @@ func agent(t testing.TB, policies ...string) *policy.Agent {
 	for _, p := range policies {
 		data += "  - {agent_id: a, " + strings.Join(strings.Fields(p), " ") + "}\n"
 	}
-	set, err := policy.LoadUnrestricted(policy.File{Name: "policy.yaml", Data: []byte(data)})
+	set, err := policy.Load(policy.File{Name: "policy.yaml", Data: []byte(data)})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -37,13 +37,12 @@ func (s *Set) Files() []File { return s.files }
 
 // Load reads policy files, in order, as one set. The error lists every fault
 // of every file, each with its place.
-func Load(files ...File) (*Set, error) { return load(unsupported, files) }
+func Load(files ...File) (*Set, error) { return newLoader().load(files) }
 
 // A loader gathers the policies, and the faults, of all files.
 type loader struct {
-	unsupported []string
-	agents      map[string]*Agent
-	ids         map[string]yamlfile.Pos
+	agents map[string]*Agent
+	ids    map[string]yamlfile.Pos
 	// later holds the checks that need all of an agent's policies.
 	later []func()
 	errs  []error
@@ -55,12 +54,8 @@ type loader struct {
 	survey     *survey
 }
 
-func load(unsupported []string, files []File) (*Set, error) {
-	return newLoader(unsupported).load(files)
-}
-
-func newLoader(unsupported []string) *loader {
-	return &loader{unsupported: unsupported, agents: map[string]*Agent{}, ids: map[string]yamlfile.Pos{}}
+func newLoader() *loader {
+	return &loader{agents: map[string]*Agent{}, ids: map[string]yamlfile.Pos{}}
 }
 
 func (l *loader) load(files []File) (*Set, error) {
@@ -82,13 +77,12 @@ func (l *loader) fail(at yamlfile.Pos, format string, args ...any) {
 }
 
 // decode reads one part of a policy, and reports whether it was free of faults.
-// Part is its name in the table of unsupported keys.
-func (l *loader) decode(n *yamlfile.Node, part, what string, into any) bool {
+func (l *loader) decode(n *yamlfile.Node, what string, into any) bool {
 	if l.survey != nil {
 		l.survey.types[what] = reflect.TypeOf(into).Elem()
 	}
 	before := len(l.errs)
-	if err := l.supported(n, part).Decode(what, into); err != nil {
+	if err := n.Decode(what, into); err != nil {
 		l.errs = append(l.errs, err)
 	}
 	return len(l.errs) == before
@@ -131,7 +125,7 @@ func (l *loader) file(f File) {
 		Version  string           `yaml:"version"`
 		Policies []*yamlfile.Node `yaml:"policies,required"`
 	}
-	l.decode(root, "file", "the file", &spec)
+	l.decode(root, "the file", &spec)
 	l.choice(root.Pos, "version", spec.Version, "1")
 	if entries(spec.Policies) > maxEntries {
 		l.fail(root.Pos.Key("policies"), "the file has more than %d policies, fields and rules once aliases are expanded; split it", maxEntries)
@@ -178,7 +172,7 @@ var idForm = regexp.MustCompile(`^[A-Za-z0-9_.:#-]{1,100}$`)
 
 func (l *loader) policy(n *yamlfile.Node) {
 	var spec policySpec
-	decoded := l.decode(n, "policy", "a policy", &spec)
+	decoded := l.decode(n, "a policy", &spec)
 	if decoded && strings.TrimSpace(spec.AgentID) == "" {
 		l.fail(spec.Pos.Key("agent_id"), `"agent_id" needs a value`)
 	}

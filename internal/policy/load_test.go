@@ -2,7 +2,6 @@ package policy_test
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -100,32 +99,10 @@ func TestFaults(t *testing.T) {
 		},
 	} {
 		for part, want := range cases {
-			_, err := policy.LoadUnrestricted(file("p.yaml", fmt.Sprintf(form, part)))
+			_, err := policy.Load(file("p.yaml", fmt.Sprintf(form, part)))
 			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 				t.Errorf("%s: got %v; want the one fault %q", part, err, want)
 			}
-		}
-	}
-}
-
-func TestUnsupportedKeysAreRefusedByName(t *testing.T) {
-	forms := map[string]string{
-		"policy":  `%s`,
-		"field":   `fields: [{name: a, selector: p, %s}]`,
-		"rule":    `pre_conditions: [{%s}]`,
-		"trigger": `pre_conditions: [{trigger: {%s}, require_page_text: {values: [a]}}]`,
-		"option":  `pre_conditions: [{require_page_text: {values: [a], %s}}]`,
-	}
-	for _, line := range policy.Unsupported {
-		part, name, _ := strings.Cut(line, " ")
-		entry := name
-		if !strings.Contains(name, ":") {
-			entry += ": {}"
-		}
-		_, err := policy.Load(file("p.yaml", "policies: [{agent_id: a, "+fmt.Sprintf(forms[part], entry)+"}]"))
-		want := regexp.MustCompile(`^p\.yaml:1:\d+: "` + name + `" is not supported in this version$`)
-		if err == nil || !want.MatchString(err.Error()) {
-			t.Errorf("%s: got %v", line, err)
 		}
 	}
 }
@@ -163,7 +140,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add("policies: [{agent_id: a, " + portal + "}]")
 	f.Add("policies:\n- agent_id: a\n  pre_conditions:\n  - trigger: {request: {method: [POST]}}\n    limit: {sum: request.form.a, max: 5}\n")
 	f.Fuzz(func(t *testing.T, data string) {
-		set, err := policy.LoadUnrestricted(file("p.yaml", data))
+		set, err := policy.Load(file("p.yaml", data))
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), "p.yaml:") {
 				t.Errorf("no place in %q", err)

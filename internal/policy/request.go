@@ -40,7 +40,7 @@ func (l *loader) requestTrigger(n *yamlfile.Node) *requestTrigger {
 		Scope  string         `yaml:"url_contains"`
 		Locale string         `yaml:"locale"`
 	}
-	l.decode(n, "request", `"request"`, &spec)
+	l.decode(n, `"request"`, &spec)
 	t := &requestTrigger{scope: l.scope(n.Pos, "url_contains", spec.Scope), locale: l.locale(n.Pos, spec.Locale), written: spec.Scope}
 	if spec.Method == nil {
 		return t

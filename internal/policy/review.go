@@ -83,7 +83,7 @@ func (l *loader) onFail(c *condition, options *yamlfile.Node) *yamlfile.Node {
 	options, approvals := options.Cut("approvals")
 	var value string
 	if onFail != nil {
-		l.decode(onFail, "option", `"on_fail"`, &value)
+		l.decode(onFail, `"on_fail"`, &value)
 		l.choice(at, "on_fail", value, "block", "review")
 	}
 	switch {
@@ -97,7 +97,7 @@ func (l *loader) onFail(c *condition, options *yamlfile.Node) *yamlfile.Node {
 		l.fail(at.Key("on_fail"), "on_fail: review does not work on restrict_downloads, since a download cannot wait")
 	default:
 		c.approvals = 1
-		if approvals != nil && l.decode(approvals, "option", `"approvals"`, &c.approvals) && (c.approvals < 1 || c.approvals > maxApprovals) {
+		if approvals != nil && l.decode(approvals, `"approvals"`, &c.approvals) && (c.approvals < 1 || c.approvals > maxApprovals) {
 			l.fail(at.Key("approvals"), `"approvals" must be from 1 to %d`, maxApprovals)
 		}
 	}

@@ -65,7 +65,7 @@ func (l *loader) condition(a *Agent, p *policy, phase Phase, n *yamlfile.Node) *
 	}
 	known := slices.Sorted(maps.Keys(rules))
 	faults := len(l.errs)
-	entry, triggerNode := l.supported(n, "rule").Cut("trigger")
+	entry, triggerNode := n.Cut("trigger")
 	entry, misplaced := entry.Cut("on_fail")
 	if misplaced != nil {
 		l.fail(n.Pos.Key("on_fail"), `"on_fail" goes among the rule's options, not beside the rule`)
@@ -99,12 +99,12 @@ func (l *loader) condition(a *Agent, p *policy, phase Phase, n *yamlfile.Node) *
 
 // options decodes a rule's own options, and those that every rule takes.
 func (l *loader) options(c *condition, e yamlfile.Entry) bool {
-	options, misplaced := l.supported(e.Value, "option").Cut("trigger")
+	options, misplaced := e.Value.Cut("trigger")
 	if misplaced != nil {
 		l.fail(e.Value.Pos.Key("trigger"), `"trigger" goes beside the rule, not among its options`)
 	}
 	options = l.onFail(c, options)
-	return l.decode(options, "option", "the options of "+e.Key, optionsOf(c.rule))
+	return l.decode(options, "the options of "+e.Key, optionsOf(c.rule))
 }
 
 // A Setup is what a rule is given while its policy loads.

@@ -52,7 +52,7 @@ func Register(name string, extension func() Extension) error {
 
 // NamesUnknownRule reports whether the files use a rule that is not registered.
 func NamesUnknownRule(files ...File) bool {
-	l := newLoader(nil)
+	l := newLoader()
 	for _, f := range files {
 		l.file(f)
 	}

@@ -26,7 +26,7 @@ const probe = `policies:
 // loader, so a new key or rule needs no entry here.
 func Schema() yamlfile.Schema {
 	seen := &survey{map[string]reflect.Type{}, map[string][]string{"op": slices.Sorted(maps.Keys(orders)), "when": visualOccasions}}
-	l := newLoader(nil)
+	l := newLoader()
 	l.survey = seen
 	l.file(File{Data: []byte(probe)})
 

@@ -86,7 +86,7 @@ func TestSchemaHasTheKeysThatTheLoaderHas(t *testing.T) {
 	validate := validator(t)
 	for form, schema := range parts {
 		text := func(key string) string { return "policies: [{agent_id: a, " + fmt.Sprintf(form, key+": 1") + "}]" }
-		_, err := policy.LoadUnrestricted(file("p.yaml", text("zzz")))
+		_, err := policy.Load(file("p.yaml", text("zzz")))
 		listed := regexp.MustCompile(`"zzz"; (?:expected one of: (.*)|none is expected)`).FindStringSubmatch(fmt.Sprint(err))
 		if listed == nil || validate(text("zzz")) == nil {
 			t.Fatalf("%s takes an unknown key: %v", form, err)
@@ -97,7 +97,7 @@ func TestSchemaHasTheKeysThatTheLoaderHas(t *testing.T) {
 			}
 		}
 		for key := range properties(schema) {
-			if _, err := policy.LoadUnrestricted(file("p.yaml", text(key))); regexp.MustCompile(`unknown (key|rule) "` + key + `"`).MatchString(fmt.Sprint(err)) {
+			if _, err := policy.Load(file("p.yaml", text(key))); regexp.MustCompile(`unknown (key|rule) "` + key + `"`).MatchString(fmt.Sprint(err)) {
 				t.Errorf("%s: the loader lacks %s", form, key)
 			}
 		}

@@ -27,7 +27,7 @@ func (l *loader) trigger(c *condition, n *yamlfile.Node) bool {
 		Request   *yamlfile.Node `yaml:"request"`
 	}
 	faults := len(l.errs)
-	if !l.decode(n, "trigger", `"trigger"`, &spec) {
+	if !l.decode(n, `"trigger"`, &spec) {
 		return false
 	}
 	if len(spec.ClickText) > 0 {
