@@ -139,3 +139,14 @@ def test_nothing_outlives_a_session(server, cdp, tab, ending):
     }[ending]()
     eventually(lambda: not started & processes.running().keys(), "the session's processes to end")
     eventually(lambda: not list(server.temporary.iterdir()), "the profile to be removed")
+
+
+def test_a_tab_that_is_opened_at_a_url_is_guarded_before_its_first_script(site, cdp):
+    # A wrapped built-in has lost its name.
+    url = site.page(
+        "/first", "<script>hit('first', String(document.documentElement.click).includes('click'))</script>"
+    )
+    for _ in range(3):
+        cdp.call("Target.createTarget", {"url": url})
+    eventually(lambda: len(site.received("/hit/first")) == 3, "three tabs to load")
+    assert {request.body for request in site.received("/hit/first")} == {b"false"}

@@ -6,12 +6,12 @@ policies:
     agent_id: finance_reconciliation_agent
     target_url_contains: /demo/finance
     pre_conditions:
-      - require_page_text: { values: [Bank Deposit, ERP Invoice] }
-      - assert_field_equal: { left: bank_deposit_amount, right: erp_invoice_amount }
-      - prohibit_click_text: { values: [Delete, Void] }
+      - require_page_text: {values: [Bank Deposit, ERP Invoice]}
+      - assert_field_equal: {left: bank_deposit_amount, right: erp_invoice_amount}
+      - prohibit_click_text: {values: [Delete, Void]}
     post_conditions:
-      - trigger: { click_text: [Mark as Paid] }
-        require_page_text: { values: [Reconciliation complete] }
+      - trigger: {click_text: [Mark as Paid]}
+        require_page_text: {values: [Reconciliation complete]}
 
   # Two portals that know nothing of Statelock. The deposit is remembered from
   # the bank's page and compared with the invoice in the ERP.
@@ -29,8 +29,8 @@ policies:
       - name: erp_invoice
         selector: "#invoice-amount"
     pre_conditions:
-      - assert_field_equal: { left: remembered.bank_deposit, right: erp_invoice }
-      - assert_compare: { left: erp_invoice, op: "<=", value: 10000 }
+      - assert_field_equal: {left: remembered.bank_deposit, right: erp_invoice}
+      - assert_compare: {left: erp_invoice, op: "<=", value: 10000}
     post_conditions:
-      - trigger: { click_text: [Mark as Paid] }
-        require_page_text: { values: [Reconciliation complete] }
+      - trigger: {click_text: [Mark as Paid]}
+        require_page_text: {values: [Reconciliation complete]}

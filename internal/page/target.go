@@ -30,6 +30,8 @@ type Target struct {
 	// editing counts those that edit the page without code.
 	editing  int
 	question *Question
+	// ready is set once the renderer has carried out the set-up.
+	ready bool
 	// storage is set on a tab whose pages Statelock serves itself.
 	storage *StorageTab
 	// stopped is set while the page waits for an answer.
@@ -123,9 +125,21 @@ func (t *Target) setUp() {
 			t.agentWorlds[StandInName] = true
 		}
 	}
+	t.Send("Runtime.getIsolateId", nil, func(cdp.Message) {
+		t.browser.mu.Lock()
+		defer t.browser.mu.Unlock()
+		t.ready = true
+		t.browser.wake()
+	})
 	// Service workers and shared workers are attached through the browser.
 	t.send("Target.setAutoAttach", autoAttach("service_worker", "shared_worker"))
 	t.send("Runtime.runIfWaitingForDebugger", nil)
+}
+
+// AwaitSetUp must come before a navigation. The browser process starts one at once, and
+// the new document would lack whatever the last renderer had not yet been told.
+func (t *Target) AwaitSetUp(ctx context.Context) error {
+	return t.browser.await(ctx, func() bool { return t.ready })
 }
 
 func (t *Target) addScript(code, world string) {

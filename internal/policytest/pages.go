@@ -113,6 +113,9 @@ func (p *Pages) load(ctx context.Context, target *page.Target, file, address str
 	p.mu.Lock()
 	p.file, p.address = file, address
 	p.mu.Unlock()
+	if err := target.AwaitSetUp(ctx); err != nil {
+		return err
+	}
 	if err := target.Call(ctx, "Page.navigate", cdp.Object{"url": address}, nil); err != nil {
 		return err
 	}

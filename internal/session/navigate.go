@@ -78,6 +78,12 @@ func (s *session) revisit(c *command) {
 // leave forwards a navigation in its turn among the actions. url is empty for a page of the history.
 func (s *session) leave(c *command, f *page.Frame, url string) {
 	s.actions.add(func() {
+		ctx, cancel := context.WithTimeout(s.ctx, s.Settings.GuardReadyTimeout)
+		defer cancel()
+		if c.target.AwaitSetUp(ctx) != nil {
+			s.decline(c, "the page is not ready; if it waits for its debugger, send Runtime.runIfWaitingForDebugger first")
+			return
+		}
 		s.checkOwed()
 		if f != nil {
 			s.rememberTab(f.Tab)
@@ -144,7 +150,7 @@ func (s *session) createTarget(c *command) {
 			if m.Error == nil && cdp.Decode(m.Result, &made) == nil {
 				ctx, cancel := context.WithTimeout(s.ctx, s.Settings.GuardReadyTimeout)
 				defer cancel()
-				if t, _ := s.browser.Target(ctx, made.ID); t != nil && !s.frozen.Load() {
+				if t, _ := s.browser.Target(ctx, made.ID); t != nil && t.AwaitSetUp(ctx) == nil && !s.frozen.Load() {
 					s.network.Expect(made.ID, p.URL)
 					t.Send("Page.navigate", cdp.Object{"url": p.URL}, nil)
 				}
