@@ -93,7 +93,9 @@ def main() -> int:
                 )
             else:
                 binary = arguments.binary
-                settings = {key: value for key, value in os.environ.items() if key.startswith("STATELOCK_")}
+                settings = {"STATELOCK_CHROMIUM_POOL_SIZE": "1"} | {
+                    key: value for key, value in os.environ.items() if key.startswith("STATELOCK_")
+                }
             tabs[name] = stack.enter_context(contenders.governed(playwright, binary, folder / name, settings))
 
         outcomes: list[bool] = []

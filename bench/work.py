@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from time import perf_counter
+from time import perf_counter, sleep
 
 from playwright.sync_api import Page
 
@@ -129,6 +129,8 @@ def _start(open_tab: OpenTab, site: Site) -> Iterator[Action]:
     url = ledger(site, 20)
 
     def action() -> float:
+        # Long enough for the last browser to go, and for a pool to refill.
+        sleep(1.5)
         with ExitStack() as stack:
             began = perf_counter()
             page = stack.enter_context(open_tab())

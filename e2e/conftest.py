@@ -3,6 +3,7 @@
 import fcntl
 import os
 import subprocess
+from collections import defaultdict
 from contextlib import ExitStack, closing
 
 import pytest
@@ -12,6 +13,20 @@ pytest.register_assert_rewrite("e2e.harness")
 
 from e2e.harness import CDP, REPOSITORY, Certificate, Chromium, Server, Site, Trial, find_chromium  # noqa: E402
 from e2e.harness.programs import TSC, Connect, run  # noqa: E402
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Every case costs a browser, so the default run takes a share of each table, and the slow run the rest."""
+    tables = defaultdict(list)
+    for item in items:
+        if item.path.is_relative_to(REPOSITORY / "e2e") and not item.get_closest_marker("slow"):
+            tables[item.nodeid.partition("[")[0]].append(item)
+    for name, cases in tables.items():
+        step = 2 if name.endswith("::test_passes") else 3
+        for index, item in enumerate(cases):
+            if len(cases) > 2 and index % step:
+                item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

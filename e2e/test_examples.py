@@ -100,6 +100,7 @@ def check_journal(journal):
     assert leaks(journal.environment["JOURNAL_PASSWORD"], [], journal.server) == []
 
 
+@pytest.mark.slow
 def test_the_journal_refuses_a_decline_that_the_editors_did_not_decide(journal, binary):
     agent = journal.folder / "agent.py"
     agent.write_text(agent.read_text().replace("send_to_review(governed.page", "decline(governed.page"))

@@ -98,7 +98,9 @@ def reporting(site, control, event, act, once=False):
         it.addEventListener("{event}", (event) => {{ event.preventDefault(); hit("it") }}, {{once: {int(once)}}});
         </script>""",
     )
-    return lambda page: (page.goto(url), act(page))
+    # A touch reaches a listener only once the page has been drawn with it.
+    drawn = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+    return lambda page: (page.goto(url), page.evaluate(drawn), act(page))
 
 
 @pytest.mark.parametrize("kind", ACTIVATIONS)

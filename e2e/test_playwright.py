@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from e2e.harness import AGENT, Reply, policy
+from e2e.harness import AGENT, Reply, eventually, policy
 from statelock.client import statelock_session_sync
 
 NO_DELETE = policy("""
@@ -47,18 +47,6 @@ def popup_by(link):
     return reach
 
 
-def scrolled_frame(outer, inner):
-    def reach(site, page):
-        site.page(inner, f"<div style='height: 900px'></div>{BUTTONS}<div style='height: 900px'></div>")
-        frame = f"""<div style="height: 1500px"></div><iframe src="{site.cross_site_url(inner)}"
-            style="margin-left: 237px; border: 19px solid; width: 400px; height: 300px"></iframe>"""
-        # Chromium gives a cross-site iframe no animation frames while it is out of sight.
-        opened(page, site.page(outer, frame)).locator("iframe").scroll_into_view_if_needed()
-        return page.frame_locator("iframe")
-
-    return reach
-
-
 WAYS = {
     "new tab": new_tab,
     "new context": new_context,
@@ -67,8 +55,6 @@ WAYS = {
     "window.open": popup_by("<button onclick=\"window.open('/app')\">Open</button>"),
     "cross-site window.open": popup_by("<button onclick=\"window.open('OTHER/app')\">Open</button>"),
     "link to a new tab": popup_by("<a target=_blank href=/app>Open</a>"),
-    "cross-site iframe in a governed page": scrolled_frame("/app/outer", "/widget"),
-    "governed iframe in another site's page": scrolled_frame("/start", "/app/inner"),
 }
 
 
@@ -81,6 +67,36 @@ def test_save_works_and_delete_is_blocked_however_the_page_was_reached(site, tri
 
     trial.allowed(NO_DELETE, click("Save"), "/hit/Save")
     trial.blocked(NO_DELETE, click("Delete"), "/hit/Delete", "prohibit_click_text")
+
+
+@pytest.mark.parametrize(("outer", "inner"), [("/app/outer", "/widget"), ("/start", "/app/inner")])
+def test_save_works_and_delete_is_blocked_in_an_offset_scrolled_cross_site_iframe(site, trial, outer, inner):
+    rows = "<style>body { margin: 0 } button { display: block; width: 99px; height: 20px }</style>"
+    site.page(inner, f"{rows}<div style='height: 900px'></div>{BUTTONS}<div style='height: 900px'></div>")
+    url = site.page(
+        outer,
+        f"""<body style="margin: 0"><div style="height: 1500px"></div><iframe src="{site.cross_site_url(inner)}"
+        style="margin: 0 0 2000px 237px; border: 19px solid"></iframe>""",
+    )
+
+    def click_row(row):
+        # By coordinates, since Playwright's own aim misses here even on an ungoverned browser.
+        def steps(page):
+            frame = opened(page, url).wait_for_selector("iframe").content_frame()
+            frame.wait_for_selector("button")
+            page.evaluate("scrollTo(0, 1400)")
+            frame.evaluate("scrollTo(0, 900)")
+            point = (237 + 19 + 50, 100 + 19 + 20 * row + 10)
+            eventually(
+                lambda: page.mouse.move(*point) or frame.locator("button:hover").count(),
+                "the frame to be drawn",
+            )
+            page.mouse.click(*point)
+
+        return steps
+
+    trial.allowed(NO_DELETE, click_row(0), "/hit/Save")
+    trial.blocked(NO_DELETE, click_row(1), "/hit/Delete", "prohibit_click_text")
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
@@ -106,6 +122,7 @@ def test_screenshots(site, trial):
     assert [struct.unpack(">II", png[16:24]) for png in pictures] == [(640, 480), (120, 80), (640, 3016)]
 
 
+@pytest.mark.slow
 def test_messages_of_100_mib_pass_both_ways(site, start_server, connect_cdp):
     # Chromium itself takes no message over 100 MiB, so room is left for the command around the text.
     size = 100 * 2**20 - 4096

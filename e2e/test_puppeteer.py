@@ -29,7 +29,18 @@ def run(site):
     return run
 
 
-@pytest.mark.parametrize("job", ["tab", "context", "popup", "iframe", "dialog", "screenshot", "large"])
+@pytest.mark.parametrize(
+    "job",
+    [
+        "tab",
+        "context",
+        "popup",
+        "iframe",
+        "dialog",
+        "screenshot",
+        pytest.param("large", marks=pytest.mark.slow),
+    ],
+)
 def test_allowed_work_finishes(site, start_server, run, job):
     session = start_server(NO_DELETE).session_url()
     result = run(session.ws_url, job, "save")

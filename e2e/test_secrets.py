@@ -152,6 +152,8 @@ def test_a_secret_goes_only_to_a_field_in_its_scope(trial, site, secret):
     with trial.governed(GOES_ON, **secret()) as page:
 
         def refused(locator, why, text=PLACEHOLDER):
+            # The same search again at once would be taken for Playwright's retry.
+            page.wait_for_timeout(450)
             locator.focus()
             with pytest.raises(Error, match=rf"\[secret_injection\].*{why}"):
                 page.keyboard.insert_text(text)

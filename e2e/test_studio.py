@@ -149,6 +149,7 @@ PASSWORD = "hunter 2&more"
 HOSTILE = "<img src=x onerror=alert(1)> Void"
 
 
+@pytest.mark.slow
 def test_typing_a_model_and_a_saved_session(open_studio, site, binary, tmp_path):
     login = site.page(
         "/login",

@@ -6,12 +6,13 @@ import hmac
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from e2e.harness import AGENT, eventually, policy
 from e2e.harness.review import Reviewer
-from statelock.client import StatelockPolicyViolationError
+from statelock.client import StatelockPolicyViolationError, statelock_guard_sync
 
 KEY = b"0123456789abcdef0123456789abcdef"
 REVIEWED = policy("""
@@ -20,7 +21,7 @@ REVIEWED = policy("""
 """)
 
 
-def test_a_denied_review_is_told_to_webhooks_and_slack(site, trial, cleanup):
+def test_a_denied_review_is_told_to_webhooks_and_slack(site, playwright, start_server, cleanup):
     silent = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
     url = site.page("/", "<p>&lt;!channel> ann@example.com</p><button onclick=\"hit('pay')\">Pay</button>")
     settings = {
@@ -31,13 +32,17 @@ def test_a_denied_review_is_told_to_webhooks_and_slack(site, trial, cleanup):
         "public_url": "https://statelock.example.com/",
     }
 
-    def steps(page):
-        cleanup.enter_context(ThreadPoolExecutor()).submit(Reviewer(trial.server).decide, "deny")
-        page.goto(url)
+    server = start_server(REVIEWED, **settings)
+    # By headers, since a session URL would begin with the public address.
+    headers = {"Authorization": f"Bearer {server.key}"}
+    browser = playwright.chromium.connect_over_cdp(
+        server.url.replace("http", "ws") + "/statelock", headers=headers
+    )
+    page = cleanup.enter_context(closing(browser)).new_page()
+    page.goto(url)
+    cleanup.enter_context(ThreadPoolExecutor()).submit(Reviewer(server).decide, "deny")
+    with pytest.raises(StatelockPolicyViolationError), statelock_guard_sync():
         page.click("button")
-
-    with pytest.raises(StatelockPolicyViolationError), trial.governed(REVIEWED, **settings) as page:
-        steps(page)
     eventually(lambda: any(b"session_closed" in r.body for r in site.received("/events")), "the last event")
 
     events = {}

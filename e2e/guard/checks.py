@@ -10,11 +10,16 @@ from statelock.client import StatelockPolicyViolationError
 
 
 def over_both_schemes(cases):
-    """Parametrize a test by case and scheme. The default run takes the two in turn; the slow one has the rest."""
+    """Parametrize a test by case and scheme. The default run takes the schemes in turn."""
     return pytest.mark.parametrize(
         ("case", "scheme"),
         [
-            pytest.param(case, scheme, id=f"{scheme}-{name}", marks=[pytest.mark.slow] * ((row + column) % 2))
+            pytest.param(
+                case,
+                scheme,
+                id=f"{scheme}-{name}",
+                marks=[pytest.mark.slow] * ((row + row // 2 + column) % 2),
+            )
             for row, (name, case) in enumerate(cases.items())
             for column, scheme in enumerate(("http", "https"))
         ],

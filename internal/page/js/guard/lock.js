@@ -86,8 +86,8 @@ function onRealInput(event) {
   // Enter has done its work by the time it is let go, and may have moved the focus.
   if (event.type === "keyup" && !first) return;
   flush();
-  // The site's handlers for one event may change the page before the next of the same input.
-  const decisive = first || event.type === "click";
+  // A key's handler may do its work, and so change the page, before the rest of the key's events.
+  const decisive = first || ["mousedown", "mouseup", "click"].includes(event.type);
   const fine = lock && !repeated && covers(lock, target, event);
   if (!lock || !fine || (decisive && (lock.doubtful || !stillStands(lock)))) {
     const same = lock && fine ? lock.target : target;
