@@ -165,7 +165,8 @@ def test_a_secret_goes_only_to_a_field_in_its_scope(trial, site, secret):
         page.evaluate("note.type = 'password'; note.removeAttribute('type')")
         refused(page.locator("#note"), "only into password fields")
         page.evaluate("note.autocomplete = 'current-password'")
-        refused(page.locator("#note"), "changed what it does")
+        with pytest.raises(Error, match="state_tampering"):
+            page.keyboard.insert_text(PLACEHOLDER)
         page.goto(site.url("/loginfoo"))
         refused(page.locator("#pw"), "outside the url_contains")
         page.evaluate("history.pushState(null, '', '/login')")

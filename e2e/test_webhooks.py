@@ -12,7 +12,7 @@ import pytest
 
 from e2e.harness import AGENT, eventually, policy
 from e2e.harness.review import Reviewer
-from statelock.client import StatelockPolicyViolationError, statelock_guard_sync
+from statelock.client import StatelockPolicyViolationError, statelock_guard_sync, statelock_session_sync
 
 KEY = b"0123456789abcdef0123456789abcdef"
 REVIEWED = policy("""
@@ -39,9 +39,13 @@ def test_a_denied_review_is_told_to_webhooks_and_slack(site, playwright, start_s
         server.url.replace("http", "ws") + "/statelock", headers=headers
     )
     page = cleanup.enter_context(closing(browser)).new_page()
+    session_id = statelock_session_sync(page)["session_id"]
     page.goto(url)
     cleanup.enter_context(ThreadPoolExecutor()).submit(Reviewer(server).decide, "deny")
-    with pytest.raises(StatelockPolicyViolationError), statelock_guard_sync():
+    with (
+        pytest.raises(StatelockPolicyViolationError),
+        statelock_guard_sync(server.url, session_id, server.key),
+    ):
         page.click("button")
     eventually(lambda: any(b"session_closed" in r.body for r in site.received("/events")), "the last event")
 
@@ -58,7 +62,7 @@ def test_a_denied_review_is_told_to_webhooks_and_slack(site, playwright, start_s
         event = json.loads(request.body)
         assert (event["id"], event["session_id"], event["agent_id"]) == (
             request.headers["Webhook-Id"],
-            trial.session_id,
+            session_id,
             AGENT,
         )
         events[event["type"]] = event["data"]

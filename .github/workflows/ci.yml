@@ -10,7 +10,7 @@ permissions: {contents: read}
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
@@ -23,6 +23,8 @@ jobs:
       - name: Let Chromium's sandbox make user namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+      - if: github.event_name != 'pull_request'
+        run: scripts/test slow
 
   image:
     runs-on: ubuntu-latest
