@@ -81,7 +81,9 @@ func (s *session) examineOnce(f *page.Frame, a *action) policy.Verdict {
 	ctx, cancel := f.Tab.Within(s.ctx, s.Settings.CaptureTimeout)
 	defer cancel()
 	sight, err := observe(ctx, f, page.Plan{
-		Reads: func(url string) policy.Reads { return s.Policy.Reads(url, a.Action) }, Aim: &a.aim, Lock: !a.passive,
+		Reads: func(url string) policy.Reads { return s.Policy.Reads(url, a.Action) }, Aim: &a.aim,
+		// A gesture touches the page, and a question in the middle of it would lose the rest.
+		Lock: !a.passive || strings.HasPrefix(a.method, "Input.synthesize"),
 	})
 	if err != nil {
 		return policy.Block("state_capture", fmt.Sprintf("Blocked action because the page could not be read: %v", err))
