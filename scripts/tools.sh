@@ -11,6 +11,8 @@ GORELEASER_VERSION=2.11.2
 MINIO_VERSION=2025.01.20.14.49.07
 MINIO_TAG=RELEASE.2025-01-20T14-49-07Z
 export PATH=$TOOLS/go/bin:$PATH
+# One setting for the linter, the tests and the build, so that they share compiled packages.
+export CGO_ENABLED=0
 mkdir -p "$TOOLS/bin"
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -115,7 +117,7 @@ need_golangci_lint() {
     cp "$TOOLS/conda/bin/golangci-lint" "$TOOLS/bin/"
     rm -rf "$TOOLS/conda"
   else
-    CGO_ENABLED=0 GOBIN=$TOOLS/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT_VERSION"
+    GOBIN=$TOOLS/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT_VERSION"
   fi
   touch "$stamp"
 }
@@ -126,7 +128,7 @@ need_goreleaser() {
   have goreleaser && return
   say "Installing GoReleaser"
   { have micromamba && micromamba create -q -y -p "$TOOLS/goreleaser" -c conda-forge --no-deps "goreleaser=$GORELEASER_VERSION" >&2; } ||
-    CGO_ENABLED=0 GOBIN=$TOOLS/goreleaser/bin go install "github.com/goreleaser/goreleaser/v2@v$GORELEASER_VERSION"
+    GOBIN=$TOOLS/goreleaser/bin go install "github.com/goreleaser/goreleaser/v2@v$GORELEASER_VERSION"
 }
 
 # The S3 server that the sink is tested against.
@@ -139,7 +141,7 @@ need_minio() {
     rm -rf "$TOOLS/conda-minio"
   else
     need_go
-    CGO_ENABLED=0 GOBIN=$TOOLS/bin go install "github.com/minio/minio@$MINIO_TAG"
+    GOBIN=$TOOLS/bin go install "github.com/minio/minio@$MINIO_TAG"
   fi
 }
 
@@ -204,6 +206,6 @@ need_node_clients() {
 build() {
   need_go
   say "Building ./statelock"
-  CGO_ENABLED=0 go build -o statelock ./cmd/statelock
+  go build -o statelock ./cmd/statelock
   export STATELOCK_BINARY=$PWD/statelock
 }
