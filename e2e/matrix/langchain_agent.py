@@ -59,7 +59,7 @@ async def crewai(session):
             if call := next(script, None):
                 return f"Thought: next\nAction: {call[0]}\nAction Input: {json.dumps(call[1])}"
             # CrewAI hands a tool's error to the model, which here repeats it.
-            return f"Final Answer: {re.findall(r'.pre_condition/.*', str(messages))}"
+            return f"Final Answer: {re.findall(r'.pre_condition/[a-z_]+.', str(messages))}"
 
         def supports_function_calling(self):
             return False

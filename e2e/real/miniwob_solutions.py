@@ -55,6 +55,12 @@ def link_behind(openers):
     return solve
 
 
+def ascending(page, query):
+    # The numbers are hidden after the first click.
+    for box in [exactly(page, "svg text", str(n)).bounding_box() for n in range(1, 6)]:
+        page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
 def collapsible(page, query):
     page.click("#area h3")
     submit(page)
@@ -187,9 +193,7 @@ def table_value(page, query):
 
 
 SOLUTIONS = {
-    "ascending-numbers": lambda page, query: [
-        page.click(f"rect[data-index='{n}']", force=True) for n in range(1, 6)
-    ],
+    "ascending-numbers": ascending,
     "choose-date-easy": pick_date,
     "choose-list": choose,
     "click-button": lambda page, query: exactly(page, "button", quoted(query)[0]).first.click(),
