@@ -13,8 +13,9 @@ from e2e.harness import Site
 from .contenders import PEER, STATELOCK, governed, peer_environment
 from .work import ledger
 
-LOGIN = """<form method=post action=/ledger><label>User <input id=user></label>
-    <label>Password <input id=password type=password></label><button>Sign in</button></form>"""
+# A link, since the peer may take a form's real submission for a scripted one.
+LOGIN = """<label>User <input id=user></label><label>Password <input id=password type=password></label>
+    <a href=/ledger>Sign in</a>"""
 
 
 def main() -> None:
@@ -43,7 +44,7 @@ def main() -> None:
                 page.goto(site.page("/login", LOGIN))
                 page.fill("#user", "clerk")
                 page.fill("#password", "correct horse")
-                page.click("button")
+                page.click("text=Sign in")
                 page.fill("#note", "Wire received")
                 page.click("#pay")
                 site.wait_for("/hit/pay")
