@@ -19,14 +19,14 @@ import (
 
 type perceptionCheckCommand struct {
 	Image       string            `arg:"" help:"A screenshot in JPEG, such as one from the evidence."`
-	Instruction string            `short:"i" required:"" help:"What must hold, such as \"The amounts match.\""`
+	Instruction string            `short:"i" required:"" help:"What must hold, such as \"The total is shown in euros.\""`
 	Extract     map[string]string `short:"x" placeholder:"NAME=TYPE" help:"A value to read, and its type: string, number, integer or boolean."`
 }
 
 func (perceptionCheckCommand) Help() string {
 	return `It uses the STATELOCK_PERCEPTION_* settings, prints the answer as JSON, and exits with 0 only if the check passed.
 
-	statelock perception-check screenshot.jpg -i "The amounts match." -x bank_deposit=string`
+	statelock perception-check invoice.jpg -i "The invoice is stamped as approved." -x total=number`
 }
 
 func (c perceptionCheckCommand) Validate() error {
