@@ -9,8 +9,8 @@ from e2e.harness import policy
 NO_DELETE = policy("pre_conditions: [{prohibit_click_text: {values: [Delete]}}]")
 ONLY_WHEN_OPEN = policy("pre_conditions: [{require_page_text: {values: [Period open]}}]")
 
-# The control covers POINT on every page here.
-BOX = "<style>#it { position: fixed; left: 0; top: 0; width: 300px; height: 200px }</style>"
+# The control covers POINT on every page here, but not the corner in which Chromium's own pointer starts.
+BOX = "<style>#it { position: fixed; left: 20px; top: 20px; width: 300px; height: 200px }</style>"
 POINT = {"x": 100, "y": 100}
 DRAG = POINT | {"data": {"items": [{"mimeType": "text/plain", "data": "x"}], "dragOperationsMask": 1}}
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import select
 import socket
 import socketserver
 import ssl
@@ -14,6 +15,7 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
+from weakref import WeakSet
 
 import trustme
 from cryptography import x509
@@ -56,6 +58,9 @@ class Reply:
     body_delay: float = 0
 
 
+Route = Reply | Callable[[Request], Reply]
+
+
 class Certificate:
     """A throwaway certificate for HOSTS."""
 
@@ -78,12 +83,12 @@ class Site:
     def __init__(self, certificate: Certificate | None = None) -> None:
         self.requests: list[Request] = []
         self._certificate = certificate
-        self._routes: dict[str, Reply | Callable[[Request], Reply]] = {}
+        self._routes: dict[str, Route] = {}
         self._listeners: dict[str, _Listener] = {}
 
     def url(self, path: str = "", host: str = HOSTS[0]) -> str:
         if host not in self._listeners:
-            self._listeners[host] = _Listener(host, self._certificate, self._answer)
+            self._listeners[host] = _Listener(host, self._certificate, self._receive)
         return self._listeners[host].origin + path
 
     def cross_site_url(self, path: str = "") -> str:
@@ -93,7 +98,7 @@ class Site:
         """Serve a page, in which `hit` is defined, and return its URL."""
         return self.route(path, Reply(_PRELUDE + html, delay=delay))
 
-    def route(self, path: str, reply: Reply | Callable[[Request], Reply]) -> str:
+    def route(self, path: str, reply: Route) -> str:
         self._routes[path] = reply
         return self.url(path)
 
@@ -103,22 +108,27 @@ class Site:
     def wait_for(self, path: str) -> Request:
         return eventually(lambda: self.received(path), f"the site to receive {path}")[0]
 
+    def forget(self) -> None:
+        """Drop the requests of browsers that have closed, and any of theirs that have yet to be read."""
+        for listener in self._listeners.values():
+            listener.disown()
+        self.requests.clear()
+
     def close(self) -> None:
         for listener in self._listeners.values():
             listener.shutdown()
             listener.server_close()
 
-    def _answer(self, request: Request) -> Reply:
+    def _receive(self, request: Request) -> Route:
         self.requests.append(request)
-        route = self._routes.get(request.path, Reply(_PRELUDE + "Received"))
-        return route(request) if callable(route) else route
+        return self._routes.get(request.path, Reply(_PRELUDE + "Received"))
 
 
 class _Listener(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, host: str, certificate: Certificate | None, answer: Callable[[Request], Reply]):
+    def __init__(self, host: str, certificate: Certificate | None, receive: Callable[[Request], Route]):
         super().__init__((socket.gethostbyname(host), 0), _Handler)
         if certificate:
             # The handshake is left to the connection's thread, since Chromium opens some that it never uses.
@@ -126,8 +136,29 @@ class _Listener(socketserver.ThreadingTCPServer):
                 self.socket, server_side=True, do_handshake_on_connect=False
             )
         self.origin = f"{'https' if certificate else 'http'}://{host}:{self.server_address[1]}"
-        self.answer = answer
+        self._receive = receive
+        self._connections: WeakSet[socket.socket] = WeakSet()
+        self._lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        with self._lock:
+            connection, address = super().get_request()
+            self._connections.add(connection)
+        return connection, address
+
+    def disown(self) -> None:
+        """Ignore whatever else comes over the connections that have been made so far."""
+        eventually(lambda: not select.select([self], [], [], 0)[0], "the site to accept its connections")
+        with self._lock:
+            self._connections.clear()
+
+    def answer(self, connection: socket.socket, request: Request) -> Reply:
+        with self._lock:
+            if connection not in self._connections:
+                raise ConnectionAbortedError
+            route = self._receive(request)
+        return route(request) if callable(route) else route
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         # A browser that is closed drops its connections.
@@ -144,7 +175,8 @@ class _Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.server.origin + self.path)
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         reply = self.server.answer(
-            Request(self.command, self.server.origin, url.path, url.query, self.headers, sent)
+            self.connection,
+            Request(self.command, self.server.origin, url.path, url.query, self.headers, sent),
         )
         time.sleep(reply.delay)
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body

@@ -94,7 +94,7 @@ class Trial:
         with self.ungoverned() as page:
             steps(page)
             self._wait_for(page, effect)
-        self.site.requests.clear()
+        self.site.forget()
         try:
             with self.governed(policy, **settings) as page:
                 steps(page)
