@@ -24,11 +24,15 @@ func TestScripts(t *testing.T) {
 	}
 	testscript.Run(t, testscript.Params{
 		Dir:      "testdata",
-		Deadline: time.Now().Add(2 * time.Minute), // For a server that starts when it should not.
+		Deadline: time.Now().Add(8 * time.Minute), // For a server that starts when it should not.
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("STATELOCK_CHROMIUM_PATH", browser)
 			env.Setenv("XDG_CONFIG_HOME", env.WorkDir+"/.config")
 			env.Setenv("HOME", env.WorkDir)
+			// The scripts run at once, each with browsers.
+			for _, name := range []string{"CAPTURE", "SETTLE", "HELD_RESPONSE", "GUARD_READY", "CDP_COMMAND", "NAVIGATION_STALL", "CHROMIUM_START"} {
+				env.Setenv("STATELOCK_"+name+"_TIMEOUT", "60")
+			}
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -30,10 +30,15 @@ func signingKeyFile(settings *config.Settings) (string, error) {
 		}
 		file = filepath.Join(dir, "statelock", "signing.key")
 	}
-	if rel, err := filepath.Rel(realPath(settings.ArtifactDir), realPath(file)); err == nil && filepath.IsLocal(rel) {
+	if isWithin(settings.ArtifactDir, file) {
 		return "", fmt.Errorf("the signing key %s is inside the evidence folder, so whoever gets the evidence could sign it again; name another file in STATELOCK_SIGNING_KEY_FILE", file)
 	}
 	return file, nil
+}
+
+func isWithin(dir, file string) bool {
+	rel, err := filepath.Rel(realPath(dir), realPath(file))
+	return err == nil && filepath.IsLocal(rel)
 }
 
 // realPath follows the links in as much of a path as exists.

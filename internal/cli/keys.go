@@ -68,7 +68,7 @@ func (c keygenCommand) Run() error {
 	// Scripts take the key from the second line.
 	fmt.Fprintf(os.Stderr, "API key for %s (only its hash is kept, so copy it now):\n%s\n", who.ID, key)
 	if c.Append != "" {
-		fmt.Fprintf(os.Stderr, "Added to %s in %s. A running server reads the file when it is restarted.\n", who.Role.Section(), c.Append)
+		fmt.Fprintf(os.Stderr, "Added to %s in %s. A running server reads the file at SIGHUP, or when it is restarted.\n", who.Role.Section(), c.Append)
 	}
 	return nil
 }

@@ -75,6 +75,11 @@ func openLogins(settings *config.Settings, state *store.Store) (*logins.Vault, e
 	if settings.SavedSessionsKeyFile == "" {
 		return nil, nil
 	}
+	for _, dir := range []string{settings.ArtifactDir, settings.SavedSessionsDir} {
+		if dir != "" && isWithin(dir, settings.SavedSessionsKeyFile) {
+			return nil, fmt.Errorf("STATELOCK_SAVED_SESSIONS_KEY_FILE must be outside %s, or whoever gets a copy of that folder gets the key", dir)
+		}
+	}
 	storage, err := loginStorage(settings, state)
 	if err != nil {
 		return nil, err
@@ -98,9 +103,6 @@ func loginStorage(settings *config.Settings, state *store.Store) (logins.Storage
 	}
 	if err != nil {
 		return nil, fmt.Errorf("STATELOCK_SAVED_SESSIONS_DIR: %w", err)
-	}
-	if path, _ := filepath.Abs(settings.SavedSessionsKeyFile); strings.HasPrefix(path, folder+string(filepath.Separator)) {
-		return nil, fmt.Errorf("STATELOCK_SAVED_SESSIONS_KEY_FILE must be outside %s, or a copy of that folder would hold its own key", folder)
 	}
 	return logins.Folder(folder), nil
 }

@@ -38,11 +38,11 @@ type Settings struct {
 	AuthMode               string        `env:"AUTH_MODE" envDefault:"api_key" doc:"api_key, or none to admit any caller as the agent it names (for development only)."`
 	AuthKeysFile           string        `env:"AUTH_KEYS_FILE" doc:"The keys file. Needed unless the auth mode is none."`
 	SessionURLTTL          time.Duration `env:"SESSION_URL_TTL" envDefault:"300" doc:"Seconds until an unused session URL expires, 3600 at most."`
-	ViolationRegistrySize  int           `env:"VIOLATION_REGISTRY_SIZE" envDefault:"1000" doc:"How many sessions' violations GET /violations/ remembers."`
+	ViolationRegistrySize  int           `env:"VIOLATION_REGISTRY_SIZE" envDefault:"1000" doc:"How many violations of each tenant GET /violations/ remembers."`
 	AllowInternalAddresses bool          `env:"ALLOW_INTERNAL_ADDRESSES" envDefault:"false" doc:"Let a governed browser reach Statelock's own API and link-local addresses, such as a cloud's metadata service."`
 
 	SecretsFile           string `env:"SECRETS_FILE" doc:"The file of secrets that agents type as placeholders. A missing value stops the start."`
-	SavedSessionsKeyFile  string `env:"SAVED_SESSIONS_KEY_FILE" doc:"The key that encrypts saved sessions, which are off without it. It is made if missing, and must be outside their folder."`
+	SavedSessionsKeyFile  string `env:"SAVED_SESSIONS_KEY_FILE" doc:"The key that encrypts saved sessions, which are off without it. It is made if missing, and must be outside their folder and the evidence folder."`
 	SavedSessionsDir      string `env:"SAVED_SESSIONS_DIR" doc:"The folder of saved sessions. By default it is saved-sessions in the evidence folder. It cannot be set with a database URL."`
 	MaxConcurrentRequests int    `env:"MAX_CONCURRENT_REQUESTS" envDefault:"4" doc:"How many Statelock.fetch requests one session may have running. A further one is declined."`
 

@@ -85,7 +85,6 @@ func TestWrongSettingsStopTheStart(t *testing.T) {
 		{"WEBHOOK_SECRET", config.Settings{WebhookURLs: hook, WebhookSecret: []string{"whsec_c2hvcnQ="}}},
 		{"WEBHOOK_URLS", config.Settings{WebhookURLs: []string{"example.test/hunter2"}, WebhookSecret: secret}},
 		{`no event "violations"`, config.Settings{WebhookURLs: hook, WebhookSecret: secret, WebhookEvents: []string{"violations"}}},
-		{"PUBLIC_URL", config.Settings{SlackWebhookURL: hook[0], PublicURL: "example.test"}},
 	} {
 		if err := NewBus(quiet).AddWebhooks(&c.settings); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("want %s: %v", c.want, err)

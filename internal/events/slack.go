@@ -47,7 +47,7 @@ func slackMessage(e plugin.Event, publicURL string) ([]byte, error) {
 		last += fmt.Sprintf(" It needs %d approvals.", r.ApprovalsNeeded)
 	}
 	if publicURL != "" {
-		last += fmt.Sprintf(" <%s/review#waiting/%s|Open the review>", slackMarkup.Replace(strings.TrimSuffix(publicURL, "/")), r.ID)
+		last += fmt.Sprintf(" <%s/review#waiting/%s|Open the review>", slackMarkup.Replace(publicURL), r.ID)
 	}
 	return json.Marshal(object{
 		"text":   slackMarkup.Replace("Statelock: " + r.AgentID + " is waiting for a reviewer"),

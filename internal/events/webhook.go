@@ -73,9 +73,6 @@ func (b *Bus) AddWebhooks(s *config.Settings) error {
 	if s.SlackWebhookURL == "" {
 		return nil
 	}
-	if _, err := webAddress("PUBLIC_URL", s.PublicURL); err != nil && s.PublicURL != "" {
-		return err
-	}
 	message := func(e plugin.Event) ([]byte, error) { return slackMessage(e, s.PublicURL) }
 	return add("SLACK_WEBHOOK_URL", s.SlackWebhookURL, webhook{body: message}, review.EventRequested)
 }

@@ -116,13 +116,23 @@ func (d *Desk) Report(ctx context.Context, tenant, id string, sequence int, resu
 	return err
 }
 
-// Sweep cancels the reviews that were waiting on replicas that are gone.
+// Sweep cancels the reviews that nothing waits for: those of replicas that are gone,
+// and those whose wait here ended while the database was down.
 func (d *Desk) Sweep(ctx context.Context) error {
-	abandoned, err := d.store.Sweep(ctx, now())
-	for i := 0; i < len(abandoned) && err == nil; i++ {
-		_, err = d.giveUp(ctx, abandoned[i].TenantID, abandoned[i].ID, Cancelled)
+	pending, err := d.store.Sweep(ctx, now())
+	for i := 0; i < len(pending) && err == nil; i++ {
+		if d.waiter(pending[i].ID) == nil {
+			_, err = d.giveUp(ctx, pending[i].TenantID, pending[i].ID, Cancelled)
+		}
 	}
 	return err
+}
+
+// waiter returns nil unless a hold on this replica waits for the review.
+func (d *Desk) waiter(id string) chan<- struct{} {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.waiting[id]
 }
 
 func (d *Desk) change(ctx context.Context, tenant, id string, change func(*Review) error) (r *Review, err error) {
@@ -141,11 +151,8 @@ func (d *Desk) change(ctx context.Context, tenant, id string, change func(*Revie
 		return nil, err
 	}
 	if r.Status != was {
-		d.mu.Lock()
-		wake := d.waiting[id]
-		d.mu.Unlock()
 		select {
-		case wake <- struct{}{}:
+		case d.waiter(id) <- struct{}{}:
 		default:
 		}
 		d.announce(EventDecided, r)

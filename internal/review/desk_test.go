@@ -130,6 +130,22 @@ func TestAReviewEndsWithoutADecision(t *testing.T) {
 	})
 }
 
+func TestASweepCancelsAReviewWhoseEndWasNotNoted(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
+		ctx, a := t.Context(), start(t, open(), "a")
+		waiting, end := a.hold(ctx, 1)
+		left := Review{TenantID: "acme"}
+		left.ID, left.Status = "left", Pending
+		must(0, errors.Join(a.store.AddReview(ctx, must(left.row()), nil, 9), a.Sweep(ctx)))
+		if status := must(a.Get(ctx, "acme", "left")).Status; status != Cancelled {
+			t.Errorf("a review that nothing waits for is %s", status)
+		}
+		if must(a.Decide(ctx, "acme", waiting, "r", Approve, "")); end().Status != Approved {
+			t.Error("a review that waits was swept")
+		}
+	})
+}
+
 func TestHistoryIsBoundedAndSparesWhatWaits(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
 		ctx, a := t.Context(), start(t, open(), "a", "STATELOCK_REVIEW_HISTORY_SIZE=2")

@@ -98,7 +98,7 @@ func (s *Server) admitByHeaders(r *http.Request) (auth.Grant, *refusal) {
 	if err != nil {
 		return auth.Grant{}, unauthenticated(err)
 	}
-	named := cmp.Or(r.Header.Get("X-Statelock-Agent-Id"), r.URL.Query().Get("agent_id"))
+	named := namedAgent(r)
 	agent.ID = cmp.Or(agent.ID, named)
 	switch {
 	case agent.ID == "":
@@ -123,6 +123,10 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	rules, ok := files.Policies.Agent(agent.ID)
 	if !ok {
 		return Session{}, &refusal{closeNotAdmitted, notRegistered(agent.ID), nil}
+	}
+	// The URL may be from another replica, or from before a restart.
+	if grant.SavedSession != "" && s.opts.Logins == nil {
+		return Session{}, &refusal{websocket.StatusInternalError, "has saved sessions off; set STATELOCK_SAVED_SESSIONS_KEY_FILE on every replica", nil}
 	}
 	used := &refusal{closeBadSessionID, "session id already used: " + id, nil}
 	err := s.opts.Store.BeginSession(context.Background(), store.Session{ID: id, TenantID: agent.Tenant, AgentID: agent.ID, StartedAt: s.now()})

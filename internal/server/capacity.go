@@ -118,13 +118,11 @@ func (s *Server) refuseAtLimit(w http.ResponseWriter, agent auth.Identity, met *
 // refuseCallerForRoom is refuseForRoom before a connection is admitted, so that its session URL
 // stays usable. A caller who is not known is left to the admission.
 func (s *Server) refuseCallerForRoom(w http.ResponseWriter, r *http.Request) bool {
-	var agent auth.Identity
-	var err error
 	if token := r.PathValue("token"); token != "" {
-		agent, err = s.opts.Store.TokenHolder(r.Context(), token, s.now())
-	} else {
-		agent, err = s.identify(r)
-		agent.ID = cmp.Or(agent.ID, r.Header.Get("X-Statelock-Agent-Id"), r.URL.Query().Get("agent_id"))
+		grant, err := s.opts.Store.PeekToken(r.Context(), token, s.now())
+		return err == nil && s.refuseForRoom(w, r, grant.Agent)
 	}
+	agent, err := s.identify(r)
+	agent.ID = cmp.Or(agent.ID, namedAgent(r))
 	return err == nil && s.refuseForRoom(w, r, agent)
 }

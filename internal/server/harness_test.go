@@ -48,18 +48,17 @@ type object = map[string]any
 
 // A harness is a server whose sessions record a violation if they are the payer's, say who they are, and wait.
 type harness struct {
-	t        *testing.T
-	server   *Server
-	url      string
-	evidence string
-	logFile  string
-	store    *store.Store
-	settings *config.Settings
-	logger   *slog.Logger
-	desk     *review.Desk
-	ahead    atomic.Int64 // how far the server's clock is ahead
-	running  atomic.Int32
-	stop     func()
+	t         *testing.T
+	server    *Server
+	url       string
+	evidence  string
+	logFile   string
+	store     *store.Store
+	requested chan string // the id of each new review
+	desk      *review.Desk
+	ahead     atomic.Int64 // how far the server's clock is ahead
+	running   atomic.Int32
+	stop      func()
 }
 
 func must[T any](value T, err error) T {
@@ -79,8 +78,12 @@ func start(t *testing.T, environ ...string) *harness {
 	settings, logger := must(config.Load(environ)), slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	h.store = must(store.Open(t.Context(), cmp.Or(settings.DatabaseURL, "sqlite:"+filepath.Join(t.TempDir(), "state.db"))))
 	t.Cleanup(func() { _ = h.store.Close() })
-	h.settings, h.logger = settings, logger
-	h.desk = review.NewDesk(h.store, settings, logger)
+	h.desk, h.requested = review.NewDesk(h.store, settings, logger), make(chan string)
+	h.desk.Announce = func(event string, r *review.Review) {
+		if event == review.EventRequested {
+			h.requested <- r.ID
+		}
+	}
 	s := New(Options{
 		Settings:   settings,
 		Store:      h.store,

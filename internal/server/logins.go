@@ -33,7 +33,7 @@ func ownerOf(agent auth.Identity) logins.Owner {
 // requireOwner returns whose saved sessions a request is about, or answers it.
 func (s *Server) requireOwner(w http.ResponseWriter, r *http.Request) (logins.Owner, bool) {
 	agent, ok := s.requireAgent(w, r)
-	named := cmp.Or(r.Header.Get("X-Statelock-Agent-Id"), r.URL.Query().Get("agent_id"))
+	named := namedAgent(r)
 	switch agent.ID = cmp.Or(agent.ID, named); {
 	case !ok:
 	case s.opts.Logins == nil:

@@ -27,9 +27,7 @@ func (s *Server) forRole(role auth.Role, handler personHandler) http.HandlerFunc
 		}
 		person, err := s.Files().Keys.Authenticate(bearerKey(r), role, s.now())
 		if err != nil {
-			s.log.Warn("refused a request", "route", r.Pattern, "cause", err, "remote", r.RemoteAddr)
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, "Authentication required")
+			s.refuseKey(w, r, err)
 			return
 		}
 		handler(w, r, person)

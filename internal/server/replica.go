@@ -39,7 +39,7 @@ func (s *Server) join(ctx context.Context) (leave func(), err error) {
 				err = s.obeyEndOrders(ctx)
 			case <-beats:
 				if err = s.opts.Store.Beat(ctx, name, time.Now()); err == nil {
-					err = errors.Join(s.opts.Store.Restore(ctx, s.runningIDs()), s.opts.Reviews.Sweep(ctx))
+					err = errors.Join(s.opts.Store.Reconcile(ctx, s.runningIDs(), time.Now()), s.opts.Reviews.Sweep(ctx))
 				}
 			}
 			if err != nil && ctx.Err() == nil {

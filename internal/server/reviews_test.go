@@ -4,25 +4,20 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
-	"time"
 
 	"github.com/statelock/statelock/internal/review"
 )
 
 // hold returns the address of a new review.
 func (h *harness) hold(approvals int) string {
-	requested := make(chan string)
-	desk := review.NewDesk(h.store, h.settings, h.logger)
-	desk.Announce = func(event string, r *review.Review) {
-		if event == review.EventRequested {
-			requested <- r.ID
-		}
-	}
-	go func() {
-		_, _ = desk.Hold(h.t.Context(), review.Review{TenantID: "acme", ApprovalsNeeded: approvals}, nil)
-	}()
-	return "/reviews/" + <-requested
+	var holding sync.WaitGroup
+	h.t.Cleanup(holding.Wait)
+	holding.Go(func() {
+		_, _ = h.desk.Hold(h.t.Context(), review.Review{TenantID: "acme", ApprovalsNeeded: approvals}, nil)
+	})
+	return "/reviews/" + <-h.requested
 }
 
 func (h *harness) count(address, member, key string) int {
@@ -84,11 +79,7 @@ func TestAReviewerEndsASessionOnAnotherReplica(t *testing.T) {
 		t.Error("a tenant's list is wrong")
 	}
 	b.want(202, "POST", end, `{"comment": "stop"}`, "slk_reviewer")
-	for deadline := time.Now().Add(20 * time.Second); a.running.Load() > 0; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("the session goes on")
-		}
-	}
+	a.eventually("the session to end", func() bool { return a.running.Load() == 0 })
 }
 
 func TestStateSurvivesARestart(t *testing.T) {

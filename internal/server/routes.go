@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 
 	"github.com/statelock/statelock/internal/auth"
@@ -62,16 +61,4 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 		refuse(w, http.StatusNotFound, "Not Found")
 	})
 	return mux
-}
-
-func answer(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // It fails when the caller has gone.
-}
-
-func refuse(w http.ResponseWriter, status int, detail string) {
-	answer(w, status, map[string]string{"detail": detail})
 }

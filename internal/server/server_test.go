@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statelock/statelock/internal/store"
+	"github.com/statelock/statelock/internal/auth"
 )
 
 const authOff = "STATELOCK_AUTH_MODE=none"
@@ -92,10 +92,15 @@ func TestSessionRequests(t *testing.T) {
 	for _, credential := range []string{"slk_wrong", "slk_reviewer", "slk_auditor", "Authorization: Basic slk_payer"} {
 		h.want(401, "POST", "/sessions", "{}", credential)
 	}
-	for range store.MaxUnusedURLs {
-		h.want(200, "POST", "/sessions", "{}", "Authorization: bearer slk_reader")
+	h.want(200, "POST", "/sessions", "{}", "Authorization: bearer slk_reader")
+}
+
+func TestAURLWithASavedSessionIsRefusedWhereThoseAreOff(t *testing.T) {
+	h := start(t)
+	grant := auth.Grant{
+		Agent: testKeys["slk_reader"], Key: auth.HashKey("slk_reader"), SessionID: "s", Expires: time.Now().Add(time.Hour), SavedSession: "bank",
 	}
-	h.want(429, "POST", "/sessions", "{}", "slk_reader")
+	h.wantDial("close 1011", "/sessions/"+must(h.store.IssueToken(t.Context(), grant, time.Now()))+"/devtools")
 }
 
 func TestAdmissionByHeaders(t *testing.T) {

@@ -136,10 +136,8 @@ func (s *Server) sessionURLs(r *http.Request, token string) (cdpURL, wsURL strin
 
 func (s *Server) describeBrowser(w http.ResponseWriter, r *http.Request) {
 	token := r.PathValue("token")
-	if !s.found(w, s.opts.Store.CheckToken(r.Context(), token, s.now()), "this session URL is unknown, used or expired; ask for a new one") {
-		return
-	}
-	if s.refuseCallerForRoom(w, r) {
+	grant, err := s.opts.Store.PeekToken(r.Context(), token, s.now())
+	if !s.found(w, err, "this session URL is unknown, used or expired; ask for a new one") || s.refuseForRoom(w, r, grant.Agent) {
 		return
 	}
 	_, wsURL := s.sessionURLs(r, token)

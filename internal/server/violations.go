@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 
 	"github.com/google/uuid"
@@ -37,18 +36,4 @@ func (s *Server) getViolation(w http.ResponseWriter, r *http.Request) {
 	if s.found(w, err, "No violation recorded for session") {
 		answer(w, http.StatusOK, json.RawMessage(violation.JSON))
 	}
-}
-
-// found reports whether a call to the store succeeded, and answers if it did not.
-func (s *Server) found(w http.ResponseWriter, err error, missing string) bool {
-	switch {
-	case errors.Is(err, store.ErrNotFound):
-		refuse(w, http.StatusNotFound, missing)
-	case errors.Is(err, context.Canceled): // The caller has gone.
-	case err != nil:
-		s.log.Error("cannot use the database", "error", err)
-		w.Header().Set("Retry-After", "5")
-		refuse(w, http.StatusServiceUnavailable, "Statelock's database failed; the server's log has the cause")
-	}
-	return err == nil
 }

@@ -2,22 +2,14 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"time"
-
-	"github.com/statelock/statelock/internal/auth"
 )
 
 // ErrTooManySessions says that an agent has as many sessions running as it may.
 var ErrTooManySessions = errors.New("this agent has as many sessions as it may")
 
-// Limits are what one agent may have over all replicas.
-type Limits struct {
-	// Sessions is 0 for any number.
-	Sessions   int
-	UnusedURLs int
-}
+// Limits are what one agent may have over all replicas. 0 stands for any number.
+type Limits struct{ Sessions, UnusedURLs int }
 
 // CheckRoom returns ErrTooManySessions if BeginSession would.
 func (s *Store) CheckRoom(ctx context.Context, tenant, agent string) error {
@@ -46,20 +38,4 @@ func (s *Store) withinRoom(ctx context.Context, tenant, agent string, begin func
 		}
 		return begin(c)
 	})
-}
-
-// TokenHolder returns the agent of a token, and leaves the token usable.
-func (s *Store) TokenHolder(ctx context.Context, token string, now time.Time) (auth.Identity, error) {
-	var g auth.Grant
-	grant, err := one(s.conn(ctx), column[[]byte], `SELECT grant_json`+liveToken, auth.HashKey(token).String(), now)
-	if err == nil {
-		err = json.Unmarshal(grant, &g)
-	}
-	return g.Agent, err
-}
-
-// Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error {
-	_, err := one(s.conn(ctx), column[int], `SELECT 1`)
-	return err
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -26,17 +25,21 @@ func (s *Store) Beat(ctx context.Context, name string, now time.Time) error {
 	return err
 }
 
-// Restore marks sessions that this replica still runs as running, if a Sweep took it for gone.
-func (s *Store) Restore(ctx context.Context, ids []string) error {
-	if len(ids) == 0 {
-		return nil
+// Reconcile corrects what an outage of the database left wrong, given the sessions that this replica
+// runs: a Sweep may have taken it for gone, and it may have failed to note a session's end.
+func (s *Store) Reconcile(ctx context.Context, running []string, now time.Time) error {
+	list, ids := "''", []any{}
+	for i, id := range running {
+		list, ids = list+fmt.Sprintf(", $%d", i+3), append(ids, id)
 	}
-	args, places := []any{s.replica}, make([]string, len(ids))
-	for i, id := range ids {
-		args, places[i] = append(args, id), fmt.Sprintf("$%d", i+2)
+	// A younger session may have begun since the caller made its list.
+	const mine = ` WHERE replica_id = $1 AND started_at < $2`
+	c, args := s.conn(ctx), append([]any{s.replica, now.Add(-Lease)}, ids...)
+	if _, err := c.exec(`UPDATE sessions SET outcome = 'interrupted'`+mine+` AND outcome = 'running' AND id NOT IN (`+list+`)`, args...); err != nil {
+		return err
 	}
-	_, err := s.conn(ctx).exec(`UPDATE sessions SET outcome = 'running', ended_at = NULL
-		WHERE replica_id = $1 AND outcome = 'interrupted' AND id IN (`+strings.Join(places, ", ")+`)`, args...)
+	args[1] = now
+	_, err := c.exec(`UPDATE sessions SET outcome = 'running', ended_at = NULL`+mine+` AND outcome = 'interrupted' AND id IN (`+list+`)`, args...)
 	return err
 }
 
@@ -46,15 +49,16 @@ func (s *Store) Leave(ctx context.Context) error {
 	return err
 }
 
-// Sweep marks the sessions of replicas that are gone as interrupted, and returns their pending reviews.
+// Sweep marks the sessions of replicas that are gone as interrupted, and returns
+// the pending reviews that no other replica waits for: theirs, and this replica's.
 func (s *Store) Sweep(ctx context.Context, now time.Time) ([]Review, error) {
-	const gone = ` AND replica_id NOT IN (SELECT id FROM replicas)`
+	const gone = `replica_id NOT IN (SELECT id FROM replicas)`
 	c := s.conn(ctx)
 	if _, err := c.exec(`DELETE FROM replicas WHERE seen_at < $1 AND id <> $2`, now.Add(-Lease), s.replica); err != nil {
 		return nil, err
 	}
-	if _, err := c.exec(`UPDATE sessions SET outcome = 'interrupted', ended_at = $1 WHERE outcome = 'running'`+gone, now); err != nil {
+	if _, err := c.exec(`UPDATE sessions SET outcome = 'interrupted', ended_at = $1 WHERE outcome = 'running' AND `+gone, now); err != nil {
 		return nil, err
 	}
-	return all(c, (*Review).columns, selectReviews+` WHERE status = 'pending'`+gone)
+	return all(c, (*Review).columns, selectReviews+` WHERE status = 'pending' AND (replica_id = $1 OR `+gone+`)`, s.replica)
 }

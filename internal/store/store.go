@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -16,6 +17,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -71,6 +73,15 @@ func openSQLite(ctx context.Context, path string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Servers that start together take turns: SQLite does not wait to turn its log on, and goose does not lock it.
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, fmt.Errorf("locking %s: %w", folder.Name(), err)
+	}
 	// SQLite would make the file readable by all, and gives its log the file's mode.
 	// A file that exists is left alone: closing it would drop this process's locks on it.
 	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
@@ -91,6 +102,7 @@ func openPostgres(ctx context.Context, address string) (*sql.DB, error) {
 	if err != nil {
 		return nil, errors.New("it is not a valid Postgres address; percent-encode any punctuation in its password")
 	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, patience)
 	// Replicas that start together take turns.
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 60))
 	if err != nil {
@@ -125,6 +137,12 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, options ...
 	if err == nil && found > known {
 		err = fmt.Errorf("a later Statelock has changed its tables to version %d, and this one knows %d; upgrade Statelock", found, known)
 	}
+	return err
+}
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error {
+	_, err := one(s.conn(ctx), column[int], `SELECT 1`)
 	return err
 }
 

@@ -68,7 +68,7 @@ func TestSessionURLs(t *testing.T) {
 		ctx, s := t.Context(), open()
 		grant := auth.Grant{Agent: auth.Identity{Role: auth.Agent, ID: "payer", Tenant: "acme"}, SessionID: "s", Expires: noon.Add(time.Minute)}
 		token := must(s.IssueToken(ctx, grant, noon))
-		if s.CheckToken(ctx, token, noon) != nil || !errors.Is(s.CheckToken(ctx, token, grant.Expires), store.ErrNotFound) {
+		if _, err := s.PeekToken(ctx, token, grant.Expires); !errors.Is(err, store.ErrNotFound) || must(s.PeekToken(ctx, token, noon)) != grant {
 			t.Error("a token is valid until it expires")
 		}
 		if n := race(open, func(s *store.Store) bool {
@@ -77,10 +77,12 @@ func TestSessionURLs(t *testing.T) {
 		}); n != 1 {
 			t.Errorf("redeemed %d times", n)
 		}
-		for range store.MaxUnusedURLs - 5 {
-			must(s.IssueToken(ctx, grant, noon))
+		limited := func() *store.Store {
+			s = open()
+			s.Limits.UnusedURLs = 5
+			return s
 		}
-		if n := race(open, func(s *store.Store) bool { _, err := s.IssueToken(ctx, grant, noon); return err == nil }); n != 5 {
+		if n := race(limited, func(s *store.Store) bool { _, err := s.IssueToken(ctx, grant, noon); return err == nil }); n != 5 {
 			t.Errorf("%d were issued with room for 5", n)
 		}
 		must(s.IssueToken(ctx, grant, grant.Expires))
@@ -99,6 +101,7 @@ func TestIndexOfSessions(t *testing.T) {
 			agent := []string{"payer", "reader"}[i%2]
 			ok(s.BeginSession(ctx, store.Session{ID: id, TenantID: "acme", AgentID: agent, StartedAt: noon.Add(time.Duration(i) * time.Hour)}))
 		}
+		ok(s.PutViolation(ctx, store.Violation{SessionID: "x", TenantID: "other", JSON: []byte(`"x"`)}, "deny", 1, noon.Add(-time.Second)))
 		ok(s.PutViolation(ctx, store.Violation{SessionID: "a", JSON: []byte(`"a"`)}, "deny", 1, noon))
 		ok(s.PutViolation(ctx, store.Violation{SessionID: "b", JSON: []byte(`"b"`)}, "limit", 1, noon.Add(1*time.Second)))
 		ok(s.EndSession(ctx, "b", store.Closed, noon))
@@ -120,6 +123,9 @@ func TestIndexOfSessions(t *testing.T) {
 		}
 		if _, err := s.Violation(ctx, "a"); !errors.Is(err, store.ErrNotFound) || string(must(s.Violation(ctx, "b")).JSON) != `"b"` {
 			t.Errorf("only the latest violation should be kept: %v", err)
+		}
+		if _, err := s.Violation(ctx, "x"); err != nil {
+			t.Errorf("one tenant's violations pushed out another's: %v", err)
 		}
 	})
 }
@@ -163,9 +169,16 @@ func TestOnlyTheSessionsOfAReplicaThatIsGoneAreInterrupted(t *testing.T) {
 
 		// A replica that was only cut off from the database takes back its own sessions.
 		ok(replicas["silent"].Beat(ctx, "silent", noon.Add(store.Lease)))
-		ok(replicas["silent"].Restore(ctx, []string{"silent", "restarted"}))
+		ok(replicas["silent"].Reconcile(ctx, []string{"silent", "restarted"}, noon))
 		if got := running(noon.Add(store.Lease + time.Second)); got != "alive silent " || !must(s.Sessions(ctx, store.SessionFilter{ID: "silent", Limit: 1}))[0].EndedAt.IsZero() {
 			t.Errorf("after the outage: %s", got)
+		}
+
+		// It also closes one whose end it could not note, and spares one that has only just begun.
+		ok(replicas["silent"].BeginSession(ctx, store.Session{ID: "young", TenantID: "acme", StartedAt: noon}))
+		ok(replicas["silent"].Reconcile(ctx, nil, noon))
+		if got := running(noon.Add(store.Lease + time.Second)); got != "young alive " {
+			t.Errorf("after an end that was not noted: %s", got)
 		}
 	})
 }

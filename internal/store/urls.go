@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,9 +8,6 @@ import (
 
 	"github.com/statelock/statelock/internal/auth"
 )
-
-// MaxUnusedURLs is Limits.UnusedURLs when that is 0.
-const MaxUnusedURLs = 100
 
 // ErrTooManyURLs says that an agent has as many unused session URLs as it may.
 var ErrTooManyURLs = errors.New("this agent has too many unused session URLs")
@@ -30,7 +26,7 @@ func (s *Store) IssueToken(ctx context.Context, g auth.Grant, now time.Time) (st
 		}
 		if unused, err := one(c, column[int], `SELECT count(*)`+mine, tenant, agent); err != nil {
 			return err
-		} else if unused >= cmp.Or(s.Limits.UnusedURLs, MaxUnusedURLs) {
+		} else if s.Limits.UnusedURLs > 0 && unused >= s.Limits.UnusedURLs {
 			return ErrTooManyURLs
 		}
 		_, err := c.exec(`INSERT INTO session_urls (token_sha256, tenant_id, agent_id, expires_at, grant_json) VALUES ($1, $2, $3, $4, $5)`,
@@ -41,18 +37,20 @@ func (s *Store) IssueToken(ctx context.Context, g auth.Grant, now time.Time) (st
 
 const liveToken = ` FROM session_urls WHERE token_sha256 = $1 AND expires_at > $2`
 
-// CheckToken returns ErrNotFound if RedeemToken would, and leaves the token usable.
-func (s *Store) CheckToken(ctx context.Context, token string, now time.Time) error {
-	_, err := one(s.conn(ctx), column[int], `SELECT 1`+liveToken, auth.HashKey(token).String(), now)
-	return err
+// PeekToken returns what RedeemToken would, and leaves the token usable.
+func (s *Store) PeekToken(ctx context.Context, token string, now time.Time) (auth.Grant, error) {
+	return s.conn(ctx).grant(`SELECT grant_json`+liveToken, token, now)
 }
 
 // RedeemToken uses a token up. Of several calls with one token, one at most succeeds.
 func (s *Store) RedeemToken(ctx context.Context, token string, now time.Time) (auth.Grant, error) {
-	var g auth.Grant
-	grant, err := one(s.conn(ctx), column[[]byte], `DELETE`+liveToken+` RETURNING grant_json`, auth.HashKey(token).String(), now)
+	return s.conn(ctx).grant(`DELETE`+liveToken+` RETURNING grant_json`, token, now)
+}
+
+func (c conn) grant(query, token string, now time.Time) (g auth.Grant, err error) {
+	stored, err := one(c, column[[]byte], query, auth.HashKey(token).String(), now)
 	if err == nil {
-		err = json.Unmarshal(grant, &g)
+		err = json.Unmarshal(stored, &g)
 	}
 	return g, err
 }

@@ -12,10 +12,10 @@ type Violation struct {
 	JSON []byte
 }
 
-// PutViolation keeps a violation, and no more than the latest keep of them. The
+// PutViolation keeps a violation, and no more than the latest keep of its tenant's. The
 // session's entry in the index keeps the rule for good.
 func (s *Store) PutViolation(ctx context.Context, v Violation, rule string, keep int, now time.Time) error {
-	return s.locked(ctx, "violations", func(c conn) error {
+	return s.locked(ctx, "violations "+v.TenantID, func(c conn) error {
 		if _, err := c.exec(`UPDATE sessions SET outcome = 'violation', rule = $1, ended_at = $2 WHERE id = $3`, rule, now, v.SessionID); err != nil {
 			return err
 		}
@@ -23,7 +23,8 @@ func (s *Store) PutViolation(ctx context.Context, v Violation, rule string, keep
 			ON CONFLICT (session_id) DO NOTHING`, v.SessionID, v.TenantID, v.AgentID, now, string(v.JSON)); err != nil {
 			return err
 		}
-		_, err := c.exec(`DELETE FROM violations WHERE recorded_at < (SELECT recorded_at FROM violations ORDER BY recorded_at DESC LIMIT 1 OFFSET $1)`, keep-1)
+		const ofTenant = ` FROM violations WHERE tenant_id = $1`
+		_, err := c.exec(`DELETE`+ofTenant+` AND recorded_at < (SELECT recorded_at`+ofTenant+` ORDER BY recorded_at DESC LIMIT 1 OFFSET $2)`, v.TenantID, keep-1)
 		return err
 	})
 }
