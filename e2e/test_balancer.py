@@ -123,18 +123,18 @@ def test_two_servers_act_as_one_and_one_is_killed(
     second.done(click)
     payments(2)
 
-    # A page that is open on another replica's session shows its steps when they arrive.
+    # The page follows a session that runs on another replica.
     browser = cleanup.enter_context(playwright.chromium.launch(executable_path=find_chromium()))
     page = browser.new_page()
     page.goto(f"{survivor.url}/audit#session={second.id}")
     page.get_by_label("Your auditor key").fill("slk_auditor")
     page.get_by_role("button", name="Sign in").click()
     wait = {"timeout": PATIENCE_SECONDS * 1000}
-    expect(page.get_by_text("On another replica", exact=True)).to_be_visible(**wait)
-    page.screenshot(path=tmp_path / "elsewhere.png")
+    expect(page.get_by_text("Running", exact=True)).to_be_visible(**wait)
+    expect(page.get_by_label("Steps")).to_contain_text("Click “Pay”", **wait)
+    expect(page.locator(".shot img").first).to_be_visible(**wait)
     second.cdp.close()
     expect(page.get_by_text("Verified.")).to_be_visible(**wait)
-    expect(page.get_by_label("Steps")).to_contain_text("Click “Pay”")
     page.close()
 
     ended = {first.id: ("completed", True, False), second.id: ("completed", True, False)}

@@ -39,6 +39,22 @@ type action struct {
 	Error         string         `json:"browser_error"`
 }
 
+// stoppers says what is behind each rule that stops a session from outside.
+var stoppers = map[string]string{"ended_by_reviewer": "A reviewer", "key_revoked": "A revoked key"}
+
+// ending returns Stopped or CutOff for the record of such an end. It goes by
+// the verdict too, since an agent can send a command of any name.
+func (a *action) ending() string {
+	switch {
+	case a.Verdict == nil:
+	case a.Method == "Statelock.cutOff" && !a.Verdict.blocks():
+		return CutOff
+	case a.Method == "Statelock.endSession" && stoppers[a.Verdict.Rule] != "":
+		return Stopped
+	}
+	return ""
+}
+
 type state struct {
 	URL    string         `json:"url"`
 	Title  string         `json:"title"`

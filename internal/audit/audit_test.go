@@ -280,14 +280,25 @@ func TestAPlantedUnsignedSessionIsNotExported(t *testing.T) {
 	}
 }
 
-func TestTheLastStepSaysWhatEndedTheSession(t *testing.T) {
+func TestTheOutcomeAndTheLastStepSayWhatEndedTheSession(t *testing.T) {
 	store := Open(t, t.TempDir(), nil)
-	for rule, want := range map[string]string{"key_revoked": "A revoked key ends", "ended_by_reviewer": "A reviewer ends"} {
-		s := Begin(t, store, rule)
-		recordAll(t, s, evidence.Intent{Method: "Statelock.endSession", Kind: evidence.KindProtocol, Verdict: policy.Block(rule, "Ended")})
+	for i, c := range []struct {
+		method  string
+		verdict policy.Verdict
+		want    string
+	}{
+		{"Statelock.endSession", policy.Block("key_revoked", "Ended"), "stopped\n[1] A revoked key ends"},
+		{"Statelock.endSession", policy.Block("ended_by_reviewer", "Ended"), "stopped\n[1] A reviewer ends"},
+		{"Statelock.cutOff", policy.Verdict{Allowed: true}, "cut_off\n[1] A limit or a fault ends"},
+		// An agent's own commands of those names.
+		{"Statelock.endSession", policy.Block("protocol", "Refused"), "blocked\n[1] Statelock.endSession"},
+		{"Statelock.cutOff", policy.Block("protocol", "Refused"), "blocked\n[1] Statelock.cutOff"},
+	} {
+		s := Begin(t, store, fmt.Sprint(i))
+		recordAll(t, s, evidence.Intent{Method: c.method, Kind: evidence.KindProtocol, Verdict: c.verdict})
 		Must(t)(s.Close())
-		if got := timeline(t, store.Dir(), rule); !strings.Contains(got, want) {
-			t.Error(got)
+		if got := timeline(t, store.Dir(), fmt.Sprint(i)); !strings.HasPrefix(got, c.want) {
+			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
 }

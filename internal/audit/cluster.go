@@ -15,7 +15,7 @@ import (
 )
 
 // ErrElsewhere reports a session of which this replica has only the entry in the index.
-var ErrElsewhere = errors.New("this session's evidence is on another replica, and shows here once the session has ended and is in the S3 bucket")
+var ErrElsewhere = errors.New("this session's evidence is on a replica that does not answer, and is not yet in the S3 bucket")
 
 // bucketWait is how long a list waits for the bucket before it does without.
 const bucketWait = 5 * time.Second
@@ -127,7 +127,9 @@ func indexed(e store.Session) Summary {
 	case store.Closed:
 		s.Outcome, s.EndedAt = Completed, e.EndedAt
 	case store.Violated:
-		s.Outcome, s.EndedAt = Blocked, e.EndedAt
+		if s.Outcome, s.EndedAt = Blocked, e.EndedAt; stoppers[e.Rule] != "" {
+			s.Outcome = Stopped
+		}
 	}
 	if e.Rule != "" {
 		s.Rules = []string{e.Rule}
@@ -145,7 +147,7 @@ func (c *Cluster) locate(ctx context.Context, tenant, id string) (e store.Sessio
 	}
 	if len(entries) == 0 {
 		return e, l, fmt.Errorf("%w: %.140q", ErrNotFound, id)
-	} else if e = entries[0]; c.others == nil {
+	} else if e = entries[0]; c.others == nil || e.Outcome == store.Running {
 		return e, l, ErrElsewhere
 	}
 	l, delivered := c.others.listed(headerOf(e))

@@ -8,7 +8,7 @@ import (
 )
 
 // Outcomes lists what a filter may ask for.
-var Outcomes = []string{Completed, Blocked, "unconfirmed", "shadow", "reviewed", Running, Interrupted, Removed, Missing}
+var Outcomes = []string{Completed, Blocked, Stopped, CutOff, "unconfirmed", "shadow", "reviewed", Running, Interrupted, Removed, Missing}
 
 const maxMatches = 3
 
@@ -16,7 +16,7 @@ const maxMatches = 3
 type Query struct {
 	Tenant  string `placeholder:"ID" help:"Only this tenant's sessions."`
 	Agent   string `placeholder:"ID" help:"Only this agent's sessions."`
-	Outcome string `placeholder:"OUTCOME" help:"completed, blocked, unconfirmed, shadow, reviewed, running, interrupted, removed or missing."`
+	Outcome string `placeholder:"OUTCOME" help:"completed, blocked, stopped, cut_off, unconfirmed, shadow, reviewed, running, interrupted, removed or missing."`
 	Rule    string `placeholder:"RULE" help:"Only sessions in which this rule blocked, would have, or asked for a review."`
 	Since   string `placeholder:"TIME" help:"Only sessions that began at or after a date (2026-03-14, in UTC), a time (RFC 3339) or an age (24h)."`
 	Until   string `placeholder:"TIME" help:"Only sessions that began before a time or an age, or by the end of a date."`

@@ -150,7 +150,7 @@ func (f *Folder) summary(l listing) Summary {
 		return s
 	}
 	s = f.read(l).Summary
-	if s.Outcome == Completed || s.Outcome == Blocked || s.Outcome == Interrupted && l.end != "" {
+	if slices.Contains([]string{Completed, Blocked, Stopped, CutOff}, s.Outcome) || s.Outcome == Interrupted && l.end != "" {
 		f.remember(s)
 	}
 	return s

@@ -24,6 +24,8 @@ const (
 	Completed   = "completed"
 	Running     = "running"
 	Interrupted = "interrupted"
+	Stopped     = "stopped" // A reviewer ended it, or its key was revoked.
+	CutOff      = "cut_off" // A limit or a fault ended it.
 	Removed     = "removed" // Retention removed it.
 	Missing     = "missing" // A server's log lists it, and its folder is gone.
 )
@@ -160,7 +162,9 @@ func readSession(dir signed.Dir, h Header) *Session {
 	delete(rules, "")
 	s.Rules = slices.Sorted(maps.Keys(rules))
 	s.values = slices.SortedFunc(maps.Keys(values), func(a, b value) int { return strings.Compare(a.name+a.text, b.name+b.text) })
-	if s.Outcome == Completed && s.Blocks > 0 {
+	if s.Outcome == Completed && b.ended != "" {
+		s.Outcome = b.ended
+	} else if s.Outcome == Completed && s.Blocks > 0 {
 		s.Outcome = Blocked
 	}
 	return s

@@ -177,12 +177,10 @@ func (s *Step) summary(a *action, p params) string {
 		return "Download"
 	case a.Method == "Statelock.guard":
 		return "Code acts in the page"
-	case a.Method == "Statelock.cutOff":
+	case a.ending() == CutOff:
 		return "A limit or a fault ends the session"
-	case a.Method == "Statelock.endSession" && a.Verdict != nil && a.Verdict.Rule == "key_revoked":
-		return "A revoked key ends the session"
-	case a.Method == "Statelock.endSession":
-		return "A reviewer ends the session"
+	case a.ending() == Stopped:
+		return stoppers[a.Verdict.Rule] + " ends the session"
 	case p.URL != "":
 		return fmt.Sprintf("%.20s %.200s", cmp.Or(p.Method, "Open"), p.URL)
 	}
@@ -217,8 +215,8 @@ func (s *Step) finish(o *action) {
 	s.awaits = false
 }
 
-// result takes cutOff for the last step of a session that was cut off.
-func (s *Step) result(running, cutOff bool) string {
+// result takes interrupted for the last step of a session that was interrupted.
+func (s *Step) result(running, interrupted bool) string {
 	switch {
 	case s.Verdict.blocks():
 		return Blocked
@@ -228,7 +226,7 @@ func (s *Step) result(running, cutOff bool) string {
 		return Confirmed
 	case s.awaits && running:
 		return Pending
-	case s.awaits, cutOff && (s.gesture == click || s.gesture == enter || s.gesture == tap):
+	case s.awaits, interrupted && (s.gesture == click || s.gesture == enter || s.gesture == tap):
 		return Unknown
 	}
 	return Allowed
@@ -317,6 +315,8 @@ type builder struct {
 	bySequence map[int]*Step
 	// input is the last step of input. The record of a request may come in the middle of one.
 	input *Step
+	// ended is Stopped or CutOff once an action says so.
+	ended string
 }
 
 func (b *builder) add(a *action) {
@@ -326,6 +326,7 @@ func (b *builder) add(a *action) {
 	if a.Type != "intent" {
 		return
 	}
+	b.ended = cmp.Or(b.ended, a.ending())
 	var p params
 	_ = json.Unmarshal(a.Params, &p, lenient) // Members of other types stay empty.
 	g, ends := gestureOf(a, p)

@@ -31,29 +31,44 @@ const (
 type auditAPI struct {
 	*Server
 	cluster *audit.Cluster
+	// relays is unset for a request that has been relayed, so that none goes round in a circle.
+	relays bool
 }
+
+type auditHandler func(w http.ResponseWriter, r *http.Request, tenant string) error
 
 // A badQuery is the caller's fault.
 type badQuery struct{ error }
 
-func (s *Server) routeAudit(route func(method, path string, handler http.HandlerFunc)) {
-	api := auditAPI{s, cmp.Or(s.opts.Cluster, audit.Alone(s.opts.Evidence.Dir()))}
-	for pattern, handler := range map[string]func(http.ResponseWriter, *http.Request, string) error{
-		"/audit/sessions":                      api.list,
-		"/audit/sessions.csv":                  api.csv,
-		"/audit/steps.csv":                     api.csv,
-		"/audit/sessions/{id}":                 api.session,
-		"/audit/sessions/{id}/verification":    api.verification,
-		"/audit/sessions/{id}/bundle":          api.bundle,
-		"/audit/sessions/{id}/files/{name...}": api.file,
-	} {
+func (s *Server) auditRoutes(route func(method, path string, handler http.HandlerFunc)) {
+	api := auditAPI{Server: s, cluster: cmp.Or(s.opts.Cluster, audit.Alone(s.opts.Evidence.Dir())), relays: true}
+	for pattern, handler := range api.handlers() {
 		route("GET", pattern, s.forRole(auth.Auditor, func(w http.ResponseWriter, r *http.Request, auditor auth.Identity) {
-			w.Header().Set("X-Content-Type-Options", "nosniff")
-			w.Header().Set("Cache-Control", "no-store")
-			if err := handler(w, r, auditor.Tenant); err != nil {
-				api.fail(w, r, err)
-			}
+			api.serve(w, r, auditor.Tenant, handler)
 		}))
+	}
+}
+
+func (a auditAPI) handlers() map[string]auditHandler {
+	return map[string]auditHandler{
+		"/audit/sessions":                      a.list,
+		"/audit/sessions.csv":                  a.csv,
+		"/audit/steps.csv":                     a.csv,
+		"/audit/sessions/{id}":                 a.session,
+		"/audit/sessions/{id}/verification":    a.verification,
+		"/audit/sessions/{id}/bundle":          a.bundle,
+		"/audit/sessions/{id}/files/{name...}": a.file,
+	}
+}
+
+func (a auditAPI) serve(w http.ResponseWriter, r *http.Request, tenant string, handler auditHandler) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	err := handler(w, r, tenant)
+	if errors.Is(err, audit.ErrElsewhere) && a.relay(w, r, tenant) {
+		return
+	} else if err != nil {
+		a.fail(w, r, err)
 	}
 }
 
@@ -156,7 +171,7 @@ func (a auditAPI) session(w http.ResponseWriter, r *http.Request, tenant string)
 		return err
 	}
 	session, err := a.cluster.Session(r.Context(), tenant, r.PathValue("id"))
-	if err != nil {
+	if err != nil || session.Elsewhere && a.relay(w, r, tenant) {
 		return err
 	}
 	session.Page(offset, maxSteps)

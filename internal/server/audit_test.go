@@ -58,3 +58,34 @@ func TestAnAuditorReadsOnlyTheirTenantsEvidence(t *testing.T) {
 		t.Errorf("a kept page is served as %v", response.Header)
 	}
 }
+
+func TestAnyReplicaShowsARunningSession(t *testing.T) {
+	const auditor = "slk_auditor"
+	database := "STATELOCK_DATABASE_URL=sqlite:" + filepath.Join(t.TempDir(), "state.db")
+	far, near := start(t, database), start(t, database)
+	id, foreign := far.wantDial("acme/reader", "/statelock", "slk_reader"), far.wantDial("other/payer", "/statelock", "slk_payer_other")
+	session, dir := "/audit/sessions/"+id, filepath.Join(far.evidence, "sessions", id)
+	if got := near.want(200, "GET", session, "", auditor); got["outcome"] != "running" || got["elsewhere"] != nil || len(got["policies"].([]any)) != 1 {
+		t.Errorf("the session: %v", got)
+	}
+	if got := near.want(200, "GET", session+"/verification", "", auditor); got["ok"] != true {
+		t.Errorf("its verification: %v", got)
+	}
+	must(0, os.WriteFile(dir+"/a b.json", []byte(`{"from": "far"}`), 0o600))
+	must(0, os.WriteFile(dir+"/large", make([]byte, maxRelayed+1), 0o600))
+	if got := near.want(200, "GET", session+"/files/a%20b.json", "", auditor); got["from"] != "far" {
+		t.Errorf("its file: %v", got)
+	}
+	for rest, status := range map[string]int{
+		"/files/policy-1.yaml": 403, "/files/large": 409, "/files/none": 404, "/files/..%2f" + foreign + "%2fjournal.jsonl": 404,
+	} {
+		near.want(status, "GET", session+rest, "", auditor)
+		near.want(404, "GET", "/audit/sessions/"+foreign+rest, "", auditor)
+	}
+
+	far.stop()
+	if got := near.want(200, "GET", session, "", auditor); got["elsewhere"] != true {
+		t.Errorf("with its replica gone: %v", got)
+	}
+	near.want(409, "GET", session+"/verification", "", auditor)
+}

@@ -19,6 +19,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
+	"github.com/statelock/statelock/internal/audit"
 	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
@@ -84,13 +85,19 @@ func start(t *testing.T, environ ...string) *harness {
 			h.requested <- r.ID
 		}
 	}
+	folder := must(evidence.Open(h.evidence, evidence.Options{}))
+	var cluster *audit.Cluster
+	if settings.DatabaseURL != "" {
+		cluster = must(audit.NewCluster(folder, h.store, nil, logger))
+	}
 	s := New(Options{
+		Cluster:    cluster,
 		Settings:   settings,
 		Store:      h.store,
 		Reviews:    h.desk,
 		Policies:   must(policy.Load(policy.File{Name: "policy.yaml", Data: []byte(testPolicy)})),
 		Keys:       must(auth.ParseKeys("keys.yaml", keysFile)),
-		Evidence:   must(evidence.Open(h.evidence, evidence.Options{})),
+		Evidence:   folder,
 		Logger:     logger,
 		RunSession: h.runSession,
 	})

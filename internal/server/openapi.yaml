@@ -354,6 +354,7 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
   /audit/sessions/{id}/bundle:
     get:
       operationId: getBundle
@@ -383,6 +384,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
 
 components:
   securitySchemes:
@@ -397,7 +399,7 @@ components:
     traceparent: {name: traceparent, in: header, schema: {type: string}, description: The parent of the session's trace.}
     agent_id: {name: agent_id, in: query, schema: {type: string}, description: "Needed with authentication off."}
     agent: {name: agent, in: query, schema: {type: string}}
-    outcome: {name: outcome, in: query, schema: {enum: [completed, blocked, unconfirmed, shadow, reviewed, running, interrupted, removed, missing]}}
+    outcome: {name: outcome, in: query, schema: {enum: [completed, blocked, stopped, cut_off, unconfirmed, shadow, reviewed, running, interrupted, removed, missing]}}
     rule: {name: rule, in: query, schema: {type: string}}
     since: {name: since, in: query, schema: {type: string}, description: "A date, a time, or an age such as 24h."}
     until: {name: until, in: query, schema: {type: string}, description: "A date, a time, or an age such as 24h."}

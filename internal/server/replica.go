@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/coder/websocket"
@@ -27,9 +28,11 @@ func (s *Server) join(ctx context.Context) (leave func(), err error) {
 		stop()
 		return nil, err
 	}
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
+	var work sync.WaitGroup
+	if s.opts.Cluster != nil {
+		work.Go(func() { s.answerReplicas(ctx) })
+	}
+	work.Go(func() {
 		beats, looks := time.Tick(store.Lease/6), time.Tick(time.Second)
 		for ctx.Err() == nil {
 			var err error
@@ -46,10 +49,10 @@ func (s *Server) join(ctx context.Context) (leave func(), err error) {
 				s.log.Error("cannot use the database", "error", err)
 			}
 		}
-	}()
+	})
 	return func() {
 		stop()
-		<-stopped
+		work.Wait()
 		_ = s.opts.Store.Leave(context.WithoutCancel(ctx)) // Otherwise the lease runs out.
 	}, nil
 }

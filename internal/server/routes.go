@@ -50,7 +50,7 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	route("GET", "/sign-in", s.describeSignIn)
 	route("GET", "/sign-in/reviewer", s.forRole(auth.Reviewer, describePerson))
 	route("GET", "/sign-in/auditor", s.forRole(auth.Auditor, describePerson))
-	s.routeAudit(route)
+	s.auditRoutes(route)
 	s.reviewRoutes(route)
 	s.mountPlugins(mux)
 	web.Mount(mux, "audit", "review")

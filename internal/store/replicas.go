@@ -57,6 +57,9 @@ func (s *Store) Sweep(ctx context.Context, now time.Time) ([]Review, error) {
 	if _, err := c.exec(`DELETE FROM replicas WHERE seen_at < $1 AND id <> $2`, now.Add(-Lease), s.replica); err != nil {
 		return nil, err
 	}
+	if _, err := c.exec(`DELETE FROM questions WHERE expires_at < $1`, now); err != nil {
+		return nil, err
+	}
 	if _, err := c.exec(`UPDATE sessions SET outcome = 'interrupted', ended_at = $1 WHERE outcome = 'running' AND `+gone, now); err != nil {
 		return nil, err
 	}

@@ -183,6 +183,28 @@ func TestOnlyTheSessionsOfAReplicaThatIsGoneAreInterrupted(t *testing.T) {
 	})
 }
 
+func TestAQuestionReachesOnlyTheSessionsReplica(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
+		ctx, near, far := t.Context(), open(), open()
+		ok(errors.Join(far.Join(ctx, "far", noon), far.BeginSession(ctx, store.Session{ID: "s", TenantID: "acme"})))
+		if _, err := near.Ask(ctx, "other", "s", "steps?", noon); !errors.Is(err, store.ErrNotFound) {
+			t.Errorf("another tenant asks: %v", err)
+		}
+		answer := make(chan []byte)
+		go func() { answer <- must(near.Ask(ctx, "acme", "s", "steps?", noon)) }()
+		var asked []store.Question
+		for ; len(asked) == 0; time.Sleep(10 * time.Millisecond) {
+			asked = must(far.Questions(ctx))
+		}
+		if asked[0].TenantID != "acme" || asked[0].Text != "steps?" || len(must(near.Questions(ctx))) > 0 {
+			t.Errorf("%+v", asked)
+		}
+		if ok(far.Answer(ctx, asked[0].ID, []byte("\xff\x00"))); string(<-answer) != "\xff\x00" {
+			t.Error("the answer was changed")
+		}
+	})
+}
+
 func TestOpenRefusesWhatItCannotUse(t *testing.T) {
 	dir := t.TempDir()
 	later, text := filepath.Join(dir, "later.db"), filepath.Join(dir, "text.db")

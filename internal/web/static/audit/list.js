@@ -11,6 +11,8 @@ const OUTCOMES = {
   "": "Any",
   completed: "Completed",
   blocked: "Blocked",
+  stopped: "Stopped by a reviewer or a revoked key",
+  cut_off: "Cut off by a limit or a fault",
   unconfirmed: "Sent, never confirmed",
   shadow: "Would be blocked (shadow)",
   reviewed: "Reviewed",

@@ -10,6 +10,8 @@ const STATES = {
   completed: ["Completed", "ok"],
   running: ["Running", "info"],
   interrupted: ["Interrupted", "warn"],
+  stopped: ["Stopped", "warn"],
+  cut_off: ["Cut off", "warn"],
   removed: ["Removed by retention", "plain"],
   missing: ["Evidence missing", "bad"],
   blocked: ["Blocked", "bad"],

@@ -10,7 +10,7 @@ import { requestTable, stepView } from "./step.js";
 /** How many of a running session's last steps are read again, as they may still gain a picture or a request. */
 const UNSETTLED = 10;
 const ELSEWHERE =
-  "This session's evidence is on another replica. It shows here once the session has ended and is in the S3 bucket.";
+  "This session's evidence is on a replica that does not answer, and is not yet in the S3 bucket.";
 
 /**
  * @param {HTMLElement} main
@@ -91,7 +91,7 @@ export function showSession(main, api, state) {
     let offset = Math.max(steps.length - UNSETTLED, 0);
     do {
       session = await api.get(`${path}?offset=${offset}`);
-      // A load balancer may take turns between the session's own replica and others.
+      // The steps so far stay when the session's replica stops answering.
       if (stopped || (session.elsewhere && steps.length)) return;
       for (const step of session.steps) {
         const index = offset++;
