@@ -96,7 +96,7 @@ spec:
   ports:
     - {name: http, port: 8000, targetPort: http}
 ---
-# All replicas share the evidence folder. With an S3 bucket they need not: see docs/state.md.
+# All replicas share the evidence folder. With an S3 bucket they need not: see docs/replicas.md.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

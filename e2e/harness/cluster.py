@@ -72,8 +72,8 @@ def haproxy(folder: Path, first: str, second: str) -> Iterator[str]:
     """Give the address of a balancer for two servers' addresses. Its configuration is the manual's."""
     program = shutil.which("haproxy", path=os.environ["PATH"] + ":/usr/sbin")
     assert program, "HAProxy is not installed; scripts/test slow installs it"
-    found = re.search(r"```\n(defaults\n.*?)```", (REPOSITORY / "docs/state.md").read_text(), re.DOTALL)
-    assert found, "docs/state.md has no HAProxy configuration"
+    found = re.search(r"```\n(defaults\n.*?)```", (REPOSITORY / "docs/replicas.md").read_text(), re.DOTALL)
+    assert found, "docs/replicas.md has no HAProxy configuration"
     port = _free_port()
     addresses = [f"127.0.0.1:{port}", first.removeprefix("http://"), second.removeprefix("http://")]
     # Whatever addresses the manual has, none of them is used.

@@ -27,7 +27,7 @@ const (
 	maxSteps        = 500
 )
 
-// An auditAPI shows auditors their tenant's evidence. docs/audit.md describes it.
+// An auditAPI shows auditors their tenant's evidence. docs/api.md describes it.
 type auditAPI struct {
 	*Server
 	cluster *audit.Cluster

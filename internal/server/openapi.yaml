@@ -86,7 +86,7 @@ paths:
         - $ref: "#/components/parameters/traceparent"
       responses:
         "101":
-          description: A WebSocket that carries CDP. docs/server.md lists its close codes, by which a bad key or token is refused.
+          description: A WebSocket that carries CDP. docs/api.md lists its close codes, by which a bad key or token is refused.
         "426": {$ref: "#/components/responses/NoHandshake"}
         "429": {$ref: "#/components/responses/AgentLimit"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -102,7 +102,7 @@ paths:
         - $ref: "#/components/parameters/traceparent"
       responses:
         "101":
-          description: A WebSocket that carries CDP. docs/server.md lists its close codes, by which a bad key or token is refused.
+          description: A WebSocket that carries CDP. docs/api.md lists its close codes, by which a bad key or token is refused.
         "426": {$ref: "#/components/responses/NoHandshake"}
         "429": {$ref: "#/components/responses/AgentLimit"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -521,7 +521,7 @@ components:
         reviews: {type: array, items: {$ref: "#/components/schemas/Review"}}
     Review:
       type: object
-      description: docs/review.md describes the members.
+      description: docs/api.md describes the members.
       required: [review_id, status, session_id, agent_id]
       properties:
         review_id: {type: string}
@@ -576,7 +576,7 @@ components:
         more: {type: boolean}
     AuditSession:
       type: object
-      description: docs/audit.md describes the members. A list leaves out policies, steps and requests.
+      description: docs/api.md describes the members. A list leaves out policies, steps and requests.
       required: [session_id, agent_id, tenant_id, outcome]
       properties:
         session_id: {type: string}

@@ -1,4 +1,4 @@
-// What the audit API answers. docs/audit.md describes it.
+// What the audit API answers. docs/api.md describes it.
 
 export interface Summary {
   session_id: string;
