@@ -30,9 +30,9 @@ const DefaultTenant = "default"
 
 // An Identity is the holder of a key.
 type Identity struct {
-	Role   Role
-	ID     string
-	Tenant string
+	Role   Role   `json:"role"`
+	ID     string `json:"id"`
+	Tenant string `json:"tenant"`
 }
 
 // A Hash is the SHA-256 of a key or token. Looking one up in a map is safe from timing

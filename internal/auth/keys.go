@@ -28,6 +28,9 @@ type holder struct {
 }
 
 type keysFile struct {
+	Pos     yamlfile.Pos `yaml:"-"`
+	Version string       `yaml:"version"`
+
 	Agents []struct {
 		Pos   yamlfile.Pos `yaml:"-"`
 		ID    string       `yaml:"agent_id,required"`
@@ -57,6 +60,9 @@ func ParseKeys(name string, data []byte) (*Keys, error) {
 	var file keysFile
 	if err := yamlfile.Decode(name, data, &file); err != nil {
 		return nil, err
+	}
+	if file.Version != "" && file.Version != "1" {
+		return nil, file.Pos.Key("version").Errorf("this Statelock reads version 1 of the keys file; upgrade it")
 	}
 	keys := &Keys{Name: name, SHA256: sha256.Sum256(data), byHash: map[Hash]holder{}}
 	var errs []error
@@ -116,4 +122,14 @@ func (k *Keys) Authenticate(key string, role Role, now time.Time) (Identity, err
 		return Identity{}, fmt.Errorf("the key of %s expired at %s", h.ID, h.expires.Format(time.RFC3339))
 	}
 	return h.Identity, nil
+}
+
+// HasOtherTenants reports whether some key belongs to a tenant other than the given one.
+func (k *Keys) HasOtherTenants(tenant string) bool {
+	for _, h := range k.byHash {
+		if h.Tenant != tenant {
+			return true
+		}
+	}
+	return false
 }

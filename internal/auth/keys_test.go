@@ -64,3 +64,12 @@ func TestMistakesHaveAPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyVersion1OfTheKeysFileIsRead(t *testing.T) {
+	if _, err := WithKey("keys.yaml", []byte("version: 1\n"), Identity{Agent, "payer", "acme"}, HashKey("slk_new")); err != nil {
+		t.Error(err)
+	}
+	if _, err := ParseKeys("keys.yaml", []byte("\nversion: 2\n")); err == nil || !strings.HasPrefix(err.Error(), "keys.yaml:2:") {
+		t.Errorf("a later version: %v", err)
+	}
+}

@@ -4,13 +4,13 @@ import "time"
 
 // A Grant is what a session URL's token stands for. The store keeps it as JSON.
 type Grant struct {
-	Agent     Identity
-	Key       Hash // The key that asked for it.
-	SessionID string
-	Expires   time.Time
+	Agent     Identity  `json:"agent"`
+	Key       Hash      `json:"key"` // The key that asked for it.
+	SessionID string    `json:"session_id"`
+	Expires   time.Time `json:"expires"`
 	// SavedSession names the login to start from, if any. Save has a clean end update it.
-	SavedSession string
-	Save         bool
+	SavedSession string `json:"saved_session"`
+	Save         bool   `json:"save"`
 }
 
 // NewToken returns a token for a session URL.

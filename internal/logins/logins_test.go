@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/go-json-experiment/json"
 )
 
 var (
@@ -132,7 +134,20 @@ func TestServersThatSaveAtOnceLoseNothing(t *testing.T) {
 }
 
 func TestFormat1StillOpens(t *testing.T) {
-	expect(t, NewVault(Folder("testdata"), Key{1}), state("sid", "1"))
+	v := NewVault(Folder("testdata"), must(ReadKey("testdata/key")))
+	expect(t, v, state("sid", "1"))
+
+	// That login leaves most members out.
+	const content = `{"cookies":[{"name":"n","value":"v","domain":"d","path":"/","secure":true,"httpOnly":true,"sameSite":"Lax","expires":9,` +
+		`"priority":"High","sourceScheme":"Secure","sourcePort":443,"partitionKey":{"topLevelSite":"t","hasCrossSiteAncestor":true}}],` +
+		`"sites":[{"place":{"origin":"o","within":"w"},"items":{"k":"v"}}]}`
+	l := v.Login(owner, "bank", false)
+	if again := must(json.Marshal(must(l.open(v.cipher.Seal([]byte(header), nil, []byte(content), l.binding()))))); string(again) != content {
+		t.Errorf("it reads as %s", again)
+	}
+	if _, err := l.open([]byte("statelock-login-2\n")); !errors.Is(err, errLater) {
+		t.Errorf("a later format: %v", err)
+	}
 }
 
 func TestAKeyIsMadeOnce(t *testing.T) {

@@ -44,13 +44,15 @@ var (
 	// ErrSealed reports a login that cannot be opened. It is left as it is.
 	ErrSealed = errors.New("the saved session cannot be decrypted: restore the key that it was saved with, or delete it")
 
+	errLater   = errors.New("the saved session is in the format of a later Statelock; upgrade this one")
 	errDeleted = errors.New("the saved session was deleted while this session ran")
 	nameForm   = regexp.MustCompile(`^[A-Za-z0-9._-]{1,80}$`)
 )
 
 const (
 	// header begins each sealed login, and names the version of its format.
-	header   = "statelock-login-1\n"
+	header   = magic + "1\n"
+	magic    = "statelock-login-"
 	maxBytes = 64 << 20
 )
 
@@ -197,6 +199,9 @@ func (l *Login) seal(state State) ([]byte, error) {
 
 func (l *Login) open(sealed []byte) (state State, err error) {
 	sealed, known := bytes.CutPrefix(sealed, []byte(header))
+	if !known && bytes.HasPrefix(sealed, []byte(magic)) {
+		return State{}, errLater
+	}
 	plain, err := l.vault.cipher.Open(nil, nil, sealed, l.binding())
 	if !known || err != nil {
 		return State{}, ErrSealed

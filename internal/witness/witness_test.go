@@ -136,3 +136,22 @@ func TestAWitnessedFolder(t *testing.T) {
 	wrong := must(Parse(must(signed.NewKey("")).Witness().String() + "@" + web.URL))
 	want(fmt.Sprint(wrong.Submit(t.Context(), store.Head())), "not signed by the key")
 }
+
+// The keys in testdata were made for this test, and guard nothing.
+func TestKeyFilesAndAWitnessFolderOfVersion1StillRead(t *testing.T) {
+	log, dir := must(signed.ReadKey("testdata/log.key")), t.TempDir()
+	if log.Public != "log.example+a581bc90+AT/FtCJvtW7WNVVWylrIRseUjGzVor60NaK0V54gSo6R" {
+		t.Errorf("the signing key reads as %s", log.Public)
+	}
+	must(0, os.CopyFS(dir, os.DirFS("testdata/folder")))
+	key := must(signed.ReadKey(dir + "/witness.key"))
+	s := must(NewServer(dir, key, log.Trust(), quiet))
+	defer s.Close()
+	a, b := tlog.RecordHash([]byte("a")), tlog.RecordHash([]byte("b"))
+	if fork := post(s, request{1, nil, must(log.Sign(log.Name(), 1, b)).Note}.encode()); fork.Code != 422 {
+		t.Errorf("a fork of what it had signed: %d", fork.Code)
+	}
+	if growth := post(s, request{1, tlog.TreeProof{b}, must(log.Sign(log.Name(), 2, tlog.NodeHash(a, b))).Note}.encode()); growth.Code != 200 {
+		t.Errorf("growth from it: %d", growth.Code)
+	}
+}
