@@ -3,7 +3,7 @@ kind: HorizontalPodAutoscaler
 metadata:
   name: statelock
 spec:
-  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: statelock}
+  scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: statelock}
   minReplicas: 2
   maxReplicas: 10
   # A session that waits for its model takes memory and no processor.

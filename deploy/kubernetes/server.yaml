@@ -1,12 +1,13 @@
+# Replicas share the database and the bucket. Each has a volume of its own, from which evidence goes to the bucket.
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: statelock
 spec:
   selector:
     matchLabels: {app.kubernetes.io/name: statelock}
-  strategy:
-    rollingUpdate: {maxUnavailable: 0}
+  serviceName: statelock
+  podManagementPolicy: Parallel
   template:
     metadata:
       labels: {app.kubernetes.io/name: statelock}
@@ -40,6 +41,13 @@ spec:
           envFrom:
             - secretRef: {name: statelock-settings}
           env:
+            # Named here so that a pod does not start without them, and act alone.
+            - name: STATELOCK_DATABASE_URL
+              valueFrom:
+                secretKeyRef: {name: statelock-settings, key: STATELOCK_DATABASE_URL}
+            - name: STATELOCK_S3_BUCKET
+              valueFrom:
+                secretKeyRef: {name: statelock-settings, key: STATELOCK_S3_BUCKET}
             - {name: STATELOCK_POLICY_FILE, value: /app/policies/policy.yaml}
             - {name: STATELOCK_AUTH_KEYS_FILE, value: /app/keys/keys.yaml}
             - {name: STATELOCK_SAVED_SESSIONS_KEY_FILE, value: /app/keys/saved-sessions.key}
@@ -82,10 +90,14 @@ spec:
           configMap: {name: statelock-policy}
         - name: keys
           secret: {secretName: statelock-keys, defaultMode: 288} # 0440
-        - name: evidence
-          persistentVolumeClaim: {claimName: statelock-evidence}
         - name: temporary
           emptyDir: {sizeLimit: 20Gi}
+  volumeClaimTemplates:
+    - metadata: {name: evidence}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 20Gi}
 ---
 apiVersion: v1
 kind: Service
@@ -95,13 +107,3 @@ spec:
   selector: {app.kubernetes.io/name: statelock}
   ports:
     - {name: http, port: 8000, targetPort: http}
----
-# All replicas share the evidence folder. With an S3 bucket they need not: see docs/replicas.md.
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: statelock-evidence
-spec:
-  accessModes: [ReadWriteMany]
-  resources:
-    requests: {storage: 100Gi}
