@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -16,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/evidence/verify"
 	"github.com/statelock/statelock/internal/witness"
 )
@@ -95,27 +98,52 @@ func (c verifyCommand) options(found *verify.Evidence) (opts verify.Options, err
 		if len(keys) == 0 {
 			keys = found.Keys()
 		}
-		if err := askWitness(client, keys, opts.Checkpoints); err != nil {
+		if err := askWitness(client, keys, c.serverLogs(found), opts.Checkpoints); err != nil {
 			return opts, fmt.Errorf("cannot ask the witness %s: %w", client.Key.Name(), err)
 		}
 	}
 	return opts, nil
 }
 
-// askWitness adds the witness's last checkpoint of each log that the keys sign, whether or not the folder has that log.
-func askWitness(client *witness.Client, keys []string, checkpoints map[string][]byte) error {
+// serverLogs names the servers' logs that are in the evidence, or beside a session.
+func (c verifyCommand) serverLogs(found *verify.Evidence) []string {
+	root, _ := filepath.Abs(c.Path) // verify.Open has done the same.
+	if found.Kind() == verify.KindSession {
+		root = filepath.Dir(filepath.Dir(root))
+	}
+	names, _ := evidence.ServerNames(signed.Dir(root)) // Verification reports a bad folder.
+	return names
+}
+
+// askWitness adds the witness's last checkpoint of each log that the keys sign. It asks for
+// those numbered from 1, whether or not the folder has them, and for the folder's own, since
+// a replica's log has a random number.
+func askWitness(client *witness.Client, keys, logs []string, checkpoints map[string][]byte) error {
 	asked := len(checkpoints)
 	for _, key := range keys {
-		name, _, _ := strings.Cut(key, "+")
-		for n := 1; ; n++ {
+		name, rest, _ := strings.Cut(key, "+")
+		id, _, _ := strings.Cut(rest, "+")
+		ask := func(n int) (known bool, err error) {
 			origin := evidence.ServerOrigin(name, n)
 			note, err := client.Latest(context.Background(), origin)
-			if err != nil {
-				return err
-			} else if note == nil {
-				break
+			if note != nil {
+				checkpoints[fmt.Sprintf("the witness %s (log %s)", client.Key.Name(), origin)] = note
 			}
-			checkpoints[fmt.Sprintf("the witness %s (log %s)", client.Key.Name(), origin)] = note
+			return note != nil, err
+		}
+		next := 1
+		for known := true; known; next++ {
+			var err error
+			if known, err = ask(next); err != nil {
+				return err
+			}
+		}
+		for _, log := range logs {
+			if n, err := strconv.Atoi(strings.TrimPrefix(log, id+"-")); err != nil || n < next {
+				continue
+			} else if _, err := ask(n); err != nil {
+				return err
+			}
 		}
 	}
 	if len(checkpoints) == asked {
