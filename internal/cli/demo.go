@@ -21,10 +21,17 @@ func (demoCommand) Help() string {
 func (demoCommand) Run() error {
 	ctx, stop := interruptible()
 	defer stop()
-	settings, err := quietSettings()
+	from, err := quietSettings()
 	if err != nil {
 		return err
 	}
+	// Its sessions would be in a log that the server's own names, and that no bucket or witness gets.
+	if from.DatabaseURL != "" || from.S3Bucket != "" || from.Witnesses != nil {
+		return errors.New("these are a real server's settings, and the demo would add to its evidence; " +
+			"run `statelock doctor`, or unset STATELOCK_DATABASE_URL, STATELOCK_S3_BUCKET and STATELOCK_WITNESSES")
+	}
+	settings := from.ForTrial("")
+	settings.ArtifactDir, settings.SigningKeyFile, settings.Debug = from.ArtifactDir, from.SigningKeyFile, from.Debug
 	return withDemoServer(ctx, settings, demo.Run)
 }
 
@@ -33,10 +40,9 @@ func quietSettings() (*config.Settings, error) {
 	return config.Load(append([]string{"STATELOCK_LOG_LEVEL=ERROR"}, os.Environ()...))
 }
 
-// withDemoServer does work while a server with the demo's policy, key and site runs.
+// withDemoServer does work while a server with the demo's policy, key and site runs. The settings come from ForTrial.
 func withDemoServer(ctx context.Context, settings *config.Settings, work func(context.Context, demo.Options) error) error {
-	settings.AuthMode, settings.Demo = config.AuthAPIKey, true
-	settings.PublicURL = ""
+	settings.Demo = true
 	policies, err := policy.Load(policy.File{Name: "policies/default.yaml", Data: demo.Policy})
 	if err != nil {
 		return err
