@@ -17,8 +17,11 @@ import (
 	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/demo"
+	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/load"
+	"github.com/statelock/statelock/internal/logins"
 	"github.com/statelock/statelock/internal/pool"
+	"github.com/statelock/statelock/internal/s3sink"
 	"github.com/statelock/statelock/internal/server"
 )
 
@@ -38,7 +41,7 @@ type doctor struct {
 	failed int
 }
 
-func (doctorCommand) Run() error {
+func (doctorCommand) Run(plugins builtIn) error {
 	ctx, stop := interruptible()
 	defer stop()
 	settings, err := quietSettings()
@@ -46,6 +49,9 @@ func (doctorCommand) Run() error {
 	if d.report("settings", "valid", err) {
 		d.checkNames()
 		d.checkFiles()
+		d.checkSigningKey()
+		d.checkLogins()
+		d.checkServices(ctx, plugins)
 		d.checkTLS()
 		d.checkDatabase()
 		if d.checkBrowser(ctx) {
@@ -94,15 +100,67 @@ func (d *doctor) checkFiles() {
 		_, err = loadSecrets(d.Settings)
 		d.report("secrets", d.SecretsFile, err)
 	}
-	// The server makes a missing folder, for which the one above must take it.
-	dir, err := filepath.Abs(d.ArtifactDir)
+	d.report("evidence", d.ArtifactDir+" can be written", writableOnceMade(d.ArtifactDir))
+}
+
+// writableOnceMade allows for a missing folder, which the server makes if the one above takes it.
+func writableOnceMade(dir string) error {
+	dir, err := filepath.Abs(dir)
 	for err == nil {
 		if err = server.Writable(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
 			break
 		}
 		dir, err = filepath.Dir(dir), nil
 	}
-	d.report("evidence", d.ArtifactDir+" can be written", err)
+	return err
+}
+
+func (d *doctor) checkSigningKey() {
+	if file, err := signingKeyFile(d.Settings); err != nil {
+		d.report("signing", "", err)
+	} else {
+		d.checkKeyFile("signing", file, func() error { _, err := signed.ReadKey(file); return err })
+	}
+}
+
+func (d *doctor) checkLogins() {
+	file := d.SavedSessionsKeyFile
+	if file == "" {
+		return
+	}
+	err := checkLoginPlaces(d.Settings)
+	if err == nil && d.SavedSessionsDir != "" {
+		err = writableOnceMade(d.SavedSessionsDir)
+	}
+	if err != nil {
+		d.report("logins", "", err)
+	} else {
+		d.checkKeyFile("logins", file, func() error { _, err := logins.ReadKey(file); return err })
+	}
+}
+
+// checkKeyFile reads a key only if there is one, since making it is the server's job.
+func (d *doctor) checkKeyFile(check, file string, read func() error) {
+	if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
+		d.report(check, file, read())
+	} else if err := writableOnceMade(filepath.Dir(file)); err != nil {
+		d.report(check, "", fmt.Errorf("the key %s does not exist, and cannot be made: %w", file, err))
+	} else if isReplica(d.Settings) {
+		d.report(check, "", warning(file+" does not exist; replicas must share one key, and this one would make its own"))
+	} else {
+		d.report(check, "the server will make the key "+file, nil)
+	}
+}
+
+// checkServices reads the settings of what the server calls, and sends nothing.
+func (d *doctor) checkServices(ctx context.Context, plugins builtIn) {
+	_, witnessErr := parseWitnesses(d.Settings)
+	_, bucketErr := s3sink.New(d.Settings)
+	x, err := extend(ctx, d.Settings, plugins, slog.New(slog.DiscardHandler))
+	if x != nil {
+		x.events.Close()
+	}
+	d.report("services", "the settings for witnesses, S3, webhooks, plugins and the vision model are valid", errors.Join(witnessErr, bucketErr, err))
 }
 
 func (d *doctor) checkTLS() {

@@ -75,10 +75,8 @@ func openLogins(settings *config.Settings, state *store.Store) (*logins.Vault, e
 	if settings.SavedSessionsKeyFile == "" {
 		return nil, nil
 	}
-	for _, dir := range []string{settings.ArtifactDir, settings.SavedSessionsDir} {
-		if dir != "" && isWithin(dir, settings.SavedSessionsKeyFile) {
-			return nil, fmt.Errorf("STATELOCK_SAVED_SESSIONS_KEY_FILE must be outside %s, or whoever gets a copy of that folder gets the key", dir)
-		}
+	if err := checkLoginPlaces(settings); err != nil {
+		return nil, err
 	}
 	storage, err := loginStorage(settings, state)
 	if err != nil {
@@ -91,10 +89,20 @@ func openLogins(settings *config.Settings, state *store.Store) (*logins.Vault, e
 	return logins.NewVault(storage, key), nil
 }
 
-func loginStorage(settings *config.Settings, state *store.Store) (logins.Storage, error) {
+func checkLoginPlaces(settings *config.Settings) error {
+	for _, dir := range []string{settings.ArtifactDir, settings.SavedSessionsDir} {
+		if dir != "" && isWithin(dir, settings.SavedSessionsKeyFile) {
+			return fmt.Errorf("STATELOCK_SAVED_SESSIONS_KEY_FILE must be outside %s, or whoever gets a copy of that folder gets the key", dir)
+		}
+	}
 	if settings.DatabaseURL != "" && settings.SavedSessionsDir != "" {
-		return nil, errors.New("with STATELOCK_DATABASE_URL, saved sessions are kept in the database; unset STATELOCK_SAVED_SESSIONS_DIR")
-	} else if settings.DatabaseURL != "" {
+		return errors.New("with STATELOCK_DATABASE_URL, saved sessions are kept in the database; unset STATELOCK_SAVED_SESSIONS_DIR")
+	}
+	return nil
+}
+
+func loginStorage(settings *config.Settings, state *store.Store) (logins.Storage, error) {
+	if settings.DatabaseURL != "" {
 		return logins.Database{Store: state}, nil
 	}
 	folder, err := filepath.Abs(cmp.Or(settings.SavedSessionsDir, filepath.Join(settings.ArtifactDir, "saved-sessions")))
