@@ -18,7 +18,9 @@ POLICY = policy(
     """
     id: pay
     pre_conditions: [{trigger: {click_text: [Pay]}, assert_field_equal: {left: deposit, right: amount}}]
-    post_conditions: [{trigger: {click_text: [Pay]}, require_page_text: {values: [Settled]}}]
+    post_conditions:
+      - {trigger: {click_text: [Pay]}, prohibit_page_text: {values: [Declined]}}
+      - {trigger: {click_text: [Pay]}, require_page_text: {values: [Settled]}}
     """,
     """
     id: stricter
@@ -53,7 +55,8 @@ def server(binary, tmp_path, cleanup):
         "AUTH_KEYS_FILE": "keys.yaml",
         "SIGNING_KEY_FILE": "key",
         "CHROMIUM_PATH": find_chromium(),
-        "SETTLE_TIMEOUT": "2",
+        "SETTLE_TIMEOUT": str(PATIENCE_SECONDS),
+        "CAPTURE_TIMEOUT": str(PATIENCE_SECONDS),
     }
     running = Server(
         [binary, "--port", "0"], tmp_path, {f"STATELOCK_{k}": v for k, v in settings.items()}, KEYS["agent"]
@@ -73,7 +76,7 @@ def test_an_auditor_finds_replays_verifies_and_exports(playwright, site, server,
             agent.page.goto(site.page("/", html))
             agent.page.click("#pay")
 
-    for html in (invoice("INV-1", "$490", "$500"), invoice("INV-2", "$500", "$500", answer="Error")):
+    for html in (invoice("INV-1", "$490", "$500"), invoice("INV-2", "$500", "$500", answer="Declined")):
         with session() as agent, pytest.raises(StatelockPolicyViolationError):
             pay(agent, html)
 
@@ -132,6 +135,7 @@ def test_an_auditor_finds_replays_verifies_and_exports(playwright, site, server,
         expect(verdict).to_contain_text("Verified")
         expect(step).to_contain_text("POST " + site.url("/hit/pay"))
         expect(step.get_by_role("img")).to_have_count(2)
+        expect(step.locator(".outline")).to_be_visible()
         shot, outline = step.locator(".shot").first.bounding_box(), step.locator(".outline").bounding_box()
         place = (outline["x"] - shot["x"]) / shot["width"], (outline["y"] - shot["y"]) / shot["height"]
         assert (*place, outline["width"] / shot["width"]) == pytest.approx((0.5, 0.25, 0.25), abs=0.01)

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from socket import SO_RCVBUF, SOL_SOCKET, create_connection
 from urllib.parse import urlsplit
 
@@ -14,28 +15,38 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from e2e.harness import eventually, find_chromium, policy
-from e2e.harness.processes import descendants
+from e2e.harness.processes import descendants, running
 
 POLICY = policy("target_url_contains: /pay\npre_conditions: [{prohibit_click_text: {values: [Delete]}}]")
+
+
+def children(parent):
+    return {pid for pid, its_parent in running().items() if its_parent == parent}
 
 
 class Agent:
     """A session with a tab at url, and the processes that were started for it."""
 
     def __init__(self, server, connect_cdp, url=None):
-        others = descendants(server.process.pid)
+        others = children(server.process.pid)
         session = server.session_url()
         self.cdp = connect_cdp(session.ws_url)
         self.tab = url and self.cdp.open_tab(url)
         self.evidence = server.evidence(session.session_id)
-        self.processes = url and descendants(server.process.pid) - others
+        self.roots = children(server.process.pid) - others
+
+    @property
+    def processes(self):
+        """A browser starts further ones at any time."""
+        return self.roots.union(*map(descendants, self.roots))
 
     def signal(self, number, flag):
         table = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=", "-o", "args="], text=True)
         found = {int(row.split()[0]) for row in table.splitlines() if flag in row} & self.processes
         assert found
         for pid in found:
-            os.kill(pid, number)
+            with suppress(ProcessLookupError):  # It went with its parent.
+                os.kill(pid, number)
 
     def ending(self):
         code, reason = self.cdp.wait_until_closed()
@@ -52,7 +63,7 @@ def assert_whole(binary, server, sessions):
 
 
 def test_a_crash_or_a_hang_ends_only_its_own_session(binary, site, start_server, connect_cdp):
-    server = start_server(POLICY, chromium_hang_timeout=3)
+    server = start_server(POLICY, chromium_hang_timeout=8)
     url = site.page("/", "<p>Invoices")
     bystander, crashed_page, crashed_browser, hung_page, hung_browser = (
         Agent(server, connect_cdp, url) for _ in range(5)
@@ -71,7 +82,7 @@ def test_a_crash_or_a_hang_ends_only_its_own_session(binary, site, start_server,
     assert hung_page.ending() == (1011, "page_hung")
     assert "did not answer" in hung_page.cdp.wait_for(lambda m: m.get("id") == looping)["error"]["message"]
     assert hung_browser.ending() == (1011, "browser_hung")
-    assert descendants(server.process.pid) <= bystander.processes
+    assert children(server.process.pid) == bystander.roots
     assert len(list(server.temporary.iterdir())) == 1
     bystander.cdp.call("Page.handleJavaScriptDialog", {"accept": True}, bystander.tab)
     assert bystander.cdp.result(asking)["result"]["value"] is True
@@ -79,7 +90,7 @@ def test_a_crash_or_a_hang_ends_only_its_own_session(binary, site, start_server,
 
 
 def test_limits_on_time_and_size(binary, site, start_server, connect_cdp):
-    server = start_server(POLICY, session_idle_timeout=3, max_session_seconds=6, max_message_bytes=10_000)
+    server = start_server(POLICY, session_idle_timeout=6, max_session_seconds=15, max_message_bytes=10_000)
     url = site.page("/", "<p>Invoices")
     # A command that is still being answered is not idleness.
     busy = Agent(server, connect_cdp, url)

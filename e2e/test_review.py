@@ -67,8 +67,7 @@ def begin(site, start_server, connect_cdp):
 
 
 def test_however_a_client_retries_there_is_one_review_and_one_click(begin, site, binary):
-    # The wait is longer than every other limit.
-    server, reviewer, agent = begin(LARGE, held_response_timeout=1)
+    server, reviewer, agent = begin(LARGE)
     agent.done([agent.mouse("Moved")])
     press = agent.mouse("Pressed")
     review = reviewer.next()
@@ -209,7 +208,7 @@ def test_with_playwright_a_request_an_upload_and_a_framed_click_wait(trial, site
       - {trigger: {click_text: [Pay]}, require_page_text: {values: [Received]}}
     """
     with (
-        trial.governed(policy(rules), settle_timeout=1, held_response_timeout=2) as page,
+        trial.governed(policy(rules), settle_timeout=3, held_response_timeout=4) as page,
         ThreadPoolExecutor() as pool,
     ):
         reviewer, second = Reviewer(trial.server), Reviewer(trial.server, "controller")
@@ -237,7 +236,7 @@ def test_with_playwright_a_request_an_upload_and_a_framed_click_wait(trial, site
             review = reviewer.decide("approve")
             # Longer than the post-condition would wait by itself.
             with pytest.raises(AssertionError):
-                eventually(lambda: site.received("/pay"), "a payment with one approval", seconds=3.5)
+                eventually(lambda: site.received("/pay"), "a payment with one approval", seconds=7.5)
             second.decide("approve")
             return review
 

@@ -114,6 +114,7 @@ def test_on_a_phone_hostile_text_stays_text(page, site, start_server, connect_cd
     page.locator(".item").click()
     expect(page.get_by_role("heading", level=2)).to_have_text(f'Click "{markup}"')
     expect(page.locator(".value").first).to_have_text("U+202E00,21$")
+    expect(page.locator(".outline")).to_be_visible()
     shot, outline = page.locator(".shot img").bounding_box(), page.locator(".outline").bounding_box()
     scale = shot["width"] / agent.run("innerWidth")
     assert (outline["y"] - shot["y"], outline["width"]) == pytest.approx((40 * scale, 200 * scale), abs=1)
