@@ -263,3 +263,18 @@ def test_a_custom_build_with_a_rule_and_plugins(site, trial, tmp_path, cleanup):
     server.stop()
     record = f"sessions/{trial.session_id}/journal.jsonl"
     assert (mirror / record).read_bytes() == (tmp_path / "artifacts" / record).read_bytes()
+
+
+def test_an_agent_cannot_hide_a_value_from_a_rule_by_typing_it_as_a_password(site, trial):
+    rule = f"http_assert: {{url: '{service(site)}', fields: [invoice_id]}}"
+    url = site.page("/", "<p id=id>INV-1</p><input type=password><button onclick=\"hit('pay')\">Pay</button>")
+
+    def steps(page):
+        page.goto(url)
+        page.fill("input", "INV-1")
+        page.click("button")
+
+    trial.allowed(
+        policy(FIELD + f"pre_conditions: [{{trigger: {{click_text: [Pay]}}, {rule}}}]"), steps, "/hit/pay"
+    )
+    assert json.loads(site.received("/ledger")[0].body)["fields"] == {"invoice_id": "INV-1"}

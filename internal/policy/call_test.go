@@ -110,6 +110,18 @@ func TestACustomRuleGetsNoCredentialUnaskedAndOnlyWhatItReadsIsRecorded(t *testi
 	rule.answer.Read = []string{"request.form.password"}
 	v, _ = a.With(rule).Request(formPost("password=x"), nil, nil, policy.Usage{})
 	expect(t, "a rule that wants what was withheld", v, "named like a credential")
+
+	rule.answer.Read = []string{"request.form.id"}
+	for body, want := range map[string]string{
+		"other=1":                             allowed,
+		"id=7&id=8":                           "no single value",
+		"ID=7":                                "no single value",
+		"<x>&id=7":                            "not among the first",
+		strings.Repeat("x=1&", 1000) + "id=7": "not among the first",
+	} {
+		v, _ = a.With(rule).Request(formPost(body), nil, nil, policy.Usage{})
+		expect(t, "a parameter that the rule was not given", v, want)
+	}
 }
 
 func TestFaultsInRulesThatCallOut(t *testing.T) {

@@ -83,7 +83,9 @@ func TestRequestFields(t *testing.T) {
 		{"json.amount", json(`{"amount": 5} {"amount": 99}`), "not valid JSON"},
 		{"json.amount", json(`{"amount": 5`), "not valid JSON"},
 		{"json.amount", json(strings.Repeat("[", 5000)), "too deeply nested"},
-		{"json.amount", form(`{"amount": 5, "x": "&amount=99&"}`), "missing"},
+		{"json.amount", form(`{"amount": 5, "x": "a&b=c"}`), allowed},
+		{"json.amount", form(`{"amount": 5, "x": "&amount=99&"}`), twice},
+		{"form.amount", form(`{"amount": 99, "x": "&amount=5&"}`), "under a spelling"},
 	} {
 		a := agent(t, `pre_conditions: [{trigger: {request: {method: post, url_contains: /pay}},
 			assert_compare: {left: "request.`+c.field+`", op: "<=", value: 10}}]`)

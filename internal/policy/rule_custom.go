@@ -128,13 +128,20 @@ func (s *Setup) NoReview() {
 }
 
 func (r *custom) Check(in *Input) *Failure {
-	answer := in.ask(r.call, slices.DeleteFunc(in.fieldNames(), r.withholds))
+	offered := slices.DeleteFunc(in.fieldNames(), r.withholds)
+	answer := in.ask(r.call, offered)
+	// A rule that was told of no such parameter may have passed for that reason.
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(answer.Read))) {
 		if r.withholds(name) {
-			// It was told that there is none, and may have passed for that reason.
 			return in.failure(Answer{Fault: name + " is named like a credential; name it in one of the rule's options to pass it on"})
 		}
-		in.Field(name)
+		switch v := in.Field(name); {
+		case in.request == nil || !strings.HasPrefix(name, "request."):
+		case v.Problem != "":
+			return in.failure(Answer{Fault: name + " has no single value: " + v.Problem})
+		case v.Found && !slices.Contains(offered, name):
+			return in.failure(Answer{Fault: fmt.Sprintf("%s is not among the first %d parameters of a well-formed request", name, maxRequestFields)})
+		}
 	}
 	return in.failure(answer)
 }

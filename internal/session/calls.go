@@ -185,12 +185,13 @@ func (q *inquiry) call(ctx context.Context, c policy.Call) policy.Answer {
 	if a := q.action; a != nil && a.params != nil && q.sight != nil && !q.sight.Password {
 		_ = cdp.Decode(s.secrets.Data(a.params), &by.Params) // They have been read once.
 	}
-	// A page may repeat an injected secret, which no rule has a use for.
+	// A page may repeat an injected secret, which no rule has a use for. What the agent itself
+	// typed as a password stays: by typing a payee's name there, it could hide that from a rule.
 	var facts policy.Facts
 	if err := cdp.Decode(s.secrets.Data(cdp.Encode(c.Facts)), &facts); err != nil {
 		return policy.Answer{Fault: "the page's values could not be passed to it"}
 	}
-	// A body that is not the form it claims to be becomes a parameter's name.
+	// A page chooses the names of a request's parameters.
 	c.Facts, c.Facts.Fields = facts, make(map[string]string, len(facts.Fields))
 	for name, value := range facts.Fields {
 		c.Facts.Fields[s.secrets.Text(name)] = value

@@ -15,8 +15,11 @@ import (
 func urlEncoded(source Source, encoded string) ([]Param, error) {
 	var found []Param
 	add := func(pair string, shadow bool) {
+		if pair == "" {
+			return
+		}
 		name, value, _ := strings.Cut(strings.ReplaceAll(pair, "+", " "), "=")
-		found = append(found, Param{source: source, name: scope.Unescape(name), Value: scope.Unescape(value), shadow: shadow})
+		found = append(found, Param{source: source, name: scope.Unescape(name), Value: scope.Unescape(value), shadow: shadow, fragment: shadow})
 	}
 	if strings.Count(encoded, "&")+strings.Count(encoded, ";") > maxParams {
 		return nil, errTooMany
@@ -34,6 +37,22 @@ func urlEncoded(source Source, encoded string) ([]Param, error) {
 		}
 	}
 	return found, nil
+}
+
+// notAName matches text that starts otherwise than a form does, such as JSON or XML.
+var notAName = regexp.MustCompile(`^[^=&]*[{"<\s]`)
+
+// formBody reads a body that is labelled as a form, as jQuery and curl label any text.
+func formBody(body []byte) ([]Param, error) {
+	found, err := urlEncoded(Form, string(body))
+	if err != nil || !notAName.Match(body) {
+		return found, err
+	}
+	values, _ := jsonValues(body) // There are none unless it is JSON.
+	for i := range found {
+		found[i].fragment, found[i].shadow = true, found[i].shadow || values != nil
+	}
+	return append(found, values...), nil
 }
 
 var (

@@ -9,7 +9,9 @@ func (r *Request) List(limit int) (values map[string][]string, whole bool) {
 		if limit == 0 {
 			return values, false
 		}
-		if name := string(p.source) + "." + p.name; p.unusable == nil {
+		if p.fragment {
+			whole = false
+		} else if name := string(p.source) + "." + p.name; p.unusable == nil {
 			values[name] = append(values[name], p.Value)
 			limit--
 		}

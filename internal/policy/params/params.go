@@ -30,6 +30,8 @@ type Param struct {
 	unusable error
 	// shadow is set for a parameter that only some servers would see.
 	shadow bool
+	// fragment is set when it may be a piece of another value, which redaction would not know.
+	fragment bool
 }
 
 // A Request reads its body once, and only when asked. It is not safe for
@@ -112,7 +114,7 @@ func (r *Request) parseBody() {
 	case !asciiCompatible(options["charset"]):
 		err = errors.New("the request's body is not in UTF-8")
 	case isForm:
-		found, err = urlEncoded(Form, string(r.body))
+		found, err = formBody(r.body)
 	case isMultipart:
 		found, err = multipartForm(r.body, options["boundary"])
 	case isJSON || (untyped && looksLikeJSON(r.body)):
@@ -120,7 +122,7 @@ func (r *Request) parseBody() {
 		r.mayOverride = mentionsOverride(r.body)
 	case media == "":
 		// Rack reads a body without a type as a form.
-		found, err = urlEncoded(Form, string(r.body))
+		found, err = formBody(r.body)
 		for i := range found {
 			found[i].shadow = true
 		}
