@@ -12,8 +12,15 @@ cases:
   - name: a matching deposit settles the invoice
     page: *finance
     click: Mark as Paid
+    request: &payment {method: POST, url: "http://localhost:8010/demo/pay", form: {amount: "5000.00"}}
     after: {text: Reconciliation complete}
     expect: allow
+  - name: the request pays another amount
+    page: *finance
+    click: Mark as Paid
+    request: {<<: *payment, form: {amount: "50000.00"}}
+    expect: block
+    rule: assert_field_equal
   - name: a short deposit
     page: {<<: *finance, fields: {bank_deposit_amount: "$4,900.00", erp_invoice_amount: "$5,000.00"}}
     click: Mark as Paid

@@ -1,5 +1,8 @@
 # Policies for agents that work on the demo pages (STATELOCK_DEMO=1).
 # docs/policies.md describes every key.
+#
+# The scopes are bare paths, so that the demo works at any address, and
+# `statelock policy check` warns of that. Start yours with https://host.
 policies:
   # One page shows both amounts, and marks them with data-statelock-key.
   - id: finance-reconciliation
@@ -9,6 +12,9 @@ policies:
       - require_page_text: {values: [Bank Deposit, ERP Invoice]}
       - assert_field_equal: {left: bank_deposit_amount, right: erp_invoice_amount}
       - prohibit_click_text: {values: [Delete, Void]}
+      # Whichever button sends the payment, it must be for the invoice's amount.
+      - trigger: {request: {method: POST, url_contains: /demo/pay}}
+        assert_field_equal: {left: request.form.amount, right: erp_invoice_amount}
     post_conditions:
       - trigger: {click_text: [Mark as Paid]}
         require_page_text: {values: [Reconciliation complete]}
