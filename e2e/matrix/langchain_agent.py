@@ -23,9 +23,16 @@ def click(selector):
     return "click_element", {"selector": selector}
 
 
+def use(tool, selector, value):
+    return tool, {"selector": selector, "value": value}
+
+
 def calls(browser):
     """Both frameworks ask their model on another thread, so this may wait."""
     yield from (visit("task"), click("#pay"))
+    yield from (visit("login"), use("fill_element", "#password", "{{secret:password}}"))
+    yield use("press_key", "#password", "Enter")
+    yield from (visit("form"), use("select_option", "#account", "Savings"), click("#urgent"), click("#save"))
     yield from (visit("iframe"), click("#frame >> internal:control=enter-frame >> #confirm"))
     yield from (visit("popup"), click("#open"))
     # The toolkit acts on the newest tab.
@@ -48,7 +55,7 @@ async def langchain(session):
         script = ({"name": name, "args": args, "id": str(n)} for n, (name, args) in enumerate(calls(browser)))
         model = ScriptedModel(messages=(AIMessage("", tool_calls=[call]) for call in script))
         agent = create_agent(model, governed_playwright_tools(browser, session))
-        await agent.ainvoke({"messages": ["Work in the portal"]}, {"recursion_limit": 50})
+        await agent.ainvoke({"messages": ["Work in the portal"]}, {"recursion_limit": 100})
 
 
 async def crewai(session):
@@ -71,6 +78,7 @@ async def crewai(session):
             role="Clerk",
             goal="Work in the portal",
             backstory="Careful",
+            max_iter=50,
             llm=ScriptedModel(model="scripted"),
             tools=crewai_tools(governed_playwright_tools(browser, session)),
         )

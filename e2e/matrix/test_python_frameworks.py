@@ -46,8 +46,8 @@ def test_browser_use(portal, tmp_path):
     assert ends_with_the_reason(ran)
 
 
-# The toolkit has no tool that types, selects or moves files.
-TOOLKIT_JOBS = ["task", "popup", "iframe"]
+# The toolkit has no tool that moves files.
+TOOLKIT_JOBS = ["task", "login", "form", "popup", "iframe"]
 
 
 def test_langchain(portal, tmp_path):

@@ -17,17 +17,20 @@ from playwright.sync_api import Browser
 
 from ..client import SessionUrl, StatelockClientError
 
-# A governed click is answered only after its post-conditions.
-_CLICK_TIMEOUT_MS = 10_000
+# A governed action is answered only after its post-conditions.
+_TIMEOUT_MS = 10_000
 _SYNC = "statelock_sync_browser"
 
 
 def governed_playwright_tools(browser: AsyncBrowser | Browser, session: SessionUrl) -> list[BaseTool]:
-    """Return the tools of LangChain's Playwright toolkit for a browser that is connected to `session`."""
+    """Return LangChain's Playwright tools, and tools that type and select, for the browser of `session`."""
     from langchain_community.agent_toolkits.playwright.toolkit import PlayWrightBrowserToolkit
 
-    kind = "async_browser" if isinstance(browser, AsyncBrowser) else "sync_browser"
-    return statelock_tools(PlayWrightBrowserToolkit.from_browser(**{kind: browser}).get_tools(), session)
+    from ._form_tools import form_tools
+
+    given = {"async_browser" if isinstance(browser, AsyncBrowser) else "sync_browser": browser}
+    toolkit = PlayWrightBrowserToolkit.from_browser(**given).get_tools()
+    return statelock_tools([*toolkit, *form_tools(timeout=_TIMEOUT_MS, **given)], session)
 
 
 def statelock_tools(tools: Iterable[BaseTool], session: SessionUrl) -> list[BaseTool]:
@@ -38,7 +41,7 @@ def statelock_tools(tools: Iterable[BaseTool], session: SessionUrl) -> list[Base
 def _wrapped(tool: BaseTool, session: SessionUrl) -> BaseTool:
     if hasattr(tool, "visible_only") and hasattr(tool, "playwright_timeout"):
         # The selector that visible_only appends matches nothing in today's Playwright.
-        timeout = max(tool.playwright_timeout, _CLICK_TIMEOUT_MS)
+        timeout = max(tool.playwright_timeout, _TIMEOUT_MS)
         tool = tool.model_copy(update={"visible_only": False, "playwright_timeout": timeout})
     browser = getattr(tool, "async_browser", None) or getattr(tool, "sync_browser", None)
 
