@@ -285,3 +285,33 @@ def test_a_popup_a_review_and_requests_are_replayed_and_exported(open_studio, si
     save(page, "Download policy", tmp_path)
     print(save(page, "Download tests", tmp_path).read_text())
     assert "4 passed, 0 failed" in run(binary, tmp_path, "policy", "test").stdout
+
+
+def test_a_replay_enters_the_frame_of_another_site(open_studio, site):
+    site.page(
+        "/card",
+        """<input id=sum><p style=height:200px></p><button onclick="hit('pay', sum.value)">Pay</button>
+        <button onclick="hit('delete')">Delete</button>""",
+    )
+    # As the Recorder names it.
+    frame = site.cross_site_url("/card")
+    shop = site.page("/shop", f"<p style=height:2000px></p><iframe style=margin:70px src={frame}></iframe>")
+    steps = [
+        {"type": "navigate", "url": shop},
+        {"type": "click", "target": frame, "selectors": ["#sum"]},
+        {"type": "change", "target": frame, "value": "5", "selectors": ["#sum"]},
+        {"type": "click", "target": frame, "selectors": ["text/Pay"]},
+    ]
+    wrong = [steps[0], {"type": "click", "target": frame, "selectors": ["text/Delete"]}]
+    page = open_studio()
+    add_runs(
+        page, json.dumps({"title": "good", "steps": steps}), json.dumps({"title": "wrong", "steps": wrong})
+    )
+    must_be_blocked(page, "Click “Delete”", "It deletes")
+    page.get_by_label("Agent id").fill("clerk")
+    press(page, "Write draft")
+    expect(page.get_by_label("The draft")).to_have_value(re.compile("Delete"))
+    for result in replay(page):
+        assert "as it should" in result, result
+    assert site.wait_for("/hit/pay").body == b"5"
+    assert site.received("/hit/delete") == []

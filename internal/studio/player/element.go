@@ -36,7 +36,7 @@ func (t *tab) evaluate(expression string, result any) error {
 	frame := page.Tree
 	for _, i := range t.step.Frame {
 		if i < 0 || i >= len(frame.Children) {
-			return errors.New("its frame is missing, or belongs to another site, which a replay cannot enter")
+			return errors.New("its frame is missing; for another site's frame, give its URL as the step's target")
 		}
 		frame = frame.Children[i]
 	}

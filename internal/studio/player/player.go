@@ -151,7 +151,7 @@ func (p *Player) settle(ctx context.Context) error {
 	return nil
 }
 
-// tab returns the id and CDP session of the tab that a step names: "main", or the URL of another.
+// tab returns the id and CDP session of what a step names: "main", or the URL of another tab or of another site's iframe.
 func (p *Player) tab(ctx context.Context, name string) (id, session string, err error) {
 	id = p.main
 	if name != "" && name != "main" {
@@ -188,8 +188,8 @@ func (p *Player) otherTab(ctx context.Context, url string) (string, error) {
 	if err := p.conn.Call(ctx, "", "Target.getTargets", nil, &all); err != nil {
 		return "", err
 	}
-	if i := slices.IndexFunc(all.Targets, func(t target) bool { return t.Type == "page" && t.URL == url }); i >= 0 {
+	if i := slices.IndexFunc(all.Targets, func(t target) bool { return (t.Type == "page" || t.Type == "iframe") && t.URL == url }); i >= 0 {
 		return all.Targets[i].ID, nil
 	}
-	return "", errors.New("its tab did not open, or it is in another site's frame, which a replay cannot enter")
+	return "", errors.New("its tab or frame did not open")
 }
