@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -43,7 +44,9 @@ func TestCreateSession(t *testing.T) {
 	if want := `POST /sessions Bearer slk_key {"ttl_seconds":2,"saved_session_name":"a","save_session":true}`; *got != want {
 		t.Errorf("sent %s", *got)
 	}
-	if printed := fmt.Sprintf("%v %+v", session, *session); strings.Contains(printed, "slk_") || strings.Contains(printed, "slt_") {
+	var logged strings.Builder
+	slog.New(slog.NewJSONHandler(&logged, nil)).Info("got", "session", session)
+	if printed := fmt.Sprintf("%v %+v %s", session, *session, &logged); strings.Contains(printed, "slk_") || strings.Contains(printed, "slt_") {
 		t.Errorf("printed as %s", printed)
 	}
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/http"
 	"net/url"
@@ -49,6 +50,9 @@ func (c Client) CreateSession(ctx context.Context, options SessionOptions) (*Ses
 
 // String leaves out the key and the token, so that a session may be logged.
 func (s Session) String() string { return fmt.Sprintf("session %s of %s", s.ID, s.AgentID) }
+
+// LogValue does the same for log/slog, whose JSON handler would not call String.
+func (s Session) LogValue() slog.Value { return slog.StringValue(s.String()) }
 
 // Violation returns the block that ended the session, or nil if there was none.
 func (s *Session) Violation(ctx context.Context) (*Violation, error) {
