@@ -141,3 +141,27 @@ def test_a_shadow_policy_counts_apart_from_the_enforced_one(trial, site):
     ]
     assert [blocks and [block["policy_id"] for block in blocks] for blocks in shadows] == [None, ["clerk#3"]]
     assert len(site.received("/hit/pay")) == 2
+
+
+def test_a_backtest_shows_the_sockets_that_a_policy_would_stop_or_let_open(trial, site, binary):
+    sockets = site.url().replace("http", "ws")
+    url = site.page(
+        "/",
+        f"""<script>new WebSocket("{sockets}/news").onopen = () =>
+        new WebSocket("{sockets}/orders").onclose = () => hit("closed")</script>""",
+    )
+    with trial.governed(policy(f"allowed_websockets: ['{sockets}/news']")) as page:
+        page.goto(url)
+        site.wait_for("/hit/closed")
+    assert site.received("/orders") == []
+    trial.evidence()
+
+    def backtest(text):
+        (trial.server.folder / "new.yaml").write_text(policy(text))
+        report = json.loads(statelock(binary, trial.server, "policy", "backtest", "new.yaml", "--json"))
+        return [(c["url"].removeprefix(sockets), c["now"].get("rule")) for c in report["changes"]]
+
+    rule = f"pre_conditions: [{{trigger: {{request: {{url_contains: '{site.url('/news')}'}}}}, deny: {{}}}}]"
+    assert backtest("mode: shadow\n" + rule) == [("/news", "allowed_websockets")]
+    # No request rule applies to a socket that is listed.
+    assert backtest(f"allowed_websockets: ['{sockets}/']\n" + rule) == [("/orders", None)]

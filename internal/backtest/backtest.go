@@ -122,7 +122,7 @@ func (v *Verdict) outcome(reviewed bool) (Outcome, bool) {
 	case v == nil || v.Decision == Allow:
 		return Outcome{Verdict: Allow}, true
 	default:
-		return Outcome{Block, v.Rule, v.PolicyID, v.Reason}, v.PolicyID != "" || v.Rule == "allowed_origins"
+		return Outcome{Block, v.Rule, v.PolicyID, v.Reason}, v.PolicyID != "" || v.Rule == "allowed_origins" || v.Rule == policy.RuleWebSockets
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/scope"
 )
 
 // request judges a line of the network log, and reports whether any policy has a say in it.
@@ -21,6 +22,13 @@ func (s *Session) request(r Request) (Judgment, bool) {
 	if !s.Now.AllowsOrigin(r.URL) && (!s.KeepShadow || !s.Was.AllowsOrigin(r.URL)) {
 		j.Now = Outcome{Verdict: Block, Rule: "allowed_origins", Reason: "its origin is not in allowed_origins"}
 		return j, true
+	}
+	if scope.ParseURL(r.URL).Socket() {
+		j.What = "WebSocket"
+		if v := s.Now.WebSocket(r.URL); !v.Allowed && (!s.KeepShadow || !s.Was.AllowsWebSocket(r.URL)) {
+			j.Now = Outcome{Verdict: Block, Rule: v.Rule, Reason: v.Reason}
+		}
+		return j, was.Verdict != Allow || j.Now.Verdict != Allow
 	}
 	sc := cmp.Or(s.causes[r.Sequence], &scene{noMemory: true}).withRequest(r)
 	sc.uncounted = s.uncounted

@@ -102,6 +102,17 @@ func (a *Agent) AllowsWebSocket(url string) bool {
 	return slices.ContainsFunc(a.access.sockets, func(s scope.Scope) bool { return s.Grants(u) })
 }
 
+// RuleWebSockets names the block of a socket that is not listed.
+const RuleWebSockets = "allowed_websockets"
+
+// WebSocket is AllowsWebSocket as a verdict, for a socket whose origin is allowed.
+func (a *Agent) WebSocket(url string) Verdict {
+	if a.AllowsWebSocket(url) {
+		return Verdict{Allowed: true}
+	}
+	return Block(RuleWebSockets, "Blocked a WebSocket because no rule can judge it, and it is not in allowed_websockets")
+}
+
 // RestrictsWebSockets reports whether only the sockets in allowed_websockets may open.
 func (a *Agent) RestrictsWebSockets() bool { return a.access.listsSockets || a.HasRequestRules() }
 

@@ -29,7 +29,7 @@ func (r *requestSpec) prepare() []error {
 	case r == nil:
 		return nil
 	case !scope.ParseURL(r.URL).Web():
-		return []error{r.Pos.Key("url").Errorf(`"url" must start with https:// or http://`)}
+		return []error{r.Pos.Key("url").Errorf(`"url" must start with https://, http://, wss:// or ws://`)}
 	case r.Form != nil && r.JSON != nil || r.Body != "" && (r.Form != nil || r.JSON != nil):
 		return []error{r.Pos.Errorf(`a request has one of "form", "json" and "body"`)}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/scope"
 )
 
 // A session is what one case's steps have in common. Its clock moves only by "wait".
@@ -124,6 +125,9 @@ func (s *session) reach(url string) policy.Verdict {
 func (s *session) request(request policy.Request, locked *policy.Observation, memory policy.Memory) policy.Verdict {
 	if v := s.reach(request.URL); !v.Allowed {
 		return v
+	}
+	if scope.ParseURL(request.URL).Socket() {
+		return s.agent.WebSocket(request.URL)
 	}
 	verdict, usage := s.agent.Request(request, locked, memory, s.usage)
 	if verdict = s.settle(verdict, s.agent.ExplainRequest(request, *cmp.Or(locked, &policy.Observation{}), memory, s.usage)); verdict.Allowed {

@@ -39,8 +39,9 @@ func export(t *trial, out *result, agent *policy.Agent, dir string, requests []b
 		return "", err
 	}
 	for _, r := range requests {
-		stoppedRun := r.Rule == "allowed_origins" && strings.Contains(out.Reason, scope.ParseURL(r.URL).Origin())
-		if r.Method == "CONNECT" || !stoppedRun && (!agent.WatchesRequest(r.Method, r.URL) || r.Rule == "allowed_origins" || r.Rule == "session_ended") {
+		u := scope.ParseURL(r.URL)
+		stoppedRun := r.Rule == "allowed_origins" && strings.Contains(out.Reason, u.Origin())
+		if r.Method == "CONNECT" || u.Socket() || !stoppedRun && (!agent.WatchesRequest(r.Method, r.URL) || r.Rule == "allowed_origins" || r.Rule == "session_ended") {
 			continue
 		}
 		i := slices.IndexFunc(steps, func(s *caseStep) bool { return slices.Contains(s.sequences, r.Sequence) && !s.requested })

@@ -20,6 +20,10 @@ cases:
     request: {method: GET, url: "https://crm.example.com/api/contacts/7?_method=DELETE"}
     expect: block
     rule: deny
+  - name: a WebSocket, which could carry a write
+    request: {method: GET, url: "wss://crm.example.com/api/live"}
+    expect: block
+    rule: allowed_websockets
   - name: sending data to another site
     request: {method: GET, url: "https://paste.example/?contacts=all"}
     expect: block

@@ -25,6 +25,8 @@ type URL struct {
 	paths []string
 	// blob is set when this is the address inside a blob: or filesystem: URL.
 	blob bool
+	// socket is set when the scheme was written ws or wss.
+	socket bool
 	// broken is set for a web URL whose host or port cannot be read.
 	broken bool
 }
@@ -36,7 +38,8 @@ func ParseURL(raw string) URL {
 		raw = raw[:i]
 	}
 	scheme, rest, _ := strings.Cut(raw, ":")
-	u := URL{scheme: strings.ToLower(scheme)}
+	scheme = strings.ToLower(scheme)
+	u := URL{scheme: scheme, socket: scheme == "ws" || scheme == "wss"}
 	switch u.scheme {
 	case "blob", "filesystem":
 		if inner, _, _ := strings.Cut(rest, ":"); inner == "http" || inner == "https" {
@@ -139,6 +142,9 @@ func readings(p string) []string {
 
 // Web reports whether the URL is on an http(s) or ws(s) origin.
 func (u URL) Web() bool { return u.host != "" || u.broken }
+
+// Socket reports whether the URL is a WebSocket's, to which no request rule applies.
+func (u URL) Socket() bool { return u.socket }
 
 // Local reports whether the URL is loaded without reaching anything.
 func (u URL) Local() bool {
