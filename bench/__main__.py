@@ -21,8 +21,8 @@ from .work import USUAL_WORK, WORK, OpenTab, Work
 
 PACES = {"paced": ("200 ms apart", 0.2), "burst": ("back to back", 0.0)}
 
-# Lets one contender finish writing evidence before the next is timed.
-_HANDOVER_SECONDS = 0.3
+# Lets one contender finish writing and signing evidence before the next is timed.
+_HANDOVER_SECONDS = 1.2
 
 
 def measure(work: Work, pause: float, tabs: dict[str, OpenTab], rounds: int) -> dict[str, list[float]]:

@@ -1,6 +1,9 @@
 package evidence
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 // How far the background writer may fall behind.
 const (
@@ -8,6 +11,10 @@ const (
 	maxQueuedBytes = 16 << 20
 	maxShotBytes   = 64 << 20
 )
+
+// lull is how long no job must come before the writer starts. Actions come in bursts,
+// and the files can be made while the agent thinks.
+const lull = 50 * time.Millisecond
 
 // A job is one of: an intent, an outcome, a screenshot or a request's line.
 type job struct {
@@ -30,8 +37,10 @@ type queue struct {
 	mu      sync.Mutex // guards the fields below
 	changed sync.Cond
 	jobs    []job
-	// added and done count jobs since the start.
-	added, done int
+	// first and last are when the oldest and the newest of jobs came.
+	first, last time.Time
+	// added and done count jobs since the start, and awaited those that a caller is waiting for.
+	added, done, awaited int
 	// bytes and shotBytes cover the jobs that are not done.
 	bytes, shotBytes int
 	// held is the size of the screenshots that the writer keeps for later.
@@ -65,17 +74,30 @@ func (q *queue) offer(j job) {
 }
 
 func (q *queue) add(j job) {
-	q.jobs = append(q.jobs, j)
+	q.jobs, q.last = append(q.jobs, j), time.Now()
 	q.added++
 	q.bytes += j.size
 	q.shotBytes += len(j.jpeg)
-	q.changed.Broadcast()
+	if len(q.jobs) == 1 {
+		q.first = q.last
+	}
+	if len(q.jobs) == 1 || q.urgent() {
+		q.changed.Broadcast()
+	}
+}
+
+// urgent reports whether the writer must not wait for a lull.
+func (q *queue) urgent() bool {
+	return q.closed || q.done < q.awaited ||
+		len(q.jobs) >= maxQueuedJobs/2 || q.bytes >= maxQueuedBytes/2 || q.shotBytes >= maxShotBytes/2
 }
 
 // wait returns once the jobs added so far are done.
 func (q *queue) wait() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.awaited = q.added
+	q.changed.Broadcast()
 	for goal := q.added; q.done < goal; {
 		q.changed.Wait()
 	}
@@ -89,9 +111,15 @@ func (q *queue) close() {
 	q.changed.Broadcast()
 }
 
-// serve hands write all the jobs that are waiting, again and again. write
-// returns how many bytes of screenshots it still holds.
-func (q *queue) serve(write func([]job) (held int)) {
+// serve hands write all the jobs that are waiting, and when the first of them came,
+// again and again. write returns how many bytes of screenshots it still holds.
+func (q *queue) serve(write func(batch []job, since time.Time) (held int)) {
+	alarm := time.AfterFunc(lull, func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.changed.Broadcast()
+	})
+	defer alarm.Stop()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.jobs) > 0 || !q.closed {
@@ -99,10 +127,15 @@ func (q *queue) serve(write func([]job) (held int)) {
 			q.changed.Wait()
 			continue
 		}
-		batch := q.jobs
+		if left := min(lull-time.Since(q.last), signEvery-time.Since(q.first)); left > 0 && !q.urgent() {
+			alarm.Reset(left)
+			q.changed.Wait()
+			continue
+		}
+		batch, since := q.jobs, q.first
 		q.jobs = nil
 		q.mu.Unlock()
-		held := write(batch)
+		held := write(batch, since)
 		q.mu.Lock()
 		q.held = held
 		q.done += len(batch)

@@ -34,8 +34,10 @@ type sealer struct {
 	lines []signed.Entry
 	files map[string]signed.Entry
 	// sums holds the hash of every file's newest version.
-	sums  map[string]signed.Sum
+	sums map[string]signed.Sum
+	// timer, if set, makes the next checkpoint when it is due.
 	timer *time.Timer
+	due   time.Time
 }
 
 func newSealer(dir string, log *signed.Log, fail func(error) error) *sealer {
@@ -56,6 +58,17 @@ func (s *sealer) appended(file string, lines []byte) {
 func (s *sealer) schedule() {
 	if s.timer == nil {
 		s.timer = time.AfterFunc(signEvery, func() { _ = s.checkpoint() }) // It tells s.fail.
+		s.due = time.Now().Add(signEvery)
+	}
+}
+
+// backdate brings the next checkpoint forward for evidence that was queued for a while.
+func (s *sealer) backdate(since time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if due := since.Add(signEvery); s.timer != nil && due.Before(s.due) {
+		s.due = due
+		s.timer.Reset(time.Until(due))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/statelock/statelock/internal/evidence/signed"
 )
@@ -59,8 +60,9 @@ func startSession(store *Store, id Identity, log *signed.Log) (*Session, error) 
 	w := &writer{store: store, id: id, dir: dir, sealer: s.sealer, network: network, early: map[int][]job{}}
 	go func() {
 		defer close(s.stopped)
-		s.queue.serve(func(batch []job) (held int) {
+		s.queue.serve(func(batch []job, since time.Time) (held int) {
 			_ = s.fail(w.write(batch))
+			s.sealer.backdate(since)
 			return w.earlyBytes
 		})
 	}()

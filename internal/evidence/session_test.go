@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -352,10 +353,53 @@ func TestAStalledWriterHoldsEntriesBackButNeverScreenshots(t *testing.T) {
 				q.offer(job{jpeg: jpeg})
 			}
 			served := 0
-			q.serve(func(batch []job) int { served += len(batch); return 0 })
+			q.serve(func(batch []job, _ time.Time) int { served += len(batch); return 0 })
 			if want := c.room + 1 + 16; served != want {
 				t.Errorf("%d jobs were served, want %d", served, want)
 			}
 		})
 	}
+}
+
+func TestTheWriterWaitsForALullButNotForLong(t *testing.T) {
+	for name, c := range map[string]struct {
+		gap       time.Duration
+		jobs      int
+		wantFirst time.Duration
+	}{
+		"one job":          {0, 1, lull},
+		"a short burst":    {lull / 2, 4, 3*lull/2 + lull},
+		"a burst for ever": {lull / 2, 100, signEvery},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			q, began := newQueue(), time.Now()
+			var written []time.Duration
+			go func() {
+				for range c.jobs {
+					q.push(job{})
+					time.Sleep(c.gap)
+				}
+				time.Sleep(signEvery)
+				q.close()
+			}()
+			q.serve(func([]job, time.Time) int { written = append(written, time.Since(began)); return 0 })
+			if written[0] != c.wantFirst {
+				t.Errorf("%s: first written after %s, want %s", name, written[0], c.wantFirst)
+			}
+		})
+	}
+}
+
+func TestACallerThatWaitsEndsTheLull(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, began := newQueue(), time.Now()
+		go q.serve(func([]job, time.Time) int { return 0 })
+		q.push(job{})
+		synctest.Wait()
+		q.wait()
+		if waited := time.Since(began); waited != 0 {
+			t.Errorf("waited %s", waited)
+		}
+		q.close()
+	})
 }
