@@ -27,6 +27,9 @@ async function until(what, happened) {
   }
 }
 
+// waitForSelector fails when the next page replaces the one that it waits in.
+const submitted = (job) => until(`the answer to ${job}`, () => page.url().endsWith(`/hit/${job}`));
+
 // With or without Statelock, Stagehand learns of a cross-site frame a little after the page has loaded,
 // and of no new one once act() has run in that tab. So this job comes first.
 await open("iframe");
@@ -39,13 +42,13 @@ await act('click "Mark as Paid"');
 await open("login");
 await act(`type "${secret("password")}" into "Password"`);
 await act('click "Sign in"');
-await page.waitForSelector("form", { state: "detached" });
+await submitted("login");
 
 await open("form");
 await act('select "Savings" in "Account"');
 await act('click "Urgent"');
 await act('click "Save"');
-await page.waitForSelector("form", { state: "detached" });
+await submitted("form");
 
 await open("download");
 await (await expectDownload(page, () => act('click "Statement"'))).saveAs(PORTAL_SAVED);
@@ -54,7 +57,8 @@ await open("popup");
 await act('click "Open"');
 await until("the popup", () => stagehand.context.pages().length > 1);
 const popup = stagehand.context.pages()[1];
-await popup.waitForSelector("#confirm");
+await until("the popup's page", () => popup.url().endsWith("/inner"));
+await popup.waitForLoadState("load");
 await act('click "Confirm"', popup);
 
 // Last in its tab, since leaving the page could cut the upload short.

@@ -22,12 +22,20 @@ async function act(instruction: string): Promise<void> {
   if (!success) throw new Error(`${instruction}: ${message}`);
 }
 
+// act() may return before the next page comes, and waitForSelector fails when that page replaces the old one.
+async function arriveAt(path: string): Promise<void> {
+  for (const deadline = Date.now() + 30_000; page.url() !== journal + path; await page.waitForTimeout(50)) {
+    if (Date.now() > deadline) throw new Error(`${path} did not open`);
+  }
+  await page.waitForLoadState("load");
+}
+
 async function logIn(): Promise<void> {
   await page.goto(`${journal}/login`);
   await act('type "editor" into "User name"');
   await act(`type "${secret("journal_password")}" into "Password"`);
   await act('click "Sign in"');
-  await page.waitForSelector("table");
+  await arriveAt("/manuscripts");
   console.log("Logged in");
 }
 
