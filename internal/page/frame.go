@@ -42,6 +42,7 @@ type document struct {
 	scripted bool
 	// loadedAt is when the guard last found markup of the agent's that loads something.
 	loadedAt time.Time
+	run      *keyRun
 }
 
 // ErrClosed reports that a frame or its tab no longer exists.
@@ -312,4 +313,19 @@ func (w *world) callOnNode(ctx context.Context, node int, result any, function s
 		"objectId": resolved.Object.ID, "functionDeclaration": function, "arguments": []cdp.Object{{"value": argument}},
 		"returnByValue": true, "awaitPromise": result != nil,
 	}, result)
+}
+
+// callOnOwner calls one of the guard's functions with the element that shows inner, and one more argument.
+func (w *world) callOnOwner(ctx context.Context, inner *Frame, result any, function string, argument any) error {
+	var owner struct {
+		Node int `json:"backendNodeId"`
+	}
+	if err := w.target.Call(ctx, "DOM.getFrameOwner", cdp.Object{"frameId": inner.ID}, &owner); err != nil {
+		return err
+	}
+	var e evaluation
+	if err := w.callOnNode(ctx, owner.Node, &e, "function (argument) { return statelock."+function+"(this, argument) }", argument); err != nil {
+		return err
+	}
+	return e.decode(result)
 }

@@ -122,11 +122,14 @@ func (f *Frame) maskedInTop(ctx context.Context) ([]area, error) {
 	for i := len(frames) - 1; i > 0 && len(areas) > 0; i-- {
 		w, err := frames[i-1].awaitGuard(ctx)
 		if err == nil {
-			areas, err = w.areasOutside(ctx, frames[i], areas)
+			err = w.callOnOwner(ctx, frames[i], &areas, "areasOutside", areas)
 		}
-		if err != nil && !f.Gone() {
+		if err != nil && f.Gone() {
+			return nil, nil
+		} else if err != nil {
 			return nil, err
 		}
+		areas = slices.DeleteFunc(areas, area.empty)
 	}
 	return areas, nil
 }
@@ -160,22 +163,6 @@ func (f *Frame) masked(ctx context.Context) (areas []area, err error) {
 }
 
 func (a area) empty() bool { return a.Width <= 0 || a.Height <= 0 }
-
-// areasOutside moves areas from the viewport of a frame to that of its parent, whose guard is w.
-func (w *world) areasOutside(ctx context.Context, inner *Frame, areas []area) (outside []area, err error) {
-	var owner struct {
-		Node int `json:"backendNodeId"`
-	}
-	if err := w.target.Call(ctx, "DOM.getFrameOwner", cdp.Object{"frameId": inner.ID}, &owner); err != nil {
-		return nil, err
-	}
-	var e evaluation
-	if err := w.callOnNode(ctx, owner.Node, &e, "function (areas) { return statelock.areasOutside(this, areas) }", areas); err != nil {
-		return nil, err
-	}
-	err = e.decode(&outside)
-	return slices.DeleteFunc(outside, area.empty), err
-}
 
 // blackOut covers each area where it was before the screenshot, where it was after, and the way between.
 func blackOut(shot []byte, before, after layout) ([]byte, error) {

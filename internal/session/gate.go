@@ -80,10 +80,16 @@ func (s *session) perform(a *action) bool {
 func (s *session) examineOnce(f *page.Frame, a *action) policy.Verdict {
 	ctx, cancel := f.Tab.Within(s.ctx, s.Settings.CaptureTimeout)
 	defer cancel()
-	sight, err := observe(ctx, f, page.Plan{
+	plan := page.Plan{
 		Reads: func(url string) policy.Reads { return s.Policy.Reads(url, a.Action) }, Aim: &a.aim,
 		// A gesture touches the page, and a question in the middle of it would lose the rest.
 		Lock: !a.passive || strings.HasPrefix(a.method, "Input.synthesize"),
+	}
+	sight, err := observe(ctx, f, func() (*page.Sight, error) {
+		if a.plainKey() && f.IsTop() {
+			return f.ObserveKey(ctx, plan, a.text != "")
+		}
+		return f.Observe(ctx, plan)
 	})
 	if err != nil {
 		return policy.Block("state_capture", fmt.Sprintf("Blocked action because the page could not be read: %v", err))
@@ -110,9 +116,9 @@ func (s *session) examineOnce(f *page.Frame, a *action) policy.Verdict {
 }
 
 // observe looks again if an iframe on the way to the target goes away meanwhile.
-func observe(ctx context.Context, f *page.Frame, plan page.Plan) (*page.Sight, error) {
+func observe(ctx context.Context, f *page.Frame, look func() (*page.Sight, error)) (*page.Sight, error) {
 	for {
-		sight, err := f.Observe(ctx, plan)
+		sight, err := look()
 		if !errors.Is(err, page.ErrClosed) || f.Gone() || ctx.Err() != nil {
 			return sight, err
 		}
@@ -190,9 +196,9 @@ func (s *session) deliver(a *action) cdp.Message {
 	defer s.setActing(nil)
 	ctx, cancel := a.target.Tab.Within(s.ctx, s.Settings.HeldResponseTimeout)
 	defer cancel()
-	f, repeatable := a.sight.Frame(), a.secret == nil && strings.HasPrefix(a.method, "Input.dispatch")
+	sight, repeatable := a.sight, a.secret == nil && strings.HasPrefix(a.method, "Input.dispatch")
 	for {
-		lost, answers := f.WatchInput(), make(chan cdp.Message, 1)
+		lost, answers := sight.WatchInput(), make(chan cdp.Message, 1)
 		s.dispatchInput(a, func(m cdp.Message) { answers <- m })
 		select {
 		case m := <-answers:

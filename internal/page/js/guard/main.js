@@ -1,8 +1,8 @@
 // The guard's listeners, and its conversation with Statelock.
 
 /** Events that do not leave a shadow root, so each root needs listeners of its own. */
-const UNCOMPOSED = ["submit", "formdata", "change", "input"];
-const EVENTS = [...PRESSES, ...RELEASES, ...KEYS, ...UNCOMPOSED, "contextmenu", "paste", SIGNAL];
+const UNCOMPOSED = ["submit", "formdata", "change", "input", "focusin"];
+const EVENTS = [...PRESSES, ...RELEASES, ...KEYS, ...UNCOMPOSED, "contextmenu", "paste", "blur", SIGNAL];
 
 /** Set while the guard itself changes the page. */
 let muted = false;
@@ -32,6 +32,7 @@ function onEvent(event) {
   const { type } = event;
   if (type === SIGNAL) onSignal(/** @type {PointerEvent} */ (event));
   else if (muted) return;
+  else if (type === "focusin" || type === "blur") onFocusMoved();
   else if (type === "submit") onSubmit(/** @type {SubmitEvent} */ (event));
   else if (type === "formdata") onFormData(event);
   else if (type === "input" || type === "change") onValueEvent(event);
@@ -62,7 +63,7 @@ function look() {
 }
 
 /** @param {ObserveRequest} request */
-function observe({ reads, aim, settled, locks, framed, deep }) {
+function observe({ reads, aim, settled, locks, framed, deep, run }) {
   flush(asked ? "command" : "edit");
   settle(settled);
   let target = null;
@@ -71,7 +72,7 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
     target = aim.asked ? asked : operated(aim);
     if (!target) throw new Error("the event is over");
     lastHit = target.hit;
-    if (locks && !aim.asked) [swallowing, expecting] = [false, true];
+    if (locks && !aim.asked) [swallowing, expecting, keyMoves] = [false, true, 0];
   }
   const read = () => ({
     values: readValues(reads),
@@ -97,6 +98,7 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
     opaque: hit && !aim?.asked && (frame || (deep && target?.activates)) && isOpaque(hit),
     inside: frame && aim?.point ? pointInside(hit, aim.point) : undefined,
     scripted: hit && scriptClicked !== null && lineage(hit).includes(scriptClicked),
+    held: run && target !== null && lock?.target === target && holdRun(lock),
     hidden: innerWidth === 0 || innerHeight === 0,
     look: locks && target?.activates ? look() : "",
     batch: lastBatch,
@@ -173,7 +175,7 @@ if (previous?.document !== document) {
     pictureArea,
     areasOutside,
     lastHit: () => lastHit,
-    expecting: () => expecting,
+    expecting: (/** @type {number} */ repeats) => (repeats ? keyMoves <= repeats : expecting),
     answer(/** @type {Answer} */ given) {
       answer = given;
     },
