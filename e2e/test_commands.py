@@ -150,3 +150,14 @@ def test_a_tab_that_is_opened_at_a_url_is_guarded_before_its_first_script(site, 
         cdp.call("Target.createTarget", {"url": url})
     eventually(lambda: len(site.received("/hit/first")) == 3, "three tabs to load")
     assert {request.body for request in site.received("/hit/first")} == {b"false"}
+
+
+def test_a_context_that_has_just_gone_gives_the_error_on_which_clients_retry(cdp, site):
+    tab = cdp.open_tab(site.page("/", "<iframe srcdoc=x></iframe>"))
+    inner = cdp.call("Page.getFrameTree", tab=tab)["frameTree"]["childFrames"][0]["frame"]["id"]
+    world = cdp.call("Page.createIsolatedWorld", {"frameId": inner, "worldName": "w"}, tab)
+    # The page is busy, so the next command is on its way before the frame goes.
+    removal = "for (const end = Date.now() + 300; Date.now() < end; ); frames[0].frameElement.remove()"
+    cdp.send("Runtime.evaluate", {"expression": removal}, tab)
+    with pytest.raises(CDPError, match="Cannot find context with specified id"):
+        cdp.call("Runtime.evaluate", {"expression": "1", "contextId": world["executionContextId"]}, tab)

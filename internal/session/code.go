@@ -103,6 +103,10 @@ func (s *session) runCode(c *command, changes cdp.Object) {
 	end := c.target.BeginCode()
 	s.send(c, cdp.With(c.Params, changes), func(m cdp.Message) {
 		end()
+		// The agent named its world by number, and clients retry only on the error for that.
+		if m.Error != nil && m.Error.Message == "uniqueContextId not found" {
+			m.Error = page.ErrNoWorld
+		}
 		s.replays.after(func() {
 			if count, why := s.lastRefusal(); count != before && m.Error == nil {
 				m.Result = thrown(why)
