@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import random
 import subprocess
 import sys
 import tempfile
@@ -23,11 +24,14 @@ PACES = {"paced": ("200 ms apart", 0.2), "burst": ("back to back", 0.0)}
 
 # Lets one contender finish writing and signing evidence before the next is timed.
 _HANDOVER_SECONDS = 1.2
+# A click waits for frames. After even pauses its time would always be a whole number of them.
+_FRAME_SECONDS = 1 / 60
 
 
 def measure(work: Work, pause: float, tabs: dict[str, OpenTab], rounds: int) -> dict[str, list[float]]:
     """Give the contenders short turns, in rotating order, so that noise falls on all alike."""
     samples: dict[str, list[float]] = {name: [] for name in tabs}
+    chance = random.Random(0)
     with ExitStack() as stack:
         turns = [
             (name, stack.enter_context(work.prepare(open_tab, stack.enter_context(closing(Site())))))
@@ -42,7 +46,7 @@ def measure(work: Work, pause: float, tabs: dict[str, OpenTab], rounds: int) -> 
                 if not pause:
                     action()
                 for _ in range(work.actions_per_round):
-                    time.sleep(pause)
+                    time.sleep(pause and pause + chance.uniform(-0.5, 0.5) * _FRAME_SECONDS)
                     samples[name].append(action())
             turns.append(turns.pop(0))
     return samples

@@ -1,6 +1,7 @@
 """The three ways to get a browser. All run the same Chromium program and are reached over a WebSocket."""
 
 import os
+import shlex
 import subprocess
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -46,12 +47,16 @@ def governed(
 
 
 def peer_environment(venv: Path, chromium: Path, folder: Path) -> dict[str, str]:
-    """The peer runs the browser that Playwright would have downloaded, so link ours in its place."""
+    """The peer runs the browser that Playwright would have downloaded, so put ours in its place.
+
+    It gets the others' window, since its own is smaller and would make its pictures cheaper.
+    """
     environment = {"PLAYWRIGHT_BROWSERS_PATH": str(folder)}
     command = [str(venv / "bin/python"), "-c", _PRINT_BROWSER_PATH]
     expected = Path(subprocess.check_output(command, env=os.environ | environment, text=True).strip())
     expected.parent.mkdir(parents=True)
-    expected.symlink_to(chromium)
+    expected.write_text(f'#!/bin/sh\nexec {shlex.quote(str(chromium))} "$@" --window-size=1280,720\n')
+    expected.chmod(0o755)
     return environment
 
 

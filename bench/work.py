@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 from time import perf_counter, sleep
 
 from playwright.sync_api import Page
@@ -21,14 +20,6 @@ POLICY = policy("""
 """)
 
 TEXT = ("Wire received for invoice 1042. " * 4)[:100]
-
-# Playwright's own waits poll, which would add their interval.
-_AWAIT_OUTCOME = """(text) => new Promise((shown) => {
-  const check = () => outcome.textContent === text && (observer.disconnect(), shown());
-  const observer = new MutationObserver(check);
-  observer.observe(outcome, {childList: true});
-  check();
-})"""
 
 # Does one action and returns the seconds that it took.
 Action = Callable[[], float]
@@ -98,21 +89,6 @@ def _click(rows: int, open_tab: OpenTab, site: Site) -> Iterator[Action]:
 
 
 @contextmanager
-def _confirmed_click(open_tab: OpenTab, site: Site) -> Iterator[Action]:
-    """A careful script waits for the site's answer by itself, as a post-condition does."""
-    payments = count(1)
-
-    def pay() -> None:
-        page.click("#pay")
-        page.evaluate(_AWAIT_OUTCOME, f"Payment recorded ({next(payments)})")
-
-    with open_tab() as page:
-        page.goto(ledger(site, 20))
-        yield (action := _Timed(pay))
-        _require(len(site.received("/hit/pay")), len(action.results), "clicks that reached the site")
-
-
-@contextmanager
 def _type(open_tab: OpenTab, site: Site) -> Iterator[Action]:
     with open_tab() as page:
         page.goto(ledger(site, 20))
@@ -170,7 +146,6 @@ WORK = {
     "click-20": Work("click, 20 rows", partial(_click, 20), 8, 1.5, 5, 2.5),
     "click-2000": Work("click, 2,000 rows", partial(_click, 2000), 4, 1.5, 10, 2.5),
     "click-20000": Work("click, 20,000 rows", partial(_click, 20_000), 2),
-    "confirmed": Work("click and await the answer", _confirmed_click, 8),
     "type": Work("type 100 characters", _type, 1, 2, 10),
     "evaluate": Work("page.evaluate", _evaluate, 10, 1.5, 1),
     "screenshot": Work("screenshot", _screenshot, 4, 1.5, 1),
