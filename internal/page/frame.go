@@ -42,7 +42,6 @@ type document struct {
 	scripted bool
 	// loadedAt is when the guard last found markup of the agent's that loads something.
 	loadedAt time.Time
-	run      *keyRun
 }
 
 // ErrClosed reports that a frame or its tab no longer exists.

@@ -28,8 +28,6 @@ const (
 	Load      Kind = "load"      // markup that loads something
 	Farewell  Kind = "farewell"  // a listener for the moment at which the document goes
 	Cookie    Kind = "cookie"    // a read of all cookies, or of the one in What
-
-	focusMoved Kind = "focus" // the end of a run of keys, which needs no answer
 )
 
 // A Question is something that is about to happen in a page, which waits for the Answer.

@@ -37,9 +37,6 @@ type Plan struct {
 	Aim *Aim
 	// Lock has the guard hold the next real input to what is observed now.
 	Lock bool
-
-	// run asks the guard to hold a run of keys too.
-	run bool
 }
 
 // A Sight is an observation, with what the guard knows of how it came about.
@@ -68,10 +65,6 @@ type Sight struct {
 	Viewport Size
 
 	batch int
-	guard *world
-	// held is set if the guard holds a run of keys to this sight. repeats counts those that have rested on it.
-	held    bool
-	repeats int
 }
 
 // Frame returns the frame that holds the target.
@@ -95,7 +88,6 @@ type report struct {
 	Opaque    bool   `json:"opaque"`
 	Inside    *Point `json:"inside"`
 	Scripted  bool   `json:"scripted"`
-	Held      bool   `json:"held"`
 	Hidden    bool   `json:"hidden"`
 	Look      string `json:"look"`
 	Batch     int    `json:"batch"`
@@ -151,7 +143,7 @@ func newSight(frames []*Frame, reports []*report) *Sight {
 	last := reports[len(reports)-1]
 	s := &Sight{
 		Frames: frames, Rewired: last.Wiring != last.honest().Wiring, Look: reports[0].Look, batch: last.Batch,
-		Activates: last.Activates, Typing: last.Typing, Password: last.Password, Scripted: last.Scripted, guard: last.guard, held: last.Held,
+		Activates: last.Activates, Typing: last.Typing, Password: last.Password, Scripted: last.Scripted,
 	}
 	s.Target, s.Viewport = last.Target, reports[0].Viewport
 	honest := policy.Observation{Target: last.honest().Target}
@@ -236,14 +228,10 @@ func (f *Frame) read(ctx context.Context, plan Plan, deep bool) (*report, error)
 		for {
 			b.mu.Lock()
 			before := f.document
-			if plan.Lock {
-				f.run = nil
-			}
 			b.mu.Unlock()
 			r = &report{guard: w}
 			err := w.call(ctx, r, "observe", cdp.Object{
 				"reads": reads, "aim": plan.Aim, "settled": before.batch, "locks": plan.Lock, "framed": !f.IsTop(), "deep": deep && plan.Lock,
-				"run": plan.run,
 			})
 			if err != nil {
 				return err

@@ -11,7 +11,7 @@ import (
 func (t *Target) paused() {
 	q := t.question
 	t.question, t.stopped = nil, true
-	if q == nil || q.Kind == focusMoved {
+	if q == nil {
 		t.send("Debugger.resume", nil)
 		return
 	}
@@ -28,11 +28,10 @@ func (t *Target) resumed() {
 	t.browser.wake()
 }
 
-// WatchInput is called before the page is sent the input that was judged on the sight.
+// WatchInput is called before the frame is sent the input that was last judged there.
 // Once the browser has answered, lost reports whether the page never got it:
 // Chromium drops all input while any page of the same process is paused.
-func (s *Sight) WatchInput() (lost func(context.Context) bool) {
-	f := s.Frame()
+func (f *Frame) WatchInput() (lost func(context.Context) bool) {
 	b := f.browser
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -43,7 +42,7 @@ func (s *Sight) WatchInput() (lost func(context.Context) bool) {
 		b.mu.Unlock()
 		// The input's answer can overtake the news of a pause, but this one cannot.
 		expecting := false
-		if !suspect || f.Tab.Busy() || w.call(ctx, &expecting, "expecting", s.repeats) != nil || !expecting {
+		if !suspect || f.Tab.Busy() || w.call(ctx, &expecting, "expecting") != nil || !expecting {
 			return false
 		}
 		overlapped := false

@@ -80,16 +80,10 @@ func (s *session) perform(a *action) bool {
 func (s *session) examineOnce(f *page.Frame, a *action) policy.Verdict {
 	ctx, cancel := f.Tab.Within(s.ctx, s.Settings.CaptureTimeout)
 	defer cancel()
-	plan := page.Plan{
+	sight, err := observe(ctx, f, page.Plan{
 		Reads: func(url string) policy.Reads { return s.Policy.Reads(url, a.Action) }, Aim: &a.aim,
 		// A gesture touches the page, and a question in the middle of it would lose the rest.
 		Lock: !a.passive || strings.HasPrefix(a.method, "Input.synthesize"),
-	}
-	sight, err := observe(ctx, f, func() (*page.Sight, error) {
-		if a.plainKey() && f.IsTop() {
-			return f.ObserveKey(ctx, plan, a.text != "")
-		}
-		return f.Observe(ctx, plan)
 	})
 	if err != nil {
 		return policy.Block("state_capture", fmt.Sprintf("Blocked action because the page could not be read: %v", err))
@@ -116,9 +110,9 @@ func (s *session) examineOnce(f *page.Frame, a *action) policy.Verdict {
 }
 
 // observe looks again if an iframe on the way to the target goes away meanwhile.
-func observe(ctx context.Context, f *page.Frame, look func() (*page.Sight, error)) (*page.Sight, error) {
+func observe(ctx context.Context, f *page.Frame, plan page.Plan) (*page.Sight, error) {
 	for {
-		sight, err := look()
+		sight, err := f.Observe(ctx, plan)
 		if !errors.Is(err, page.ErrClosed) || f.Gone() || ctx.Err() != nil {
 			return sight, err
 		}
@@ -196,9 +190,9 @@ func (s *session) deliver(a *action) cdp.Message {
 	defer s.setActing(nil)
 	ctx, cancel := a.target.Tab.Within(s.ctx, s.Settings.HeldResponseTimeout)
 	defer cancel()
-	sight, repeatable := a.sight, a.secret == nil && strings.HasPrefix(a.method, "Input.dispatch")
+	f, repeatable := a.sight.Frame(), a.secret == nil && strings.HasPrefix(a.method, "Input.dispatch")
 	for {
-		lost, answers := sight.WatchInput(), make(chan cdp.Message, 1)
+		lost, answers := f.WatchInput(), make(chan cdp.Message, 1)
 		s.dispatchInput(a, func(m cdp.Message) { answers <- m })
 		select {
 		case m := <-answers:

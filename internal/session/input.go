@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -163,12 +162,6 @@ func (a *action) describeKey(p inputParams) {
 		a.aim.AccessKey, a.Activation, a.Commit = cmp.Or(p.Plain, a.Key), true, true
 	}
 	a.presses = a.Activation && !a.KeyUp
-}
-
-// plainKey reports whether the action presses or lets go of a key that at most types a character.
-func (a *action) plainKey() bool {
-	typing := a.Key == "Shift" || utf8.RuneCountInString(a.Key) == 1
-	return a.kind == evidence.KindKeyboard && typing && !a.char && !a.Shortcut && a.aim.AccessKey == ""
 }
 
 var keyCodes = map[int]string{

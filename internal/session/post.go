@@ -147,8 +147,7 @@ func (s *session) judgeAfter(after *aftermath) (sight *page.Sight, verdict polic
 		if f == nil {
 			continue
 		}
-		look := func() (*page.Sight, error) { return f.Observe(ctx, page.Plan{Reads: after.checks.Reads}) }
-		if sight, err = observe(ctx, f, look); err == nil || !f.Gone() {
+		if sight, err = observe(ctx, f, page.Plan{Reads: after.checks.Reads}); err == nil || !f.Gone() {
 			break
 		}
 	}

@@ -17,19 +17,12 @@ let submitter = null;
 let inputCount = 0;
 /** Set from the moment that an input is judged until the page gets one. */
 let expecting = false;
-/** How many times a key has gone down or up since then. */
-let keyMoves = 0;
-
-/** For this many milliseconds Statelock may judge a run of keys on one observation. */
-const RUN_LIFE = 250;
 
 /** @param {Operated} target @param {PageValues} values */
-function fingerprint(target, { url, title, markup, readings }) {
+function fingerprint(target, { url, markup, readings }) {
   const { element } = target;
-  const about = target.activates
-    ? [labelOf(element), attr(element, "aria-label"), namesOf(target), wiringOf(target)]
-    : [title, isPassword(element)];
-  return JSON.stringify([url, markup, readings, about]);
+  const label = target.activates && [labelOf(element), attr(element, "aria-label"), namesOf(target)];
+  return JSON.stringify([url, markup, readings, label, target.activates && wiringOf(target)]);
 }
 
 /** @param {Operated} target @param {Reads} reads @param {PageValues} values @param {boolean} framed */
@@ -38,20 +31,6 @@ function arm(target, reads, values, framed) {
   // The page around a frame may hold values that were judged, and only Statelock can reach it.
   const doubtful = framed && target.activates;
   lock = { target, reads, print, text: values.text?.value, batch: lastBatch, passed: new Map(), doubtful };
-}
-
-/** Holds the lock for a run of keys, if the guard would hear of the focus moving. @param {Approval} held */
-function holdRun(held) {
-  if (held.target.activates || !takesText(held.target.hit) || !document.hasFocus()) return false;
-  held.runEnds = performance.now() + RUN_LIFE;
-  return true;
-}
-
-/** The next key might go to a password field or to another frame, which Statelock must know beforehand. */
-function onFocusMoved() {
-  if (!lock?.runEnds || performance.now() > lock.runEnds) return;
-  lock.runEnds = 0;
-  ask({ kind: "focus" });
 }
 
 /** @param {Approval} held */
@@ -99,11 +78,6 @@ function withhold(event) {
 function onRealInput(event) {
   expecting = false;
   inputCount++;
-  if (event.type === "keydown" || event.type === "keyup") {
-    keyMoves++;
-    // Each key of a run is checked as the first was.
-    if (lock?.runEnds !== undefined) lock.passed.clear();
-  }
   if (swallowing) return withhold(event);
   const target = targetOf(event);
   const first = !lock?.passed.size;

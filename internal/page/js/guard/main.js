@@ -1,8 +1,8 @@
 // The guard's listeners, and its conversation with Statelock.
 
 /** Events that do not leave a shadow root, so each root needs listeners of its own. */
-const UNCOMPOSED = ["submit", "formdata", "change", "input", "focusin"];
-const EVENTS = [...PRESSES, ...RELEASES, ...KEYS, ...UNCOMPOSED, "contextmenu", "paste", "blur", SIGNAL];
+const UNCOMPOSED = ["submit", "formdata", "change", "input"];
+const EVENTS = [...PRESSES, ...RELEASES, ...KEYS, ...UNCOMPOSED, "contextmenu", "paste", SIGNAL];
 
 /** Set while the guard itself changes the page. */
 let muted = false;
@@ -32,7 +32,6 @@ function onEvent(event) {
   const { type } = event;
   if (type === SIGNAL) onSignal(/** @type {PointerEvent} */ (event));
   else if (muted) return;
-  else if (type === "focusin" || type === "blur") onFocusMoved();
   else if (type === "submit") onSubmit(/** @type {SubmitEvent} */ (event));
   else if (type === "formdata") onFormData(event);
   else if (type === "input" || type === "change") onValueEvent(event);
@@ -63,7 +62,7 @@ function look() {
 }
 
 /** @param {ObserveRequest} request */
-function observe({ reads, aim, settled, locks, framed, deep, run }) {
+function observe({ reads, aim, settled, locks, framed, deep }) {
   flush(asked ? "command" : "edit");
   settle(settled);
   let target = null;
@@ -72,7 +71,7 @@ function observe({ reads, aim, settled, locks, framed, deep, run }) {
     target = aim.asked ? asked : operated(aim);
     if (!target) throw new Error("the event is over");
     lastHit = target.hit;
-    if (locks && !aim.asked) [swallowing, expecting, keyMoves] = [false, true, 0];
+    if (locks && !aim.asked) [swallowing, expecting] = [false, true];
   }
   const read = () => ({
     values: readValues(reads),
@@ -98,7 +97,6 @@ function observe({ reads, aim, settled, locks, framed, deep, run }) {
     opaque: hit && !aim?.asked && (frame || (deep && target?.activates)) && isOpaque(hit),
     inside: frame && aim?.point ? pointInside(hit, aim.point) : undefined,
     scripted: hit && scriptClicked !== null && lineage(hit).includes(scriptClicked),
-    held: run && target !== null && lock?.target === target && holdRun(lock),
     hidden: innerWidth === 0 || innerHeight === 0,
     look: locks && target?.activates ? look() : "",
     batch: lastBatch,
@@ -175,7 +173,7 @@ if (previous?.document !== document) {
     pictureArea,
     areasOutside,
     lastHit: () => lastHit,
-    expecting: (/** @type {number} */ repeats) => (repeats ? keyMoves <= repeats : expecting),
+    expecting: () => expecting,
     answer(/** @type {Answer} */ given) {
       answer = given;
     },

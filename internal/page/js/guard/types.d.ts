@@ -33,7 +33,6 @@ type ObserveRequest = {
   locks: boolean;
   framed: boolean;
   deep: boolean;
-  run: boolean;
 };
 
 type Approval = {
@@ -45,8 +44,6 @@ type Approval = {
   /** The time stamp of each type of event that has been let through. */
   passed: Map<string, number>;
   doubtful: boolean;
-  /** Set if a run of keys rests on this approval: when a move of the focus ceases to matter. */
-  runEnds?: number;
 };
 
 type ValueEdit = {

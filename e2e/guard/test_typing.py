@@ -1,4 +1,4 @@
-"""A fast run of keys rests on one look at the page. What changes in the middle of it still counts."""
+"""What changes in the middle of fast typing still counts."""
 
 import pytest
 
