@@ -46,6 +46,7 @@ func TestChecksInPlainWords(t *testing.T) {
 		`Never click "Delete"`:                      `- prohibit_click_text: {values: ["Delete"]}`,
 		`the deposit equals the invoice amount`:     `assert_field_equal: {left: remembered.deposit_amount, right: invoice_amount}`,
 		`step 2 is the same as step 4`:              `{name: deposit_amount, selector: "#deposit-amount", url_contains: "https://bank.example/wires", remember: true}`,
+		`#total is 500 EUR`:                         `assert_field_equal: {left: total, value: "500 EUR"}`,
 		`#total must not exceed $10,000.50`:         `assert_compare: {left: total, op: "<=", value: 10000.50}`,
 		`bank_total is more than #fee on step 1`:    `assert_compare: {left: bank_total, op: ">", right: remembered.fee}`,
 		`#status is "Approved"`:                     `assert_field_equal: {left: status, value: "Approved"}`,

@@ -99,7 +99,12 @@ func (r *reader) comparison(left, op, right string) (rule, options string, err e
 		return "", "", err
 	}
 	if sum, err := amount.Parse(right, nil); err == nil && sum.Bare {
-		right = "value: " + sum.Number.Text('f')
+		value := sum.Number.Text('f')
+		// Only equality can compare a constant's currency.
+		if op == "==" && strings.Trim(right, "0123456789+-.,") != "" {
+			value = quote(right)
+		}
+		right = "value: " + value
 	} else if m := quoted.FindStringSubmatch(right); m != nil && m[0] == right && op == "==" {
 		right = "value: " + quote(m[1])
 	} else if right, err = r.field(right, false); err != nil {
