@@ -12,6 +12,8 @@ import (
 var events = [][2]string{
 	{`{"headers":{"COOKIE":"s","Accept":"a","set-cookie":"s\ns","Cook\u0069e":"s"},"n":1.50}`,
 		`{"headers":{"COOKIE":"[REDACTED]","Accept":"a","set-cookie":"[REDACTED]","Cook\u0069e":"[REDACTED]"},"n":1.50}`},
+	{`{"headers":{"X-CSRFToken":"s","RequestVerificationToken":"s","X-Access-Token":"s","Api-Key":"s","X-Next-Page-Token":"p"}}`,
+		`{"headers":{"X-CSRFToken":"[REDACTED]","RequestVerificationToken":"[REDACTED]","X-Access-Token":"[REDACTED]","Api-Key":"[REDACTED]","X-Next-Page-Token":"p"}}`},
 	{`{"a":[{"requestHeaders":{"Authorization":"s","Proxy-Authorization":"s","X-API-Key":"s","x-auth-token":"s","X-CSRF-Token":"s","X-XSRF-TOKEN":"s"}}]}`,
 		`{"a":[{"requestHeaders":{"Authorization":"[REDACTED]","Proxy-Authorization":"[REDACTED]","X-API-Key":"[REDACTED]","x-auth-token":"[REDACTED]","X-CSRF-Token":"[REDACTED]","X-XSRF-TOKEN":"[REDACTED]"}}]}`},
 	{`{"responseHeaders":[{"value":"s","name":"Set-Cookie"},{"name":"Vary","value":"Cookie"},{"value":"s"},"Cookie: s"]}`,

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
+	"regexp"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,15 +12,11 @@ import (
 
 const redacted = `"[REDACTED]"`
 
-var secretHeaders = [][]byte{
-	[]byte("cookie"), []byte("set-cookie"), []byte("authorization"), []byte("proxy-authorization"),
-	[]byte("x-api-key"), []byte("x-auth-token"), []byte("x-csrf-token"), []byte("x-xsrf-token"),
-}
+// secretHeader leaves out other tokens, such as those by which an API pages its results.
+var secretHeader = regexp.MustCompile(`(?i)^\s*(set-)?cookie\s*$|[cx]srf|(authorization|api[-_]?key|` +
+	`(auth|access|refresh|session|security|private|verification|\bid)[-_]?token)\s*$`)
 
-func isSecret(header []byte) bool {
-	header = bytes.TrimSpace(header)
-	return slices.ContainsFunc(secretHeaders, func(s []byte) bool { return bytes.EqualFold(s, header) })
-}
+func isSecret(header []byte) bool { return secretHeader.Match(header) }
 
 // An edit replaces in[from:to].
 type edit struct {
