@@ -51,3 +51,18 @@ def test_no_key_is_lost_or_doubled_while_the_page_stops_for_questions(site, tria
         setInterval(() => other.click(), 60);
         it.onkeyup = () => it.value.length === {len(text)} && hit('typed', it.value)</script>"""
     assert trial.allowed(MATCHING, typing(site, html, text), "/hit/typed").body == text.encode()
+
+
+@pytest.mark.parametrize(
+    "leaving", ["location = '/next'", "history.pushState(0, '', '/next'); invoice.remove()"]
+)
+def test_letting_go_of_a_key_that_led_to_another_page_is_no_violation(site, trial, leaving):
+    site.page("/next", "<script>onkeyup = () => hit('up')</script>")
+    steps = typing(site, "", FIRST[:-1], f"onkeyup = () => hit('up'); {leaving}")
+    with trial.governed(MATCHING) as page:
+        steps(page)
+        page.keyboard.down(FIRST[-1])
+        page.wait_for_url("**/next")
+        page.keyboard.up(FIRST[-1])
+    assert trial.evidence().records()[-1]["verdict"]["reason"].startswith("Not passed on")
+    assert site.received("/hit/up") == []

@@ -225,6 +225,9 @@ func (tab *Tab) Mark() Mark {
 	return Mark{tab.count, tab.loads, time.Now()}
 }
 
+// LoadedSince reports whether the tab has loaded another document since mark.
+func (tab *Tab) LoadedSince(mark Mark) bool { return tab.Mark().loads != mark.loads }
+
 // Recent reports whether the tab still shows the document that it did at mark,
 // and no more than limit has passed since, not counting dialogs.
 func (tab *Tab) Recent(mark Mark, limit time.Duration) bool {

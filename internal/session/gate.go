@@ -22,7 +22,9 @@ type hands struct {
 	refused *cdp.Error
 	touch   *page.Point
 	// owed holds the post-conditions of an Enter that has not been let go.
-	owed     *aftermath
+	owed *aftermath
+	// keyDown is what stood when a key last went down, until other input comes.
+	keyDown  *activation
 	password []string
 }
 
@@ -68,7 +70,7 @@ func (s *session) perform(a *action) bool {
 		s.answerInput(a, cdp.Message{Error: errNoSession})
 	case verdict.Allowed:
 		return s.release(a, verdict)
-	case a.optional:
+	case a.optional, s.outlivesPage(a):
 		s.omit(a)
 	default:
 		s.blockInput(a, top, verdict)
@@ -167,6 +169,11 @@ func (s *session) release(a *action, verdict policy.Verdict) bool {
 	}
 
 	after := &aftermath{tab: tab, mark: tab.Mark(), sequence: sequence}
+	if a.kind != evidence.KindKeyboard {
+		s.hands.keyDown = nil
+	} else if !a.KeyUp {
+		s.hands.keyDown = &activation{a.sight.Observation, after.mark, sequence, a.sight}
+	}
 	refusals, _ := s.lastRefusal()
 	answer := s.deliver(a)
 	s.acceptBlur(a)
@@ -266,11 +273,22 @@ func (s *session) actionBlock(a *action, f *page.Frame, verdict policy.Verdict) 
 	return b
 }
 
-// omit answers an optional action that the page does not get.
+// outlivesPage reports whether an action only lets go of a key that has led to another page, as the
+// last digit of a one-time code does. A key that has post-conditions is not let off.
+func (s *session) outlivesPage(a *action) bool {
+	down, tab := s.hands.keyDown, a.target.Tab
+	if !a.KeyUp || a.Activation || a.sight == nil || down == nil || down.sight.Frame().Tab != tab {
+		return false
+	}
+	movedOn := tab.LoadedSince(down.mark) || a.sight.Documents[0].URL != down.observation.Documents[0].URL
+	return movedOn && s.Policy.After(a.Action, down.observation) == nil
+}
+
+// omit answers an action that the page does not get.
 func (s *session) omit(a *action) {
 	intent := a.intent()
 	intent.Verdict = policy.Verdict{Allowed: true, Reason: "Not passed on, since the page had moved on after the key went down."}
-	if sequence, ok := s.record(intent, false); ok && a.KeyUp {
+	if sequence, ok := s.record(intent, false); ok && a.KeyUp && a.optional {
 		s.hands.owed.sequence = sequence
 		s.checkOwed()
 	}
