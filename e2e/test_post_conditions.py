@@ -126,3 +126,18 @@ def test_the_post_condition_runs_after_a_dismissed_dialog(site, trial):
     # Playwright dismisses a dialog that has no listener.
     steps = paying(site, "if (confirm('Sure?')) out.textContent = 'All settled'; else hit('gave-up')")
     trial.caught(CONFIRMED, steps, "/hit/gave-up", "require_page_text", settle_timeout=0.5)
+
+
+@pytest.mark.parametrize("agent_code", ["guarded", "isolated"])
+@pytest.mark.parametrize("framed", [False, True])
+def test_code_whose_click_loads_a_page_gets_its_result(site, trial, framed, agent_code):
+    rule = policy(f"agent_code: {agent_code}\npost_conditions: [{{require_page_text: {{values: [Done]}}}}]")
+    site.page("/next", "Done", delay=0.2)
+    link = site.page("/link", "<a id=it href=/next>Next</a>")
+    url = site.page("/outer", "<iframe src=/link></iframe>") if framed else link
+
+    def steps(page):
+        page.goto(url)
+        assert page.frames[-1].evaluate("document.getElementById('it').click(), 7") == 7
+
+    trial.allowed(rule, steps, "/next")

@@ -53,15 +53,16 @@ func (s *session) evaluate(c *command) {
 	}
 	// A time limit or disabled breakpoints could cut the guard short.
 	changes := cdp.Object{"expression": page.AgentCode(p.Code), "contextId": nil, "uniqueContextId": nil, "timeout": nil, "disableBreaks": nil}
+	var w page.World
 	if p.ID != 0 || p.Unique != "" || s.Policy.Isolated() {
-		w, ok := s.world(c, page.Place{ID: p.ID, Unique: p.Unique})
-		if !ok {
+		var ok bool
+		if w, ok = s.world(c, page.Place{ID: p.ID, Unique: p.Unique}); !ok {
 			return
 		}
 		// After a navigation the same number may name another world.
 		changes["uniqueContextId"] = w.Unique
 	}
-	s.runCode(c, changes)
+	s.runCode(c, w, changes)
 }
 
 // V8 runs an argument's unserializableValue as a script, which would not be marked as the agent's.
@@ -94,11 +95,11 @@ func (s *session) callFunction(c *command) {
 	if p.Object == "" {
 		changes["uniqueContextId"] = w.Unique
 	}
-	s.runCode(c, changes)
+	s.runCode(c, w, changes)
 }
 
 // runCode forwards agent code. Its answer waits for the clicks that it made, and tells of what it was refused.
-func (s *session) runCode(c *command, changes cdp.Object) {
+func (s *session) runCode(c *command, w page.World, changes cdp.Object) {
 	before, _ := s.lastRefusal()
 	end := c.target.BeginCode()
 	s.send(c, cdp.With(c.Params, changes), func(m cdp.Message) {
@@ -107,7 +108,7 @@ func (s *session) runCode(c *command, changes cdp.Object) {
 		if m.Error != nil && m.Error.Message == "uniqueContextId not found" {
 			m.Error = page.ErrNoWorld
 		}
-		s.replays.after(func() {
+		s.afterReplays(c, w, func() {
 			if count, why := s.lastRefusal(); count != before && m.Error == nil {
 				m.Result = thrown(why)
 			}

@@ -11,6 +11,9 @@ func (s *session) relayEvent(m cdp.Message) {
 	switch m.Method {
 	case "Target.attachedToTarget", "Target.detachedFromTarget":
 		s.trackChannel(m)
+		s.answerAhead(m)
+	case "Runtime.executionContextsCleared", "Runtime.executionContextDestroyed":
+		s.answerAhead(m)
 	case "Runtime.executionContextCreated":
 		var e struct {
 			Context struct {

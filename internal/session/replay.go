@@ -1,6 +1,8 @@
 package session
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 	"time"
 
@@ -44,4 +46,36 @@ func (s *session) replayClick(f *page.Frame) {
 			}
 		}
 	})
+}
+
+// A heldAnswer is the answer to agent code, waiting for the clicks that the code made.
+type heldAnswer struct {
+	session string
+	// worlds has the id of the code's world, and of the site's if that one stands in for it.
+	worlds [2]int
+	give   func()
+}
+
+// afterReplays gives the answer to code that ran in w once its clicks are done, or its document is about to go.
+func (s *session) afterReplays(c *command, w page.World, give func()) {
+	held := &heldAnswer{c.Session, [2]int{w.ID, c.target.SiteWorld(w.ID)}, sync.OnceFunc(give)}
+	s.heldAnswers.Store(held, nil)
+	s.replays.after(func() {
+		held.give()
+		s.heldAnswers.Delete(held)
+	})
+}
+
+// answerAhead gives held answers ahead of an event that tells of their world's end, on which clients would fail them.
+func (s *session) answerAhead(m cdp.Message) {
+	var e struct {
+		Session string `json:"sessionId"`
+		World   int    `json:"executionContextId"`
+	}
+	for key := range s.heldAnswers.Range {
+		held := key.(*heldAnswer)
+		if cdp.Decode(m.Params, &e) == nil && held.session == cmp.Or(e.Session, m.Session) && (e.World == 0 || slices.Contains(held.worlds[:], e.World)) {
+			held.give()
+		}
+	}
 }

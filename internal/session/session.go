@@ -84,6 +84,8 @@ type session struct {
 	unfinished tasks
 	// replays counts the scripted clicks that wait for a real one.
 	replays tasks
+	// heldAnswers has a *heldAnswer for each command that waits for them.
+	heldAnswers sync.Map
 	// fetching counts the running requests of Statelock.fetch.
 	fetching atomic.Int32
 	// frozen is set once nothing more may reach the browser or leave it.
