@@ -2,6 +2,7 @@ package session
 
 import (
 	"fmt"
+	"runtime"
 
 	"github.com/statelock/statelock/internal/cdp"
 	"github.com/statelock/statelock/internal/evidence"
@@ -46,6 +47,11 @@ func (s *session) continueUpload(c *command) {
 		err = fmt.Errorf(`"data" must be the base64 of at most %d bytes`, maxChunk)
 	} else {
 		err = s.uploads.Append(upload.ID, p.Data)
+	}
+	if len(p.Data) > maxChunk/2 {
+		// The copies of a large chunk would otherwise stay until the heap had doubled.
+		p.Data, c.Params = nil, nil
+		runtime.GC()
 	}
 	if err != nil {
 		s.decline(c, "the upload failed: %v", err)
