@@ -133,3 +133,25 @@ def test_the_operator_can_open_the_api_to_the_browser(session, trial):
 def test_the_demo_pages_can_be_opened(session, trial):
     with session(BLANK, demo=True) as agent:
         assert agent.page.goto(f"{trial.server.url}/demo/finance").status == 200
+
+
+def test_an_unlisted_socket_does_not_pass_as_a_listed_one_that_has_just_opened(site, trial):
+    sockets = site.url().replace("http", "ws")
+    # The page stays busy, so the second connection is made before its socket is announced.
+    url = site.page(
+        "/",
+        f"""<script>new WebSocket("{sockets}/news").onopen = () => {{
+          const orders = new WebSocket("{sockets}/orders");
+          orders.onopen = orders.onclose = () => hit("over");
+          for (const end = Date.now() + 300; Date.now() < end; );
+        }}</script>""",
+    )
+    with trial.ungoverned() as page:
+        page.goto(url)
+        site.wait_for("/orders")
+        site.wait_for("/hit/over")
+    site.forget()
+    with trial.governed(policy(f"allowed_websockets: ['{sockets}/news']")) as page:
+        page.goto(url)
+        site.wait_for("/hit/over")
+    assert site.received("/orders") == []

@@ -19,6 +19,8 @@ import (
 type socket struct {
 	host    string
 	allowed bool
+	// connected is set once a connection has been put down to it.
+	connected bool
 }
 
 var socketPorts = map[string]string{"ws": "80", "wss": "443"}
@@ -55,28 +57,32 @@ func (m *Monitor) socketCreated(t *page.Target, event cdp.Message) {
 	m.log(line, verdict)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sockets[e.ID] = socket{net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), socketPorts[u.Scheme])), verdict.Allowed}
+	m.sockets[e.ID] = socket{host: net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), socketPorts[u.Scheme])), allowed: verdict.Allowed}
 	close(m.socketsChanged)
 	m.socketsChanged = make(chan struct{})
 }
 
 // admitSocket lets a connection through if every socket that it could belong to is allowed.
+// A connection can overtake the news of its socket, so where sockets are restricted each accounts for only one.
 func (m *Monitor) admitSocket(ctx context.Context, host string, port int) bool {
 	ctx, cancel := context.WithTimeout(ctx, m.Settings.AttributionTimeout)
 	defer cancel()
 	wanted := net.JoinHostPort(host, strconv.Itoa(port))
 	m.catchUp(ctx, nil)
 	for {
-		found, allowed := false, true
+		found, allowed := "", true
 		m.mu.Lock()
-		for _, s := range m.sockets {
-			if s.host == wanted {
-				found, allowed = true, allowed && s.allowed
+		for id, s := range m.sockets {
+			if s.host == wanted && !s.connected {
+				found, allowed = id, allowed && s.allowed
 			}
+		}
+		if found != "" && allowed && m.Policy.RestrictsWebSockets() {
+			m.sockets[found] = socket{host: wanted, allowed: true, connected: true}
 		}
 		changed := m.socketsChanged
 		m.mu.Unlock()
-		if found {
+		if found != "" {
 			return allowed
 		}
 		select {
