@@ -4,6 +4,7 @@ import (
 	"go/build"
 	"io/fs"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,30 +13,34 @@ import (
 
 const internal = "github.com/statelock/statelock/internal/"
 
-// layers lists the folders of internal/ from the top down. A package imports only from
-// its own layer and those below.
+// layers lists the packages of internal/ from the top down. A package imports only from
+// its own layer and those below. One that is not listed is in the layer of its folder.
 var layers = [][]string{
 	{"cli"},
-	{"studio", "load"},
-	{"policytest", "backtest"},
-	{"server", "web"},
-	{"session", "connect"},
-	{"network"},
-	{"page", "pool"},
-	{"egress", "custom", "events", "credentials", "files", "secrets", "logins", "review", "perception"},
-	{"model"},
-	{"witness", "s3sink", "audit"},
+	{"policy/studio", "agent/load"},
+	{"policy/policytest", "policy/backtest"},
+	{"server"},
+	{"session", "agent/connect"},
+	{"browser/network"},
+	{"browser/page", "browser/pool"},
+	{"browser/egress", "browser/credentials", "browser/files", "browser/secrets", "browser/logins", "callout"},
+	{"evidence/witness", "evidence/s3sink", "evidence/audit"},
+	{"gate"},
+	{"input"},
 	{"evidence"},
-	{"store", "auth", "config"},
+	{"store", "server/auth", "config"},
 	{"policy"},
-	{"chromium", "cdp", "telemetry"},
-	{"demo"},
-	{"agentapi", "yamlfile"},
+	{"browser/chromium", "browser/cdp", "server/telemetry"},
+	{"agent/demo"},
+	{"agent/agentapi", "yamlfile", "tasks"},
 }
 
-func layerOf(path string) int {
-	folder, _, _ := strings.Cut(path, "/")
-	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, folder) })
+func layerOf(pkg string) int {
+	layer := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, pkg) })
+	if layer < 0 && pkg != "." {
+		return layerOf(path.Dir(pkg))
+	}
+	return layer
 }
 
 // The sources are read here, not by `go list`, so that go test's cache notices a change.
@@ -64,13 +69,13 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestPolicyAndEvidenceKnowNothingOfBrowsersOrHTTP(t *testing.T) {
 	banned := map[string]string{
-		"net/http":                   "a verdict, and a check of evidence, must not depend on a network",
-		"github.com/coder/websocket": "the agent's connection belongs to the session",
-		"os/exec":                    "only the chromium package starts processes",
-		internal + "chromium":        "policies and records are also read with no browser at hand",
-		internal + "cdp":             "policies and records speak of actions, not protocol messages",
+		"net/http":                    "a verdict, and a check of evidence, must not depend on a network",
+		"github.com/coder/websocket":  "the agent's connection belongs to the session",
+		"os/exec":                     "only the chromium package starts processes",
+		internal + "browser/chromium": "policies and records are also read with no browser at hand",
+		internal + "browser/cdp":      "policies and records speak of actions, not protocol messages",
 	}
-	for _, tree := range []string{"./internal/policy/...", "./internal/evidence/..."} {
+	for _, tree := range []string{"./internal/policy", "./internal/evidence", "./internal/evidence/verify"} {
 		output, err := exec.Command("go", "list", "-deps", tree).Output()
 		if err != nil {
 			t.Fatalf("go list %s: %v", tree, err)

@@ -9,7 +9,7 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/statelock/statelock/internal/agentapi"
+	"github.com/statelock/statelock/internal/agent/agentapi"
 )
 
 // A Client calls one server as one agent. The zero Client takes both from the environment.

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/statelock/statelock/internal/custom"
+	"github.com/statelock/statelock/internal/callout/custom"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/rule"
 )

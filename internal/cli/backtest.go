@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/statelock/statelock/internal/backtest"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/backtest"
 )
 
 // storedPolicies finds the policies that were in force in stored sessions.

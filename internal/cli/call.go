@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"github.com/statelock/statelock/internal/agentapi"
+	"github.com/statelock/statelock/internal/agent/agentapi"
 )
 
 // callAsAgent makes one request to a server with the key in STATELOCK_API_KEY, and decodes its answer.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/plugin"
 )
 

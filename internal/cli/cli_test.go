@@ -10,7 +10,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/statelock/statelock/internal/chromium"
+	"github.com/statelock/statelock/internal/browser/chromium"
 )
 
 func TestMain(m *testing.M) {

@@ -6,9 +6,9 @@ import (
 	"os"
 
 	"github.com/statelock/statelock/client"
-	"github.com/statelock/statelock/internal/auth"
-	"github.com/statelock/statelock/internal/connect"
+	"github.com/statelock/statelock/internal/agent/connect"
 	"github.com/statelock/statelock/internal/server"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 type connectCommand struct {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"os"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/agent/demo"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/demo"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 type demoCommand struct{}

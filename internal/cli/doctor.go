@@ -14,15 +14,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/agent/demo"
+	"github.com/statelock/statelock/internal/agent/load"
+	"github.com/statelock/statelock/internal/browser/logins"
+	"github.com/statelock/statelock/internal/browser/pool"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/demo"
+	"github.com/statelock/statelock/internal/evidence/s3sink"
 	"github.com/statelock/statelock/internal/evidence/signed"
-	"github.com/statelock/statelock/internal/load"
-	"github.com/statelock/statelock/internal/logins"
-	"github.com/statelock/statelock/internal/pool"
-	"github.com/statelock/statelock/internal/s3sink"
 	"github.com/statelock/statelock/internal/server"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 type doctorCommand struct{}

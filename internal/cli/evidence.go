@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/callout/events"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/events"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 // openEvidence opens the evidence folder, and seals the sessions that a crash cut off.

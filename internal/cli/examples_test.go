@@ -41,7 +41,7 @@ func TestEveryExamplePolicyHasCasesForEachRule(t *testing.T) {
 	if err != nil || found < 8 {
 		t.Errorf("%d policies were found: %v", found, err)
 	}
-	if Run([]string{"policy", "test", "--strict", "--policy", "internal/demo/policy.yaml", "policies/default.test.yaml"}) != exitOK {
+	if Run([]string{"policy", "test", "--strict", "--policy", "internal/agent/demo/policy.yaml", "policies/default.test.yaml"}) != exitOK {
 		t.Error("the demo's policy fails the cases of policies/default.yaml")
 	}
 }

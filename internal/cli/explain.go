@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/statelock/statelock/internal/backtest"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/backtest"
 )
 
 type policyExplainCommand struct {

@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/statelock/statelock/internal/agent/demo"
+	"github.com/statelock/statelock/internal/agent/load"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/demo"
 	"github.com/statelock/statelock/internal/evidence/verify"
-	"github.com/statelock/statelock/internal/load"
 )
 
 type loadCommand struct {

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/statelock/statelock/internal/browser/logins"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/logins"
 	"github.com/statelock/statelock/internal/server"
 	"github.com/statelock/statelock/internal/store"
 )

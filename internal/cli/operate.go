@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/server"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 func newLogger(settings *config.Settings) *slog.Logger {

@@ -14,13 +14,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/callout/events"
+	"github.com/statelock/statelock/internal/callout/perception"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/events"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/perception"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server"
+	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/plugin"
 )
 

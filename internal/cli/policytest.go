@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/policytest"
+	"github.com/statelock/statelock/internal/policy/policytest"
 	"github.com/statelock/statelock/internal/yamlfile"
 )
 

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence/evidencetest"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server"
+	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/store"
 )
 

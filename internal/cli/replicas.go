@@ -3,9 +3,9 @@ package cli
 import (
 	"strings"
 
-	"github.com/statelock/statelock/internal/audit"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/s3sink"
+	"github.com/statelock/statelock/internal/evidence/audit"
+	"github.com/statelock/statelock/internal/evidence/s3sink"
 	"github.com/statelock/statelock/internal/server"
 )
 

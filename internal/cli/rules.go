@@ -8,10 +8,10 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/callout/custom"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/custom"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 // python runs the Python rules, once a policy or a setting has called for them. Rules are

@@ -15,8 +15,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"github.com/statelock/statelock/internal/callout/events"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/events"
 	"github.com/statelock/statelock/internal/evidence/evidencetest"
 	"github.com/statelock/statelock/internal/evidence/verify"
 )

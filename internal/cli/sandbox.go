@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/statelock/statelock/internal/browser/pool"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/pool"
 )
 
 type checkSandboxCommand struct{}

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/statelock/statelock/internal/browser/secrets"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/secrets"
 )
 
 // loadSecrets returns nil when there is no secrets file.

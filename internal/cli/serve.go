@@ -9,16 +9,16 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/statelock/statelock/internal/auth"
-	"github.com/statelock/statelock/internal/chromium"
+	"github.com/statelock/statelock/internal/agent/demo"
+	"github.com/statelock/statelock/internal/browser/chromium"
+	"github.com/statelock/statelock/internal/browser/pool"
+	"github.com/statelock/statelock/internal/callout/custom"
+	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/custom"
-	"github.com/statelock/statelock/internal/demo"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/pool"
-	"github.com/statelock/statelock/internal/review"
 	"github.com/statelock/statelock/internal/server"
-	"github.com/statelock/statelock/internal/telemetry"
+	"github.com/statelock/statelock/internal/server/auth"
+	"github.com/statelock/statelock/internal/server/telemetry"
 )
 
 type serveCommand struct {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/statelock/statelock/internal/events"
+	"github.com/statelock/statelock/internal/callout/events"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/server"
 	"github.com/statelock/statelock/internal/session"

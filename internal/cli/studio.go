@@ -12,12 +12,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/callout/model"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/model"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/studio"
 	"github.com/statelock/statelock/internal/server"
-	"github.com/statelock/statelock/internal/studio"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 type studioCommand struct {

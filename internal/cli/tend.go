@@ -10,8 +10,8 @@ import (
 
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/s3sink"
-	"github.com/statelock/statelock/internal/witness"
+	"github.com/statelock/statelock/internal/evidence/s3sink"
+	"github.com/statelock/statelock/internal/evidence/witness"
 )
 
 func parseWitnesses(settings *config.Settings) (clients []*witness.Client, err error) {

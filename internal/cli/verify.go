@@ -20,7 +20,7 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/evidence/verify"
-	"github.com/statelock/statelock/internal/witness"
+	"github.com/statelock/statelock/internal/evidence/witness"
 )
 
 type verifyCommand struct {

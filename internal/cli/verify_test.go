@@ -13,7 +13,7 @@ import (
 	"github.com/statelock/statelock/internal/evidence/evidencetest"
 	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/evidence/verify"
-	"github.com/statelock/statelock/internal/witness"
+	"github.com/statelock/statelock/internal/evidence/witness"
 )
 
 func TestAWitnessShowsThatAReplicasFolderWasRolledBack(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/statelock/statelock/internal/evidence/signed"
+	"github.com/statelock/statelock/internal/evidence/witness"
 	"github.com/statelock/statelock/internal/server"
-	"github.com/statelock/statelock/internal/witness"
 )
 
 type witnessCommand struct {

@@ -15,10 +15,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/statelock/statelock/internal/audit"
-	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/evidence/audit"
 	"github.com/statelock/statelock/internal/evidence/verify"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 const (

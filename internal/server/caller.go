@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/statelock/statelock/internal/auth"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 func (s *Server) authOff() bool { return s.opts.Settings.AuthMode == config.AuthNone }

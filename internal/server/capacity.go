@@ -10,7 +10,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/store"
 )
 

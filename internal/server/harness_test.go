@@ -19,12 +19,12 @@ import (
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
-	"github.com/statelock/statelock/internal/audit"
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/evidence/audit"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/review"
+	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/store"
 )
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/statelock/statelock/internal/auth"
-	"github.com/statelock/statelock/internal/logins"
+	"github.com/statelock/statelock/internal/browser/logins"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 const noSavedSessions = "saved sessions are off; set STATELOCK_SAVED_SESSIONS_KEY_FILE on the server"

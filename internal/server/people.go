@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 // A personHandler answers a reviewer or an auditor, and shows them only their tenant's data.

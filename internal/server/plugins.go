@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 // A PluginRoute is served under /plugins/, to the holders of one role's keys.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/browser/secrets"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/secrets"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 // Files is what the server has read from the files that can be reloaded.

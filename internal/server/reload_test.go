@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 func TestAReloadEndsOnlyTheSessionsOfRevokedKeys(t *testing.T) {

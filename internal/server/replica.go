@@ -9,8 +9,8 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/statelock/statelock/internal/auth"
-	"github.com/statelock/statelock/internal/review"
+	"github.com/statelock/statelock/internal/callout/review"
+	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/store"
 )
 

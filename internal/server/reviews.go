@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/statelock/statelock/internal/auth"
-	"github.com/statelock/statelock/internal/review"
+	"github.com/statelock/statelock/internal/callout/review"
+	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/store"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/statelock/statelock/internal/review"
+	"github.com/statelock/statelock/internal/callout/review"
 )
 
 // hold returns the address of a new review.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/statelock/statelock/internal/auth"
-	"github.com/statelock/statelock/internal/web"
+	"github.com/statelock/statelock/internal/server/auth"
+	"github.com/statelock/statelock/internal/server/web"
 )
 
 // routes builds the handler. Sessions end when ctx does.

@@ -14,17 +14,17 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/statelock/statelock/internal/audit"
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/browser/logins"
+	"github.com/statelock/statelock/internal/browser/pool"
+	"github.com/statelock/statelock/internal/browser/secrets"
+	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/logins"
+	"github.com/statelock/statelock/internal/evidence/audit"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/pool"
-	"github.com/statelock/statelock/internal/review"
-	"github.com/statelock/statelock/internal/secrets"
+	"github.com/statelock/statelock/internal/server/auth"
+	"github.com/statelock/statelock/internal/server/telemetry"
 	"github.com/statelock/statelock/internal/store"
-	"github.com/statelock/statelock/internal/telemetry"
 )
 
 // Options holds what a server is made of.

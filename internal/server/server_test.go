@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 const authOff = "STATELOCK_AUTH_MODE=none"

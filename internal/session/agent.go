@@ -11,9 +11,9 @@ import (
 	"github.com/coder/websocket"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/page"
 )
 
 const (

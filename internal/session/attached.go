@@ -3,7 +3,7 @@ package session
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/browser/cdp"
 )
 
 // hideAttachment has a message say that a target is attached only if the agent is. Statelock attaches to

@@ -1,8 +1,8 @@
 package session
 
 import (
-	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/files"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/files"
 )
 
 // takeBuffers reports whether a command is Playwright's setInputFiles, and if so makes a real upload of it.

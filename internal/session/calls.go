@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/custom"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/callout/custom"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
 )
 

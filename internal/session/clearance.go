@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/store"
 )

@@ -6,9 +6,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/review"
 )
 
 func TestOneClearanceCoversOneClickOrKeyPress(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/page"
 )
 
 func (s *session) forbidInternal(c *command) {

@@ -3,10 +3,10 @@ package session
 import (
 	"net/url"
 
-	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/credentials"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/credentials"
+	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
 )
 

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/params"
-	"github.com/statelock/statelock/internal/review"
 )
 
 // fillDraft adds to a draft what every review shows, redacted as the evidence is.

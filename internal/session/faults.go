@@ -7,7 +7,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
 )

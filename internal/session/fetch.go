@@ -11,14 +11,14 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/credentials"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/credentials"
+	"github.com/statelock/statelock/internal/browser/files"
+	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/browser/secrets"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/files"
-	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/scope"
-	"github.com/statelock/statelock/internal/secrets"
 )
 
 const (

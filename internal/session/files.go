@@ -6,8 +6,8 @@ import (
 	"os"
 	"sync"
 
-	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/files"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/files"
 )
 
 // openFiles makes the session's folders. By default they are in the browser's, which is removed even if the server is killed.

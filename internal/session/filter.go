@@ -1,9 +1,9 @@
 package session
 
 import (
-	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/credentials"
-	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/credentials"
+	"github.com/statelock/statelock/internal/browser/page"
 )
 
 // relayEvent passes an event on without credentials, unless it tells of Statelock's own work.

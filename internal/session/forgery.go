@@ -3,7 +3,7 @@ package session
 import (
 	"slices"
 
-	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/policy"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/browser/cdp"
 )
 
 // What the agent can learn and ask about downloads. downloads.go judges them.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/review"
 )
 
 // judgeRequest decides on a request in full, and waits for reviewers while the page wants it.

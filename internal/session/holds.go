@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/review"
 )
 
 // holds keeps a session's reviews to one for each click. Clients give up on input long

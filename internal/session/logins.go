@@ -10,8 +10,8 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/logins"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/logins"
 )
 
 // errRestore marks a session that did not start because of its saved session.

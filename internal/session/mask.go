@@ -1,6 +1,6 @@
 package session
 
-import "github.com/statelock/statelock/internal/page"
+import "github.com/statelock/statelock/internal/browser/page"
 
 // applyRedaction gives the evidence and the browser what the policy and the secrets say of hiding.
 func (s *session) applyRedaction() {

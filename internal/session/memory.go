@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/policy"
 )
 

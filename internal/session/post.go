@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
 )
 

@@ -1,7 +1,7 @@
 package session
 
 import (
-	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/policy"
 )
 

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/page"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/policy"
 )
 

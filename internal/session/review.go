@@ -8,11 +8,11 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/review"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 // reviewAction holds an action until reviewers have decided, and then judges the page again.

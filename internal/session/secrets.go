@@ -5,9 +5,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/secrets"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/secrets"
 )
 
 const ruleSecret = "secret_injection"

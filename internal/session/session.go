@@ -18,21 +18,21 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/statelock/statelock/internal/cdp"
-	"github.com/statelock/statelock/internal/chromium"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/chromium"
+	"github.com/statelock/statelock/internal/browser/files"
+	"github.com/statelock/statelock/internal/browser/logins"
+	"github.com/statelock/statelock/internal/browser/network"
+	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/browser/pool"
+	"github.com/statelock/statelock/internal/browser/secrets"
+	"github.com/statelock/statelock/internal/callout/perception"
+	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/files"
-	"github.com/statelock/statelock/internal/logins"
-	"github.com/statelock/statelock/internal/network"
-	"github.com/statelock/statelock/internal/page"
-	"github.com/statelock/statelock/internal/perception"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/pool"
-	"github.com/statelock/statelock/internal/review"
-	"github.com/statelock/statelock/internal/secrets"
+	"github.com/statelock/statelock/internal/server/telemetry"
 	"github.com/statelock/statelock/internal/store"
-	"github.com/statelock/statelock/internal/telemetry"
 )
 
 // Params holds what a session needs.

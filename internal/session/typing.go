@@ -6,9 +6,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/secrets"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/secrets"
 )
 
 // typing holds back the keys that may be spelling a placeholder. Passing them on and

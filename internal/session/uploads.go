@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/files"
+	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/files"
-	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
 )
 

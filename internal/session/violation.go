@@ -6,10 +6,10 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/statelock/statelock/internal/cdp"
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/network"
+	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/network"
-	"github.com/statelock/statelock/internal/page"
 	"github.com/statelock/statelock/internal/policy"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/store"
 	"github.com/statelock/statelock/internal/store/storetest"
 )

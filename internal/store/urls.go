@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/statelock/statelock/internal/auth"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 // ErrTooManyURLs says that an agent has as many unused session URLs as it may.

@@ -1,0 +1,156 @@
+// Package network decides on every request that a session's browser makes:
+// where it goes, who caused it, and what the policy's request rules say of it.
+//
+// Chromium pauses a request in its browser process and announces it, with its
+// stack, from the page. A Monitor joins the two, which come in either order.
+package network
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"sync"
+
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/egress"
+	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/browser/secrets"
+	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// The built-in rules on requests.
+const (
+	RuleAgentCode = "agent_code_request"
+	RuleForm      = "untrusted_form_submission"
+	ruleOrigins   = "allowed_origins"
+	ruleSockets   = "allowed_websockets"
+	ruleInternal  = "internal_address"
+)
+
+// A Session is what a Monitor needs of the session that it serves. A frame is nil when a worker sent the request.
+type Session interface {
+	// Ended reports whether no request may leave any more.
+	Ended() bool
+	// Cause returns the number of the action that led to a request, or 0.
+	Cause(*page.Frame) int
+	// Judge applies the request rules. It may wait for a reviewer, until the context ends.
+	Judge(context.Context, *page.Frame, policy.Request) policy.Verdict
+	// Stop reports a violation. With declined set, the session goes on. It does not wait.
+	Stop(f *page.Frame, r evidence.Request, v policy.Verdict, declined bool)
+}
+
+// Params holds what a Monitor needs.
+type Params struct {
+	Policy   *policy.Agent
+	Settings *config.Settings
+	Evidence *evidence.Session
+	// Server is Statelock's own listener.
+	Server  net.Addr
+	Session Session
+	Secrets *secrets.Keeper
+}
+
+// A Monitor follows one browser's requests. It is safe for concurrent use.
+type Monitor struct {
+	Params
+	ctx      context.Context
+	browser  *page.Browser
+	carriers carriers
+	fetches  fetches
+
+	mu      sync.Mutex // guards the fields below
+	origins map[string]*origin
+	// expected holds the agent's last navigation command for each frame.
+	expected map[string]navigation
+	// stopped lists the URLs of agent code's latest blocked requests, which a service worker may send on.
+	stopped []string
+	sockets map[string]socket
+	// socketsChanged is closed and replaced when sockets gains an entry.
+	socketsChanged chan struct{}
+}
+
+// New returns a Monitor that works until ctx ends.
+func New(ctx context.Context, p Params) *Monitor {
+	return &Monitor{
+		Params: p, ctx: ctx, origins: map[string]*origin{}, expected: map[string]navigation{},
+		sockets: map[string]socket{}, socketsChanged: make(chan struct{}),
+	}
+}
+
+// Watch names the browser, before any of its events is handled.
+func (m *Monitor) Watch(browser *page.Browser) { m.browser = browser }
+
+// Rules returns the rules for the browser's proxy, which also sees what Chromium does not pause.
+func (m *Monitor) Rules() egress.Rules {
+	return egress.Rules{
+		Server: m.Server, AllowInternal: m.Settings.AllowInternalAddresses, Socket: m.admitSocket,
+		Host: func(host string, port int) bool { return !m.Session.Ended() && m.Policy.AllowsHost(host, port) },
+		Refused: func(host string, port int, reason string) {
+			m.Evidence.Request(evidence.Request{
+				Method: "CONNECT", URL: net.JoinHostPort(host, fmt.Sprint(port)), Blocked: true, Rule: ruleInternal, Reason: reason,
+			})
+		},
+	}
+}
+
+// Handle takes an event of the Network or Fetch domain. It does not wait.
+func (m *Monitor) Handle(t *page.Target, event cdp.Message) {
+	switch event.Method {
+	case "Fetch.requestPaused":
+		go m.paused(event)
+	case "Network.requestWillBeSent":
+		m.announced(t, event)
+	case "Network.webSocketCreated":
+		m.socketCreated(t, event)
+	case "Network.loadingFinished", "Network.loadingFailed", "Network.webSocketClosed", "Network.webSocketHandshakeResponseReceived":
+		var e struct {
+			ID string `json:"requestId"`
+		}
+		if cdp.Decode(event.Params, &e) == nil {
+			m.finished(e.ID)
+		}
+	}
+}
+
+// Reach says whether the browser may go to url at all.
+func (m *Monitor) Reach(url string) policy.Verdict {
+	if !m.Policy.AllowsOrigin(url) {
+		return policy.Block(ruleOrigins, fmt.Sprintf("Blocked %s because its origin is not in allowed_origins", address(url)))
+	}
+	if reason := m.Rules().Internal(m.ctx, url); reason != "" {
+		return policy.Block(ruleInternal, fmt.Sprintf("Blocked %s: %s", address(url), reason))
+	}
+	return policy.Verdict{Allowed: true}
+}
+
+// GuardOf says how agent code is treated in a frame. A frame within a guarded page is guarded.
+func GuardOf(p *policy.Agent, f *page.Frame) policy.Guard {
+	if f != nil {
+		for _, url := range f.Addresses() {
+			if guard := p.Guard(url); guard.On {
+				return guard
+			}
+		}
+	}
+	return policy.Guard{}
+}
+
+// guard covers a request from a guarded page, and one to a guarded site from anywhere.
+func (m *Monitor) guard(f *page.Frame, url string) policy.Guard {
+	if guard := GuardOf(m.Policy, f); guard.On {
+		return guard
+	}
+	return m.Policy.Guard(url)
+}
+
+// address leaves out the parts of a URL that may hold what a reason should not.
+func address(raw string) string {
+	u, err := url.Parse(raw)
+	if err != nil {
+		return "an invalid URL"
+	}
+	return u.Scheme + "://" + u.Host + u.EscapedPath()
+}

@@ -1,0 +1,64 @@
+package network
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/secrets"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+const ruleSecret = "secret_injection"
+
+// carriers holds the requests whose body was given a secret, by the id of their pause.
+type carriers struct{ sync.Map }
+
+// mayGoTo says where a redirect may take the body that a request has from its last hop. It is nil if anywhere.
+func (c *carriers) mayGoTo(r *request) func(string) bool {
+	if found, ok := c.Load(r.Previous); ok && r.Request.HasBody {
+		return found.(func(string) bool)
+	}
+	return nil
+}
+
+// strays blocks a 307 or 308 that would take a secret out of its scope. Chromium sends
+// the body that it was last given, and ignores a second change.
+func (m *Monitor) strays(r *request) (policy.Verdict, bool) {
+	if mayGoTo := m.carriers.mayGoTo(r); mayGoTo != nil && !mayGoTo(r.Request.URL) {
+		return policy.Block(ruleSecret, "Blocked a redirect to "+address(r.Request.URL)+" because it would take a secret out of its scope"), true
+	}
+	return policy.Verdict{}, false
+}
+
+// completed returns the parameters that let an allowed request go, with secrets in place of their stand-ins.
+func (m *Monitor) completed(r *request) cdp.Object {
+	params := cdp.Object{"requestId": r.ID}
+	if mayGoTo := m.carriers.mayGoTo(r); mayGoTo != nil {
+		m.carriers.Store(r.ID, mayGoTo)
+		return params
+	}
+	// The agent can read a stand-in, and could put it in a URL that the site echoes.
+	if !m.Secrets.HasStandIns() || !r.bySite {
+		return params
+	}
+	judged := r.forRules()
+	sent := secrets.Request{URL: judged.URL}
+	if !judged.BodyUnreadable {
+		sent.Body = judged.Body
+	}
+	for name, value := range judged.Headers {
+		if strings.EqualFold(name, "Content-Type") {
+			sent.ContentType = value
+		}
+	}
+	sent, mayGoTo := m.Secrets.Complete(sent)
+	if sent.URL != judged.URL {
+		params["url"] = sent.URL
+	}
+	if mayGoTo != nil {
+		params["postData"] = sent.Body
+		m.carriers.Store(r.ID, mayGoTo)
+	}
+	return params
+}

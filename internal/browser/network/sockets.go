@@ -1,0 +1,94 @@
+package network
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// A socket is a WebSocket that has yet to finish its handshake. Chromium does
+// not pause one, so it is judged when announced and stopped at the proxy, which sees only its host.
+type socket struct {
+	host    string
+	allowed bool
+	// connected is set once a connection has been put down to it.
+	connected bool
+}
+
+var socketPorts = map[string]string{"ws": "80", "wss": "443"}
+
+func (m *Monitor) socketCreated(t *page.Target, event cdp.Message) {
+	var e struct {
+		ID        string    `json:"requestId"`
+		URL       string    `json:"url"`
+		Initiator initiator `json:"initiator"`
+	}
+	if cdp.Decode(event.Params, &e) != nil {
+		return
+	}
+	u, err := url.Parse(e.URL)
+	if err != nil {
+		return
+	}
+	f := t.Frame()
+	line := m.line(f, "GET", e.URL, "WebSocket")
+	line.InitiatedBy, line.InitiatorType, line.Frames = evidence.BySite, e.Initiator.Type, frames(e.Initiator.Stack)
+	if t.Author(e.Initiator.Stack) == page.Agent {
+		line.InitiatedBy = evidence.ByAgentCode
+	}
+	verdict := policy.Verdict{Allowed: true}
+	switch {
+	case line.InitiatedBy == evidence.ByAgentCode && m.guard(f, "http"+strings.TrimPrefix(e.URL, "ws")).On:
+		verdict = byAgentCode(line)
+		m.Session.Stop(f, line, verdict, false)
+	case !m.Policy.AllowsOrigin(e.URL):
+		verdict = m.Reach(e.URL)
+	case !m.Policy.AllowsWebSocket(e.URL):
+		verdict = policy.Block(ruleSockets, "Blocked "+address(e.URL)+" because no rule can judge a WebSocket, and it is not in allowed_websockets")
+	}
+	m.log(line, verdict)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sockets[e.ID] = socket{host: net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), socketPorts[u.Scheme])), allowed: verdict.Allowed}
+	close(m.socketsChanged)
+	m.socketsChanged = make(chan struct{})
+}
+
+// admitSocket lets a connection through if every socket that it could belong to is allowed.
+// A connection can overtake the news of its socket, so where sockets are restricted each accounts for only one.
+func (m *Monitor) admitSocket(ctx context.Context, host string, port int) bool {
+	ctx, cancel := context.WithTimeout(ctx, m.Settings.AttributionTimeout)
+	defer cancel()
+	wanted := net.JoinHostPort(host, strconv.Itoa(port))
+	m.catchUp(ctx, nil)
+	for {
+		found, allowed := "", true
+		m.mu.Lock()
+		for id, s := range m.sockets {
+			if s.host == wanted && !s.connected {
+				found, allowed = id, allowed && s.allowed
+			}
+		}
+		if found != "" && allowed && m.Policy.RestrictsWebSockets() {
+			m.sockets[found] = socket{host: wanted, allowed: true, connected: true}
+		}
+		changed := m.socketsChanged
+		m.mu.Unlock()
+		if found != "" {
+			return allowed
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return !m.Policy.RestrictsWebSockets()
+		}
+	}
+}

@@ -1,0 +1,194 @@
+// Package page is Statelock's own view of a browser: its tabs and frames, what
+// they show, and what code does in them.
+//
+// It works on CDP sessions of its own, beside the agent's. In every document it
+// runs the guard (js/guard), in a world that the agent cannot enter, and the
+// hooks (js/hooks.js), in the worlds that the agent can. It decides nothing:
+// it observes, names authors, and passes questions to a Watcher.
+package page
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/logins"
+	"github.com/statelock/statelock/internal/config"
+)
+
+// A Watcher is told what happens in the pages. Unless a method says otherwise,
+// each call has a goroutine of its own and may wait.
+type Watcher interface {
+	// Ask answers a question for which the page has stopped.
+	Ask(*Question) Answer
+	// Found reports what agent code has already done.
+	Found(*Frame, Finding)
+	// Loaded reports that a document has finished loading.
+	Loaded(*Frame)
+	// Failed reports that a target cannot be guarded.
+	Failed(error)
+	// Traffic passes on the events of the Network and Fetch domains, in order.
+	// It must not wait. The target is nil for the browser's own.
+	Traffic(*Target, cdp.Message)
+}
+
+// A Browser follows every target of one Chromium. It is safe for concurrent use.
+type Browser struct {
+	conn     *cdp.Conn
+	settings *config.Settings
+	watcher  Watcher
+	scripts  scripts
+	isolated bool
+	masks    *Masks
+
+	mu        sync.Mutex // guards the fields below, and those of every Target, Tab and Frame
+	session   string
+	targets   map[string]*Target
+	bySession map[string]*Target
+	frames    map[string]*Frame
+	changed   chan struct{}
+	forms     []Form
+	visited   []logins.Place
+	// pauses counts those that are over.
+	pauses int
+	// asked is when a page last stopped for a question.
+	asked time.Time
+}
+
+// New returns a Browser that starts to work once Attach is called. With
+// isolated set, agent code is kept out of the site's JavaScript world.
+func New(conn *cdp.Conn, settings *config.Settings, isolated bool, watcher Watcher) *Browser {
+	return &Browser{
+		conn: conn, settings: settings, watcher: watcher, isolated: isolated, scripts: newScripts(isolated),
+		targets: map[string]*Target{}, bySession: map[string]*Target{}, frames: map[string]*Frame{},
+	}
+}
+
+// Attach opens Statelock's session with the browser, has every request paused
+// there, and has every target wait for its guard.
+func (b *Browser) Attach(ctx context.Context) error {
+	var attached struct {
+		Session string `json:"sessionId"`
+	}
+	if err := b.conn.Call(ctx, "", "Target.attachToBrowserTarget", nil, &attached); err != nil {
+		return fmt.Errorf("attaching to the browser: %w", err)
+	}
+	b.mu.Lock()
+	b.session = attached.Session
+	b.mu.Unlock()
+	// Interception reaches only the pages that are loaded after it is enabled.
+	if err := b.Call(ctx, "Fetch.enable", nil, nil); err != nil {
+		return fmt.Errorf("intercepting requests: %w", err)
+	}
+	return b.Call(ctx, "Target.setAutoAttach", autoAttach(), nil)
+}
+
+// Call runs a command on Statelock's session with the browser.
+func (b *Browser) Call(ctx context.Context, method string, params, result any) error {
+	return b.conn.Call(ctx, b.session, method, params, result)
+}
+
+// Send is Call for a command whose answer does not matter.
+func (b *Browser) Send(method string, params any) { b.conn.Send(b.session, method, params, nil) }
+
+// Handle takes an event if it belongs to one of Statelock's sessions.
+func (b *Browser) Handle(m cdp.Message) bool {
+	if m.Session == "" {
+		return false
+	}
+	b.mu.Lock()
+	t := b.bySession[m.Session]
+	if t == nil && m.Session != b.session {
+		b.mu.Unlock()
+		return false
+	}
+	traffic := false
+	switch domain, _, _ := strings.Cut(m.Method, "."); domain {
+	case "Target":
+		b.targetEvent(t, m)
+	case "Fetch":
+		if traffic = t == nil || t.storage == nil; !traffic {
+			t.storage.serve(m)
+		}
+	case "Network":
+		traffic = true
+		t.networkEvent(m)
+	case "Page":
+		t.pageEvent(m)
+	case "Runtime":
+		t.runtimeEvent(m)
+	case "Debugger":
+		t.debuggerEvent(m)
+	}
+	b.mu.Unlock()
+	if traffic {
+		b.watcher.Traffic(t, m)
+	}
+	return true
+}
+
+// wake ends the current wait of every await. The caller holds mu.
+func (b *Browser) wake() {
+	if b.changed != nil {
+		close(b.changed)
+		b.changed = nil
+	}
+}
+
+// await returns once ready, which runs under mu, reports true.
+func (b *Browser) await(ctx context.Context, ready func() bool) error {
+	for {
+		b.mu.Lock()
+		if ready() {
+			b.mu.Unlock()
+			return nil
+		}
+		if b.changed == nil {
+			b.changed = make(chan struct{})
+		}
+		changed := b.changed
+		b.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Target returns a target once its guard is on the way, so that a command sent
+// afterwards finds the guard in place. It is nil if the target has closed.
+func (b *Browser) Target(ctx context.Context, id string) (t *Target, err error) {
+	err = b.await(ctx, func() (known bool) {
+		t, known = b.targets[id]
+		return known
+	})
+	return t, err
+}
+
+// Frame returns a frame by its id, or nil.
+func (b *Browser) Frame(id string) *Frame {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.frames[id]
+}
+
+// Frames returns every frame that keep accepts.
+func (b *Browser) Frames(keep func(*Frame) bool) []*Frame {
+	b.mu.Lock()
+	all := make([]*Frame, 0, len(b.frames))
+	for _, f := range b.frames {
+		all = append(all, f)
+	}
+	b.mu.Unlock()
+	kept := all[:0]
+	for _, f := range all {
+		if keep(f) {
+			kept = append(kept, f)
+		}
+	}
+	return kept
+}
