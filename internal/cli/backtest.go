@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,7 +19,7 @@ type storedPolicies struct {
 }
 
 func (p storedPolicies) files(dir string) ([]policy.File, error) {
-	files, err := backtest.PolicyFiles(dir)
+	files, err := evidence.PolicyCopies(dir)
 	if files != nil || err != nil {
 		return files, err
 	}
@@ -112,13 +113,14 @@ func (c policyBacktestCommand) Run() error {
 }
 
 func (c policyBacktestCommand) session(dir string, now *policy.Set, cache policyCache, report *backtestReport) error {
-	id, err := backtest.AgentOf(dir)
-	if err != nil {
+	// A session that never began its records has no agent, and is skipped.
+	header, err := evidence.ReadHeader(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s: %w", dir, err)
 	}
 	s := &backtest.Session{Dir: dir}
 	var covered bool
-	if s.Now, covered = now.Agent(id); !covered {
+	if s.Now, covered = now.Agent(header.AgentID); !covered {
 		report.Skipped++
 		return nil
 	}
@@ -126,7 +128,7 @@ func (c policyBacktestCommand) session(dir string, now *policy.Set, cache policy
 	if err != nil {
 		return err
 	}
-	if s.Was, err = cache.agent(files, id); err != nil {
+	if s.Was, err = cache.agent(files, header.AgentID); err != nil {
 		return err
 	}
 	report.Sessions++

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/statelock/statelock/internal/evidence"
@@ -63,7 +62,7 @@ func (c policyExplainCommand) Run() error {
 	case len(judged) == 0:
 		v := record.Verdict
 		show("Action %d: %s", record.Context.Sequence, record.Context.Method)
-		show("  No policy's rule judged it. Recorded: %s", outcomeText(backtest.Outcome{Verdict: v.Decision, Rule: v.Rule, Reason: v.Reason}))
+		show("  No policy's rule judged it. Recorded: %s", outcomeText(backtest.Outcome{Verdict: v.Decision, Rule: string(v.Rule), Reason: v.Reason}))
 	}
 	for _, j := range judged {
 		printJudgment(j)
@@ -106,20 +105,18 @@ func outcomeText(o backtest.Outcome) string {
 	return o.Verdict + " (" + o.Rule + "): " + o.Reason
 }
 
-func findAction(path string) (sessionDir string, record *backtest.Record, err error) {
+func findAction(path string) (sessionDir string, record *evidence.Record, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return "", nil, err
 	}
 	for _, file := range []string{path, filepath.Join(path, evidence.RecordFile)} {
 		if info, err := os.Stat(file); err == nil && !info.IsDir() {
-			record, err = backtest.ReadRecord(file)
+			record, err = evidence.ReadRecord(file)
 			return filepath.Dir(filepath.Dir(file)), record, err
 		}
 	}
-	blocked := func(r *backtest.Record) bool {
-		return slices.ContainsFunc([]*backtest.Verdict{r.Verdict, r.PostVerdict}, func(v *backtest.Verdict) bool { return v != nil && v.Decision != backtest.Allow })
-	}
-	for next, err := range backtest.Records(path) {
+	blocked := func(r *evidence.Record) bool { return r.Verdict.Blocks() || r.PostVerdict.Blocks() }
+	for next, err := range evidence.Records(path) {
 		if err != nil {
 			return "", nil, err
 		} else if record == nil || blocked(next) || !blocked(record) {

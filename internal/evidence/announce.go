@@ -15,7 +15,7 @@ const (
 // announceAction tells of a record when it is first written, and again when post-conditions have judged it.
 func (w *writer) announceAction(jobs []job, record jsontext.Value) {
 	for _, j := range jobs {
-		if announce := w.store.opts.Announce; announce != nil && (j.intent != nil || j.outcome != nil && j.outcome.Verdict != nil) {
+		if announce := w.store.opts.Announce; announce != nil && j.entry != nil && j.entry.Verdict != nil {
 			announce(EventAction, w.id, record)
 			return
 		}

@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -35,7 +34,7 @@ func (s *Store) claim(id Identity, policies []policy.File) (*signed.Log, error) 
 	}
 	err = errors.Join(signed.WriteSynced(filepath.Join(dir, JournalFile), header), signed.WriteSynced(filepath.Join(dir, NetworkFile), nil))
 	for i, p := range policies {
-		name := fmt.Sprintf("policy-%d.yaml", i+1)
+		name := policyCopy(i + 1)
 		entries[0].Policies[i].File = name
 		entries = append(entries, signed.FileEntry(signed.TypeFile, name, p.Data))
 		err = errors.Join(err, signed.WriteSynced(filepath.Join(dir, name), p.Data))

@@ -29,7 +29,7 @@ func (e *encoder) hide(value string) error {
 	return e.add(value)
 }
 
-func (e *encoder) intent(i Intent) *intentEntry {
+func (e *encoder) intent(i Intent) *Entry {
 	e.spare(i.State, i.Remembered)
 	params := i.Params
 	if len(params) == 0 {
@@ -38,10 +38,9 @@ func (e *encoder) intent(i Intent) *intentEntry {
 	if i.Password {
 		params = maskTyping(params)
 	}
-	entry := &intentEntry{
-		Type: "intent", Sequence: i.Sequence, At: stamp(i.At),
-		Method: e.text(i.Method), Kind: i.Kind, Params: e.json(params),
-		MessageID: i.MessageID, CDPSession: e.text(i.CDPSession),
+	entry := &Entry{
+		Type: TypeIntent, Sequence: i.Sequence, At: stamp(i.At),
+		Command:    &Command{Method: e.text(i.Method), Kind: i.Kind, Params: e.json(params), MessageID: i.MessageID, CDPSession: e.text(i.CDPSession)},
 		State:      e.state(i.State, i.Password),
 		Verdict:    e.verdict(&i.Verdict, policy.Pre),
 		Remembered: policy.Memory{}, AwaitsOutcome: i.AwaitsOutcome,
@@ -56,20 +55,20 @@ func (e *encoder) intent(i Intent) *intentEntry {
 	return entry
 }
 
-func (e *encoder) outcome(o Outcome) *outcomeEntry {
+func (e *encoder) outcome(o Outcome) *Entry {
 	e.spare(o.State, nil)
-	return &outcomeEntry{
-		Type: "outcome", Sequence: o.Sequence, At: stamp(time.Now()),
+	return &Entry{
+		Type: TypeOutcome, Sequence: o.Sequence, At: stamp(time.Now()),
 		State: e.state(o.State, false), Verdict: e.verdict(o.Verdict, policy.Post), Error: e.text(o.Error),
 	}
 }
 
-func (e *encoder) state(s *State, password bool) *stateEntry {
+func (e *encoder) state(s *State, password bool) *EntryState {
 	if s == nil {
 		return nil
 	}
 	password = password || s.Target != nil && s.Target.InputType == "password"
-	entry := &stateEntry{
+	entry := &EntryState{
 		URL: e.text(s.URL), Title: e.text(s.Title), FrameURL: e.text(s.FrameURL), Target: e.target(s.Target),
 		Fields:   make(map[string]string, len(s.Fields)),
 		Viewport: e.json(s.Viewport), TargetID: s.TargetID, CaptureError: e.text(s.CaptureError),
@@ -93,7 +92,7 @@ func (e *encoder) state(s *State, password bool) *stateEntry {
 }
 
 // abridge returns s as the journal's next entry stores it.
-func (e *encoder) abridge(s *stateEntry) *stateEntry {
+func (e *encoder) abridge(s *EntryState) *EntryState {
 	if s == nil || s.Text == nil {
 		return s
 	}
@@ -107,14 +106,14 @@ func (e *encoder) abridge(s *stateEntry) *stateEntry {
 	return &short
 }
 
-func (e *encoder) target(t *policy.Target) *targetEntry {
+func (e *encoder) target(t *policy.Target) *Target {
 	if t == nil {
 		return nil
 	}
-	entry := &targetEntry{
-		TagName: e.text(t.TagName), ID: orNull(e.text(t.ID)), Text: e.text(t.Text),
-		AriaLabel: orNull(e.text(t.AriaLabel)), Role: orNull(e.text(t.Role)), Href: orNull(e.text(t.Href)),
-		InputType: orNull(t.InputType),
+	entry := &Target{
+		TagName: e.text(t.TagName), ID: Nullable(e.text(t.ID)), Text: e.text(t.Text),
+		AriaLabel: Nullable(e.text(t.AriaLabel)), Role: Nullable(e.text(t.Role)), Href: Nullable(e.text(t.Href)),
+		InputType: Nullable(t.InputType),
 		X:         t.X, Y: t.Y, Width: t.Width, Height: t.Height, Unresolved: t.Unresolved,
 	}
 	for _, name := range t.Names {
@@ -123,16 +122,16 @@ func (e *encoder) target(t *policy.Target) *targetEntry {
 	return entry
 }
 
-func (e *encoder) verdict(v *policy.Verdict, phase policy.Phase) *verdictEntry {
+func (e *encoder) verdict(v *policy.Verdict, phase policy.Phase) *Verdict {
 	if v == nil {
 		return nil
 	}
-	entry := &verdictEntry{
-		Decision: decision(v.Allowed), Reason: e.text(v.Reason), Rule: orNull(v.Rule), PolicyID: orNull(v.PolicyID),
+	entry := &Verdict{
+		Decision: decision(v.Allowed), Reason: e.text(v.Reason), Rule: Nullable(v.Rule), PolicyID: Nullable(v.PolicyID),
 		Evidence: make(map[string]jsontext.Value, len(v.Evidence)), Review: e.review(v.Review),
 	}
 	if !v.Allowed {
-		entry.Phase = orNull(string(cmp.Or(v.Phase, phase)))
+		entry.Phase = Nullable(cmp.Or(v.Phase, phase))
 	}
 	for name, value := range v.Evidence {
 		entry.Evidence[e.name(name)] = e.value(value)

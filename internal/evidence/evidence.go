@@ -4,7 +4,8 @@
 // [Outcome] are appended to it, redacted, and never rewritten. The
 // action-NNNN/context.json files show the same entries to people and tools,
 // and are written in the background. All of it is committed to the session's
-// signed log, and each session to the server's. Start at [Open].
+// signed log, and each session to the server's. Start at [Open] to write, and at
+// [Entries], [Records] or [Requests] to read.
 package evidence
 
 import (

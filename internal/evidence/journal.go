@@ -22,52 +22,56 @@ func marshalLine(v any) ([]byte, error) {
 	return append(line, '\n'), err
 }
 
-// The entries of journal.jsonl. They hold only redacted data, and belong to the
-// background writer once they are queued.
-type (
-	headerEntry struct {
-		Type      string    `json:"type"`
-		Version   int       `json:"version"`
-		At        time.Time `json:"at"`
-		SessionID string    `json:"session_id"`
-		AgentID   string    `json:"agent_id"`
-		TenantID  string    `json:"tenant_id,omitzero"`
-		// Signed tells a session whose log was removed from one that never had a log.
-		Signed bool `json:"signed"`
-	}
-
-	intentEntry struct {
-		Type       string         `json:"type"`
-		Sequence   int            `json:"sequence"`
-		At         time.Time      `json:"at"`
-		Method     string         `json:"method"`
-		Kind       string         `json:"action_kind"`
-		Params     jsontext.Value `json:"params"`
-		MessageID  int64          `json:"cdp_message_id,omitzero"`
-		CDPSession string         `json:"cdp_session_id,omitzero"`
-		State      *stateEntry    `json:"state,omitzero"`
-		Remembered policy.Memory  `json:"remembered,omitempty"`
-		Verdict    *verdictEntry  `json:"verdict"`
-
-		AwaitsOutcome bool `json:"awaits_outcome,omitzero"`
-	}
-
-	outcomeEntry struct {
-		Type     string        `json:"type"`
-		Sequence int           `json:"sequence"`
-		At       time.Time     `json:"at"`
-		State    *stateEntry   `json:"state,omitzero"`
-		Verdict  *verdictEntry `json:"verdict,omitzero"`
-		Error    string        `json:"browser_error,omitzero"`
-	}
+// The types of a journal's lines.
+const (
+	typeHeader  = "session"
+	TypeIntent  = "intent"
+	TypeOutcome = "outcome"
 )
 
-type stateEntry struct {
-	URL    string       `json:"url"`
-	Title  string       `json:"title"`
-	Target *targetEntry `json:"target_element,omitzero"`
-	Text   *string      `json:"page_text,omitzero"`
-	// SameText stands for the last page_text before it in the journal.
+// A Header is the first line of journal.jsonl.
+type Header struct {
+	Type      string    `json:"type"`
+	Version   int       `json:"version"`
+	At        time.Time `json:"at"`
+	SessionID string    `json:"session_id"`
+	AgentID   string    `json:"agent_id"`
+	TenantID  string    `json:"tenant_id,omitzero"`
+	// Signed tells a session whose log was removed from one that never had a log.
+	Signed bool `json:"signed"`
+}
+
+// An Entry is any later line: an action's intent, or its outcome. It holds only
+// redacted data, and belongs to the background writer once it is queued.
+type Entry struct {
+	Type     string    `json:"type"`
+	Sequence int       `json:"sequence"`
+	At       time.Time `json:"at"`
+	// Command is set in an intent, and only there.
+	*Command
+	State         *EntryState   `json:"state,omitzero"`
+	Remembered    policy.Memory `json:"remembered,omitempty"`
+	Verdict       *Verdict      `json:"verdict,omitzero"`
+	AwaitsOutcome bool          `json:"awaits_outcome,omitzero"`
+	Error         string        `json:"browser_error,omitzero"`
+}
+
+// A Command is what an intent was for.
+type Command struct {
+	Method     string         `json:"method"`
+	Kind       string         `json:"action_kind"`
+	Params     jsontext.Value `json:"params"`
+	MessageID  int64          `json:"cdp_message_id,omitzero"`
+	CDPSession string         `json:"cdp_session_id,omitzero"`
+}
+
+// An EntryState is a [State] as the journal stores it.
+type EntryState struct {
+	URL    string  `json:"url"`
+	Title  string  `json:"title"`
+	Target *Target `json:"target_element,omitzero"`
+	Text   *string `json:"page_text,omitzero"`
+	// SameText stands for the last page_text before it in the journal. [Entries] fills that in.
 	SameText      bool              `json:"same_page_text,omitzero"`
 	Truncated     bool              `json:"page_text_truncated,omitzero"`
 	Unread        bool              `json:"page_text_unread,omitzero"`
@@ -79,14 +83,15 @@ type stateEntry struct {
 	CaptureError  string            `json:"capture_error,omitzero"`
 }
 
-type targetEntry struct {
+// A Target is a [policy.Target] as it is stored.
+type Target struct {
 	TagName    string   `json:"tag_name"`
-	ID         *string  `json:"id"`
+	ID         Nullable `json:"id"`
 	Text       string   `json:"text"`
-	AriaLabel  *string  `json:"aria_label"`
-	Role       *string  `json:"role"`
-	Href       *string  `json:"href"`
-	InputType  *string  `json:"input_type"`
+	AriaLabel  Nullable `json:"aria_label"`
+	Role       Nullable `json:"role"`
+	Href       Nullable `json:"href"`
+	InputType  Nullable `json:"input_type"`
 	X          float64  `json:"x"`
 	Y          float64  `json:"y"`
 	Width      float64  `json:"width"`
@@ -95,18 +100,52 @@ type targetEntry struct {
 	Names      []string `json:"names,omitempty"`
 }
 
-type verdictEntry struct {
+// Observed returns the target as rules take it.
+func (t *Target) Observed() *policy.Target {
+	return &policy.Target{
+		TagName: t.TagName, ID: string(t.ID), Text: t.Text,
+		AriaLabel: string(t.AriaLabel), Role: string(t.Role), Href: string(t.Href), InputType: string(t.InputType),
+		X: t.X, Y: t.Y, Width: t.Width, Height: t.Height, Unresolved: t.Unresolved, Names: t.Names,
+	}
+}
+
+// A Verdict is a [policy.Verdict] as it is stored. Evidence and Review stay
+// JSON, so that a record that is read and written again keeps their bytes.
+type Verdict struct {
 	Decision string                    `json:"decision"`
 	Reason   string                    `json:"reason"`
-	Phase    *string                   `json:"violation_type"`
-	Rule     *string                   `json:"rule"`
-	PolicyID *string                   `json:"policy_id"`
+	Phase    Nullable                  `json:"violation_type"`
+	Rule     Nullable                  `json:"rule"`
+	PolicyID Nullable                  `json:"policy_id"`
 	Evidence map[string]jsontext.Value `json:"evidence"`
 	Review   jsontext.Value            `json:"review,omitzero"`
 }
 
-func newHeader(id Identity, at time.Time) headerEntry {
-	return headerEntry{"session", journalVersion, stamp(at), id.SessionID, id.AgentID, id.TenantID, true}
+// Blocks reports whether there is a verdict, and it does not allow.
+func (v *Verdict) Blocks() bool { return v != nil && v.Decision != Allow }
+
+// Fields returns the values that the rule compared.
+func (v *Verdict) Fields() map[string]any { return decoded[map[string]any](v.Evidence["fields"]) }
+
+// Shadow returns what policies with mode: shadow would have blocked.
+func (v *Verdict) Shadow() []Verdict { return decoded[[]Verdict](v.Evidence["shadow"]) }
+
+// Reviewed returns what people decided, or nil if nobody was asked.
+func (v *Verdict) Reviewed() *policy.Review { return decoded[*policy.Review](v.Review) }
+
+// A Nullable is a text that is stored as null when it is empty.
+type Nullable string
+
+// MarshalJSONTo implements [json.MarshalerTo].
+func (n Nullable) MarshalJSONTo(out *jsontext.Encoder) error {
+	if n == "" {
+		return out.WriteToken(jsontext.Null)
+	}
+	return out.WriteToken(jsontext.String(string(n)))
+}
+
+func newHeader(id Identity, at time.Time) Header {
+	return Header{typeHeader, journalVersion, stamp(at), id.SessionID, id.AgentID, id.TenantID, true}
 }
 
 // stamp cuts t to microseconds, which is all that Python's datetime holds.
@@ -117,22 +156,15 @@ func stamp(t time.Time) time.Time {
 	return t.UTC().Truncate(time.Microsecond)
 }
 
-// orNull makes an empty string JSON's null.
-func orNull(s string) *string {
-	if s == "" {
-		return nil
-	}
-	return &s
-}
-
+// The decisions, as a stored verdict or request spells them.
 const (
-	allow = "allow"
-	block = "block"
+	Allow = "allow"
+	Block = "block"
 )
 
 func decision(allowed bool) string {
 	if allowed {
-		return allow
+		return Allow
 	}
-	return block
+	return Block
 }

@@ -1,15 +1,11 @@
 package evidence
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/statelock/statelock/internal/evidence/signed"
 )
@@ -24,9 +20,9 @@ const (
 )
 
 // ActionDir names an action's folder.
-func ActionDir(sequence int) string { return actionDir(sequence) }
+func ActionDir(sequence int) string { return fmt.Sprintf("action-%04d", sequence) }
 
-func actionDir(sequence int) string { return fmt.Sprintf("action-%04d", sequence) }
+func policyCopy(n int) string { return fmt.Sprintf("policy-%d.yaml", n) }
 
 // IsPolicyCopy reports whether a file in a session's folder is the copy of a policy file.
 func IsPolicyCopy(name string) bool { return strings.HasPrefix(strings.ToLower(name), "policy-") }
@@ -65,12 +61,6 @@ func Unsigned(session fs.FS) bool {
 			return false
 		}
 	}
-	journal, err := session.Open(JournalFile)
-	if err != nil {
-		return true
-	}
-	defer journal.Close()
-	var header headerEntry
-	line, _ := bufio.NewReader(io.LimitReader(journal, 1<<16)).ReadBytes('\n')
-	return json.Unmarshal(line, &header, lenient) != nil || !header.Signed
+	header, err := journalHeader(session)
+	return err != nil || !header.Signed
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A requestLine is one line of network.jsonl.
-type requestLine struct {
+// A RequestLine is one line of network.jsonl.
+type RequestLine struct {
 	SchemaVersion string    `json:"schema_version"`
 	Kind          string    `json:"kind"`
 	RecordedAt    time.Time `json:"recorded_at"`
@@ -19,30 +19,37 @@ type requestLine struct {
 	TargetID      string    `json:"target_id"`
 	Governed      bool      `json:"governed"`
 	InitiatedBy   string    `json:"initiated_by"`
-	Initiator     initiator `json:"initiator"`
+	Initiator     Initiator `json:"initiator"`
 	Decision      string    `json:"decision"`
-	Rule          *string   `json:"rule"`
-	Reason        *string   `json:"reason"`
-	PolicyID      *string   `json:"policy_id"`
+	Rule          Nullable  `json:"rule"`
+	Reason        Nullable  `json:"reason"`
+	PolicyID      Nullable  `json:"policy_id"`
 	Sequence      *int      `json:"sequence"`
 
 	Fields jsontext.Value `json:"fields,omitzero"`
 }
 
-type initiator struct {
-	InitiatedBy string  `json:"initiated_by"`
-	Type        *string `json:"initiator_type"`
-	Frames      []Frame `json:"initiator_frames"`
+// Action returns the sequence of the action that caused the request, or 0.
+func (r *RequestLine) Action() int { return valueOf(r.Sequence) }
+
+// Parameters returns Fields: the text of each parameter that a rule read, or nil for one that was missing.
+func (r *RequestLine) Parameters() map[string]any { return decoded[map[string]any](r.Fields) }
+
+// An Initiator is what started a request.
+type Initiator struct {
+	InitiatedBy string   `json:"initiated_by"`
+	Type        Nullable `json:"initiator_type"`
+	Frames      []Frame  `json:"initiator_frames"`
 }
 
-func (e *encoder) request(r Request) requestLine {
+func (e *encoder) request(r Request) RequestLine {
 	by := cmp.Or(r.InitiatedBy, ByUnknown)
-	line := requestLine{
+	line := RequestLine{
 		SchemaVersion: schemaVersion, Kind: "request", RecordedAt: stamp(r.At),
 		Method: e.text(r.Method), URL: e.text(r.URL), ResourceType: r.ResourceType,
 		PageURL: e.text(r.PageURL), TargetID: r.TargetID, Governed: r.Governed,
-		InitiatedBy: by, Initiator: initiator{InitiatedBy: by, Type: orNull(r.InitiatorType)},
-		Decision: decision(!r.Blocked), Rule: orNull(r.Rule), Reason: orNull(e.text(r.Reason)), PolicyID: orNull(r.PolicyID),
+		InitiatedBy: by, Initiator: Initiator{InitiatedBy: by, Type: Nullable(r.InitiatorType)},
+		Decision: decision(!r.Blocked), Rule: Nullable(r.Rule), Reason: Nullable(e.text(r.Reason)), PolicyID: Nullable(r.PolicyID),
 	}
 	if r.Blocked {
 		line.Kind = cmp.Or(r.Rule, line.Kind)

@@ -16,11 +16,10 @@ const (
 // and the files can be made while the agent thinks.
 const lull = 50 * time.Millisecond
 
-// A job is one of: an intent, an outcome, a screenshot or a request's line.
+// A job is one of: a journal's entry, a screenshot or a request's line.
 type job struct {
 	sequence int
-	intent   *intentEntry
-	outcome  *outcomeEntry
+	entry    *Entry
 	shot     Shot
 	jpeg     []byte
 	request  []byte

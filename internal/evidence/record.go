@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -14,45 +15,47 @@ import (
 // was not captured is null.
 const schemaVersion = "4"
 
-// A record is a context.json: an intent and its outcome, side by side.
-type record struct {
+// A Record is a context.json: an intent and its outcome, side by side.
+type Record struct {
 	SchemaVersion string         `json:"schema_version"`
-	Verdict       *verdictEntry  `json:"verdict"`
-	PostVerdict   *verdictEntry  `json:"post_verdict"`
-	Violation     *violation     `json:"policy_violation"`
-	PostViolation *violation     `json:"post_policy_violation"`
+	Verdict       *Verdict       `json:"verdict"`
+	PostVerdict   *Verdict       `json:"post_verdict"`
+	Violation     *Violation     `json:"policy_violation"`
+	PostViolation *Violation     `json:"post_policy_violation"`
 	Review        jsontext.Value `json:"review"`
-	Context       recordContext  `json:"context"`
+	Context       RecordContext  `json:"context"`
 }
 
-type recordContext struct {
+// A RecordContext is what a record's verdicts were given on.
+type RecordContext struct {
 	SessionID    string         `json:"session_id"`
 	AgentID      string         `json:"agent_id"`
-	TenantID     *string        `json:"tenant_id"`
+	TenantID     Nullable       `json:"tenant_id"`
 	Sequence     int            `json:"sequence"`
 	Method       string         `json:"method"`
 	Kind         string         `json:"action_kind"`
 	Params       jsontext.Value `json:"params"`
 	MessageID    *int64         `json:"cdp_message_id"`
-	CDPSession   *string        `json:"cdp_session_id"`
+	CDPSession   Nullable       `json:"cdp_session_id"`
 	CapturedAt   time.Time      `json:"captured_at"`
 	FinishedAt   *time.Time     `json:"finished_at"`
-	BrowserError *string        `json:"browser_error"`
+	BrowserError Nullable       `json:"browser_error"`
 	Remembered   policy.Memory  `json:"remembered"`
-	State        *recordState   `json:"browser_state"`
-	PostState    *recordState   `json:"post_browser_state"`
+	State        *RecordState   `json:"browser_state"`
+	PostState    *RecordState   `json:"post_browser_state"`
 }
 
-type recordState struct {
+// A RecordState is a [State] as a record stores it.
+type RecordState struct {
 	URL             *string           `json:"url"`
 	Title           *string           `json:"title"`
-	Target          *recordTarget     `json:"target_element"`
+	Target          *RecordTarget     `json:"target_element"`
 	Fields          map[string]string `json:"extracted_fields"`
-	Screenshot      *string           `json:"screenshot_file"`
-	CaptureError    *string           `json:"capture_error"`
-	TargetID        *string           `json:"target_id"`
-	TargetType      *string           `json:"target_type"`
-	TargetSelection *string           `json:"target_selection"`
+	Screenshot      Nullable          `json:"screenshot_file"`
+	CaptureError    Nullable          `json:"capture_error"`
+	TargetID        Nullable          `json:"target_id"`
+	TargetType      Nullable          `json:"target_type"`
+	TargetSelection Nullable          `json:"target_selection"`
 	Viewport        jsontext.Value    `json:"viewport"`
 	Accessibility   jsontext.Value    `json:"accessibility_tree"`
 	DOMSnapshot     jsontext.Value    `json:"dom_snapshot"`
@@ -61,19 +64,29 @@ type recordState struct {
 	Text            *string           `json:"page_text"`
 }
 
-type recordTarget struct {
-	targetEntry
-	Source       *string `json:"source"`
-	Autocomplete *string `json:"autocomplete"`
-	ClassName    *string `json:"class_name"`
-	FrameURL     *string `json:"frame_url"`
+// Address returns the page's URL, or "" if the page was not read.
+func (s *RecordState) Address() string {
+	if s == nil || s.URL == nil {
+		return ""
+	}
+	return *s.URL
 }
 
-type violation struct {
-	Phase    *string `json:"violation_type"`
-	Rule     *string `json:"rule"`
-	Reason   string  `json:"reason"`
-	PolicyID *string `json:"policy_id"`
+// A RecordTarget is a target with the members that only a record has.
+type RecordTarget struct {
+	Target
+	Source       Nullable `json:"source"`
+	Autocomplete Nullable `json:"autocomplete"`
+	ClassName    Nullable `json:"class_name"`
+	FrameURL     Nullable `json:"frame_url"`
+}
+
+// A Violation repeats a verdict that blocks.
+type Violation struct {
+	Phase    Nullable `json:"violation_type"`
+	Rule     Nullable `json:"rule"`
+	Reason   string   `json:"reason"`
+	PolicyID Nullable `json:"policy_id"`
 }
 
 // targetSources says how each kind of input finds its target.
@@ -82,15 +95,15 @@ var targetSources = map[string]string{
 	KindKeyboard: "focus", KindText: "focus",
 }
 
-func newRecord(id Identity, i *intentEntry) *record {
-	r := &record{
+func newRecord(id Identity, i *Entry) *Record {
+	r := &Record{
 		SchemaVersion: schemaVersion, Verdict: i.Verdict, Violation: violationOf(i.Verdict),
-		Context: recordContext{
-			SessionID: id.SessionID, AgentID: id.AgentID, TenantID: orNull(id.TenantID),
+		Context: RecordContext{
+			SessionID: id.SessionID, AgentID: id.AgentID, TenantID: Nullable(id.TenantID),
 			Sequence: i.Sequence, Method: i.Method, Kind: i.Kind, Params: i.Params,
-			CDPSession: orNull(i.CDPSession), CapturedAt: i.At, Remembered: i.Remembered,
+			CDPSession: Nullable(i.CDPSession), CapturedAt: i.At, Remembered: i.Remembered,
 			// Readers look inside browser_state without checking it for null.
-			State: &recordState{},
+			State: &RecordState{},
 		},
 	}
 	if i.Verdict != nil {
@@ -105,14 +118,14 @@ func newRecord(id Identity, i *intentEntry) *record {
 	return r
 }
 
-func newRecordState(s *stateEntry, kind string) *recordState {
-	state := &recordState{
-		URL: &s.URL, Title: &s.Title, Fields: s.Fields, CaptureError: orNull(s.CaptureError),
-		TargetID: orNull(s.TargetID), TargetType: new("page"), TargetSelection: new("action_session"),
+func newRecordState(s *EntryState, kind string) *RecordState {
+	state := &RecordState{
+		URL: &s.URL, Title: &s.Title, Fields: s.Fields, CaptureError: Nullable(s.CaptureError),
+		TargetID: Nullable(s.TargetID), TargetType: "page", TargetSelection: "action_session",
 		Viewport: s.Viewport, Accessibility: s.Accessibility, Truncated: s.Truncated, Text: s.Text,
 	}
 	if s.Target != nil {
-		state.Target = &recordTarget{targetEntry: *s.Target, Source: orNull(targetSources[kind]), FrameURL: orNull(s.FrameURL)}
+		state.Target = &RecordTarget{Target: *s.Target, Source: Nullable(targetSources[kind]), FrameURL: Nullable(s.FrameURL)}
 	}
 	if s.Unread {
 		state.Unread = []string{"a visible part of the page"}
@@ -120,16 +133,16 @@ func newRecordState(s *stateEntry, kind string) *recordState {
 	return state
 }
 
-func violationOf(v *verdictEntry) *violation {
-	if v == nil || v.Decision == allow {
+func violationOf(v *Verdict) *Violation {
+	if !v.Blocks() {
 		return nil
 	}
-	return &violation{v.Phase, v.Rule, v.Reason, v.PolicyID}
+	return &Violation{v.Phase, v.Rule, v.Reason, v.PolicyID}
 }
 
-func (r *record) finish(o *outcomeEntry) {
+func (r *Record) finish(o *Entry) {
 	r.PostVerdict, r.PostViolation = o.Verdict, violationOf(o.Verdict)
-	r.Context.FinishedAt, r.Context.BrowserError = &o.At, orNull(o.Error)
+	r.Context.FinishedAt, r.Context.BrowserError = &o.At, Nullable(o.Error)
 	if o.State == nil {
 		return
 	}
@@ -140,8 +153,40 @@ func (r *record) finish(o *outcomeEntry) {
 	r.Context.PostState = state
 }
 
+// yieldEntries undoes newRecord and, if there is a post-verdict, finish. It reports whether to go on.
+func (r *Record) yieldEntries(yield func(*Entry, error) bool) bool {
+	c := &r.Context
+	r.Verdict.Review = r.Review
+	intent := &Entry{
+		Type: TypeIntent, Sequence: c.Sequence, At: c.CapturedAt, State: c.State.entryState(), Remembered: c.Remembered, Verdict: r.Verdict,
+		Command: &Command{Method: c.Method, Kind: c.Kind, Params: c.Params, MessageID: valueOf(c.MessageID), CDPSession: string(c.CDPSession)},
+	}
+	outcome := &Entry{
+		Type: TypeOutcome, Sequence: c.Sequence, At: cmp.Or(valueOf(c.FinishedAt), c.CapturedAt),
+		State: c.PostState.entryState(), Verdict: r.PostVerdict, Error: string(c.BrowserError),
+	}
+	return yield(intent, nil) && (r.PostVerdict == nil || yield(outcome, nil))
+}
+
+func (s *RecordState) entryState() *EntryState {
+	if s == nil {
+		return nil
+	}
+	state := &EntryState{
+		URL: valueOf(s.URL), Title: valueOf(s.Title), Fields: s.Fields, CaptureError: string(s.CaptureError), TargetID: string(s.TargetID),
+		Viewport: s.Viewport, Accessibility: s.Accessibility, Text: s.Text, Truncated: s.Truncated, Unread: len(s.Unread) > 0,
+	}
+	if s.Target != nil {
+		state.Target, state.FrameURL = &s.Target.Target, string(s.Target.FrameURL)
+	}
+	return state
+}
+
+// valueOf takes null for the zero value.
+func valueOf[T any](p *T) T { return *cmp.Or(p, new(T)) }
+
 // attach names a screenshot in its state, and reports whether it is the first.
-func (r *record) attach(which Shot) bool {
+func (r *Record) attach(which Shot) bool {
 	if which == Reviewed {
 		return true // The review names it.
 	}
@@ -150,19 +195,19 @@ func (r *record) attach(which Shot) bool {
 		state = &r.Context.PostState
 	}
 	if *state == nil {
-		*state = &recordState{}
+		*state = &RecordState{}
 	}
-	if (*state).Screenshot != nil {
+	if (*state).Screenshot != "" {
 		return false
 	}
-	(*state).Screenshot = new(which.file())
+	(*state).Screenshot = Nullable(which.file())
 	return true
 }
 
-func (r *record) screenshots() (files []string) {
-	for _, state := range []*recordState{r.Context.State, r.Context.PostState} {
-		if state != nil && state.Screenshot != nil {
-			files = append(files, *state.Screenshot)
+func (r *Record) screenshots() (files []string) {
+	for _, state := range []*RecordState{r.Context.State, r.Context.PostState} {
+		if state != nil && state.Screenshot != "" {
+			files = append(files, string(state.Screenshot))
 		}
 	}
 	return files
@@ -170,9 +215,9 @@ func (r *record) screenshots() (files []string) {
 
 // summarize repeats the main facts under each verdict's evidence.context, for
 // tools that read a verdict alone.
-func (r *record) summarize() error {
+func (r *Record) summarize() error {
 	c := &r.Context
-	for verdict, state := range map[*verdictEntry]*recordState{r.Verdict: c.State, r.PostVerdict: c.PostState} {
+	for verdict, state := range map[*Verdict]*RecordState{r.Verdict: c.State, r.PostVerdict: c.PostState} {
 		if verdict == nil || state == nil {
 			continue
 		}
@@ -185,13 +230,13 @@ func (r *record) summarize() error {
 			Params        jsontext.Value    `json:"params"`
 			URL           *string           `json:"browser_url"`
 			Title         *string           `json:"browser_title"`
-			Target        *recordTarget     `json:"target_element"`
+			Target        *RecordTarget     `json:"target_element"`
 			Fields        map[string]string `json:"extracted_fields"`
 			HasScreenshot bool              `json:"has_screenshot"`
-			CaptureError  *string           `json:"capture_error"`
+			CaptureError  Nullable          `json:"capture_error"`
 		}{
 			c.SessionID, c.AgentID, c.Sequence, c.Method, c.Kind, c.Params,
-			state.URL, state.Title, state.Target, state.Fields, state.Screenshot != nil, state.CaptureError,
+			state.URL, state.Title, state.Target, state.Fields, state.Screenshot != "", state.CaptureError,
 		}, lenient)
 		if err != nil {
 			return err

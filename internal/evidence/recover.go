@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -12,8 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/statelock/statelock/internal/evidence/signed"
 )
@@ -87,11 +84,12 @@ func (l *leftovers) collect() ([]signed.Entry, error) {
 	now := stamp(time.Now())
 	entries := []signed.Entry{{Type: signed.TypeRecovered, At: now}}
 	for _, name := range []string{JournalFile, NetworkFile} {
-		err := eachLine(filepath.Join(l.dir, name), l.offsets[name], func(line []byte) {
-			entries = append(entries, signed.FileEntry(signed.TypeLine, name, line))
-		})
+		unsigned, err := readFrom(filepath.Join(l.dir, name), l.offsets[name])
 		if err != nil {
 			return nil, err
+		}
+		for line := range bytes.Lines(unsigned) { // A torn last one is signed too.
+			entries = append(entries, signed.FileEntry(signed.TypeLine, name, line))
 		}
 	}
 	err := fs.WalkDir(signed.Dir(l.dir), ".", func(name string, d fs.DirEntry, err error) error {
@@ -117,58 +115,37 @@ func (l *leftovers) collect() ([]signed.Entry, error) {
 // rebuildRecords writes, from the journal, each context.json that is not signed:
 // it may be missing or lack its outcome.
 func (l *leftovers) rebuildRecords() error {
-	records := map[int]*record{}
-	var text *string
-	err := eachLine(filepath.Join(l.dir, JournalFile), 0, func(line []byte) {
-		var intent intentEntry
-		if !bytes.HasSuffix(line, []byte("\n")) || json.Unmarshal(line, &intent, lenient) != nil {
-			return
+	records := map[int]*Record{}
+	for e, err := range journalEntries(l.dir) {
+		switch {
+		case errors.Is(err, errBadLine): // It is signed as it is, and makes no record.
+		case err != nil:
+			return err
+		case e.Type == TypeIntent && !l.files[ActionDir(e.Sequence)+"/"+RecordFile]:
+			records[e.Sequence] = newRecord(l.id, e)
+		case e.Type == TypeOutcome && records[e.Sequence] != nil:
+			records[e.Sequence].finish(e)
 		}
-		if state := intent.State; state != nil && state.SameText {
-			state.Text = text
-		} else if state != nil && state.Text != nil {
-			text = state.Text
-		}
-		var outcome outcomeEntry
-		switch rec := records[intent.Sequence]; {
-		case intent.Type == "intent" && !l.files[actionDir(intent.Sequence)+"/"+RecordFile]:
-			records[intent.Sequence] = newRecord(l.id, &intent)
-		case intent.Type == "outcome" && rec != nil && json.Unmarshal(line, &outcome, lenient) == nil:
-			outcome.State = intent.State
-			rec.finish(&outcome)
-		}
-	})
+	}
 	for sequence, rec := range records {
-		dir := filepath.Join(l.dir, actionDir(sequence))
+		dir := filepath.Join(l.dir, ActionDir(sequence))
 		for _, shot := range []Shot{Before, After} {
 			if _, missing := os.Stat(filepath.Join(dir, shot.file())); missing == nil {
 				rec.attach(shot)
 			}
 		}
-		if err == nil {
-			err = errors.Join(os.MkdirAll(dir, dirMode), rec.summarize(), writeJSON(filepath.Join(dir, RecordFile), rec))
-		}
-	}
-	return err
-}
-
-// eachLine visits a file's lines from an offset on, a torn last one included.
-func eachLine(path string, offset int64, visit func([]byte)) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	reader := bufio.NewReader(io.NewSectionReader(file, offset, math.MaxInt64-offset))
-	for {
-		line, err := reader.ReadBytes('\n')
-		if len(line) > 0 {
-			visit(line)
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+		if err := errors.Join(os.MkdirAll(dir, dirMode), rec.summarize(), writeJSON(filepath.Join(dir, RecordFile), rec)); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func readFrom(path string, offset int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.NewSectionReader(file, offset, math.MaxInt64-offset))
 }

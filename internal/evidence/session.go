@@ -94,10 +94,7 @@ func (s *Session) appendIntent(i Intent) error {
 		return fmt.Errorf("action %d cannot be recorded: each action needs a new number from 1 up", i.Sequence)
 	}
 	s.finished[i.Sequence] = false
-	entry := s.encoder.intent(i)
-	stored := *entry
-	stored.State = s.encoder.abridge(entry.State)
-	return s.append(stored, job{sequence: i.Sequence, intent: entry})
+	return s.append(s.encoder.intent(i))
 }
 
 // Finish appends the outcome of a recorded action, at most once. Later actions
@@ -111,21 +108,20 @@ func (s *Session) Finish(o Outcome) error {
 			return fmt.Errorf("action %d was not recorded, or already has an outcome", o.Sequence)
 		}
 		s.finished[o.Sequence] = true
-		entry := s.encoder.outcome(o)
-		stored := *entry
-		stored.State = s.encoder.abridge(entry.State)
-		return s.append(stored, job{sequence: o.Sequence, outcome: entry})
+		return s.append(s.encoder.outcome(o))
 	})
 }
 
 // append writes one journal entry and queues its view. s.mu must be held.
-func (s *Session) append(entry any, view job) error {
+func (s *Session) append(entry *Entry) error {
 	// A write may have failed while this call waited for s.mu, and nothing may
 	// follow a torn line.
 	if err := s.err(); err != nil {
 		return err
 	}
-	line, err := marshalLine(entry)
+	stored := *entry
+	stored.State = s.encoder.abridge(entry.State)
+	line, err := marshalLine(stored)
 	if err == nil {
 		err = s.journal.append(line)
 	}
@@ -133,8 +129,7 @@ func (s *Session) append(entry any, view job) error {
 		return s.fail(err)
 	}
 	// Page text that the line leaves out is shared with an earlier job.
-	view.line, view.size = line, len(line)
-	s.queue.push(view)
+	s.queue.push(job{sequence: entry.Sequence, entry: entry, line: line, size: len(line)})
 	return nil
 }
 

@@ -73,7 +73,7 @@ func member(t testing.TB, data []byte, path string) (value any, found bool) {
 
 func wantRecord(t *testing.T, s *Session, sequence int, want map[string]any) {
 	t.Helper()
-	data := read(t, s.Dir(), actionDir(sequence), "context.json")
+	data := read(t, s.Dir(), ActionDir(sequence), "context.json")
 	for path, value := range want {
 		if got, found := member(t, data, path); !found || got != value {
 			t.Errorf("action %d: %s = %#v, want %#v", sequence, path, got, value)
@@ -326,7 +326,7 @@ func TestOddInputStillGetsItsRecord(t *testing.T) {
 		i.Params, i.State.Title = jsontext.Value(params), "a\xffb\n"
 		i.Verdict.Evidence = map[string]any{"not JSON": func() {}}
 		must(t, errors.Join(s.Record(i, false), s.Flush(), s.Finish(Outcome{Sequence: n + 1}), s.Flush()))
-		if !jsontext.Value(read(t, s.Dir(), actionDir(n+1), "context.json")).IsValid() {
+		if !jsontext.Value(read(t, s.Dir(), ActionDir(n+1), "context.json")).IsValid() {
 			t.Errorf("params %.30s gave invalid JSON", params)
 		}
 	}

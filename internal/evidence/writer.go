@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -63,19 +62,19 @@ func (w *writer) write(batch []job) error {
 
 // update applies jobs to one action's folder.
 func (w *writer) update(sequence int, jobs []job) error {
-	dir := actionDir(sequence)
+	dir := ActionDir(sequence)
 	file := path.Join(dir, RecordFile)
-	var rec *record
-	var outcome *outcomeEntry
+	var rec *Record
+	var outcome *Entry
 	for _, j := range jobs {
 		switch {
-		case j.intent != nil:
-			rec = newRecord(w.id, j.intent)
-		case j.outcome != nil:
-			outcome = j.outcome
-		default:
+		case j.entry == nil:
 			w.early[sequence] = append(w.early[sequence], j)
 			w.earlyBytes += len(j.jpeg)
+		case j.entry.Type == TypeIntent:
+			rec = newRecord(w.id, j.entry)
+		default:
+			outcome = j.entry
 		}
 	}
 
@@ -126,7 +125,7 @@ func (w *writer) update(sequence int, jobs []job) error {
 	return w.writeLatest(rec)
 }
 
-func (w *writer) writeLatest(rec *record) error {
+func (w *writer) writeLatest(rec *Record) error {
 	w.store.latestMu.Lock()
 	defer w.store.latestMu.Unlock()
 	return writeJSON(filepath.Join(w.store.dir, "latest.json"), struct {
@@ -134,10 +133,10 @@ func (w *writer) writeLatest(rec *record) error {
 		Sequence      int        `json:"sequence"`
 		ActionDir     string     `json:"action_dir"`
 		Screenshots   []string   `json:"screenshots"`
-		Violation     *violation `json:"policy_violation"`
-		PostViolation *violation `json:"post_policy_violation"`
+		Violation     *Violation `json:"policy_violation"`
+		PostViolation *Violation `json:"post_policy_violation"`
 	}{
-		w.id.SessionID, rec.Context.Sequence, path.Join("sessions", w.id.SessionID, actionDir(rec.Context.Sequence)),
+		w.id.SessionID, rec.Context.Sequence, path.Join("sessions", w.id.SessionID, ActionDir(rec.Context.Sequence)),
 		rec.screenshots(), rec.Violation, rec.PostViolation,
 	})
 }
@@ -152,14 +151,10 @@ func writeJSON(file string, v any) error {
 	return replaceFile(file, append(data, '\n'))
 }
 
-func (w *writer) readRecord(file string) (*record, error) {
+func (w *writer) readRecord(file string) (*Record, error) {
 	data, err := w.sealer.read(file)
 	if err != nil {
 		return nil, err
 	}
-	rec := new(record)
-	if err := json.Unmarshal(data, rec, lenient); err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
-	}
-	return rec, nil
+	return parseRecord(file, data)
 }

@@ -2,10 +2,9 @@ package audit
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -29,6 +28,8 @@ const (
 	Removed     = "removed" // Retention removed it.
 	Missing     = "missing" // A server's log lists it, and its folder is gone.
 )
+
+const unreadable = "A part of the evidence cannot be read."
 
 // A Header says whose a session is, and when it began.
 type Header struct {
@@ -77,27 +78,13 @@ type Session struct {
 }
 
 // readHeader is for a session that no server's log lists.
-func readHeader(dir fs.FS, id string) Header {
-	h := Header{ID: id, TenantID: "default"}
-	var first struct {
-		At       time.Time `json:"at"`
-		AgentID  string    `json:"agent_id"`
-		TenantID string    `json:"tenant_id"`
+func readHeader(dir signed.Dir, id string) Header {
+	h, err := evidence.ReadHeader(string(dir))
+	if err != nil {
+		// Nobody is shown what may be another tenant's.
+		return Header{ID: id}
 	}
-	start, _ := signed.ReadNote(dir, evidence.JournalFile)
-	line, _, _ := bytes.Cut(start, []byte("\n"))
-	if json.Unmarshal(line, &first, lenient) != nil {
-		r, err := readRecord(dir, evidence.ActionDir(1))
-		if err != nil {
-			// Nobody is shown what may be another tenant's.
-			return Header{ID: id}
-		}
-		first.At, first.AgentID, first.TenantID = r.Context.CapturedAt, r.Context.AgentID, r.Context.TenantID
-	}
-	if h.AgentID, h.StartedAt = first.AgentID, first.At; first.TenantID != "" {
-		h.TenantID = first.TenantID
-	}
-	return h
+	return Header{ID: id, AgentID: h.AgentID, TenantID: cmp.Or(h.TenantID, "default"), StartedAt: h.At}
 }
 
 // ending reads how a session ended from the last entry of its log.
@@ -129,25 +116,33 @@ func readSession(dir signed.Dir, h Header) *Session {
 	s.Outcome, s.EndedAt = ending(dir)
 	first, _ := signed.First(dir)
 	b := builder{bySequence: map[int]*Step{}}
-	unread, err := eachAction(dir, b.add)
+	for entry, err := range evidence.Entries(string(dir)) {
+		if err != nil {
+			s.Problem = unreadable
+			continue
+		}
+		b.add(entry)
+	}
 	s.Policies, s.Timeline, s.Steps = first.Policies, b.steps, len(b.steps)
 
 	rules, values, uncaused := map[string]bool{}, map[value]bool{}, &Step{}
-	unreadRequests, networkErr := eachLine(dir, evidence.NetworkFile, func(r *Request) {
+	for line, err := range evidence.Requests(string(dir)) {
+		if err != nil {
+			s.Problem = unreadable
+			continue
+		}
+		r := showRequest(line)
 		step := b.bySequence[r.Sequence]
 		if step == nil {
 			step = uncaused
 		}
-		step.addRequest(*r)
+		step.addRequest(r)
 		rules[r.Rule] = true
 		for name, text := range r.Fields {
 			values[value{name, fmt.Sprint(text)}] = true
 		}
-	})
-	s.Requests, s.MoreRequests = uncaused.Requests, uncaused.MoreRequests
-	if err != nil || unread+unreadRequests > 0 || networkErr != nil && !errors.Is(networkErr, fs.ErrNotExist) {
-		s.Problem = "A part of the evidence cannot be read."
 	}
+	s.Requests, s.MoreRequests = uncaused.Requests, uncaused.MoreRequests
 
 	for _, step := range b.steps {
 		step.Result = step.result(s.Outcome == Running, s.Outcome == Interrupted && step == b.input)

@@ -11,7 +11,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/evidence"
@@ -45,10 +44,10 @@ type Step struct {
 	Title  string  `json:"title"`
 	Target *Target `json:"target,omitzero"`
 	// Outline is where to mark the target in the screenshot.
-	Outline     *Box           `json:"outline,omitzero"`
-	Fields      map[string]any `json:"fields"`
-	FieldsAfter map[string]any `json:"fields_after,omitzero"`
-	Remembered  policy.Memory  `json:"remembered"`
+	Outline     *Box              `json:"outline,omitzero"`
+	Fields      map[string]string `json:"fields"`
+	FieldsAfter map[string]string `json:"fields_after,omitzero"`
+	Remembered  policy.Memory     `json:"remembered"`
 
 	Verdict     *Verdict `json:"verdict,omitzero"`
 	PostVerdict *Verdict `json:"post_verdict,omitzero"`
@@ -82,18 +81,24 @@ const (
 	enter  gesture = "Press Enter in"
 )
 
-type params struct {
-	Type   string  `json:"type"`
-	Key    string  `json:"key"`
-	Text   string  `json:"text"`
-	X      float64 `json:"x"`
-	Y      float64 `json:"y"`
-	Method string  `json:"method"`
-	URL    string  `json:"url"`
+// stoppers says what is behind each rule that stops a session from outside.
+var stoppers = map[string]string{"ended_by_reviewer": "A reviewer", "key_revoked": "A revoked key"}
+
+// endingOf returns Stopped or CutOff for the record of such an end. It goes by
+// the verdict too, since an agent can send a command of any name.
+func endingOf(a *evidence.Entry) string {
+	switch {
+	case a.Verdict == nil:
+	case a.Method == "Statelock.cutOff" && !a.Verdict.Blocks():
+		return CutOff
+	case a.Method == "Statelock.endSession" && stoppers[string(a.Verdict.Rule)] != "":
+		return Stopped
+	}
+	return ""
 }
 
 // gestureOf returns "" for what is no input. ends is set on a gesture's last event.
-func gestureOf(a *action, p params) (g gesture, ends bool) {
+func gestureOf(a *evidence.Entry, p evidence.Params) (g gesture, ends bool) {
 	switch {
 	case p.Type == "mouseMoved":
 		return move, false
@@ -114,19 +119,19 @@ func gestureOf(a *action, p params) (g gesture, ends bool) {
 }
 
 // takes reports whether an input goes on with the step.
-func (s *Step) takes(g gesture, a *action, p params) bool {
+func (s *Step) takes(g gesture, a *evidence.Entry, p evidence.Params) bool {
 	switch {
 	case s.end:
 		return false
 	case s.gesture == move, s.gesture == click && g == move:
 		return true
 	case g == typing && s.gesture == typing && p.Type != "keyUp" && s.Target != nil && a.State != nil && a.State.Target != nil:
-		return s.Target.Box == a.State.Target.Box && s.URL == a.State.URL
+		return s.Target.Box == boxOf(a.State.Target) && s.URL == a.State.URL
 	}
 	return s.gesture == g
 }
 
-func (s *Step) add(g gesture, a *action, p params) {
+func (s *Step) add(g gesture, a *evidence.Entry, p evidence.Params) {
 	first := len(s.Sequences) == 0 || s.gesture == move
 	s.Sequences, s.Method, s.Params = append(s.Sequences, a.Sequence), a.Method, a.Params
 	s.awaits, s.Remembered = s.awaits || a.AwaitsOutcome, a.Remembered
@@ -134,15 +139,16 @@ func (s *Step) add(g gesture, a *action, p params) {
 		s.At, s.gesture = a.At, g
 	}
 	// The page may have moved on by the time that a key is let go.
-	if st := a.State; st != nil && (first || a.Verdict.blocks()) {
-		s.URL, s.Title, s.Target, s.Fields, s.Outline = st.URL, st.Title, st.Target, st.Fields, outline(st, p)
+	if st := a.State; st != nil && (first || a.Verdict.Blocks()) {
+		s.URL, s.Title, s.Target, s.Fields, s.Outline = st.URL, st.Title, showTarget(st), st.Fields, outline(st, p)
 	}
 	if v := a.Verdict; v != nil {
-		if first || v.blocks() || v.Review != nil {
-			s.Verdict = v
+		review := showReview(v.Reviewed())
+		if first || v.Blocks() || review != nil {
+			s.Verdict = showVerdict(v)
 		}
-		s.Shadow, s.Review, s.end = append(s.Shadow, v.Evidence.Shadow...), cmp.Or(v.Review, s.Review), v.blocks()
-		v.Review, v.Evidence.Shadow = nil, nil
+		s.Review, s.end = cmp.Or(review, s.Review), v.Blocks()
+		s.addShadow(v)
 	}
 	if p.Text == "[SECRET]" && p.Type != "keyUp" || a.Kind == evidence.KindText && strings.Contains(p.Text, "[REDACTED]") {
 		s.typed = -1
@@ -153,17 +159,17 @@ func (s *Step) add(g gesture, a *action, p params) {
 }
 
 // outline falls back on the pointer for a target in an iframe, whose box is not in the screenshot's coordinates.
-func outline(st *state, p params) *Box {
+func outline(st *evidence.EntryState, p evidence.Params) *Box {
 	const reach = 12
-	if st.Target != nil && st.Target.FrameURL+st.FrameURL == "" {
-		return &st.Target.Box
+	if st.Target != nil && st.FrameURL == "" {
+		return new(boxOf(st.Target))
 	} else if p.X != 0 || p.Y != 0 {
 		return &Box{p.X - reach, p.Y - reach, 2 * reach, 2 * reach}
 	}
 	return nil
 }
 
-func (s *Step) summary(a *action, p params) string {
+func (s *Step) summary(a *evidence.Entry, p evidence.Params) string {
 	switch {
 	case s.gesture == scroll:
 		return string(scroll)
@@ -177,10 +183,10 @@ func (s *Step) summary(a *action, p params) string {
 		return "Download"
 	case a.Method == "Statelock.guard":
 		return "Code acts in the page"
-	case a.ending() == CutOff:
+	case endingOf(a) == CutOff:
 		return "A limit or a fault ends the session"
-	case a.ending() == Stopped:
-		return stoppers[a.Verdict.Rule] + " ends the session"
+	case endingOf(a) == Stopped:
+		return stoppers[string(a.Verdict.Rule)] + " ends the session"
 	case p.URL != "":
 		return fmt.Sprintf("%.20s %.200s", cmp.Or(p.Method, "Open"), p.URL)
 	}
@@ -205,14 +211,20 @@ func (t *Target) name(byText bool) string {
 	return cmp.Or(strings.ToLower(t.TagName), "the page")
 }
 
-func (s *Step) finish(o *action) {
-	if s.PostVerdict = o.Verdict; o.Verdict != nil {
-		s.Shadow, o.Verdict.Evidence.Shadow = append(s.Shadow, o.Verdict.Evidence.Shadow...), nil
+func (s *Step) finish(o *evidence.Entry) {
+	if s.PostVerdict = showVerdict(o.Verdict); o.Verdict != nil {
+		s.addShadow(o.Verdict)
 	}
 	if o.State != nil {
 		s.FieldsAfter = o.State.Fields
 	}
 	s.awaits = false
+}
+
+func (s *Step) addShadow(v *evidence.Verdict) {
+	for _, block := range v.Shadow() {
+		s.Shadow = append(s.Shadow, *showVerdict(&block))
+	}
 }
 
 // result takes interrupted for the last step of a session that was interrupted.
@@ -233,7 +245,7 @@ func (s *Step) result(running, interrupted bool) string {
 }
 
 func (s *Step) addRequest(r Request) {
-	if len(s.Requests) < maxRequests || r.Decision == block && len(s.Requests) < 2*maxRequests {
+	if len(s.Requests) < maxRequests || r.Decision == evidence.Block && len(s.Requests) < 2*maxRequests {
 		s.Requests = append(s.Requests, r)
 	} else {
 		s.MoreRequests++
@@ -260,7 +272,12 @@ func (s *Step) Values() map[string]string {
 	for name, r := range s.Remembered {
 		values["remembered."+name] = r.Value
 	}
-	fields := []map[string]any{s.Fields}
+	for name, text := range s.Fields {
+		if text != "" {
+			values[name] = text
+		}
+	}
+	var fields []map[string]any
 	for _, v := range s.Verdicts() {
 		fields = append(fields, v.Evidence.Fields)
 	}
@@ -274,8 +291,8 @@ func (s *Step) Values() map[string]string {
 			}
 		}
 	}
-	for name, value := range s.FieldsAfter {
-		if text := fmt.Sprint(value); value != nil && text != values[name] {
+	for name, text := range s.FieldsAfter {
+		if text != values[name] {
 			values["after."+name] = text
 		}
 	}
@@ -319,16 +336,15 @@ type builder struct {
 	ended string
 }
 
-func (b *builder) add(a *action) {
-	if step := b.bySequence[a.Sequence]; a.Type == "outcome" && step != nil {
-		step.finish(a)
-	}
-	if a.Type != "intent" {
+func (b *builder) add(a *evidence.Entry) {
+	if a.Type == evidence.TypeOutcome {
+		if step := b.bySequence[a.Sequence]; step != nil {
+			step.finish(a)
+		}
 		return
 	}
-	b.ended = cmp.Or(b.ended, a.ending())
-	var p params
-	_ = json.Unmarshal(a.Params, &p, lenient) // Members of other types stay empty.
+	b.ended = cmp.Or(b.ended, endingOf(a))
+	p := evidence.ReadParams(a.Params)
 	g, ends := gestureOf(a, p)
 	step := b.input
 	if g == "" || step == nil || !step.takes(g, a, p) {

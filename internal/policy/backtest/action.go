@@ -5,39 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/session"
 )
 
-// params holds what matters here of any record's parameters.
-type params struct {
-	Type    string `json:"type"`
-	Method  string `json:"method"`
-	URL     string `json:"url"`
-	Uploads []file `json:"statelock_uploads"`
-
-	file
-	Phase    string   `json:"phase"`
-	Filename string   `json:"suggested_filename"`
-	Number   int      `json:"download_count"`
-	Pages    []string `json:"pages"`
-}
-
-type file struct {
-	Name        string `json:"name"`
-	Size        int64  `json:"size"`
-	ContentType string `json:"content_type"`
-}
-
-// Action returns what a record's input did, if it is one. PageDecides is set
+// ActionOf returns what a record's input did, if it is one. PageDecides is set
 // when the record does not show whether it was an activation.
-func (r *Record) Action() (act policy.Action, pageDecides, isInput bool) {
+func ActionOf(r *evidence.Record) (act policy.Action, pageDecides, isInput bool) {
 	c := &r.Context
 	switch {
-	case c.State == nil || c.State.URL == "" || c.State.CaptureError != "" || c.Kind == evidence.KindProtocol || c.Kind == evidence.KindDownload:
+	case c.State.Address() == "" || c.State.CaptureError != "" || c.Kind == evidence.KindProtocol || c.Kind == evidence.KindDownload:
 		return act, false, false
 	case strings.HasPrefix(c.Method, "Input."):
 		act, pageDecides = session.ActionOf(c.Method, c.Params)
@@ -47,14 +25,14 @@ func (r *Record) Action() (act policy.Action, pageDecides, isInput bool) {
 		// An upload, or something that code did to an element, which is judged as a click on it.
 		act.Activation = true
 	}
-	if uploads := r.params().Uploads; uploads != nil {
+	if uploads := evidence.ReadParams(r.Context.Params).Uploads; uploads != nil {
 		act.Upload = &policy.Upload{Dragged: c.Kind == evidence.KindDrag}
 		for _, f := range uploads {
 			act.Upload.Files = append(act.Upload.Files, policy.Content(f))
 		}
 	}
 	if t := c.State.Target; act.Key == " " && t != nil {
-		pressable := slices.Contains([]string{"submit", "image", "button", "reset", "checkbox", "radio", "file", "color"}, t.InputType)
+		pressable := slices.Contains([]string{"submit", "image", "button", "reset", "checkbox", "radio", "file", "color"}, string(t.InputType))
 		switch {
 		case pressable || slices.Contains([]string{"BUTTON", "A", "SUMMARY", "SELECT"}, t.TagName):
 			pageDecides = false
@@ -65,18 +43,13 @@ func (r *Record) Action() (act policy.Action, pageDecides, isInput bool) {
 	return act, pageDecides, true
 }
 
-func (r *Record) params() (p params) {
-	_ = json.Unmarshal(r.Context.Params, &p, lenient) // An agent may send anything, and then none of this applies.
-	return p
-}
-
-func (r *Record) describe(act policy.Action) string {
-	what := cmp.Or(r.params().Type, r.Context.Kind)
+func describe(r *evidence.Record, act policy.Action) string {
+	what := cmp.Or(evidence.ReadParams(r.Context.Params).Type, r.Context.Kind)
 	if act.Key != "" {
 		what += " " + cmp.Or(strings.TrimSpace(act.Key), "Space")
 	}
 	if s := r.Context.State; s != nil && s.Target != nil {
-		if label := strings.Join(strings.Fields(cmp.Or(s.Target.Text, s.Target.AriaLabel)), " "); label != "" && len(label) < 80 {
+		if label := strings.Join(strings.Fields(cmp.Or(s.Target.Text, string(s.Target.AriaLabel))), " "); label != "" && len(label) < 80 {
 			what += " on “" + label + "”"
 		}
 	}
@@ -84,20 +57,20 @@ func (r *Record) describe(act policy.Action) string {
 }
 
 // action judges a record's pre-conditions and post-conditions.
-func (s *Session) action(r *Record) (judged []Judgment) {
+func (s *Session) action(r *evidence.Record) (judged []Judgment) {
 	c := &r.Context
-	if p := r.params(); c.Method == "Statelock.request" {
+	if p := evidence.ReadParams(r.Context.Params); c.Method == "Statelock.request" {
 		s.stopped[p.Method+" "+p.URL] = r
 	}
-	was, byPolicy := r.Verdict.outcome(r.reviewed())
+	was, byPolicy := recorded(r.Verdict, reviewed(r))
 	j := Judgment{Sequence: c.Sequence, Phase: policy.Pre, Was: was}
 	if c.Kind == evidence.KindDownload && byPolicy {
 		return s.download(r, j)
 	}
-	act, pageDecides, isInput := r.Action()
+	act, pageDecides, isInput := ActionOf(r)
 	before := s.recall(c.State, r)
 	if isInput && byPolicy {
-		j.What, j.URL = r.describe(act), c.State.URL
+		j.What, j.URL = describe(r, act), c.State.Address()
 		judged = append(judged, s.eitherWay(act, pageDecides, func(act policy.Action) Judgment {
 			return s.conclude(j, s.Now.ExplainBefore(act, before.Observation, before.memory), before)
 		}))
@@ -116,13 +89,13 @@ func (s *Session) action(r *Record) (judged []Judgment) {
 		}
 		act, isInput, before, s.enter = policy.Action{Activation: true, Commit: true, Key: "Enter", KeyUp: true}, true, s.enter, nil
 	}
-	if j.Was, byPolicy = r.PostVerdict.outcome(false); !isInput || !byPolicy || r.Verdict.Decision != Allow {
+	if j.Was, byPolicy = recorded(r.PostVerdict, false); !isInput || !byPolicy || r.Verdict.Blocks() {
 		return judged
 	}
 	if r.PostVerdict == nil && s.Now.After(act, before.Observation) == nil {
 		return judged
 	}
-	j.Phase, j.What, j.URL = policy.Post, "after "+r.describe(act), before.Documents[0].URL
+	j.Phase, j.What, j.URL = policy.Post, "after "+describe(r, act), before.Documents[0].URL
 	after := s.recall(c.PostState, r)
 	if after.Documents == nil {
 		after.Documents, after.lacks = before.Documents, "the page after the action was not stored"
@@ -142,14 +115,14 @@ func (s *Session) eitherWay(act policy.Action, pageDecides bool, judge func(poli
 	return j
 }
 
-func (s *Session) download(r *Record, j Judgment) []Judgment {
-	p := r.params()
+func (s *Session) download(r *evidence.Record, j Judgment) []Judgment {
+	p := evidence.ReadParams(r.Context.Params)
 	if p.Name = p.Filename; p.Phase == "cancel" {
 		return nil
 	}
 	j.What, j.URL = "download of "+p.Filename, p.URL
 	sc := s.recall(r.Context.State, r)
-	findings := s.Now.ExplainDownload(policy.Download{Content: policy.Content(p.file), URL: p.URL, Pages: p.Pages, Number: p.Number})
+	findings := s.Now.ExplainDownload(policy.Download{Content: policy.Content(p.File), URL: p.URL, Pages: p.Pages, Number: p.Number})
 	if policy.IsRedacted(p.Filename + p.URL) {
 		sc.lacks = "its name or URL was redacted"
 	}

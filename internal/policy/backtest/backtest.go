@@ -6,6 +6,7 @@ package backtest
 import (
 	"slices"
 
+	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
 )
 
@@ -81,24 +82,25 @@ type Session struct {
 	enter *scene
 	// causes holds the activations that led to requests, and stopped the records of blocked requests, by URL.
 	causes  map[int]*scene
-	stopped map[string]*Record
+	stopped map[string]*evidence.Record
 }
 
 // Judge passes on a judgment for each action and request that either set of policies has a say in.
 func (s *Session) Judge(each func(Judgment)) error {
 	s.unchanged, s.uncounted = map[string]policy.Condition{}, map[policy.Condition]bool{}
-	s.causes, s.stopped = map[int]*scene{}, map[string]*Record{}
+	s.causes, s.stopped = map[int]*scene{}, map[string]*evidence.Record{}
 	for _, c := range s.Was.Conditions() {
 		s.unchanged[s.Was.Fingerprint(c)] = c
 	}
-	requests, err := Requests(s.Dir)
-	if err != nil {
-		return err
+	var requests []*evidence.RequestLine
+	for r, err := range evidence.Requests(s.Dir) {
+		if err != nil {
+			return err
+		}
+		requests = append(requests, r)
+		s.causes[r.Action()] = nil
 	}
-	for _, r := range requests {
-		s.causes[r.Sequence] = nil
-	}
-	for record, err := range Records(s.Dir) {
+	for record, err := range evidence.Records(s.Dir) {
 		if err != nil {
 			return err
 		}
@@ -114,17 +116,19 @@ func (s *Session) Judge(each func(Judgment)) error {
 	return nil
 }
 
-// outcome reads a stored verdict. It reports false for a block that no policy made.
-func (v *Verdict) outcome(reviewed bool) (Outcome, bool) {
+// recorded reads a stored verdict. It reports false for a block that no policy made.
+func recorded(v *evidence.Verdict, reviewed bool) (Outcome, bool) {
 	switch {
 	case reviewed:
-		return Outcome{Review, v.Rule, v.PolicyID, v.Reason}, true
-	case v == nil || v.Decision == Allow:
+		return Outcome{Review, string(v.Rule), string(v.PolicyID), v.Reason}, true
+	case !v.Blocks():
 		return Outcome{Verdict: Allow}, true
 	default:
-		return Outcome{Block, v.Rule, v.PolicyID, v.Reason}, v.PolicyID != "" || v.Rule == "allowed_origins" || v.Rule == policy.RuleWebSockets
+		return Outcome{Block, string(v.Rule), string(v.PolicyID), v.Reason}, v.PolicyID != "" || v.Rule == "allowed_origins" || v.Rule == policy.RuleWebSockets
 	}
 }
+
+func reviewed(r *evidence.Record) bool { return r.Review.Kind() == '{' }
 
 // conclude fills in a judgment from findings, which rest on what the scene holds.
 func (s *Session) conclude(j Judgment, findings []policy.Finding, sc *scene) Judgment {

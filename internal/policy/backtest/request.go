@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/scope"
 )
 
 // request judges a line of the network log, and reports whether any policy has a say in it.
-func (s *Session) request(r Request) (Judgment, bool) {
+func (s *Session) request(r *evidence.RequestLine) (Judgment, bool) {
 	record := s.stopped[r.Method+" "+r.URL]
-	was, byPolicy := r.outcome(record != nil && record.reviewed())
-	j := Judgment{Sequence: r.Sequence, Phase: policy.Pre, What: "request " + r.Method, URL: r.URL, Was: was, Now: Outcome{Verdict: Allow}}
+	stored := &evidence.Verdict{Decision: r.Decision, Reason: string(r.Reason), Rule: r.Rule, PolicyID: r.PolicyID}
+	was, byPolicy := recorded(stored, record != nil && reviewed(record))
+	j := Judgment{Sequence: r.Action(), Phase: policy.Pre, What: "request " + r.Method, URL: r.URL, Was: was, Now: Outcome{Verdict: Allow}}
 	if record != nil && was.Verdict != Allow {
 		j.Sequence = record.Context.Sequence
 	}
@@ -30,7 +32,7 @@ func (s *Session) request(r Request) (Judgment, bool) {
 		}
 		return j, was.Verdict != Allow || j.Now.Verdict != Allow
 	}
-	sc := cmp.Or(s.causes[r.Sequence], &scene{noMemory: true}).withRequest(r)
+	sc := cmp.Or(s.causes[r.Action()], &scene{noMemory: true}).withRequest(r)
 	sc.uncounted = s.uncounted
 	request := policy.Request{Method: r.Method, URL: r.URL, Given: sc.given}
 	findings := s.Now.ExplainRequest(request, sc.Observation, sc.memory, s.usage)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/scope"
 )
@@ -27,15 +28,16 @@ type scene struct {
 	uncounted map[policy.Condition]bool
 }
 
-func (s *Session) recall(state *State, r *Record) *scene {
-	sc := &scene{memory: s.Now.Aged(r.Context.Remembered, r.Context.At), unknown: map[string]string{}}
-	if state == nil || state.URL == "" {
+func (s *Session) recall(state *evidence.RecordState, r *evidence.Record) *scene {
+	sc := &scene{memory: s.Now.Aged(r.Context.Remembered, r.Context.CapturedAt), unknown: map[string]string{}}
+	if state.Address() == "" {
 		return sc
 	}
-	urls := []string{state.URL}
+	urls := []string{state.Address()}
 	if t := state.Target; t != nil {
-		if sc.Target, sc.framed = &t.Target, t.FrameURL != "" && t.FrameURL != state.URL; sc.framed {
-			urls = append(urls, t.FrameURL)
+		frame := string(t.FrameURL)
+		if sc.Target, sc.framed = t.Observed(), frame != "" && frame != state.Address(); sc.framed {
+			urls = append(urls, frame)
 		}
 	}
 	for _, url := range urls {
@@ -47,19 +49,19 @@ func (s *Session) recall(state *State, r *Record) *scene {
 			sc.lacks = "the page's address was redacted"
 		}
 	}
-	if slices.ContainsFunc(r.params().Uploads, func(f file) bool { return policy.IsRedacted(f.Name) }) {
+	if slices.ContainsFunc(evidence.ReadParams(r.Context.Params).Uploads, func(f evidence.File) bool { return policy.IsRedacted(f.Name) }) {
 		sc.lacks = "a file's name was redacted"
 	}
 	return sc
 }
 
 // withRequest returns the scene of a request that an activation in sc led to.
-func (sc *scene) withRequest(r Request) *scene {
+func (sc *scene) withRequest(r *evidence.RequestLine) *scene {
 	next := *sc
 	next.given = map[string]string{}
-	for name, value := range r.Fields {
+	for name, value := range r.Parameters() {
 		if strings.HasPrefix(name, "request.") {
-			next.given[name] = *cmp.Or(value, new(""))
+			next.given[name], _ = value.(string)
 		}
 	}
 	if policy.IsRedacted(scope.ParseURL(r.URL).Address()) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/backtest"
 	"github.com/statelock/statelock/internal/policy/scope"
@@ -33,7 +34,7 @@ func (s *caseStep) add(key, value string) {
 
 // export writes a replayed run as a case for `statelock policy test`. It takes the
 // values from the evidence, so they are those that the rules saw, and are redacted.
-func export(t *trial, out *result, agent *policy.Agent, dir string, requests []backtest.Request) (string, error) {
+func export(t *trial, out *result, agent *policy.Agent, dir string, requests []*evidence.RequestLine) (string, error) {
 	steps, err := actionSteps(dir)
 	if err != nil {
 		return "", err
@@ -44,9 +45,9 @@ func export(t *trial, out *result, agent *policy.Agent, dir string, requests []b
 		if r.Method == "CONNECT" || u.Socket() || !stoppedRun && (!agent.WatchesRequest(r.Method, r.URL) || r.Rule == "allowed_origins" || r.Rule == "session_ended") {
 			continue
 		}
-		i := slices.IndexFunc(steps, func(s *caseStep) bool { return slices.Contains(s.sequences, r.Sequence) && !s.requested })
+		i := slices.IndexFunc(steps, func(s *caseStep) bool { return slices.Contains(s.sequences, r.Action()) && !s.requested })
 		if i < 0 {
-			i, steps = len(steps), append(steps, &caseStep{at: r.At})
+			i, steps = len(steps), append(steps, &caseStep{at: r.RecordedAt})
 		}
 		steps[i].add("request", requestYAML(r))
 		steps[i].requested = true
@@ -54,7 +55,7 @@ func export(t *trial, out *result, agent *policy.Agent, dir string, requests []b
 	slices.SortStableFunc(steps, func(a, b *caseStep) int { return a.at.Compare(b.at) })
 	// A navigation that was refused sent no request, and one that was allowed may have met no rule.
 	if last := t.Steps[cmp.Or(out.Step, t.BlockStep, len(t.Steps))-1]; last.Type == "navigate" && (out.Rule == "allowed_origins" || out.Verdict == backtest.Allow) {
-		steps = append(steps, &caseStep{lines: []string{"request: " + requestYAML(backtest.Request{Method: "GET", URL: last.URL})}})
+		steps = append(steps, &caseStep{lines: []string{"request: " + requestYAML(&evidence.RequestLine{Method: "GET", URL: last.URL})}})
 	}
 	if steps == nil {
 		return "", nil
@@ -80,14 +81,14 @@ func export(t *trial, out *result, agent *policy.Agent, dir string, requests []b
 // actionSteps makes a step of each click and key, and of any other input that was blocked.
 func actionSteps(dir string) (steps []*caseStep, err error) {
 	down := false
-	for record, err := range backtest.Records(dir) {
+	for record, err := range evidence.Records(dir) {
 		if err != nil {
 			return nil, err
 		}
 		c := &record.Context
-		act, _, isInput := record.Action()
+		act, _, isInput := backtest.ActionOf(record)
 		completes := down && (act.Commit || act.KeyUp)
-		if isInput && !completes && !act.KeyUp && (act.Activation || act.Key != "" || record.Verdict.Decision != backtest.Allow) {
+		if isInput && !completes && !act.KeyUp && (act.Activation || act.Key != "" || record.Verdict.Blocks()) {
 			steps, down = append(steps, inputStep(record, act)), true
 		} else if steps == nil || !completes && record.PostVerdict == nil {
 			continue
@@ -101,9 +102,9 @@ func actionSteps(dir string) (steps []*caseStep, err error) {
 	return steps, nil
 }
 
-func inputStep(record *backtest.Record, act policy.Action) *caseStep {
+func inputStep(record *evidence.Record, act policy.Action) *caseStep {
 	c := &record.Context
-	step := &caseStep{at: c.At}
+	step := &caseStep{at: c.CapturedAt}
 	step.add("page", pageYAML(c.State))
 	if len(c.Remembered) > 0 {
 		values := map[string]string{}
@@ -114,7 +115,7 @@ func inputStep(record *backtest.Record, act policy.Action) *caseStep {
 	}
 	label := ""
 	if t := c.State.Target; t != nil {
-		label = strings.Join(strings.Fields(strings.Join(append([]string{t.Text, t.AriaLabel}, t.Names...), " ")), " ")
+		label = strings.Join(strings.Fields(strings.Join(append([]string{t.Text, string(t.AriaLabel)}, t.Names...), " ")), " ")
 	}
 	switch t := c.State.Target; {
 	case act.Key == "" && act.Activation:
@@ -132,10 +133,10 @@ func inputStep(record *backtest.Record, act policy.Action) *caseStep {
 	return step
 }
 
-func pageYAML(s *backtest.State) string {
-	address := s.URL
+func pageYAML(s *evidence.RecordState) string {
+	address := s.Address()
 	if s.Target != nil {
-		address = cmp.Or(s.Target.FrameURL, address)
+		address = cmp.Or(string(s.Target.FrameURL), address)
 	}
 	text := "\n          url: " + strconv.Quote(address)
 	if len(s.Fields) > 0 {
@@ -156,18 +157,19 @@ func mapping(values map[string]string) string {
 }
 
 // requestYAML holds only the parameters that a rule read.
-func requestYAML(r backtest.Request) string {
+func requestYAML(r *evidence.RequestLine) string {
 	query, form, body := url.Values{}, map[string]string{}, map[string]any{}
-	for name, value := range r.Fields {
+	for name, read := range r.Parameters() {
+		value, found := read.(string)
 		parts := strings.SplitN(name, ".", 3)
 		switch {
-		case len(parts) < 3 || value == nil:
+		case len(parts) < 3 || !found:
 		case parts[1] == "query":
-			query.Set(parts[2], *value)
+			query.Set(parts[2], value)
 		case parts[1] == "form":
-			form[parts[2]] = *value
+			form[parts[2]] = value
 		default:
-			setPath(body, strings.Split(parts[2], "."), *value)
+			setPath(body, strings.Split(parts[2], "."), value)
 		}
 	}
 	address := strings.TrimSuffix(scope.ParseURL(r.URL).Address()+"?"+query.Encode(), "?")

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy/backtest"
 	"github.com/statelock/statelock/internal/policy/scope"
 	"github.com/statelock/statelock/internal/policy/studio/draft"
@@ -81,13 +82,17 @@ func (s *studio) replay(ctx context.Context, t *trial) (*result, error) {
 	if playErr != nil || err != nil {
 		return nil, errors.Join(playErr, err)
 	}
-	requests, err := backtest.Requests(dir)
-	for _, r := range requests {
+	var requests []*evidence.RequestLine
+	for r, err := range evidence.Requests(dir) {
+		if err != nil {
+			return out, err
+		}
+		requests = append(requests, r)
 		if site := scope.ParseURL(r.URL).Origin(); r.Rule == "allowed_origins" && !slices.Contains(out.Unlisted, site) && !strings.Contains(out.Reason, site) {
 			out.Unlisted = append(out.Unlisted, site)
 		}
 	}
-	if err == nil && out.Verdict != "" {
+	if out.Verdict != "" {
 		agent, _ := policies.Agent(t.AgentID)
 		out.Case, err = export(t, out, agent, dir, requests)
 	}

@@ -1,0 +1,117 @@
+// Package audit reads evidence for people: it lists and searches sessions, turns
+// one into a timeline, and exports them. It reads only the evidence, so it works
+// on a copy of a folder as well. Start at [NewFolder]. A [Cluster] adds the sessions
+// of other replicas.
+package audit
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// The types in this file are what the API shows of the stored ones.
+
+// A Target is the element that was acted on.
+type Target struct {
+	TagName   string `json:"tag_name"`
+	ID        string `json:"id,omitzero"`
+	Text      string `json:"text,omitzero"`
+	AriaLabel string `json:"aria_label,omitzero"`
+	// FrameURL is set for an element in an iframe, to which its box is relative.
+	FrameURL string `json:"frame_url,omitzero"`
+	Box
+}
+
+func showTarget(state *evidence.EntryState) *Target {
+	t := state.Target
+	if t == nil {
+		return nil
+	}
+	return &Target{TagName: t.TagName, ID: string(t.ID), Text: t.Text, AriaLabel: string(t.AriaLabel), FrameURL: state.FrameURL, Box: boxOf(t)}
+}
+
+// A Box is a rectangle in CSS pixels.
+type Box struct {
+	X      float64 `json:"x"`
+	Y      float64 `json:"y"`
+	Width  float64 `json:"width"`
+	Height float64 `json:"height"`
+}
+
+func boxOf(t *evidence.Target) Box { return Box{t.X, t.Y, t.Width, t.Height} }
+
+// A Verdict is a decision, or the failure that asked for a review.
+type Verdict struct {
+	Decision string `json:"decision"`
+	Reason   string `json:"reason"`
+	Rule     string `json:"rule,omitzero"`
+	PolicyID string `json:"policy_id,omitzero"`
+	Evidence struct {
+		// Fields holds the values that the rule compared.
+		Fields map[string]any `json:"fields,omitempty"`
+	} `json:"evidence,omitempty"`
+}
+
+func showVerdict(stored *evidence.Verdict) *Verdict {
+	if stored == nil {
+		return nil
+	}
+	v := &Verdict{Decision: stored.Decision, Reason: stored.Reason, Rule: string(stored.Rule), PolicyID: string(stored.PolicyID)}
+	v.Evidence.Fields = stored.Fields()
+	return v
+}
+
+func (v *Verdict) blocks() bool { return v != nil && v.Decision == evidence.Block }
+
+// A Review is what people decided of an action.
+type Review struct {
+	Status     string        `json:"status"`
+	ReviewerID string        `json:"reviewer_id,omitzero"`
+	Comment    string        `json:"comment,omitzero"`
+	DecidedAt  time.Time     `json:"decided_at,omitzero"`
+	Votes      []policy.Vote `json:"votes"`
+	// Failures holds the rules that asked for the review.
+	Failures []Verdict `json:"failures"`
+}
+
+func showReview(stored *policy.Review) *Review {
+	if stored == nil {
+		return nil
+	}
+	r := &Review{
+		Status: stored.Status, Votes: stored.Votes,
+		ReviewerID: *cmp.Or(stored.ReviewerID, new("")),
+		Comment:    *cmp.Or(stored.Comment, new("")),
+		DecidedAt:  *cmp.Or(stored.DecidedAt, new(time.Time)),
+	}
+	for _, o := range stored.Failures {
+		failure := Verdict{Reason: o.Reason, Rule: o.Rule, PolicyID: o.PolicyID}
+		failure.Evidence.Fields, _ = o.Evidence["fields"].(map[string]any)
+		r.Failures = append(r.Failures, failure)
+	}
+	return r
+}
+
+// A Request is a line of network.jsonl.
+type Request struct {
+	At          time.Time `json:"recorded_at"`
+	Method      string    `json:"method"`
+	URL         string    `json:"url"`
+	InitiatedBy string    `json:"initiated_by"`
+	Decision    string    `json:"decision"`
+	Rule        string    `json:"rule,omitzero"`
+	Reason      string    `json:"reason,omitzero"`
+	Sequence    int       `json:"sequence,omitzero"`
+	// Fields holds the parameters that request rules read.
+	Fields map[string]any `json:"fields,omitempty"`
+}
+
+func showRequest(r *evidence.RequestLine) Request {
+	return Request{
+		At: r.RecordedAt, Method: r.Method, URL: r.URL, InitiatedBy: r.InitiatedBy, Decision: r.Decision,
+		Rule: string(r.Rule), Reason: string(r.Reason), Sequence: r.Action(), Fields: r.Parameters(),
+	}
+}
