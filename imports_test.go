@@ -19,6 +19,7 @@ var layers = [][]string{
 	{"cli"},
 	{"policy/studio", "agent/load"},
 	{"policy/policytest", "policy/backtest"},
+	{"server/assembly"},
 	{"server"},
 	{"session", "agent/connect"},
 	{"browser/network"},

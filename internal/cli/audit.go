@@ -19,6 +19,7 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/audit"
 	"github.com/statelock/statelock/internal/evidence/signed"
+	"github.com/statelock/statelock/internal/server/assembly"
 )
 
 type sessionsCommand struct {
@@ -271,7 +272,7 @@ func (c exportCommand) prepare(folder *audit.Folder, ids []string) (write func(i
 	if err != nil {
 		return nil, false, err
 	}
-	file, err := signingKeyFile(settings)
+	file, err := assembly.SigningKeyFile(settings)
 	if err != nil {
 		return nil, false, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/backtest"
+	"github.com/statelock/statelock/internal/server/assembly"
 )
 
 // storedPolicies finds the policies that were in force in stored sessions.
@@ -46,7 +47,7 @@ func (c policyCache) agent(files []policy.File, id string) (*policy.Agent, error
 		key.WriteByte(0)
 	}
 	if c[key.String()] == nil {
-		if err := findRules(files...); err != nil {
+		if err := assembly.FindRules(files...); err != nil {
 			return nil, err
 		}
 		set, err := policy.Load(files...)

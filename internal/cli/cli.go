@@ -2,17 +2,17 @@
 package cli
 
 import (
-	"context"
 	"fmt"
+	"log/slog"
 	"os"
-	"os/signal"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/server/assembly"
 	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/plugin"
 )
@@ -73,7 +73,7 @@ func Run(args []string, plugins ...plugin.Plugin) int {
 		kong.Vars{"version": versionLine()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}),
 		kong.Help(printHelp),
-		kong.Bind(builtIn(plugins)),
+		kong.Bind(assembly.Plugins(plugins)),
 	)
 	command, err := parser.Parse(args)
 	if err != nil {
@@ -105,10 +105,10 @@ var say = func(format string, args ...any) {
 	fmt.Fprintf(auth.Redact(os.Stderr), "statelock: "+format+"\n", args...)
 }
 
-// interruptible returns a context that the first SIGINT or SIGTERM cancels. A second
-// one ends the process at once.
-func interruptible() (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
+// sayAsLogged makes say write JSON when the log does, so that a collector can read every line.
+func sayAsLogged(settings *config.Settings) {
+	if settings.LogFormat == config.LogJSON {
+		always := slog.New(slog.NewJSONHandler(auth.Redact(os.Stderr), nil))
+		say = func(format string, args ...any) { always.Info(fmt.Sprintf(format, args...)) }
+	}
 }

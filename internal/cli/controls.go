@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,20 +13,9 @@ import (
 	"time"
 
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/server/assembly"
 	"github.com/statelock/statelock/internal/store"
 )
-
-func databaseAddress(settings *config.Settings) string {
-	return cmp.Or(settings.DatabaseURL, "sqlite:"+filepath.Join(settings.ArtifactDir, "state", "statelock.db"))
-}
-
-func openStore(settings *config.Settings) (*store.Store, error) {
-	state, err := store.Open(context.Background(), databaseAddress(settings))
-	if err != nil {
-		return nil, fmt.Errorf("cannot open the database (STATELOCK_DATABASE_URL): %w", err)
-	}
-	return state, nil
-}
 
 // withServersStore runs work on the database of the server that has these settings.
 func withServersStore(work func(context.Context, *store.Store) error) error {
@@ -37,12 +24,12 @@ func withServersStore(work func(context.Context, *store.Store) error) error {
 		return err
 	}
 	// A new, empty file would say that nothing is reserved.
-	if path, isFile := strings.CutPrefix(databaseAddress(settings), "sqlite:"); isFile {
+	if path, isFile := strings.CutPrefix(assembly.DatabaseAddress(settings), "sqlite:"); isFile {
 		if _, err := os.Stat(path); err != nil {
 			return fmt.Errorf("%w; set STATELOCK_ARTIFACT_DIR or STATELOCK_DATABASE_URL as the server has it", err)
 		}
 	}
-	state, err := openStore(settings)
+	state, err := assembly.OpenStore(settings)
 	if err != nil {
 		return err
 	}

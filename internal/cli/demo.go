@@ -8,8 +8,7 @@ import (
 	"github.com/statelock/statelock/internal/agent/demo"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/server"
-	"github.com/statelock/statelock/internal/server/auth"
+	"github.com/statelock/statelock/internal/server/assembly"
 )
 
 type demoCommand struct{}
@@ -47,36 +46,10 @@ func withDemoServer(ctx context.Context, settings *config.Settings, work func(co
 	if err != nil {
 		return err
 	}
-	key := auth.NewKey()
-	keysFile, err := auth.WithKey("demo keys", nil, auth.Identity{Role: auth.Agent, ID: demo.AgentID, Tenant: auth.DefaultTenant}, auth.HashKey(key))
+	trial, err := assembly.Trial{Name: "demo", Settings: settings, Policies: policies, AgentID: demo.AgentID}.Start(ctx)
 	if err != nil {
 		return err
 	}
-	keys, err := auth.ParseKeys("demo keys", keysFile)
-	if err != nil {
-		return err
-	}
-	opts, x, err := serverOptions(settings, policies, keys, nil)
-	if err != nil {
-		return err
-	}
-	defer opts.Store.Close()
-	defer opts.Evidence.Close()
-	defer x.events.Close()
-	listeners, err := server.Listen("127.0.0.1", 0)
-	if err != nil {
-		return err
-	}
-
-	serving, stopServing := context.WithCancel(ctx)
-	stopped := make(chan error)
-	go func() { stopped <- server.New(opts).Serve(serving, listeners...) }()
-	err = work(ctx, demo.Options{
-		URL:         "http://" + listeners[0].Addr().String(),
-		Key:         key,
-		EvidenceDir: settings.ArtifactDir,
-		Out:         os.Stdout,
-	})
-	stopServing()
-	return errors.Join(err, <-stopped)
+	err = work(ctx, demo.Options{URL: "http://" + trial.Address, Key: trial.Key, EvidenceDir: settings.ArtifactDir, Out: os.Stdout})
+	return errors.Join(err, trial.Stop())
 }

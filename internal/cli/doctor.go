@@ -19,9 +19,9 @@ import (
 	"github.com/statelock/statelock/internal/browser/logins"
 	"github.com/statelock/statelock/internal/browser/pool"
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/evidence/s3sink"
 	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/server"
+	"github.com/statelock/statelock/internal/server/assembly"
 	"github.com/statelock/statelock/internal/server/auth"
 )
 
@@ -41,7 +41,7 @@ type doctor struct {
 	failed int
 }
 
-func (doctorCommand) Run(plugins builtIn) error {
+func (doctorCommand) Run(plugins assembly.Plugins) error {
 	ctx, stop := interruptible()
 	defer stop()
 	settings, err := quietSettings()
@@ -89,15 +89,15 @@ func (d *doctor) checkNames() {
 }
 
 func (d *doctor) checkFiles() {
-	_, err := loadPolicies(d.Settings)
+	_, err := assembly.LoadPolicies(d.Settings)
 	d.report("policy", d.PolicyFile, err)
-	keys, err := loadKeys(d.Settings)
+	keys, err := assembly.LoadKeys(d.Settings)
 	if keys == nil && err == nil {
 		err = warning("authentication is off: whoever reaches the port can act as any agent")
 	}
 	d.report("keys", d.AuthKeysFile, err)
 	if d.SecretsFile != "" {
-		_, err = loadSecrets(d.Settings)
+		_, err = assembly.LoadSecrets(d.Settings)
 		d.report("secrets", d.SecretsFile, err)
 	}
 	d.report("evidence", d.ArtifactDir+" can be written", writableOnceMade(d.ArtifactDir))
@@ -116,7 +116,7 @@ func writableOnceMade(dir string) error {
 }
 
 func (d *doctor) checkSigningKey() {
-	if file, err := signingKeyFile(d.Settings); err != nil {
+	if file, err := assembly.SigningKeyFile(d.Settings); err != nil {
 		d.report("signing", "", err)
 	} else {
 		d.checkKeyFile("signing", file, func() error { _, err := signed.ReadKey(file); return err })
@@ -128,7 +128,7 @@ func (d *doctor) checkLogins() {
 	if file == "" {
 		return
 	}
-	err := checkLoginPlaces(d.Settings)
+	err := assembly.CheckLoginPlaces(d.Settings)
 	if err == nil && d.SavedSessionsDir != "" {
 		err = writableOnceMade(d.SavedSessionsDir)
 	}
@@ -145,22 +145,16 @@ func (d *doctor) checkKeyFile(check, file string, read func() error) {
 		d.report(check, file, read())
 	} else if err := writableOnceMade(filepath.Dir(file)); err != nil {
 		d.report(check, "", fmt.Errorf("the key %s does not exist, and cannot be made: %w", file, err))
-	} else if isReplica(d.Settings) {
+	} else if assembly.IsReplica(d.Settings) {
 		d.report(check, "", warning(file+" does not exist; replicas must share one key, and this one would make its own"))
 	} else {
 		d.report(check, "the server will make the key "+file, nil)
 	}
 }
 
-// checkServices reads the settings of what the server calls, and sends nothing.
-func (d *doctor) checkServices(ctx context.Context, plugins builtIn) {
-	_, witnessErr := parseWitnesses(d.Settings)
-	_, bucketErr := s3sink.New(d.Settings)
-	x, err := extend(ctx, d.Settings, plugins, slog.New(slog.DiscardHandler))
-	if x != nil {
-		x.events.Close()
-	}
-	d.report("services", "the settings for witnesses, S3, webhooks, plugins and the vision model are valid", errors.Join(witnessErr, bucketErr, err))
+func (d *doctor) checkServices(ctx context.Context, plugins assembly.Plugins) {
+	err := assembly.CheckServices(ctx, d.Settings, plugins)
+	d.report("services", "the settings for witnesses, S3, webhooks, plugins and the vision model are valid", err)
 }
 
 func (d *doctor) checkTLS() {
@@ -184,7 +178,7 @@ func (d *doctor) checkDatabase() {
 		d.report("database", "SQLite, in the evidence folder", nil)
 		return
 	}
-	state, err := openStore(d.Settings)
+	state, err := assembly.OpenStore(d.Settings)
 	if err == nil {
 		err = state.Close()
 	}

@@ -1,19 +1,12 @@
 package cli
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 
-	"github.com/statelock/statelock/internal/browser/logins"
-	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/server"
-	"github.com/statelock/statelock/internal/store"
 )
 
 type savedSessionsCommand struct {
@@ -68,49 +61,4 @@ func (c deleteSavedCommand) Run(parent *savedSessionsCommand) error {
 	}
 	say("deleted %s", c.Name)
 	return nil
-}
-
-// openLogins returns nil when saved sessions are off.
-func openLogins(settings *config.Settings, state *store.Store) (*logins.Vault, error) {
-	if settings.SavedSessionsKeyFile == "" {
-		return nil, nil
-	}
-	if err := checkLoginPlaces(settings); err != nil {
-		return nil, err
-	}
-	storage, err := loginStorage(settings, state)
-	if err != nil {
-		return nil, err
-	}
-	key, err := logins.ReadKey(settings.SavedSessionsKeyFile)
-	if err != nil {
-		return nil, fmt.Errorf("STATELOCK_SAVED_SESSIONS_KEY_FILE: %w", err)
-	}
-	return logins.NewVault(storage, key), nil
-}
-
-func checkLoginPlaces(settings *config.Settings) error {
-	for _, dir := range []string{settings.ArtifactDir, settings.SavedSessionsDir} {
-		if dir != "" && isWithin(dir, settings.SavedSessionsKeyFile) {
-			return fmt.Errorf("STATELOCK_SAVED_SESSIONS_KEY_FILE must be outside %s, or whoever gets a copy of that folder gets the key", dir)
-		}
-	}
-	if settings.DatabaseURL != "" && settings.SavedSessionsDir != "" {
-		return errors.New("with STATELOCK_DATABASE_URL, saved sessions are kept in the database; unset STATELOCK_SAVED_SESSIONS_DIR")
-	}
-	return nil
-}
-
-func loginStorage(settings *config.Settings, state *store.Store) (logins.Storage, error) {
-	if settings.DatabaseURL != "" {
-		return logins.Database{Store: state}, nil
-	}
-	folder, err := filepath.Abs(cmp.Or(settings.SavedSessionsDir, filepath.Join(settings.ArtifactDir, "saved-sessions")))
-	if err == nil {
-		err = os.MkdirAll(folder, 0o700)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("STATELOCK_SAVED_SESSIONS_DIR: %w", err)
-	}
-	return logins.Folder(folder), nil
 }

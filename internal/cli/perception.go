@@ -15,6 +15,7 @@ import (
 
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/server/assembly"
 )
 
 type perceptionCheckCommand struct {
@@ -38,7 +39,7 @@ func (c perceptionCheckCommand) Validate() error {
 	return nil
 }
 
-func (c perceptionCheckCommand) Run(plugins builtIn) error {
+func (c perceptionCheckCommand) Run(plugins assembly.Plugins) error {
 	ctx, stop := interruptible()
 	defer stop()
 	settings, err := config.Load(os.Environ())
@@ -53,15 +54,12 @@ func (c perceptionCheckCommand) Run(plugins builtIn) error {
 	if _, err := jpeg.DecodeConfig(bytes.NewReader(picture)); err != nil {
 		return fmt.Errorf("%s is not a JPEG image; convert it, or take a screenshot.jpg from the evidence", c.Image)
 	}
-	x, err := extend(ctx, settings, plugins, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	judge, stopPlugins, err := assembly.OpenPerception(ctx, settings, plugins, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	if err != nil {
 		return err
 	}
-	defer x.events.Close()
-	if x.perception == nil {
-		return errors.New("no model is configured; set STATELOCK_PERCEPTION_MODEL, such as to ollama_chat/qwen2.5vl:7b")
-	}
-	answer := x.perception.Ask(ctx, &policy.Visual{Name: "perception-check", Instruction: c.Instruction, Extract: c.Extract}, picture)
+	defer stopPlugins()
+	answer := judge.Ask(ctx, &policy.Visual{Name: "perception-check", Instruction: c.Instruction, Extract: c.Extract}, picture)
 	if answer.Fault != "" {
 		return errors.New(answer.Fault)
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/server/assembly"
 	"github.com/statelock/statelock/internal/yamlfile"
 )
 
@@ -69,7 +70,7 @@ func (policySchemaCommand) Help() string {
 }
 
 func (policySchemaCommand) Run() error {
-	if err := findRules(); err != nil {
+	if err := assembly.FindRules(); err != nil {
 		return err
 	}
 	return printJSON(policy.Schema())
@@ -85,7 +86,7 @@ func loadAsEnforced(names []string) (*policy.Set, error) {
 			files = append(files, policy.File{Name: name, Data: data})
 		}
 	}
-	if err := findRules(files...); err != nil {
+	if err := assembly.FindRules(files...); err != nil {
 		return nil, err
 	}
 	set, err := policy.LoadAsEnforced(files...)

@@ -9,14 +9,13 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/statelock/statelock/internal/callout/model"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/studio"
-	"github.com/statelock/statelock/internal/server"
+	"github.com/statelock/statelock/internal/server/assembly"
 	"github.com/statelock/statelock/internal/server/auth"
 )
 
@@ -44,7 +43,7 @@ func (c studioCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	if err := findRules(); err != nil {
+	if err := assembly.FindRules(); err != nil {
 		return err
 	}
 	opts := studio.Options{Token: rand.Text(), Govern: func(ctx context.Context, policies *policy.Set, agentID string) (*studio.Governor, error) {
@@ -64,10 +63,8 @@ func (c studioCommand) Run() error {
 		}
 		say("the model is %s at %s, with %s", opts.Model.Model(), opts.Model.Endpoint(), key)
 	}
-	listeners, err := server.Listen(c.Host, int(c.Port))
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("%w; stop the program that has the port, or choose another with --port", err)
-	} else if err != nil {
+	listeners, err := assembly.Listen(c.Host, int(c.Port))
+	if err != nil {
 		return err
 	}
 	web := &http.Server{Handler: studio.Handler(opts), ReadHeaderTimeout: 10 * time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
@@ -86,7 +83,7 @@ func (c studioCommand) Run() error {
 
 // govern starts a server that shares nothing with any that the environment describes:
 // a replay must not use up a real limit, be signed by a real key, or reach a real reviewer.
-func govern(ctx context.Context, from config.Settings, policies *policy.Set, agentID string) (g *studio.Governor, err error) {
+func govern(ctx context.Context, from config.Settings, policies *policy.Set, agentID string) (*studio.Governor, error) {
 	for _, c := range policies.Calls() {
 		// A model may have written the draft, and could name any variable and any address.
 		if c.Service != nil {
@@ -97,36 +94,15 @@ func govern(ctx context.Context, from config.Settings, policies *policy.Set, age
 	if err != nil {
 		return nil, err
 	}
-	g = &studio.Governor{Key: auth.NewKey(), Remove: func() { _ = os.RemoveAll(dir) }}
-	defer func(remove func()) {
-		if err != nil {
-			remove()
-		}
-	}(g.Remove)
+	remove := func() { _ = os.RemoveAll(dir) }
 	settings := from.ForTrial(dir)
-	keysFile, err := auth.WithKey("replay keys", nil, auth.Identity{Role: auth.Agent, ID: agentID, Tenant: auth.DefaultTenant}, auth.HashKey(g.Key))
+	trial, err := assembly.Trial{Name: "replay", Settings: settings, Policies: policies, AgentID: agentID}.Start(ctx)
 	if err != nil {
+		remove()
 		return nil, err
 	}
-	keys, err := auth.ParseKeys("replay keys", keysFile)
-	if err != nil {
-		return nil, err
-	}
-	opts, _, err := serverOptions(settings, policies, keys, nil)
-	if err != nil {
-		return nil, err
-	}
-	listeners, err := server.Listen("127.0.0.1", 0)
-	if err != nil {
-		return nil, errors.Join(err, opts.Store.Close(), opts.Evidence.Close())
-	}
-	serving, stopServing := context.WithCancel(ctx)
-	stopped := make(chan error, 1)
-	go func() { stopped <- server.New(opts).Serve(serving, listeners...) }()
-	g.Address = "ws://" + listeners[0].Addr().String() + "/statelock"
-	g.Stop = func() (string, error) {
-		stopServing()
-		if err := errors.Join(<-stopped, opts.Store.Close(), opts.Evidence.Close()); err != nil {
+	stop := func() (string, error) {
+		if err := trial.Stop(); err != nil {
 			return "", err
 		}
 		dirs, err := sessionDirs(settings.ArtifactDir)
@@ -135,5 +111,5 @@ func govern(ctx context.Context, from config.Settings, policies *policy.Set, age
 		}
 		return dirs[0], nil
 	}
-	return g, nil
+	return &studio.Governor{Address: "ws://" + trial.Address + "/statelock", Key: trial.Key, Stop: stop, Remove: remove}, nil
 }

@@ -3,7 +3,8 @@ package cli
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
+
+	"github.com/statelock/statelock/internal/server/assembly"
 )
 
 type versionCommand struct{}
@@ -14,13 +15,5 @@ func (versionCommand) Run() error {
 }
 
 func versionLine() string {
-	return fmt.Sprintf("statelock %s (%s, %s/%s)", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-}
-
-// version returns what the Go toolchain stamped from the tag or commit.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
+	return fmt.Sprintf("statelock %s (%s, %s/%s)", assembly.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -1,4 +1,4 @@
-package cli
+package assembly
 
 import (
 	"context"
@@ -24,8 +24,8 @@ import (
 	"github.com/statelock/statelock/plugin"
 )
 
-// builtIn holds the plugins that this program was built with.
-type builtIn []plugin.Plugin
+// Plugins holds the plugins that this program was built with.
+type Plugins []plugin.Plugin
 
 // extensions are what plugins, webhooks and the vision model add to a server.
 type extensions struct {
@@ -41,7 +41,7 @@ type extensions struct {
 var pluginName = regexp.MustCompile(`^[a-z][a-z0-9_-]*$`)
 
 // chosen returns the plugins that STATELOCK_PLUGINS turns on, in its order.
-func (all builtIn) chosen(setting []string) (chosen builtIn, err error) {
+func (all Plugins) chosen(setting []string) (chosen Plugins, err error) {
 	var names []string
 	for _, p := range all {
 		if !pluginName.MatchString(p.Name) || p.Name == "auto" || p.Name == "none" || slices.Contains(names, p.Name) || p.Setup == nil {
@@ -67,7 +67,7 @@ func (all builtIn) chosen(setting []string) (chosen builtIn, err error) {
 }
 
 // extend sets up the plugins, the webhooks and the vision model. Close the events when the sessions have ended.
-func extend(ctx context.Context, settings *config.Settings, plugins builtIn, logger *slog.Logger) (*extensions, error) {
+func extend(ctx context.Context, settings *config.Settings, plugins Plugins, logger *slog.Logger) (*extensions, error) {
 	plugins, err := plugins.chosen(settings.Plugins)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package cli
+package assembly
 
 import (
 	"fmt"
@@ -14,13 +14,13 @@ import (
 
 // openEvidence opens the evidence folder, and seals the sessions that a crash cut off.
 func openEvidence(settings *config.Settings, bus *events.Bus, logger *slog.Logger) (*evidence.Store, error) {
-	key, made, err := ensureSigningKey(settings, "")
+	key, made, err := EnsureSigningKey(settings, "")
 	if err != nil {
 		return nil, err
 	} else if made != "" {
 		logger.Info("made a signing key; back it up", "file", made)
 	}
-	store, err := evidence.Open(settings.ArtifactDir, evidence.Options{Debug: settings.Debug, Key: key, Replica: isReplica(settings), Announce: bus.Publish})
+	store, err := evidence.Open(settings.ArtifactDir, evidence.Options{Debug: settings.Debug, Key: key, Replica: IsReplica(settings), Announce: bus.Publish})
 	if err != nil {
 		return nil, fmt.Errorf("STATELOCK_ARTIFACT_DIR: %w", err)
 	}

@@ -1,4 +1,4 @@
-package cli
+package assembly
 
 import (
 	"strings"
@@ -9,14 +9,14 @@ import (
 	"github.com/statelock/statelock/internal/server"
 )
 
-// isReplica reports whether servers on other machines may share this one's database.
-func isReplica(settings *config.Settings) bool {
+// IsReplica reports whether servers on other machines may share this one's database.
+func IsReplica(settings *config.Settings) bool {
 	return strings.HasPrefix(settings.DatabaseURL, "postgres")
 }
 
 // openCluster returns nil for a server that is alone.
 func openCluster(opts server.Options) (*audit.Cluster, error) {
-	if !isReplica(opts.Settings) {
+	if !IsReplica(opts.Settings) {
 		return nil, nil
 	}
 	bucket, err := s3sink.New(opts.Settings)

@@ -1,4 +1,4 @@
-package cli
+package assembly
 
 import (
 	"bytes"
@@ -52,7 +52,7 @@ func TestEvidenceReachesALockedBucketAfterAnOutage(t *testing.T) {
 
 	store, err := openEvidence(settings, events.NewBus(logger), logger)
 	must(err)
-	stop, err := tendEvidence(store, settings, &extensions{}, logger)
+	stop, err := startDelivery(store, settings, &extensions{}, logger)
 	must(err)
 	evidencetest.WholeSession(t, store, "first", 2)
 	stop()
@@ -61,7 +61,7 @@ func TestEvidenceReachesALockedBucketAfterAnOutage(t *testing.T) {
 		t.Errorf("the outage was not logged:\n%s", &log)
 	}
 
-	server := exec.Command("../../.tools/bin/minio", "server", "--quiet", "--address", address, home+"/minio")
+	server := exec.Command("../../../.tools/bin/minio", "server", "--quiet", "--address", address, home+"/minio")
 	server.Env = []string{"HOME=" + home, "MINIO_ROOT_USER=" + user, "MINIO_ROOT_PASSWORD=" + password,
 		"MINIO_UPDATE=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_BROWSER=off", "MINIO_CI_CD=on"}
 	if err := server.Start(); err != nil {
@@ -77,7 +77,7 @@ func TestEvidenceReachesALockedBucketAfterAnOutage(t *testing.T) {
 	store, err = openEvidence(settings, events.NewBus(logger), logger)
 	must(err)
 	defer store.Close()
-	stop, err = tendEvidence(store, settings, &extensions{}, logger)
+	stop, err = startDelivery(store, settings, &extensions{}, logger)
 	must(err)
 	defer stop()
 	var statuses string

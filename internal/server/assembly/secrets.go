@@ -1,4 +1,4 @@
-package cli
+package assembly
 
 import (
 	"fmt"
@@ -8,8 +8,8 @@ import (
 	"github.com/statelock/statelock/internal/config"
 )
 
-// loadSecrets returns nil when there is no secrets file.
-func loadSecrets(settings *config.Settings) (*secrets.Set, error) {
+// LoadSecrets returns nil when there is no secrets file.
+func LoadSecrets(settings *config.Settings) (*secrets.Set, error) {
 	if settings.SecretsFile == "" {
 		return nil, nil
 	}

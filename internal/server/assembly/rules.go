@@ -1,4 +1,4 @@
-package cli
+package assembly
 
 import (
 	"cmp"
@@ -18,9 +18,9 @@ import (
 // registered for the whole process, so it lasts as long, and ends when its pipe closes.
 var python *custom.Python
 
-// findRules loads the Python rules, if STATELOCK_RULE_MODULES or STATELOCK_PYTHON is set,
+// FindRules loads the Python rules, if STATELOCK_RULE_MODULES or STATELOCK_PYTHON is set,
 // or if the files name an unknown rule, which an installed package may provide.
-func findRules(files ...policy.File) error {
+func FindRules(files ...policy.File) error {
 	if python != nil {
 		return nil
 	}

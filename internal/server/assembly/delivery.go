@@ -1,4 +1,4 @@
-package cli
+package assembly
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"time"
 
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
@@ -28,9 +27,9 @@ func parseWitnesses(settings *config.Settings) (clients []*witness.Client, err e
 	return clients, nil
 }
 
-// tendEvidence starts the work that no session waits for: witnesses, the sink
-// and retention. Call stop once the sessions have ended.
-func tendEvidence(store *evidence.Store, settings *config.Settings, x *extensions, logger *slog.Logger) (stop func(), err error) {
+// startDelivery starts the work that no session waits for: it sends the evidence to the witnesses
+// and the sink, and applies retention to what the sink has. Call stop once the sessions have ended.
+func startDelivery(store *evidence.Store, settings *config.Settings, x *extensions, logger *slog.Logger) (stop func(), err error) {
 	witnesses, err := parseWitnesses(settings)
 	if err != nil {
 		return nil, err
@@ -67,27 +66,4 @@ func tendEvidence(store *evidence.Store, settings *config.Settings, x *extension
 	}
 	work.Go(func() { sweep(ctx, store, settings.RetentionDays, spools, logger) })
 	return func() { cancel(); work.Wait() }, nil
-}
-
-// sweep applies retention, and seals the sessions that a full disk cut off.
-func sweep(ctx context.Context, store *evidence.Store, days int, spools []*evidence.Spool, logger *slog.Logger) {
-	for {
-		if days > 0 {
-			removed, err := store.Expire(time.Now().AddDate(0, 0, -days), spools...)
-			if removed > 0 {
-				logger.Info("removed sessions past their retention", "count", removed)
-			}
-			if err != nil {
-				logger.Error("cannot apply retention", "error", err)
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(10 * time.Minute):
-		}
-		if err := store.Recover(); err != nil {
-			logger.Error("evidence is incomplete", "error", err)
-		}
-	}
 }

@@ -1,4 +1,4 @@
-package cli
+package assembly
 
 import (
 	"errors"
@@ -33,7 +33,9 @@ func TestAReloadThatCannotBeRecordedOnlyRevokes(t *testing.T) {
 	next := "agents:\n" + entry("kept", "") + entry("added", "") + entry("disabled", ", disabled: true") + entry("expired", ", expires: 2020-01-01") + entry("moved", ", tenant: other")
 	must(errors.Join(os.WriteFile(opts.Settings.AuthKeysFile, []byte(next), 0o600), opts.Evidence.Close()))
 	srv := server.New(opts)
-	reload(srv, opts)
+	if _, recorded := (&Server{opts: opts, front: srv}).Reload(); recorded {
+		t.Error("a closed log recorded the reload")
+	}
 	for _, key := range []string{"kept", "added", "removed", "disabled", "expired", "moved"} {
 		if _, err := srv.Files().Keys.Authenticate(key, auth.Agent, time.Now()); (err == nil) != (key == "kept") {
 			t.Errorf("the key %q: %v", key, err)

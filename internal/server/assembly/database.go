@@ -1,0 +1,25 @@
+package assembly
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/store"
+)
+
+// DatabaseAddress returns where the state database is.
+func DatabaseAddress(settings *config.Settings) string {
+	return cmp.Or(settings.DatabaseURL, "sqlite:"+filepath.Join(settings.ArtifactDir, "state", "statelock.db"))
+}
+
+// OpenStore opens the state database, and brings its schema up to date.
+func OpenStore(settings *config.Settings) (*store.Store, error) {
+	state, err := store.Open(context.Background(), DatabaseAddress(settings))
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the database (STATELOCK_DATABASE_URL): %w", err)
+	}
+	return state, nil
+}

@@ -1,0 +1,32 @@
+package assembly
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+
+	"github.com/statelock/statelock/internal/server"
+)
+
+// Listen opens the address that a command's --host and --port name.
+func Listen(host string, port int) ([]net.Listener, error) {
+	listeners, err := server.Listen(host, port)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%w; stop the program that has the port, or choose another with --port", err)
+	}
+	return listeners, err
+}
+
+// secure puts TLS on the listeners if the settings ask for it, and returns their scheme.
+func secure(listeners []net.Listener, opts server.Options) (scheme string, err error) {
+	config, err := server.TLS(opts.Settings, opts.Logger)
+	if config == nil {
+		return "http", err
+	}
+	for i, l := range listeners {
+		listeners[i] = tls.NewListener(l, config)
+	}
+	return "https", nil
+}
