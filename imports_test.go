@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"policy"},
 	{"browser/chromium", "browser/cdp", "server/telemetry"},
 	{"agent/demo"},
-	{"agent/agentapi", "yamlfile", "tasks"},
+	{"agent/agentapi", "yamlfile", "keyfile", "tasks"},
 }
 
 func layerOf(pkg string) int {

@@ -44,7 +44,8 @@ func (l *logFile) append(lines []byte) error {
 
 const tempSuffix = ".tmp"
 
-// replaceFile writes path so that a reader never sees part of the data.
+// replaceFile writes path so that a reader never sees part of the data. It does not sync, as renameio
+// would for each action: the next checkpoint syncs all its files together.
 func replaceFile(path string, data []byte) error {
 	temp := fmt.Sprintf("%s.%d%s", path, os.Getpid(), tempSuffix)
 	err := os.WriteFile(temp, data, fileMode)

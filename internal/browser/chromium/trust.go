@@ -12,6 +12,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // A Trust holds certificate authorities that a browser trusts beside its built-in ones.
@@ -23,8 +26,11 @@ func NewTrust(ctx context.Context, certificates []byte) (Trust, error) {
 	if runtime.GOOS == "darwin" {
 		return nil, errors.New("on macOS, Chromium trusts what the system's keychain does; add the certificate there")
 	}
+	certificates, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), certificates)
+	if err != nil {
+		return nil, err
+	}
 	var authorities [][]byte
-	certificates = bytes.TrimPrefix(certificates, []byte("\ufeff"))
 	for block, rest := pem.Decode(certificates); block != nil; block, rest = pem.Decode(rest) {
 		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
 			return nil, fmt.Errorf("entry %d (%s) is not a certificate: %w", len(authorities)+1, block.Type, err)

@@ -9,14 +9,20 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
+
+	"github.com/google/renameio/v2"
 )
 
 // A Folder is a Storage on the disk. Several processes may share it.
 type Folder string
 
 const extension = ".login"
+
+// unfinished matches renameio's temporary files, and the one that earlier releases wrote.
+var unfinished = regexp.MustCompile(`^(\.[0-9a-f]+\.login\d+|draft)$`)
 
 // of hashes the owner, whose names may be any text.
 func (f Folder) of(owner Owner) string {
@@ -47,17 +53,22 @@ func (f Folder) Update(ctx context.Context, owner Owner, name string, change fun
 		if err != nil {
 			return err
 		}
-		// Under the lock one name will do, and the next write clears away what a crash left.
-		draft := filepath.Join(f.of(owner), "draft")
-		file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-		if err == nil {
-			err = fill(file, sealed)
-		}
-		if err != nil {
+		if err := f.removeUnfinished(owner); err != nil {
 			return err
 		}
-		return os.Rename(draft, f.path(owner, name))
+		return renameio.WriteFile(f.path(owner, name), sealed, 0o600, renameio.WithTempDir(f.of(owner)))
 	})
+}
+
+// removeUnfinished clears away what a crash left of a write. The owner's folder must be locked.
+func (f Folder) removeUnfinished(owner Owner) error {
+	files, err := os.ReadDir(f.of(owner))
+	for _, file := range files {
+		if unfinished.MatchString(file.Name()) {
+			err = errors.Join(err, os.Remove(filepath.Join(f.of(owner), file.Name())))
+		}
+	}
+	return err
 }
 
 // Delete implements Storage.
@@ -102,10 +113,4 @@ func (f Folder) locked(owner Owner, change func() error) error {
 		return err
 	}
 	return folder.Sync()
-}
-
-// fill writes a new file to the disk, and closes it.
-func fill(file *os.File, data []byte) error {
-	_, err := file.Write(data)
-	return errors.Join(err, file.Sync(), file.Close())
 }

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+
+	"github.com/statelock/statelock/internal/keyfile"
 )
 
 // A Key encrypts the logins of a vault.
@@ -16,7 +17,10 @@ type Key [32]byte
 func ReadKey(path string) (Key, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = makeKey(path); err == nil {
+		var key Key
+		rand.Read(key[:])
+		// Another process may have been first, and its key is then the one.
+		if err = keyfile.Create(path, key[:]); err == nil || errors.Is(err, fs.ErrExist) {
 			data, err = os.ReadFile(path)
 		}
 	}
@@ -28,29 +32,4 @@ func ReadKey(path string) (Key, error) {
 			"name a file that does not exist to have one made", path, len(data))
 	}
 	return Key(data), nil
-}
-
-// makeKey never shows half a key, and never replaces one that another process has just made.
-func makeKey(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".key-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	var key Key
-	rand.Read(key[:])
-	if err := fill(draft, key[:]); err != nil {
-		return err
-	}
-	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/google/renameio/v2"
 )
 
 var (
@@ -88,14 +89,19 @@ func TestAWriteThatIsCutOffCostsNothing(t *testing.T) {
 	v := NewVault(folder, Key{})
 	save(t, begin(t, v), state("sid", "1"))
 	draft := filepath.Join(folder.of(owner), "draft")
-	must(0, os.Mkdir(draft, 0o700))
+	must(0, os.MkdirAll(filepath.Join(draft, "in the way"), 0o700))
 	if begin(t, v).Save(t.Context(), state("sid", "2")) == nil {
 		t.Error("a failed write was not reported")
 	}
-	must(0, errors.Join(os.Remove(draft), os.WriteFile(draft, bytes.Repeat([]byte(header), 100), 0o600)))
+	must(0, errors.Join(os.RemoveAll(draft), os.WriteFile(draft, bytes.Repeat([]byte(header), 100), 0o600)))
+	must(0, must(renameio.TempFile(folder.of(owner), folder.path(owner, "other"))).Close())
 	expect(t, v, state("sid", "1"))
 	save(t, begin(t, v), state("sid", "3"))
 	expect(t, v, state("sid", "3"))
+	files := must(os.ReadDir(folder.of(owner)))
+	if len(files) != 1 || must(files[0].Info()).Mode().Perm() != 0o600 {
+		t.Errorf("want only the login, and private: %v", files)
+	}
 }
 
 func TestASessionSavesOnlyWhatItChanged(t *testing.T) {

@@ -12,6 +12,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/statelock/statelock/internal/policy/scope"
 	"github.com/statelock/statelock/internal/yamlfile"
 )
@@ -106,15 +109,15 @@ func (e entry) readValue(s *secret, getenv func(string) string) error {
 		}
 		s.value = string(data)
 	}
-	// Editors add these, and no field takes them.
-	s.value = strings.TrimRight(strings.TrimPrefix(s.value, "\ufeff"), "\r\n")
-	var err error
+	// Editors add a byte order mark and a line break, and no field takes them.
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), s.value)
+	s.value = strings.TrimRight(text, "\r\n")
 	switch {
 	case s.value == "":
 		err = errors.New("is missing or empty")
 	case len(s.value) > maxValueBytes:
 		err = fmt.Errorf("holds more than %d bytes", maxValueBytes)
-	case !utf8.ValidString(s.value) || strings.Contains(s.value, "\x00"):
+	case err != nil || !utf8.ValidString(s.value) || strings.Contains(s.value, "\x00"):
 		err = errors.New("is not UTF-8 text")
 	case e.TOTP:
 		s.totp, err = parseTOTP(s.value)

@@ -62,11 +62,13 @@ func TestFaultsInTheFileAreNamed(t *testing.T) {
 
 func TestAValueFileAsWindowsSavesIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "pw")
-	if err := os.WriteFile(path, []byte("\ufeff two words \r\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if got, _ := keeper(t, "value_file: "+path).Fill("{{secret:pw}}", passwordField(login)); got != " two words " {
-		t.Errorf("got %q", got)
+	for encoding, content := range map[string]string{"UTF-8": "\ufeff a b \r\n", "UTF-16": "\xff\xfe \x00a\x00 \x00b\x00 \x00\r\x00\n\x00"} {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := keeper(t, "value_file: "+path).Fill("{{secret:pw}}", passwordField(login)); got != " a b " {
+			t.Errorf("%s: got %q", encoding, got)
+		}
 	}
 }
 

@@ -9,10 +9,7 @@ import (
 	"syscall"
 )
 
-const (
-	fileMode = 0o600
-	dirMode  = 0o700
-)
+const fileMode = 0o600
 
 // WriteSynced writes a file whose contents survive a power cut.
 func WriteSynced(path string, data []byte) error {
@@ -26,7 +23,8 @@ func WriteSynced(path string, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// Replace gives a file new contents, all or nothing, that survive a power cut.
+// Replace gives a file new contents, all or nothing, that survive a power cut. What a crash
+// leaves has NextSuffix, which is the only stray file that a verifier of any release excuses.
 func Replace(path string, data []byte) error {
 	if err := WriteSynced(path+NextSuffix, data); err != nil {
 		return err

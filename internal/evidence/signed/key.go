@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/statelock/statelock/internal/keyfile"
 )
 
 const algorithmEd25519 = 1
@@ -42,8 +45,12 @@ func NewKey(name string) (*Key, error) {
 
 // ParseKey reads the contents of a key file.
 func ParseKey(text string) (*Key, error) {
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	malformed := errors.New("it is not a signing key, which is one line that starts with PRIVATE+KEY+")
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, malformed
+	}
+	text = strings.TrimSpace(text)
 	signer, err := note.NewSigner(text)
 	if err != nil {
 		return nil, malformed
@@ -79,22 +86,13 @@ func EnsureKey(path, name string) (key *Key, made bool, err error) {
 	if key, err = NewKey(name); err != nil {
 		return nil, false, err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), dirMode); err != nil {
-		return nil, false, err
-	}
-	temp := path + "." + rand.Text()
-	defer os.Remove(temp)
-	if err := WriteSynced(temp, []byte(key.text+"\n")); err != nil {
-		return nil, false, err
-	}
-	// Unlike a rename, a link never replaces a file.
-	if err := os.Link(temp, path); errors.Is(err, fs.ErrExist) {
+	if err := keyfile.Create(path, []byte(key.text+"\n")); errors.Is(err, fs.ErrExist) {
 		key, err = ReadKey(path)
 		return key, false, err
 	} else if err != nil {
 		return nil, false, err
 	}
-	return key, true, Sync(filepath.Dir(path))
+	return key, true, nil
 }
 
 // Name returns the key's name.

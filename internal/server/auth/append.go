@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/google/renameio/v2"
 )
 
 // AppendKey adds an entry to the keys file at path, which it creates if need be.
@@ -40,23 +42,20 @@ func AppendKey(path string, who Identity, hash Hash) error {
 }
 
 func replace(path string, data []byte) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	// A new file holds only hashes, and the server may run as another user.
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
+		renameio.WithStaticPermissions(0o644), renameio.WithExistingPermissions())
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name())
-
-	// A new file holds only hashes, and the server may run as another user.
-	mode := fs.FileMode(0o644)
+	defer pending.Cleanup() //nolint:errcheck // It has work only after an error, which is returned.
 	if old, err := os.Stat(path); err == nil {
-		mode = old.Mode().Perm()
 		if owner, ok := old.Sys().(*syscall.Stat_t); ok {
-			_ = temp.Chown(int(owner.Uid), int(owner.Gid)) // Matters under sudo, where it works.
+			_ = pending.Chown(int(owner.Uid), int(owner.Gid)) // Matters under sudo, where it works.
 		}
 	}
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+	if _, err := pending.Write(data); err != nil {
 		return err
 	}
-	return os.Rename(temp.Name(), path)
+	return pending.CloseAtomicallyReplace()
 }
