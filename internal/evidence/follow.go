@@ -3,6 +3,8 @@ package evidence
 import (
 	"context"
 	"time"
+
+	"github.com/cenkalti/backoff/v7"
 )
 
 const (
@@ -21,31 +23,44 @@ func (s *Store) Follow(ctx context.Context, deliver func(context.Context, Head) 
 	work, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastDelivery, stop) })()
+
 	var delivered int64
-	var failure error
-	for pause := followGap; ; {
-		last, head := ctx.Err() != nil, s.Head()
-		if head.Size > delivered {
-			err := deliver(work, head)
-			if (err == nil) != (failure == nil) || err != nil && (last || pause == maxRetry) {
-				report(err)
-			}
-			if failure, pause = err, min(2*pause, maxRetry); err == nil {
-				delivered, pause = head.Size, followGap
-			}
+	failing := false
+	attempt := func() (Head, error) {
+		head := s.Head()
+		if head.Size <= delivered {
+			return head, nil
 		}
-		if last {
-			return
+		if err := deliver(work, head); err != nil {
+			return head, err
 		}
+		delivered = head.Size
+		if failing {
+			failing = false
+			report(nil)
+		}
+		return head, nil
+	}
+	failed := func(err error, pause time.Duration) {
+		if !failing || pause == maxRetry {
+			report(err)
+		}
+		failing = true
+	}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 2 * followGap, Multiplier: 2, MaxInterval: maxRetry}
+	for ctx.Err() == nil {
+		// It fails only when ctx has ended.
+		head, _ := backoff.Retry(ctx, attempt, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0), backoff.WithNotify(failed))
 		select {
-		case <-time.After(pause):
+		case <-time.After(followGap):
 		case <-ctx.Done():
 		}
-		if failure == nil {
-			select {
-			case <-head.Changed:
-			case <-ctx.Done():
-			}
+		select {
+		case <-head.Changed:
+		case <-ctx.Done():
 		}
+	}
+	if _, err := attempt(); err != nil {
+		report(err)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/statelock/statelock/internal/browser/egress"
 )
 
@@ -45,25 +47,29 @@ func (p *Pool) KeepFull() (stop func()) {
 }
 
 func (p *Pool) fill(ctx context.Context) {
-	pause := func(d time.Duration) {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
+	launch := func() (*Browser, error) { return p.Launch(ctx) }
+	failed := func(err error, _ time.Duration) { p.log.Error("cannot start a spare browser", "error", err) }
 	for ctx.Err() == nil {
 		if len(p.spares) == cap(p.spares) {
-			select {
-			case <-p.taken:
-				pause(refillDelay)
-			case <-ctx.Done():
-			}
-		} else if b, err := p.Launch(ctx); err == nil {
-			p.spares <- b
-		} else if ctx.Err() == nil {
-			p.log.Error("cannot start a spare browser", "error", err)
-			pause(retryDelay)
+			p.awaitTaken(ctx)
+			continue
 		}
+		b, err := backoff.Retry(ctx, launch, backoff.WithBackOff(backoff.NewConstantBackOff(retryDelay)), backoff.WithMaxElapsedTime(0), backoff.WithNotify(failed))
+		if err == nil {
+			p.spares <- b
+		}
+	}
+}
+
+// awaitTaken returns refillDelay after a spare has been taken, or when ctx ends.
+func (p *Pool) awaitTaken(ctx context.Context) {
+	select {
+	case <-p.taken:
+	case <-ctx.Done():
+	}
+	select {
+	case <-time.After(refillDelay):
+	case <-ctx.Done():
 	}
 }
 

@@ -68,6 +68,41 @@ func TestRetries(t *testing.T) {
 	}
 }
 
+// A busyReceiver answers 429 with each Retry-After in turn, and notes when it was called.
+type busyReceiver struct {
+	retryAfter []string
+	calls      []time.Time
+}
+
+func (b *busyReceiver) RoundTrip(*http.Request) (*http.Response, error) {
+	header := http.Header{"Retry-After": {b.retryAfter[len(b.calls)]}}
+	b.calls = append(b.calls, time.Now())
+	return &http.Response{StatusCode: http.StatusTooManyRequests, Header: header, Body: http.NoBody}, nil
+}
+
+func TestAReceiverCanLengthenAPauseButNotShortenIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		receiver := &busyReceiver{retryAfter: []string{"", "10", "1", "999", "999", "999", "999", "", ""}}
+		receivers.Transport = receiver
+		defer func() { receivers.Transport = nil }()
+		var log strings.Builder
+		hook := webhook{address: "http://receiver.test", body: eventJSON, pause: firstPause, log: slog.New(slog.NewTextHandler(&log, nil))}
+		hook.deliver(t.Context(), plugin.Event{ID: "e", Data: []byte("{}")})
+
+		var seconds []float64
+		for i, call := range receiver.calls[1:] {
+			seconds = append(seconds, call.Sub(receiver.calls[i]).Seconds())
+		}
+		if want := []float64{1, 10, 4, 300, 300, 300, 300, 128}; !slices.Equal(seconds, want) {
+			t.Errorf("the pauses were %v, want %v", seconds, want)
+		}
+		// One line says that it will be sent again, and one that it was given up.
+		if strings.Count(log.String(), `error="the receiver answered 429"`) != 2 {
+			t.Error(log.String())
+		}
+	})
+}
+
 func TestTheBodyIsFrozen(t *testing.T) {
 	body, err := eventJSON(plugin.Event{ID: "e", Type: Violation, Timestamp: time.Unix(0, 0).UTC(), SessionID: "s", AgentID: "a", TenantID: "t", Data: []byte(`{"rule": "r"}`)})
 	if string(body) != `{"id":"e","type":"violation","timestamp":"1970-01-01T00:00:00Z","session_id":"s","agent_id":"a","tenant_id":"t","data":{"rule":"r"}}` {

@@ -14,8 +14,10 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -117,30 +119,52 @@ func sign(keys [][]byte, id, timestamp string, body []byte) string {
 
 func (w *webhook) deliver(ctx context.Context, e plugin.Event) {
 	body, err := w.body(e)
-	for attempt, pause := 1, w.pause; body != nil; attempt, pause = attempt+1, 2*pause {
-		var again bool
-		var asked time.Duration
-		if again, asked, err = w.post(ctx, e.ID, body); !again || attempt == maxAttempts {
-			break
-		} else if attempt == 1 {
-			w.log.Warn("cannot deliver an event; it will be sent again", "subscriber", w.name, "id", e.ID, "error", err)
-		}
-		select {
-		case <-time.After(min(max(pause, asked), maxPause)):
-		case <-ctx.Done():
-			return
-		}
+	if body != nil {
+		err = w.send(ctx, e.ID, body)
 	}
 	if err != nil {
 		w.log.Error("gave up on an event", "subscriber", w.name, "id", e.ID, "event", e.Type, "error", err)
 	}
 }
 
-// post makes one attempt. It reports whether another could succeed, and how long the receiver asks to be left alone.
-func (w *webhook) post(ctx context.Context, id string, body []byte) (again bool, after time.Duration, err error) {
+// send posts until the receiver takes the event, and returns the last error if it never will.
+// Events that a stopping server cuts off are the bus's to report.
+func (w *webhook) send(ctx context.Context, id string, body []byte) error {
+	wait := &pauses{ExponentialBackOff: backoff.ExponentialBackOff{InitialInterval: w.pause, Multiplier: 2, MaxInterval: maxPause}}
+	attempt := func() (_ struct{}, err error) {
+		wait.asked, err = w.post(ctx, id, body)
+		return struct{}{}, err
+	}
+	var once sync.Once
+	warn := func(err error, _ time.Duration) {
+		once.Do(func() {
+			w.log.Warn("cannot deliver an event; it will be sent again", "subscriber", w.name, "id", id, "error", err)
+		})
+	}
+	_, err := backoff.Retry(ctx, attempt, backoff.WithBackOff(wait), backoff.WithMaxTries(maxAttempts), backoff.WithMaxElapsedTime(0), backoff.WithNotify(warn))
+	if errors.Is(err, backoff.ErrPermanent) || errors.Is(err, backoff.ErrExhausted) {
+		return backoff.AsRetryError(err).LastErr
+	}
+	return nil
+}
+
+// pauses lets a receiver lengthen a pause, but not shorten it. With backoff.RetryAfter,
+// one that asks for a second each time would use up the attempts in eight.
+type pauses struct {
+	backoff.ExponentialBackOff
+	asked time.Duration
+}
+
+func (p *pauses) NextBackOff() time.Duration {
+	return min(max(p.ExponentialBackOff.NextBackOff(), p.asked), maxPause)
+}
+
+// post makes one attempt. It reports how long the receiver asks to be left alone, and its
+// error is permanent if no other attempt could succeed.
+func (w *webhook) post(ctx context.Context, id string, body []byte) (after time.Duration, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.address, bytes.NewReader(body))
 	if err != nil {
-		return false, 0, err
+		return 0, backoff.Permanent(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if w.keys != nil {
@@ -151,15 +175,18 @@ func (w *webhook) post(ctx context.Context, id string, body []byte) (again bool,
 	}
 	response, err := receivers.Do(request)
 	if err != nil {
-		return true, 0, errors.Unwrap(err) // The outer error quotes the address.
+		return 0, errors.Unwrap(err) // The outer error quotes the address.
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 4<<10) // So that the connection is kept.
 	status := response.StatusCode
 	if status/100 == 2 {
-		return false, 0, nil
+		return 0, nil
+	}
+	err = fmt.Errorf("the receiver answered %d", status)
+	if status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests {
+		return 0, backoff.Permanent(err)
 	}
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
-	again = status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
-	return again, time.Duration(seconds) * time.Second, fmt.Errorf("the receiver answered %d", status)
+	return time.Duration(seconds) * time.Second, err
 }

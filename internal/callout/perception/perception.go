@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/statelock/statelock/internal/policy"
 )
 
@@ -50,12 +52,10 @@ func (j *Judge) Ask(ctx context.Context, question *policy.Visual, jpeg []byte) p
 	r, cached := j.recall(id)
 	var err error
 	attempts := 0
-	for again := !cached; again; {
-		attempts++
-		if r, err = j.attempt(ctx, question, jpeg); err == nil {
+	if !cached {
+		if r, attempts, err = j.read(ctx, question, jpeg); err == nil {
 			j.keep(id, r)
 		}
-		again = err != nil && attempts <= j.retries && pause(ctx)
 	}
 	evidence := map[string]any{
 		"model": j.name, "attempts": attempts, "cached": cached, "latency_ms": time.Since(start).Milliseconds(),
@@ -68,13 +68,16 @@ func (j *Judge) Ask(ctx context.Context, question *policy.Visual, jpeg []byte) p
 	return policy.Answer{Passed: r.Passed, Reason: r.Reason, Extracted: r.texts(), Evidence: evidence}
 }
 
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(retryPause):
-		return true
+// read asks the backend until it gives an answer of the right form, or the retries are used up.
+func (j *Judge) read(ctx context.Context, question *policy.Visual, jpeg []byte) (r reading, attempts int, err error) {
+	r, err = backoff.Retry(ctx, func() (reading, error) {
+		attempts++
+		return j.attempt(ctx, question, jpeg)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxTries(uint(j.retries)+1), backoff.WithMaxElapsedTime(0))
+	if err != nil {
+		err = backoff.AsRetryError(err).LastErr
 	}
+	return r, attempts, err
 }
 
 // attempt keeps to the time limit even if a plugin's backend does not.

@@ -1,6 +1,7 @@
 package signed
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -65,13 +67,17 @@ func Open(dir string, key *Key, visit func(index int64, e Entry)) (*Log, error) 
 
 // lock tries more than once, since InUse holds the lock for a moment.
 func (l *Log) lock() error {
-	for range 10 {
-		if err := syscall.Flock(int(l.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
-			return err
+	_, err := backoff.Retry(context.Background(), func() (struct{}, error) {
+		err := syscall.Flock(int(l.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return struct{}{}, ErrInUse
 		}
-		time.Sleep(5 * time.Millisecond)
+		return struct{}{}, backoff.Permanent(err)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(5*time.Millisecond)), backoff.WithMaxTries(10))
+	if err != nil {
+		return backoff.AsRetryError(err).LastErr
 	}
-	return ErrInUse
+	return nil
 }
 
 func (l *Log) replay(visit func(int64, Entry)) error {

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"github.com/coder/websocket"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
@@ -115,13 +116,17 @@ var errNotYet = errors.New("not yet")
 
 // until tries something until it works or patience ends. It gives up at once when the session has ended.
 func until(ctx context.Context, try func() error) error {
-	for deadline := time.Now().Add(patience); ; {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := try()
-		if err == nil || ctx.Err() != nil || time.Now().After(deadline) || ended(err) {
-			return err
+		if ended(err) {
+			err = backoff.Permanent(err)
 		}
-		time.Sleep(40 * time.Millisecond)
+		return struct{}{}, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(40*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
+	if err != nil {
+		return backoff.AsRetryError(err).LastErr
 	}
+	return nil
 }
 
 func ended(err error) bool {
