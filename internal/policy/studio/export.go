@@ -2,34 +2,57 @@ package studio
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/backtest"
 	"github.com/statelock/statelock/internal/policy/scope"
+	"github.com/statelock/statelock/internal/yamlfile"
 )
 
-// A caseStep is one step of a case, as the lines of its YAML.
+// quoted is what a page or a person wrote.
+type quoted = yamlfile.Quoted
+
+type testCase struct {
+	Name  quoted      `yaml:"name"`
+	Steps []*caseStep `yaml:"steps"`
+}
+
+// A caseStep is one step of a case.
 type caseStep struct {
+	Page       *casePage         `yaml:"page,omitempty"`
+	Remembered map[quoted]quoted `yaml:"remembered,omitempty,flow"`
+	// Click points at "" for a button with no label.
+	Click   *quoted      `yaml:"click,omitempty"`
+	Key     quoted       `yaml:"key,omitempty"`
+	Focus   quoted       `yaml:"focus,omitempty"`
+	After   *casePage    `yaml:"after,omitempty"`
+	Request *caseRequest `yaml:"request,omitempty,flow"`
+	Expect  string       `yaml:"expect,omitempty"`
+	Rule    *yaml.Node   `yaml:"rule,omitempty"`
+
 	at time.Time
 	// sequences holds its actions, such as a press and a release.
 	sequences []int
-	lines     []string
-	// requested is set once the step has its request.
-	requested bool
 }
 
-func (s *caseStep) add(key, value string) {
-	s.lines = append(s.lines, strings.Replace(key+": "+value, ": \n", ":\n", 1))
+type casePage struct {
+	URL    quoted            `yaml:"url"`
+	Fields map[quoted]quoted `yaml:"fields,omitempty,flow"`
+	Text   *quoted           `yaml:"text,omitempty"`
+}
+
+type caseRequest struct {
+	Method quoted            `yaml:"method"`
+	URL    quoted            `yaml:"url"`
+	JSON   map[quoted]any    `yaml:"json,omitempty"`
+	Form   map[quoted]quoted `yaml:"form,omitempty"`
 }
 
 // export writes a replayed run as a case for `statelock policy test`. It takes the
@@ -45,17 +68,16 @@ func export(t *trial, out *result, agent *policy.Agent, dir string, requests []*
 		if r.Method == "CONNECT" || u.Socket() || !stoppedRun && (!agent.WatchesRequest(r.Method, r.URL) || r.Rule == "allowed_origins" || r.Rule == "session_ended") {
 			continue
 		}
-		i := slices.IndexFunc(steps, func(s *caseStep) bool { return slices.Contains(s.sequences, r.Action()) && !s.requested })
+		i := slices.IndexFunc(steps, func(s *caseStep) bool { return slices.Contains(s.sequences, r.Action()) && s.Request == nil })
 		if i < 0 {
 			i, steps = len(steps), append(steps, &caseStep{at: r.RecordedAt})
 		}
-		steps[i].add("request", requestYAML(r))
-		steps[i].requested = true
+		steps[i].Request = requestOf(r)
 	}
 	slices.SortStableFunc(steps, func(a, b *caseStep) int { return a.at.Compare(b.at) })
 	// A navigation that was refused sent no request, and one that was allowed may have met no rule.
 	if last := t.Steps[cmp.Or(out.Step, t.BlockStep, len(t.Steps))-1]; last.Type == "navigate" && (out.Rule == "allowed_origins" || out.Verdict == backtest.Allow) {
-		steps = append(steps, &caseStep{lines: []string{"request: " + requestYAML(&evidence.RequestLine{Method: "GET", URL: last.URL})}})
+		steps = append(steps, &caseStep{Request: requestOf(&evidence.RequestLine{Method: "GET", URL: last.URL})})
 	}
 	if steps == nil {
 		return "", nil
@@ -63,19 +85,17 @@ func export(t *trial, out *result, agent *policy.Agent, dir string, requests []*
 
 	switch last := steps[len(steps)-1]; {
 	case t.BlockStep == 0:
-		last.add("expect", backtest.Allow)
+		last.Expect = backtest.Allow
 	case out.Expected:
-		last.add("expect", out.Verdict)
-		last.add("rule", out.Rule)
+		last.Expect = out.Verdict
+		last.Rule = &yaml.Node{Kind: yaml.ScalarNode, Value: out.Rule}
 	default:
-		last.add("expect", backtest.Block)
-		last.add("rule", "TODO # The draft did not block this run at its step.")
+		last.Expect = backtest.Block
+		last.Rule = &yaml.Node{Kind: yaml.ScalarNode, Value: "TODO", LineComment: "# The draft did not block this run at its step."}
 	}
-	text := "  - name: " + strconv.Quote(t.Name) + "\n    steps:\n"
-	for _, s := range steps {
-		text += "      - " + strings.Join(s.lines, "\n        ") + "\n"
-	}
-	return text, nil
+	// The page lists the cases of all runs under this key.
+	data, err := yamlfile.Marshal(map[string][]testCase{"cases": {{Name: quoted(t.Name), Steps: steps}}})
+	return strings.TrimPrefix(string(data), "cases:\n"), err
 }
 
 // actionSteps makes a step of each click and key, and of any other input that was blocked.
@@ -96,7 +116,7 @@ func actionSteps(dir string) (steps []*caseStep, err error) {
 		step := steps[len(steps)-1]
 		step.sequences, down = append(step.sequences, c.Sequence), down && !completes
 		if record.PostVerdict != nil && c.PostState != nil {
-			step.add("after", pageYAML(c.PostState))
+			step.After = pageOf(c.PostState)
 		}
 	}
 	return steps, nil
@@ -104,14 +124,9 @@ func actionSteps(dir string) (steps []*caseStep, err error) {
 
 func inputStep(record *evidence.Record, act policy.Action) *caseStep {
 	c := &record.Context
-	step := &caseStep{at: c.CapturedAt}
-	step.add("page", pageYAML(c.State))
-	if len(c.Remembered) > 0 {
-		values := map[string]string{}
-		for name, kept := range c.Remembered {
-			values[name] = kept.Value
-		}
-		step.add("remembered", mapping(values))
+	step := &caseStep{at: c.CapturedAt, Page: pageOf(c.State), Remembered: map[quoted]quoted{}}
+	for name, kept := range c.Remembered {
+		step.Remembered[quoted(name)] = quoted(kept.Value)
 	}
 	label := ""
 	if t := c.State.Target; t != nil {
@@ -123,42 +138,34 @@ func inputStep(record *evidence.Record, act policy.Action) *caseStep {
 		if label == "" && t != nil && !slices.Contains([]string{"BUTTON", "A"}, t.TagName) {
 			label = "(" + strings.ToLower(t.TagName) + ")"
 		}
-		step.add("click", strconv.Quote(label))
+		step.Click = new(quoted(label))
 	case act.Activation && label != "":
-		step.add("key", strconv.Quote(act.Key))
-		step.add("focus", strconv.Quote(label))
+		step.Key = quoted(act.Key)
+		step.Focus = quoted(label)
 	default:
-		step.add("key", strconv.Quote(cmp.Or(act.Key, "x")))
+		step.Key = quoted(cmp.Or(act.Key, "x"))
 	}
 	return step
 }
 
-func pageYAML(s *evidence.RecordState) string {
+func pageOf(s *evidence.RecordState) *casePage {
 	address := s.Address()
 	if s.Target != nil {
 		address = cmp.Or(string(s.Target.FrameURL), address)
 	}
-	text := "\n          url: " + strconv.Quote(address)
-	if len(s.Fields) > 0 {
-		text += "\n          fields: " + mapping(s.Fields)
+	page := &casePage{URL: quoted(address), Fields: map[quoted]quoted{}}
+	for name, value := range s.Fields {
+		page.Fields[quoted(name)] = quoted(value)
 	}
 	if s.Text != nil {
-		text += "\n          text: " + strconv.Quote(strings.Join(strings.Fields(*s.Text), " "))
+		page.Text = new(quoted(strings.Join(strings.Fields(*s.Text), " ")))
 	}
-	return text
+	return page
 }
 
-func mapping(values map[string]string) string {
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		pairs = append(pairs, strconv.Quote(name)+": "+strconv.Quote(values[name]))
-	}
-	return "{" + strings.Join(pairs, ", ") + "}"
-}
-
-// requestYAML holds only the parameters that a rule read.
-func requestYAML(r *evidence.RequestLine) string {
-	query, form, body := url.Values{}, map[string]string{}, map[string]any{}
+// requestOf holds only the parameters that a rule read.
+func requestOf(r *evidence.RequestLine) *caseRequest {
+	query, form, body := url.Values{}, map[quoted]quoted{}, map[quoted]any{}
 	for name, read := range r.Parameters() {
 		value, found := read.(string)
 		parts := strings.SplitN(name, ".", 3)
@@ -167,31 +174,30 @@ func requestYAML(r *evidence.RequestLine) string {
 		case parts[1] == "query":
 			query.Set(parts[2], value)
 		case parts[1] == "form":
-			form[parts[2]] = value
+			form[quoted(parts[2])] = quoted(value)
 		default:
 			setPath(body, strings.Split(parts[2], "."), value)
 		}
 	}
 	address := strings.TrimSuffix(scope.ParseURL(r.URL).Address()+"?"+query.Encode(), "?")
-	text := fmt.Sprintf("{method: %q, url: %q", r.Method, address)
-	if encoded, _ := json.Marshal(body, json.Deterministic(true)); len(body) > 0 {
-		text += ", json: " + string(encoded)
-	} else if len(form) > 0 {
-		text += ", form: " + mapping(form)
+	request := &caseRequest{Method: quoted(r.Method), URL: quoted(address), JSON: body}
+	if len(body) == 0 {
+		request.Form = form
 	}
-	return text + "}"
+	return request
 }
 
 // setPath writes an array's index as a key, which a rule reads alike.
-func setPath(object map[string]any, path []string, value string) {
+func setPath(object map[quoted]any, path []string, value string) {
+	key := quoted(path[0])
 	if len(path) == 1 {
-		object[path[0]] = value
+		object[key] = quoted(value)
 		return
 	}
-	inner, ok := object[path[0]].(map[string]any)
+	inner, ok := object[key].(map[quoted]any)
 	if !ok {
-		inner = map[string]any{}
-		object[path[0]] = inner
+		inner = map[quoted]any{}
+		object[key] = inner
 	}
 	setPath(inner, path[1:], value)
 }

@@ -110,7 +110,7 @@ type written struct {
 
 func (*studio) draft(_ context.Context, brief *draft.Brief) (out written, err error) {
 	if err = brief.Validate(); err == nil {
-		out.YAML, out.Notes = draft.Write(brief)
+		out.YAML, out.Notes, err = draft.Write(brief)
 	}
 	return out, err
 }

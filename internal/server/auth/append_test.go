@@ -8,31 +8,66 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
-func TestWithKeyKeepsTheRestOfTheFile(t *testing.T) {
+var hashes = strings.NewReplacer("NEW", HashKey("new").String(), "OLD", HashKey("old").String(), "OTHER", HashKey("other").String())
+
+func withNewKey(file string) (string, error) {
+	got, err := WithKey("keys.yaml", []byte(hashes.Replace(file)), Identity{Agent, "b", "t"}, HashKey("new"))
+	return string(got), err
+}
+
+func TestWithKeyKeepsCommentsAndOrder(t *testing.T) {
 	const added = "  - agent_id: b\n    tenant: t\n    key_sha256: NEW\n"
 	const old = "agents:\n  - agent_id: a # why\n    key_sha256: OLD\n"
-	const reviewers = "\n# People\nreviewers:\n- {reviewer_id: r, key_sha256: OTHER}\n"
-	windows := func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") }
-	hashes := strings.NewReplacer("NEW", HashKey("new").String(), "OLD", HashKey("old").String(), "OTHER", HashKey("other").String())
-	for before, want := range map[string]string{
-		"":                                "agents:\n" + added,
-		"# Keys":                          "# Keys\nagents:\n" + added,
-		old + reviewers:                   old + added + reviewers,
-		reviewers + old:                   reviewers + old + added,
-		reviewers:                         reviewers + "agents:\n" + added,
-		strings.TrimSpace(old):            old + added,
-		"---\n" + old + "...\n":           "---\n" + old + added + "...\n",
-		windows(old + reviewers):          windows(old + added + reviewers),
-		"agents:\n" + reviewers:           "agents:\n" + added + reviewers,
-		"agents: [] # none\n" + reviewers: "agents: # none\n" + added + reviewers,
-		"agents:\n- agent_id: a\n  key_sha256: OLD\n":          "agents:\n- agent_id: a\n  key_sha256: OLD\n- agent_id: b\n  tenant: t\n  key_sha256: NEW\n",
-		`{"agents": [{"agent_id": "a", "key_sha256": "OLD"}]}`: `{"agents": [{"agent_id": "b", "tenant": "t", "key_sha256": "NEW"}, {"agent_id": "a", "key_sha256": "OLD"}]}` + "\n",
+	const reviewers = "# People\nreviewers:\n  - {reviewer_id: r, key_sha256: OTHER}\n"
+	const spare = "    # disabled: true\n"
+	const merged = "agents:\n  - &a\n    agent_id: \"007\"\n    expires: 2027-06-30\n    key_sha256: OLD\n  - {<<: *a, key_sha256: OTHER}\n"
+	crlf := strings.NewReplacer("\n", "\r\n").Replace
+	for _, c := range []struct{ name, before, want string }{
+		{"a new file", "", "agents:\n" + added},
+		{"only a comment", "# Keys", "# Keys\nagents:\n" + added},
+		{"the first list", old + "\n" + reviewers, old + added + reviewers},
+		{"the last list", reviewers + old, reviewers + old + added},
+		{"a new list", reviewers, reviewers + "agents:\n" + added},
+		{"no last line break", strings.TrimSpace(old), old + added},
+		{"document marks", "# Keys\n---\n" + old + "...\n", "# Keys\n" + old + added},
+		{"Windows", "\ufeff" + crlf("# Our\n# keys\n"+old+reviewers), crlf("# Our\n# keys\n" + old + added + reviewers)},
+		{"a null list", "agents:\n" + reviewers, "agents:\n" + added + reviewers},
+		{"an empty list", "agents: [] # none\n" + reviewers, "agents: # none\n" + added + reviewers},
+		{"a list that is not indented", "agents:\n- agent_id: a # why\n  key_sha256: OLD\n", old + added},
+		{"a comment that ends the last entry", old + spare, old + spare + added},
+		{"a comment that ends the list", old + spare + reviewers, old + spare + added + reviewers},
+		{"a merge key", merged, merged + added},
+		{"JSON", `{"agents": [{"agent_id": "a", "key_sha256": "OLD"}]}`,
+			`{"agents": [{"agent_id": "a", "key_sha256": "OLD"}, {"agent_id": "b", "tenant": "t", "key_sha256": "NEW"}]}` + "\n"},
 	} {
-		got, err := WithKey("keys.yaml", []byte(hashes.Replace(before)), Identity{Agent, "b", "t"}, HashKey("new"))
-		if string(got) != hashes.Replace(want) {
-			t.Errorf("%q:\n got %q, %v\nwant %q", before, got, err, want)
+		if got, err := withNewKey(c.before); got != hashes.Replace(c.want) {
+			t.Errorf("%s:\n got %q, %v\nwant %q", c.name, got, err, c.want)
+		}
+	}
+}
+
+func TestWithKeyKeepsAnExpiryThatItHasToQuote(t *testing.T) {
+	got, err := withNewKey("agents: [{agent_id: a, key_sha256: OLD, expires: 2027-06-30T12:00:00+02:00}]")
+	if err != nil {
+		t.Fatal(err)
+	}
+	keys, _ := ParseKeys("keys.yaml", []byte(got))
+	if expires := keys.byHash[HashKey("old")].expires; !expires.Equal(time.Date(2027, 6, 30, 10, 0, 0, 0, time.UTC)) {
+		t.Errorf("it expires at %v in %s", expires, got)
+	}
+}
+
+func TestWithKeyRefusesAnEditThatLosesSomething(t *testing.T) {
+	for _, file := range []string{
+		"agents: [ # why\n  {agent_id: a, key_sha256: OLD}]",
+		"<<: {agents: [{agent_id: a, key_sha256: OLD}]}",
+		"agents: &none []\nreviewers: *none",
+	} {
+		if got, err := withNewKey(file); !strings.Contains(fmt.Sprint(err), "paste the entry in") {
+			t.Errorf("%q gave %q, %v", file, got, err)
 		}
 	}
 }
@@ -43,6 +78,9 @@ func TestIDsStayText(t *testing.T) {
 		data, err := WithKey("keys.yaml", nil, who, HashKey("k"))
 		if err != nil {
 			t.Fatalf("%q: %v", id, err)
+		}
+		if id != "Zürich" && strings.Contains(string(data), "auditor_id: "+id+"\n") {
+			t.Errorf("%q is not quoted", id)
 		}
 		keys, _ := ParseKeys("keys.yaml", data)
 		if got, err := keys.Authenticate("k", Auditor, now); got != who {

@@ -1,102 +1,100 @@
 package auth
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
+
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/statelock/statelock/internal/yamlfile"
 )
 
-// WithKey returns the keys file data with one more entry. It inserts text and rewrites
-// none, so comments and layout stay. Empty data gives a new file.
+// WithKey returns the keys file data with one more entry, at the end of its list. Comments,
+// order and line endings stay; blank lines and indentation may not. Empty data gives a new file.
 func WithKey(name string, data []byte, who Identity, hash Hash) ([]byte, error) {
 	before, err := ParseKeys(name, data)
 	if err != nil {
 		return nil, err
 	}
-	root, err := yamlfile.Parse(name, data)
+	refusal := fmt.Errorf("%s: cannot add an entry to a file with this layout; run keygen without --append and paste the entry in", name)
+	edited, err := edit(data, who, hash)
+	// The library drops a comment in a few places, such as after an opening bracket.
+	if err != nil || bytes.Count(edited, []byte("#")) < bytes.Count(data, []byte("#")) {
+		return nil, refusal
+	}
+	// Anchors and merge keys can make one edit count twice, or hide other entries.
+	after, err := ParseKeys(name, edited)
+	if err != nil || len(after.byHash) != len(before.byHash)+1 || after.byHash[hash].Identity != who {
+		return nil, refusal
+	}
+	return edited, nil
+}
+
+func edit(data []byte, who Identity, hash Hash) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, err
 	}
-	text, hasBOM := strings.CutPrefix(string(data), "\ufeff")
-	text = insertEntry(text, root, who, hash)
-	if hasBOM {
-		text = "\ufeff" + text
+	// The library reads a comment's CRLF as two line breaks.
+	doc, err := parseDocument(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), who.Role.Section())
+	if err != nil {
+		return nil, err
 	}
-
-	// YAML has more layouts than insertEntry knows, so the result has to prove itself.
-	after, err := ParseKeys(name, []byte(text))
-	if err != nil || len(after.byHash) != len(before.byHash)+1 || after.byHash[hash].Identity != who {
-		return nil, fmt.Errorf("%s: cannot add an entry to a file with this layout or encoding; run keygen without --append and paste the entry in", name)
+	addEntry(doc.Content[0], who, hash)
+	edited, err := yamlfile.Marshal(doc)
+	if bytes.Contains(text, []byte("\r\n")) {
+		edited = bytes.ReplaceAll(edited, []byte("\n"), []byte("\r\n"))
 	}
-	return []byte(text), nil
+	return edited, err
 }
 
-func insertEntry(text string, root *yamlfile.Node, who Identity, hash Hash) string {
-	newline := "\n"
-	if strings.Contains(text, "\r\n") {
-		newline = "\r\n"
-	}
-	if text != "" && !strings.HasSuffix(text, "\n") {
-		text += newline
-	}
-	lines := slices.Collect(strings.Lines(text))
-	offset := func(line int) int { return len(strings.Join(lines[:min(max(line-1, 0), len(lines))], "")) }
-	block := func(indent string) string {
-		return indent + "- " + who.Role.IDKey() + ": " + scalar(who.ID) + newline +
-			indent + "  tenant: " + scalar(who.Tenant) + newline +
-			indent + "  key_sha256: " + hash.String() + newline
-	}
-	flow := fmt.Sprintf(`{%q: %q, "tenant": %q, "key_sha256": %q}`, who.Role.IDKey(), who.ID, who.Tenant, hash)
-
-	section := who.Role.Section()
-	i := slices.IndexFunc(root.Entries, func(e yamlfile.Entry) bool { return e.Key == section })
-	if i < 0 {
-		return text + section + ":" + newline + block("  ")
-	}
-	start, end := offset(root.Entries[i].Pos.Line), len(text)
-	if i+1 < len(root.Entries) {
-		end = offset(root.Entries[i+1].Pos.Line)
-	}
-
-	if m := regexp.MustCompile(`^\s*` + section + `:( *(?:\[ *\]|null|~))`).FindStringSubmatchIndex(text[start:]); m != nil {
-		text, end = text[:start+m[2]]+text[start+m[3]:], end-(m[3]-m[2])
-	} else if m := regexp.MustCompile(`^[^#\n]*?\b` + section + `"?\s*:\s*\[`).FindStringIndex(text[start:]); m != nil {
-		if len(root.Entries[i].Value.Items) > 0 {
-			flow += ", "
+// parseDocument returns a document that holds a mapping. A file of comments alone has no node
+// for them to belong to, so it is given the section first.
+func parseDocument(text []byte, section string) (*yaml.Node, error) {
+	for _, text := range [][]byte{text, fmt.Appendf(nil, "%s\n%s:", bytes.TrimSpace(text), section)} {
+		var doc yaml.Node
+		if yaml.Unmarshal(text, &doc) == nil && len(doc.Content) == 1 && doc.Content[0].Kind == yaml.MappingNode {
+			return &doc, nil
 		}
-		return text[:start+m[1]] + flow + text[start+m[1]:]
 	}
+	return nil, errors.New("the file holds no mapping")
+}
 
-	// The entry goes after the list's last line, ahead of comments on what follows.
-	at, next, indent := start, start, "  "
-	indentKnown := false
-	for line := range strings.Lines(text[start:max(start, end)]) {
-		next += len(line)
-		content := strings.TrimSpace(line)
-		if content == "" || content[0] == '#' || content == "..." {
+func addEntry(root *yaml.Node, who Identity, hash Hash) {
+	scalar := func(text string) *yaml.Node {
+		// A file in JSON stays JSON.
+		if root.Style == yaml.FlowStyle {
+			return yamlfile.Quoted(text).Node()
+		}
+		var n yaml.Node
+		_ = n.Encode(text) // Any text can be encoded. It is quoted if some reader would take it for more, as with "no".
+		return &n
+	}
+	list := listUnder(root, scalar(who.Role.Section()))
+	list.Content = append(list.Content, &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{
+		scalar(who.Role.IDKey()), scalar(who.ID),
+		scalar("tenant"), scalar(who.Tenant),
+		scalar("key_sha256"), scalar(hash.String()),
+	}})
+}
+
+// listUnder returns the list that has this key in root. One that is missing or empty is made anew.
+func listUnder(root, key *yaml.Node) *yaml.Node {
+	for i := 0; i < len(root.Content); i += 2 {
+		if root.Content[i].Value != key.Value {
 			continue
 		}
-		at = next
-		if content[0] == '-' && !indentKnown {
-			indent, indentKnown = line[:strings.IndexByte(line, '-')], true
+		list := root.Content[i+1]
+		if len(list.Content) == 0 {
+			root.Content[i].LineComment += list.LineComment
+			*list = yaml.Node{Kind: yaml.SequenceNode, HeadComment: list.HeadComment, FootComment: list.FootComment}
 		}
+		return list
 	}
-	return text[:at] + block(indent) + text[at:]
-}
-
-var (
-	plainWord   = regexp.MustCompile(`^[A-Za-z_][\w.@-]*$`)
-	yamlKeyword = regexp.MustCompile(`^(?i:true|false|yes|no|on|off|null)$`)
-)
-
-// scalar quotes whatever a YAML reader could take for something other than this text.
-func scalar(text string) string {
-	if plainWord.MatchString(text) && !yamlKeyword.MatchString(text) {
-		return text
-	}
-	return strconv.Quote(text)
+	list := &yaml.Node{Kind: yaml.SequenceNode}
+	root.Content = append(root.Content, key, list)
+	return list
 }

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/scope"
+	"github.com/statelock/statelock/internal/yamlfile"
 )
 
 // A Note says what became of a check, or of a run that must be blocked.
@@ -33,7 +35,7 @@ type writer struct {
 }
 
 // Write returns a policy file for a valid brief, and says what it could and could not express.
-func Write(b *Brief) (yaml string, notes []Note) {
+func Write(b *Brief) (text string, notes []Note, err error) {
 	w := &writer{Brief: b}
 	for _, r := range b.Runs {
 		if r.BlockStep == 0 {
@@ -65,7 +67,8 @@ func Write(b *Brief) (yaml string, notes []Note) {
 			w.stop(i+1, r)
 		}
 	}
-	return w.yaml(), w.notes
+	data, err := yamlfile.Marshal(w.document())
+	return string(data), w.notes, err
 }
 
 func (w *writer) note(run, step int, done bool, format string, args ...any) {
@@ -88,7 +91,7 @@ func (w *writer) check(c Check) (string, error) {
 		return "", err
 	}
 	if e.rule == "prohibit_click_text" {
-		e.trigger, e.post = "", false
+		e.trigger, e.post = nil, false
 	}
 	e.why, w.fields = c.Text, reader.fields
 	w.add(e)
@@ -105,9 +108,9 @@ func (w *writer) place(s Step, post bool) (entry, error) {
 	case e.scope == "":
 		return e, errors.New("the recording does not show which page this step is on")
 	case s.clicks() && s.named():
-		e.scope, e.trigger = w.siteScope(s), "{click_text: ["+quote(s.Name)+"]}"
+		e.scope, e.trigger = w.siteScope(s), inline(word("click_text"), list(s.Name))
 	case s.Key != "":
-		e.trigger = "{key: [" + quote(s.Key) + "]}"
+		e.trigger = inline(word("key"), list(s.Key))
 	default:
 		return e, errors.New("a rule is brought to bear by a button's label or by a key, and this step shows neither")
 	}
@@ -144,7 +147,7 @@ func (w *writer) stop(number int, r Run) {
 	})
 	e, placeErr := w.place(s, false)
 	checked := placeErr == nil && slices.ContainsFunc(w.entries, func(other entry) bool {
-		return other.scope == e.scope && other.trigger == e.trigger && !other.post
+		return other.scope == e.scope && reflect.DeepEqual(other.trigger, e.trigger) && !other.post
 	})
 	switch site := origin(s.NavigatesTo); {
 	case s.clicks() && s.named() && !clickedInGoodRun && placeErr == nil:
@@ -155,10 +158,11 @@ func (w *writer) stop(number int, r Run) {
 	case checked:
 		done("The checks on this step must tell this run from the good ones. Replay to find out if they do.")
 	case unvisited(s.NavigatesTo):
-		w.add(entry{trigger: "{request: {url_contains: " + quote(s.NavigatesTo) + "}}", rule: "deny", options: "{}", why: r.Reason})
+		request := inline(word("url_contains"), quote(s.NavigatesTo))
+		w.add(entry{trigger: inline(word("request"), request), rule: "deny", options: inline(), why: r.Reason})
 		done("No good run visits %s, so a request rule denies it.", s.NavigatesTo)
 	case placeErr == nil && unvisited(s.PageURL):
-		e.scope, e.rule, e.options, e.why = s.PageURL, "deny", "{}", r.Reason
+		e.scope, e.rule, e.options, e.why = s.PageURL, "deny", inline(), r.Reason
 		w.add(e)
 		done("No good run visits %s, so this step is denied there. To cover other such pages, add a check on a value.", s.PageURL)
 	default:

@@ -31,7 +31,10 @@ func written(t testing.TB, b *Brief) (string, []Note) {
 	if err := b.Validate(); err != nil {
 		t.Fatal(err)
 	}
-	yaml, notes := Write(b)
+	yaml, notes, err := Write(b)
+	if err != nil {
+		t.Fatal(err)
+	}
 	if _, err := policy.Load(policy.File{Name: "draft.yaml", Data: []byte(yaml)}); err != nil {
 		t.Fatalf("%v\n%s", err, yaml)
 	}

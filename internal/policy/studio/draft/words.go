@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v4"
+
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/amount"
 )
@@ -54,36 +56,36 @@ var (
 	plainQuotes = strings.NewReplacer("“", `"`, "”", `"`, "„", `"`, "’", "'")
 )
 
-// read returns the rule's name, and its options in YAML.
-func (r *reader) read(text string) (rule, options string, err error) {
+// read returns the rule's name, and its options.
+func (r *reader) read(text string) (rule string, options *yaml.Node, err error) {
 	text = strings.TrimSuffix(strings.Join(strings.Fields(plainQuotes.Replace(text)), " "), ".")
 	switch {
 	case slices.ContainsFunc(texts(text), func(s string) bool { return policy.FoldText(s) == "" }):
-		return "", "", errors.New("a text in quotes has no visible character")
+		return "", nil, errors.New("a text in quotes has no visible character")
 	case neverClick.MatchString(text):
 		return "prohibit_click_text", values(texts(text)...), nil
 	case pageLacks.MatchString(text):
 		return "prohibit_page_text", values(texts(text)...), nil
 	case pageShows.MatchString(text) && strings.Contains(strings.ToLower(text), ` or "`):
-		return "", "", errors.New("require_page_text needs every one of its texts")
+		return "", nil, errors.New("require_page_text needs every one of its texts")
 	case pageShows.MatchString(text):
 		return "require_page_text", values(texts(text)...), nil
 	}
 	if m := addsUp.FindStringSubmatch(text); m != nil {
 		list, errList := r.field(m[1], true)
 		total, errTotal := r.field(m[2], false)
-		return "assert", "{expr: " + quote("sum("+list+") == "+total) + "}", cmp.Or(errList, errTotal)
+		return "assert", inline(word("expr"), quote("sum("+list+") == "+total)), cmp.Or(errList, errTotal)
 	}
 	if m := oneOf.FindStringSubmatch(text); m != nil {
 		name, err := r.field(m[1], false)
-		return "assert", "{expr: " + quote(name+" in "+list(texts(m[2]))) + "}", err
+		return "assert", inline(word("expr"), quote(name+" in "+exprList(texts(m[2])))), err
 	}
 	for _, c := range compare {
 		if m := c.form.FindStringSubmatch(text); m != nil {
 			return r.comparison(m[1], c.op, m[2])
 		}
 	}
-	return "", "", errors.New(`without a model, write it like: the page shows "Paid", or: #total is at most 500`)
+	return "", nil, errors.New(`without a model, write it like: the page shows "Paid", or: #total is at most 500`)
 }
 
 func texts(s string) (all []string) {
@@ -93,38 +95,49 @@ func texts(s string) (all []string) {
 	return all
 }
 
-func (r *reader) comparison(left, op, right string) (rule, options string, err error) {
+// exprList writes texts as a list in an expression.
+func exprList(texts []string) string {
+	items := make([]string, len(texts))
+	for i, text := range texts {
+		items[i] = strconv.Quote(text)
+	}
+	return "[" + strings.Join(items, ", ") + "]"
+}
+
+func (r *reader) comparison(left, op, right string) (rule string, options *yaml.Node, err error) {
 	name, err := r.field(left, false)
 	if err != nil {
-		return "", "", err
+		return "", nil, err
+	}
+	rule, options = "assert_field_equal", inline(word("left"), word(name))
+	if op != "==" {
+		rule = "assert_compare"
+		set(options, "op", quote(op))
 	}
 	if sum, err := amount.Parse(right, nil); err == nil && sum.Bare {
-		value := sum.Number.Text('f')
+		value := word(sum.Number.Text('f'))
 		// Only equality can compare a constant's currency.
 		if op == "==" && strings.Trim(right, "0123456789+-.,") != "" {
 			value = quote(right)
 		}
-		right = "value: " + value
+		set(options, "value", value)
 	} else if m := quoted.FindStringSubmatch(right); m != nil && m[0] == right && op == "==" {
-		right = "value: " + quote(m[1])
-	} else if right, err = r.field(right, false); err != nil {
-		return "", "", err
-	} else if right == name {
-		return "", "", errors.New("both sides name the same element")
+		set(options, "value", quote(m[1]))
+	} else if other, err := r.field(right, false); err != nil {
+		return "", nil, err
+	} else if other == name {
+		return "", nil, errors.New("both sides name the same element")
 	} else {
-		right = "right: " + right
+		set(options, "right", word(other))
 	}
-	if op == "==" {
-		return "assert_field_equal", fmt.Sprintf("{left: %s, %s}", name, right), nil
-	}
-	return "assert_compare", fmt.Sprintf("{left: %s, op: %q, %s}", name, op, right), nil
+	return rule, options, nil
 }
 
 var (
 	markupKey = sentence(`[a-z][a-z0-9]*(?:_[a-z0-9]+)+`)
 	byStep    = sentence(`(?:the value (?:of|in|at) )?step (\d+)`)
 	selector  = sentence("(?:`([^`]+)`|([#.][a-z][\\w-]*))(?: (?:on|at|from|in) step (\\d+))?")
-	word      = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+|\d+`)
+	wordForm  = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+|\d+`)
 )
 
 // field returns the name by which a rule reads the value that some words stand for.
@@ -171,7 +184,7 @@ func (r *reader) step(number string) (Step, error) {
 }
 
 func wordsOf(s string) []string {
-	found := word.FindAllString(s, -1)
+	found := wordForm.FindAllString(s, -1)
 	for i := range found {
 		found[i] = strings.ToLower(found[i])
 	}

@@ -3,10 +3,14 @@ package draft
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/statelock/statelock/internal/yamlfile"
 )
 
 type field struct {
@@ -14,88 +18,123 @@ type field struct {
 	isList, remember      bool
 }
 
-// An entry is one condition. Trigger and options are in YAML.
+// An entry is one condition.
 type entry struct {
 	// scope is empty for a request rule, which any policy may hold.
-	scope                  string
-	post                   bool
-	trigger, rule, options string
-	why                    string
+	scope string
+	post  bool
+	// trigger is nil for a rule that needs none.
+	trigger *yaml.Node
+	rule    string
+	options *yaml.Node
+	why     string
 }
 
 // add reports whether the entry is new.
 func (w *writer) add(e entry) bool {
-	if slices.ContainsFunc(w.entries, func(other entry) bool { other.why = e.why; return other == e }) {
+	if slices.ContainsFunc(w.entries, func(other entry) bool { other.why = e.why; return reflect.DeepEqual(other, e) }) {
 		return false
 	}
 	w.entries = append(w.entries, e)
 	return true
 }
 
-// quote writes any text as one YAML scalar. YAML reads every escape that Go writes.
-func quote(s string) string { return strconv.Quote(s) }
+// word is a name or a number of the draft's own making. Any other text goes through quote.
+func word(s string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: s} }
 
-func list(texts []string) string {
-	items := make([]string, len(texts))
-	for i, text := range texts {
-		items[i] = quote(text)
+func quote(s string) *yaml.Node { return yamlfile.Quoted(s).Node() }
+
+func list(texts ...string) *yaml.Node {
+	n := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+	for _, text := range texts {
+		n.Content = append(n.Content, quote(text))
 	}
-	return "[" + strings.Join(items, ", ") + "]"
+	return n
 }
 
-func values(texts ...string) string { return "{values: " + list(texts) + "}" }
+// inline returns a mapping on one line, from its keys and values in turn.
+func inline(content ...*yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle, Content: content}
+}
 
-// Comment returns text that stays within one line of comment.
-func Comment(text string) string {
+func values(texts ...string) *yaml.Node { return inline(word("values"), list(texts...)) }
+
+// set adds to a mapping, and returns the new key.
+func set(mapping *yaml.Node, key string, value *yaml.Node) *yaml.Node {
+	name := word(key)
+	mapping.Content = append(mapping.Content, name, value)
+	return name
+}
+
+// setList adds a list to a mapping, unless it is empty.
+func setList(mapping *yaml.Node, key string, items []*yaml.Node) {
+	if len(items) > 0 {
+		set(mapping, key, &yaml.Node{Kind: yaml.SequenceNode, Content: items})
+	}
+}
+
+// comment returns text that stays within one line of comment.
+func comment(text string) string {
 	return "# " + strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }
 
-func (w *writer) yaml() string {
-	var out strings.Builder
-	line := func(indent int, format string, args ...any) {
-		fmt.Fprintf(&out, strings.Repeat(" ", indent)+format+"\n", args...)
-	}
+func (w *writer) document() *yaml.Node {
+	var todo []string
 	for _, n := range w.notes {
 		if !n.Done {
-			line(0, "%s", Comment(fmt.Sprintf("TODO, run %d, step %d: %s", n.Run, n.Step, n.Text)))
+			todo = append(todo, comment(fmt.Sprintf("TODO, run %d, step %d: %s", n.Run, n.Step, n.Text)))
 		}
 	}
-	line(0, "policies:")
+	var policies []*yaml.Node
 	for i, scope := range w.scopes() {
-		line(2, "- agent_id: %s", quote(w.AgentID))
-		if scope != "" {
-			line(4, "target_url_contains: %s", quote(scope))
-		}
-		if i == 0 && w.origins != nil {
-			line(4, "# Add the origins that these sites load scripts or data from. A replay lists them.")
-			line(4, "allowed_origins: %s", list(w.origins))
-		}
-		if i == 0 && w.fields != nil {
-			line(4, "fields:")
-			for _, f := range w.fields {
-				line(6, "- {%s}", f.options(scope, w.origins))
-			}
-		}
-		for _, key := range []string{"pre_conditions", "post_conditions"} {
-			due := slices.DeleteFunc(slices.Clone(w.entries), func(e entry) bool {
-				return e.post != (key == "post_conditions") || e.scope != scope && (e.scope != "" || i > 0)
-			})
-			if len(due) > 0 {
-				line(4, "%s:", key)
-			}
-			for _, e := range due {
-				if e.why != "" {
-					line(6, "%s", Comment(e.why))
-				}
-				if e.trigger == "" {
-					line(6, "- %s: %s", e.rule, e.options)
-				} else {
-					line(6, "- trigger: %s\n        %s: %s", e.trigger, e.rule, e.options)
-				}
-			}
+		policies = append(policies, w.policy(scope, i == 0))
+	}
+	root := &yaml.Node{Kind: yaml.MappingNode, HeadComment: strings.Join(todo, "\n")}
+	setList(root, "policies", policies)
+	return root
+}
+
+// policy returns one scope's policy. The first also holds what belongs to no scope.
+func (w *writer) policy(scope string, first bool) *yaml.Node {
+	p := &yaml.Node{Kind: yaml.MappingNode}
+	set(p, "agent_id", quote(w.AgentID))
+	if scope != "" {
+		set(p, "target_url_contains", quote(scope))
+	}
+	if first && w.origins != nil {
+		key := set(p, "allowed_origins", list(w.origins...))
+		key.HeadComment = "# Add the origins that these sites load scripts or data from. A replay lists them."
+	}
+	var fields, pre, post []*yaml.Node
+	if first {
+		for _, f := range w.fields {
+			fields = append(fields, f.node(scope, w.origins))
 		}
 	}
-	return out.String()
+	for _, e := range w.entries {
+		switch belongs := e.scope == scope || e.scope == "" && first; {
+		case belongs && e.post:
+			post = append(post, e.node())
+		case belongs:
+			pre = append(pre, e.node())
+		}
+	}
+	setList(p, "fields", fields)
+	setList(p, "pre_conditions", pre)
+	setList(p, "post_conditions", post)
+	return p
+}
+
+func (e entry) node() *yaml.Node {
+	n := &yaml.Node{Kind: yaml.MappingNode}
+	if e.why != "" {
+		n.HeadComment = comment(e.why)
+	}
+	if e.trigger != nil {
+		set(n, "trigger", e.trigger)
+	}
+	set(n, e.rule, e.options)
+	return n
 }
 
 // scopes returns the scope of each policy. Every site gets one, so that agent code is guarded there.
@@ -118,19 +157,19 @@ func (w *writer) scopes() []string {
 	return all
 }
 
-func (f field) options(policyScope string, origins []string) string {
-	options := "name: " + f.name + ", selector: " + quote(f.selector)
+func (f field) node(policyScope string, origins []string) *yaml.Node {
+	n := inline(word("name"), word(f.name), word("selector"), quote(f.selector))
 	if f.isList {
-		options += ", read: list"
+		set(n, "read", word("list"))
 	}
 	if f.scope != policyScope {
-		options += ", url_contains: " + quote(f.scope)
+		set(n, "url_contains", quote(f.scope))
 	}
 	if f.remember && origin(f.scope) == "" {
-		options += ", allowed_origins: " + list(origins)
+		set(n, "allowed_origins", list(origins...))
 	}
 	if f.remember {
-		options += ", remember: true"
+		set(n, "remember", word("true"))
 	}
-	return options
+	return n
 }
