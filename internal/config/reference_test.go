@@ -10,14 +10,14 @@ import (
 	"testing"
 )
 
-// The Python product's settings, each with its default where ours must be the same.
+// The Python product's settings that have a job here, each with its default where ours must be the same.
 const reference = `POLICY_FILE EXTRA_POLICY_FILES RULE_MODULES ARTIFACT_DIR PLUGINS=auto DEBUG=false DEMO=false LOG_LEVEL=INFO
 AUTH_MODE=api_key AUTH_KEYS_FILE SESSION_URL_TTL=300 SECRETS_FILE SAVED_SESSIONS_KEY_FILE SAVED_SESSIONS_DIR
 UPLOAD_DIR UPLOAD_MAX_FILE_BYTES=104857600 UPLOAD_MAX_SESSION_BYTES=524288000
 DOWNLOAD_DIR DOWNLOAD_MAX_FILE_BYTES=104857600 DOWNLOAD_MAX_SESSION_BYTES=524288000
 PERCEPTION_MODEL PERCEPTION_API_BASE PERCEPTION_API_KEY PERCEPTION_TIMEOUT=20 PERCEPTION_RETRIES=1 PERCEPTION_LOCAL_ONLY=false
 REVIEW_TIMEOUT=300 REVIEW_HISTORY_SIZE=1000 VIOLATION_REGISTRY_SIZE=1000 MAX_CONCURRENT_REQUESTS=4
-REPLAY_SCRIPT_CLICKS=true AGENT_SCRIPT_GRACE=0.5 REPLAY_WAIT=10 CHROMIUM_SANDBOX CHROMIUM_START_TIMEOUT=30
+REPLAY_SCRIPT_CLICKS=true REPLAY_WAIT=10 CHROMIUM_SANDBOX CHROMIUM_START_TIMEOUT=30
 CAPTURE_TIMEOUT=2.5 POST_CAPTURE_SETTLE=0.2 HELD_RESPONSE_TIMEOUT=10 VIOLATION_CLOSE_DELAY=0.5 GUARD_READY_TIMEOUT=10
 CDP_COMMAND_TIMEOUT=5 ATTRIBUTION_TIMEOUT=1 NAVIGATION_STALL_TIMEOUT=10 TRUSTED_SUBMIT_WINDOW=3 AGENT_NAVIGATION_WINDOW=10 MEMORY_SETTLE=0.5`
 
@@ -34,7 +34,7 @@ func TestEverySettingOfThePythonProductIsKept(t *testing.T) {
 	}
 }
 
-func TestEverySettingIsReadOrDocumentedAsNotNeeded(t *testing.T) {
+func TestEverySettingIsRead(t *testing.T) {
 	read := map[string]bool{}
 	selector := regexp.MustCompile(`(?:[sS]ettings|\bs(?:\.Settings)?)\.([A-Z]\w+)`)
 	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
@@ -51,8 +51,8 @@ func TestEverySettingIsReadOrDocumentedAsNotNeeded(t *testing.T) {
 		t.Fatal(err)
 	}
 	for field := range reflect.TypeFor[Settings]().Fields() {
-		if excused := strings.Contains(field.Tag.Get("doc"), "no longer needed"); read[field.Name] == excused {
-			t.Errorf("%s%s: read by the code %v, documented as no longer needed %v", prefix, field.Tag.Get("env"), read[field.Name], excused)
+		if !read[field.Name] {
+			t.Errorf("no code reads %s%s", prefix, field.Tag.Get("env"))
 		}
 	}
 }

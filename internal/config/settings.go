@@ -114,7 +114,6 @@ type Settings struct {
 	NavigationStallTimeout time.Duration `env:"NAVIGATION_STALL_TIMEOUT" envDefault:"10" doc:"Seconds that a page load may be stuck inside Chromium before the session ends."`
 	TrustedSubmitWindow    time.Duration `env:"TRUSTED_SUBMIT_WINDOW" envDefault:"3" doc:"Seconds for which a form's navigation is credited to the real input that submitted it."`
 	AgentNavigationWindow  time.Duration `env:"AGENT_NAVIGATION_WINDOW" envDefault:"10" doc:"Seconds for which a page load is credited to the agent's navigation command."`
-	AgentScriptGrace       time.Duration `env:"AGENT_SCRIPT_GRACE" envDefault:"0.5" zero:"ok" doc:"Accepted, and no longer needed: a scripted click is credited by its stack, not by its time."`
 	ReplayScriptClicks     bool          `env:"REPLAY_SCRIPT_CLICKS" envDefault:"true" doc:"Turn element.click() in agent code into a real, governed click. When false it is a violation."`
 	ReplayWait             time.Duration `env:"REPLAY_WAIT" envDefault:"10" doc:"Seconds that the agent's next command waits for such a click."`
 	MemorySettle           time.Duration `env:"MEMORY_SETTLE" envDefault:"0.5" zero:"ok" doc:"Seconds after a page load at which remembered fields are read again."`
