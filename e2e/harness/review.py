@@ -13,12 +13,13 @@ from .waiting import eventually
 class Reviewer:
     server: Server
     name: str = REVIEWERS[0]
+    # By default slk_NAME.
+    key: str | None = None
 
     def call(self, path: str, body: object = None) -> Any:
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(
-            self.server.url + path, data, {"Authorization": f"Bearer slk_{self.name}"}
-        )
+        key = self.key or f"slk_{self.name}"
+        request = urllib.request.Request(self.server.url + path, data, {"Authorization": f"Bearer {key}"})
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
             return json.load(response)
 
