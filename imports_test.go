@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"cli"},
 	{"policy/studio", "agent/load"},
 	{"policy/policytest", "policy/backtest"},
-	{"server/assembly"},
+	{"policy/trial", "server/assembly"},
 	{"server"},
 	{"session", "agent/connect"},
 	{"browser/network"},
@@ -68,7 +68,7 @@ func TestImportsPointDown(t *testing.T) {
 	}
 }
 
-func TestPolicyAndEvidenceKnowNothingOfBrowsersOrHTTP(t *testing.T) {
+func TestTheDecidingCoreKnowsNothingOfBrowsersOrHTTP(t *testing.T) {
 	banned := map[string]string{
 		"net/http":                    "a verdict, and a check of evidence, must not depend on a network",
 		"github.com/coder/websocket":  "the agent's connection belongs to the session",
@@ -76,7 +76,7 @@ func TestPolicyAndEvidenceKnowNothingOfBrowsersOrHTTP(t *testing.T) {
 		internal + "browser/chromium": "policies and records are also read with no browser at hand",
 		internal + "browser/cdp":      "policies and records speak of actions, not protocol messages",
 	}
-	for _, tree := range []string{"./internal/policy", "./internal/evidence", "./internal/evidence/verify"} {
+	for _, tree := range []string{"./internal/policy", "./internal/evidence", "./internal/evidence/verify", "./internal/input", "./internal/gate"} {
 		output, err := exec.Command("go", "list", "-deps", tree).Output()
 		if err != nil {
 			t.Fatalf("go list %s: %v", tree, err)

@@ -141,6 +141,15 @@ type Request struct {
 	Sequence int
 }
 
+// With returns the request with the verdict on it.
+func (r Request) With(v policy.Verdict) Request {
+	if !v.Allowed {
+		r.Blocked, r.Rule, r.Reason, r.PolicyID = true, v.Rule, v.Reason, v.PolicyID
+	}
+	r.Fields = v.Parameters
+	return r
+}
+
 // A Frame is one call in a script's stack.
 type Frame struct {
 	Function string `json:"function"`

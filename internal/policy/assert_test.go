@@ -96,7 +96,7 @@ func TestAssertOnARequest(t *testing.T) {
 		`{"lines": [{"sum": "1 or so"}], "late-fee": 0}`:        "is not an amount",
 		`{"lines": [{"sum": 1}], "late-fee": 0, "late-fee": 9}`: "missing",
 	} {
-		v, _ := a.Request(policy.Request{Method: "POST", URL: erp, Body: []byte(body)}, nil, nil, policy.Usage{})
+		v := a.Request(policy.Request{Method: "POST", URL: erp, Body: []byte(body)}, nowhere, nil)
 		expect(t, body, v, want)
 	}
 }

@@ -72,12 +72,12 @@ func TestAServiceGetsOnlyTheListedFields(t *testing.T) {
 	a := agent(t, `pre_conditions: [{trigger: {request: {method: POST}}, http_assert: {url: "http://ledger.test/", fields: [amount, request.form.id]}}]`)
 	service := &scripted{answer: policy.Answer{Passed: true}}
 	seen := on("Pay", document(erp, "Private", "amount", "5", "iban", "DE89"))
-	v, _ := a.With(service).Request(formPost("id=7&password=x"), &seen, nil, policy.Usage{})
+	v := a.With(service).Request(formPost("id=7&password=x"), seen, nil)
 	expect(t, "whole", v, allowed)
 	if facts := service.calls[0].Facts; facts.Text != nil || !maps.Equal(facts.Fields, map[string]string{"amount": "5", "request.form.id": "7"}) {
 		t.Errorf("%+v", facts)
 	}
-	v, _ = a.With(service).Request(formPost("id=7&id=8"), &seen, nil, policy.Usage{})
+	v = a.With(service).Request(formPost("id=7&id=8"), seen, nil)
 	expect(t, "given twice", v, "required fields were missing")
 }
 
@@ -100,7 +100,7 @@ func TestACustomRuleGetsNoCredentialUnaskedAndOnlyWhatItReadsIsRecorded(t *testi
 	defer policy.Unregister("own")
 	a := agent(t, `pre_conditions: [{trigger: {request: {method: POST}}, own: {field: request.form.token_count}}]`)
 	rule := &scripted{answer: policy.Answer{Passed: true, Read: []string{"request.form.id"}}}
-	v, _ := a.With(rule).Request(formPost("id=7&note=n&password=x&token_count=3"), nil, nil, policy.Usage{})
+	v := a.With(rule).Request(formPost("id=7&note=n&password=x&token_count=3"), nowhere, nil)
 	if got := rule.calls[0].Facts.Fields; !maps.Equal(got, map[string]string{"request.form.id": "7", "request.form.note": "n", "request.form.token_count": "3"}) {
 		t.Errorf("offered: %v", got)
 	}
@@ -108,7 +108,7 @@ func TestACustomRuleGetsNoCredentialUnaskedAndOnlyWhatItReadsIsRecorded(t *testi
 		t.Errorf("recorded: %v", v.Parameters)
 	}
 	rule.answer.Read = []string{"request.form.password"}
-	v, _ = a.With(rule).Request(formPost("password=x"), nil, nil, policy.Usage{})
+	v = a.With(rule).Request(formPost("password=x"), nowhere, nil)
 	expect(t, "a rule that wants what was withheld", v, "named like a credential")
 
 	rule.answer.Read = []string{"request.form.id"}
@@ -119,7 +119,7 @@ func TestACustomRuleGetsNoCredentialUnaskedAndOnlyWhatItReadsIsRecorded(t *testi
 		"<x>&id=7":                            "not among the first",
 		strings.Repeat("x=1&", 1000) + "id=7": "not among the first",
 	} {
-		v, _ = a.With(rule).Request(formPost(body), nil, nil, policy.Usage{})
+		v = a.With(rule).Request(formPost(body), nowhere, nil)
 		expect(t, "a parameter that the rule was not given", v, want)
 	}
 }

@@ -12,14 +12,14 @@ import (
 	"github.com/cockroachdb/apd/v3"
 )
 
-// A Claim is a part of a verdict that rests on the agent's other sessions. The
-// caller reserves it in the store, and passes a refusal to [Verdict.Refusing].
+// A Claim is a part of a verdict that rests on what the agent did before. The caller
+// makes a [Reservation] of it, and passes a refusal to [Verdict.Refusing].
 type Claim struct {
 	// Rule is limit or unique, and Control names the count or the set of values.
 	Rule, Control string
 	// Text is the field's value as written, and Key its form without case, spaces or punctuation.
 	Text, Key string
-	// Under a limit, Amount must keep the total of the last Per within Max.
+	// Under a limit, Amount must keep the total of the last Per, or else of the session, within Max.
 	Amount, Max *apd.Decimal
 	Per         time.Duration
 
@@ -33,8 +33,11 @@ func (c Claim) ID() string {
 	return fmt.Sprintf("%q %q %q %v %v %v", c.Rule, c.Control, c.Key, c.Amount, c.Max, c.Per)
 }
 
-// WaivedBy reports whether one of the objections is the refusal of this claim, at this total or more.
-func (c Claim) WaivedBy(approved []Objection, total *apd.Decimal) bool {
+// OfSession reports whether the claim counts only within its session.
+func (c Claim) OfSession() bool { return c.Amount != nil && c.Per == 0 }
+
+// waivedBy reports whether one of the objections is the refusal of this claim, at this total or more.
+func (c Claim) waivedBy(approved []Objection, total *apd.Decimal) bool {
 	return slices.ContainsFunc(approved, func(o Objection) bool {
 		return o.claim == c.ID() && o.condition == c.condition && o.reaches(total)
 	})
@@ -48,29 +51,34 @@ func (in *Input) claim(c Claim, v Value) {
 	in.scene.claims = append(in.scene.claims, c)
 }
 
-// Refusing returns v after the store has refused one of its claims. Total is
-// what the claim would have brought a limit to.
-func (v Verdict) Refusing(c Claim, total *apd.Decimal) Verdict {
-	if !v.Allowed && len(v.Objections) == 0 {
-		return v
-	}
-	failure := blocked("%s has been used before; an operator can release it with `statelock controls`", c.value)
-	var comparison *Comparison
-	if r, ok := c.condition.rule.(*limit); ok {
-		comparison = &Comparison{Operand{"total in " + r.Per, new(total.Text('f'))}, "<=", Operand{Value: &r.Max}}
-		if failure = blocked("this agent has reached its limit of %s such requests in %s", r.Max, r.Per); r.Sum != "" {
-			failure = blocked("%s would bring this agent's total in %s to %s, over the limit of %s", c.value, r.Per, total.Text('f'), r.Max)
+// Refusing returns v after some of its claims have been refused.
+func (v Verdict) Refusing(refusals ...Refusal) Verdict {
+	for _, r := range refusals {
+		if !v.Allowed && len(v.Objections) == 0 {
+			break
 		}
-	}
-	block := c.condition.block(failure.Reason, c.evidence)
-	block.Parameters = v.Parameters
-	if c.condition.approvals == 0 {
+		c, objection := r.Claim.condition, r.objection()
+		if c.approvals > 0 {
+			v = v.objecting(objection)
+			continue
+		}
+		block := c.block(objection.Reason, objection.Evidence)
+		block.Parameters = v.Parameters
 		return block
 	}
-	return v.objecting(Objection{
-		PolicyID: block.PolicyID, Rule: block.Rule, Reason: block.Reason, Evidence: block.Evidence,
-		Comparison: comparison, Approvals: c.condition.approvals, condition: c.condition, claim: c.ID(), total: total,
-	})
+	return v
+}
+
+func (r Refusal) objection() Objection {
+	c := r.Claim.condition
+	o := Objection{
+		PolicyID: c.policy.id, Rule: c.name, Evidence: r.Claim.evidence, Approvals: c.approvals, condition: c, claim: r.Claim.ID(),
+		Reason: blocked("%s has been used before; an operator can release it with `statelock controls`", r.Claim.value).Reason,
+	}
+	if l, ok := c.rule.(*limit); ok {
+		l.explain(&o, r)
+	}
+	return o
 }
 
 // control returns the name under which the store keeps a rule's state. By default it is

@@ -68,7 +68,7 @@ type Finding struct {
 	Deferred bool
 	// CallsOut is set if the rule asks a model or a service.
 	CallsOut bool
-	// Claims is set if the result also rests on the agent's other sessions.
+	// Claims is set if the result also rests on what the agent did before.
 	Claims []Claim
 
 	// Document is the index of the document that it was judged on.
@@ -125,9 +125,9 @@ func (a *Agent) explain(phase Phase, act Action, before, judged Observation, mem
 }
 
 // ExplainRequest returns a finding for each request rule, as Request judges them.
-func (a *Agent) ExplainRequest(req Request, locked Observation, mem Memory, used Usage) (found []Finding) {
+func (a *Agent) ExplainRequest(req Request, locked Observation, mem Memory) (found []Finding) {
 	for _, c := range a.requestRules {
-		in := &Input{scene: newScene(a, locked, mem), request: judging(req, used)}
+		in := &Input{scene: newScene(a, locked, mem), request: judging(req)}
 		if pages := in.scene.pagesOf(c.policy); pages != nil {
 			in.page = pages[len(pages)-1]
 		}
@@ -170,6 +170,15 @@ func (a *Agent) ExplainDownload(d Download) (found []Finding) {
 		found = append(found, f)
 	}
 	return found
+}
+
+// Refuse gives the finding its failure if one of its claims was refused.
+func (f *Finding) Refuse(refusals []Refusal) {
+	for _, r := range refusals {
+		if r.Claim.condition == f.c && slices.ContainsFunc(f.Claims, r.Claim.sameValue) {
+			f.Failure = &Failure{Reason: r.objection().Reason}
+		}
+	}
 }
 
 // Decided reports whether the finding's failure is a reason for the verdict.

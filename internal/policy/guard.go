@@ -35,10 +35,18 @@ type Guard struct {
 	PolicyID string
 }
 
-// Guard says how the agent's code is treated at url. Every page on the origin of
-// a governed page is guarded, since code there acts with the same cookies.
-func (a *Agent) Guard(url string) Guard {
-	u := scope.ParseURL(url)
+// Guard says how the agent's code is treated at the first of the URLs that is guarded, as a frame within a guarded page is.
+func (a *Agent) Guard(urls ...string) Guard {
+	for _, url := range urls {
+		if guard := a.guard(scope.ParseURL(url)); guard.On {
+			return guard
+		}
+	}
+	return Guard{}
+}
+
+// guard covers every page on the origin of a governed page, since code there acts with the same cookies.
+func (a *Agent) guard(u scope.URL) Guard {
 	guarding := a.where(func(p *policy) bool { return !p.allowSynthetic && p.scope.Covers(u) })
 	// Turning the guard off is a grant, so it takes an exact match.
 	exempts := func(p *policy) bool { return p.allowSynthetic && p.scope.Grants(u) }

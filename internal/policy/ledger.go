@@ -1,62 +1,136 @@
 package policy
 
 import (
+	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/cockroachdb/apd/v3"
 )
 
-// A Ledger stands in for the server's store where policies are tried out: it
-// holds one agent's claims in memory. The zero Ledger is empty.
-type Ledger struct {
-	entries map[string][]ledgerEntry
+// A Reservation asks for the claims of one action or request.
+type Reservation struct {
+	Claims []Claim
+	// Approved holds the refusals that a reviewer has overruled.
+	Approved []Objection
+	// DryRun finds the refusals and reserves nothing.
+	DryRun bool
+	At     time.Time
 }
 
-type ledgerEntry struct {
+// A Refusal is a claim that cannot be met. Total is what it would bring its limit to.
+type Refusal struct {
+	Claim Claim
+	Total *apd.Decimal
+}
+
+// Counts holds what one agent has reserved. Nothing else changes it while a reservation is made.
+type Counts interface {
+	// Used reports whether a claim of unique has been reserved before.
+	Used(Claim) (bool, error)
+	// Amounts returns those reserved under a limit's control after a time.
+	Amounts(limit Claim, after time.Time) ([]apd.Decimal, error)
+	Add(c Claim, at time.Time) error
+}
+
+// Make reserves all of the claims or, if it refuses any, none. It is the one way
+// in which limit and unique are counted, whatever holds the counts.
+func (r Reservation) Make(counts Counts) (refusals []Refusal, err error) {
+	// Rules that share a control, such as an hourly and a daily limit, reserve a value once between them.
+	var due []Claim
+	for _, claim := range r.Claims {
+		if !slices.ContainsFunc(due, claim.sameValue) {
+			due = append(due, claim)
+		}
+	}
+	for _, claim := range r.Claims {
+		total, met, err := r.try(counts, claim, due)
+		if err != nil {
+			return nil, err
+		}
+		if !met && !claim.waivedBy(r.Approved, total) {
+			refusals = append(refusals, Refusal{claim, total})
+		}
+	}
+	if refusals != nil || r.DryRun {
+		return refusals, nil
+	}
+	for _, claim := range due {
+		if err := counts.Add(claim, r.At); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// try says whether a claim can be met beside all that are due, and what they would bring its limit to.
+func (r Reservation) try(counts Counts, claim Claim, due []Claim) (total *apd.Decimal, met bool, err error) {
+	if claim.Amount == nil {
+		used, err := counts.Used(claim)
+		return nil, !used, err
+	}
+	var since time.Time
+	if !claim.OfSession() {
+		since = r.At.Add(-claim.Per)
+	}
+	amounts, err := counts.Amounts(claim, since)
+	for _, other := range due {
+		if other.account() == claim.account() {
+			amounts = append(amounts, *other.Amount)
+		}
+	}
+	total = new(apd.Decimal)
+	for i := 0; i < len(amounts) && err == nil; i++ {
+		_, err = apd.BaseContext.Add(total, total, &amounts[i]) // The base context does not round.
+	}
+	return total, total.Cmp(claim.Max) <= 0, err
+}
+
+type account struct{ rule, control, key string }
+
+func (c Claim) account() account { return account{c.Rule, c.Control, c.Key} }
+
+func (c Claim) sameValue(other Claim) bool {
+	return c.account() == other.account() && (c.Amount == nil || c.Amount.Cmp(other.Amount) == 0)
+}
+
+// A Ledger holds counts in memory: those of one session, or all of an agent's where policies
+// are tried out. The zero Ledger is empty, and it is safe for concurrent use.
+type Ledger struct {
+	mu      sync.Mutex // guards entries
+	entries memoryCounts
+}
+
+// Reserve makes a reservation.
+func (l *Ledger) Reserve(_ context.Context, r Reservation) ([]Refusal, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.entries == nil {
+		l.entries = memoryCounts{}
+	}
+	return r.Make(l.entries)
+}
+
+type memoryCounts map[account][]entry
+
+type entry struct {
 	amount *apd.Decimal
 	at     time.Time
 }
 
-func (c Claim) account() string { return c.Rule + "\x00" + c.Control + "\x00" + c.Key }
+func (e memoryCounts) Used(c Claim) (bool, error) { return e[c.account()] != nil, nil }
 
-// refuses says whether the store would refuse a claim, and what it would bring a limit to.
-func (l *Ledger) refuses(c Claim, now time.Time) (total *apd.Decimal, refused bool) {
-	if c.Max == nil {
-		return nil, l.entries[c.account()] != nil
-	}
-	total = new(apd.Decimal).Set(c.Amount)
-	for _, e := range l.entries[c.account()] {
-		if now.Sub(e.at) < c.Per {
-			_, _ = apd.BaseContext.Add(total, total, e.amount) // It does not round, and amounts are bounded.
+func (e memoryCounts) Amounts(c Claim, after time.Time) (amounts []apd.Decimal, _ error) {
+	for _, old := range e[c.account()] {
+		if old.at.After(after) {
+			amounts = append(amounts, *old.amount)
 		}
 	}
-	return total, total.Cmp(c.Max) > 0
+	return amounts, nil
 }
 
-// Settle returns a verdict with its claims decided, and gives each finding whose
-// claim is refused its failure. What is allowed is counted.
-func (l *Ledger) Settle(v Verdict, findings []Finding, now time.Time) Verdict {
-	for i, f := range findings {
-		for _, c := range f.Claims {
-			if total, refused := l.refuses(c, now); refused {
-				findings[i].Failure = &Failure{Reason: Verdict{Allowed: true}.Refusing(c, total).Reason}
-				v = v.Refusing(c, total)
-			}
-		}
-	}
-	if !v.Allowed {
-		return v
-	}
-	if l.entries == nil {
-		l.entries = map[string][]ledgerEntry{}
-	}
-	// Two rules may share a count.
-	var counted []string
-	for _, c := range v.Claims {
-		if !slices.Contains(counted, c.account()) {
-			counted, l.entries[c.account()] = append(counted, c.account()), append(l.entries[c.account()], ledgerEntry{c.Amount, now})
-		}
-	}
-	return v
+func (e memoryCounts) Add(c Claim, at time.Time) error {
+	e[c.account()] = append(e[c.account()], entry{c.Amount, at})
+	return nil
 }

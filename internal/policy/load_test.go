@@ -149,7 +149,7 @@ func FuzzLoad(f *testing.F) {
 		}
 		if a, ok := set.Agent("a"); ok {
 			before := a.Before(press, on("Pay", portalPage(policy.Reading{})), nil)
-			request, _ := a.Request(policy.Request{Method: "POST", URL: erp}, nil, nil, policy.Usage{})
+			request := a.Request(policy.Request{Method: "POST", URL: erp}, nowhere, nil)
 			if before.Reason == "" || request.Reason == "" {
 				t.Error("a verdict has no reason")
 			}

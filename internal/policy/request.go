@@ -82,15 +82,14 @@ type judgedRequest struct {
 	method string
 	url    scope.URL
 	params *params.Request
-	usage  Usage
 	given  map[string]string
 	// read holds the parameters that rules have read.
 	read map[string]any
 }
 
-func judging(req Request, used Usage) *judgedRequest {
+func judging(req Request) *judgedRequest {
 	return &judgedRequest{
-		method: req.Method, url: scope.ParseURL(req.URL), usage: used, given: req.Given, read: map[string]any{},
+		method: req.Method, url: scope.ParseURL(req.URL), given: req.Given, read: map[string]any{},
 		params: params.New(req.URL, req.Headers, req.Body, req.BodyUnreadable),
 	}
 }
@@ -151,18 +150,15 @@ func (a *Agent) WatchesRequest(method, url string) bool {
 }
 
 // Request judges a request. Locked is the observation at the activation that
-// led to it, or nil. The Usage returned counts the request only if it is allowed.
-func (a *Agent) Request(req Request, locked *Observation, mem Memory, used Usage) (verdict Verdict, _ Usage) {
-	r := judging(req, used)
+// led to it, and is empty if none did.
+func (a *Agent) Request(req Request, locked Observation, mem Memory) (verdict Verdict) {
+	r := judging(req)
 	defer func() { verdict.Parameters = r.read }()
-	if locked == nil {
-		locked = &Observation{}
-	}
-	s := newScene(a, *locked, mem)
+	s := newScene(a, locked, mem)
 	for _, c := range a.requestRules {
 		matched, err := c.trigger.request.matches(r)
 		if err != nil {
-			return c.block(hiddenOverride(r, err).Reason, nil), used
+			return c.block(hiddenOverride(r, err).Reason, nil)
 		}
 		if !matched {
 			continue
@@ -173,19 +169,10 @@ func (a *Agent) Request(req Request, locked *Observation, mem Memory, used Usage
 			in.page = pages[len(pages)-1]
 		}
 		if v, failure := c.check(in); failure != nil && !s.object(c, v) {
-			return v, used
+			return v
 		}
 	}
-	for i, o := range s.objections {
-		if l, ok := o.condition.rule.(*limit); ok && l.Sum != "" {
-			s.objections[i].total = r.usage.totals[l]
-		}
-	}
-	v := s.conclude(Verdict{Allowed: true, Reason: "No policy rule blocked this request.", Usage: r.usage}, true)
-	if !v.Allowed {
-		return v, used
-	}
-	return v, r.usage
+	return s.conclude(Verdict{Allowed: true, Reason: "No policy rule blocked this request."}, true)
 }
 
 // BodyLimit says how many bytes of a request's body the rules may read.

@@ -3,6 +3,7 @@ package policy_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/statelock/statelock/internal/policy"
 )
@@ -31,6 +32,18 @@ func with(r policy.Request, header, value string) policy.Request {
 func unreadable(r policy.Request) policy.Request {
 	r.BodyUnreadable = true
 	return r
+}
+
+// nowhere is the observation of a request that no action led to.
+var nowhere policy.Observation
+
+// counted returns v once its claims have been put to the ledger.
+func counted(t *testing.T, ledger *policy.Ledger, v policy.Verdict, approved []policy.Objection) policy.Verdict {
+	refusals, err := ledger.Reserve(t.Context(), policy.Reservation{Claims: v.Claims, Approved: approved, At: time.Now()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v.Refusing(refusals...)
 }
 
 func TestRequestFields(t *testing.T) {
@@ -89,7 +102,7 @@ func TestRequestFields(t *testing.T) {
 	} {
 		a := agent(t, `pre_conditions: [{trigger: {request: {method: post, url_contains: /pay}},
 			assert_compare: {left: "request.`+c.field+`", op: "<=", value: 10}}]`)
-		v, _ := a.Request(c.request, nil, nil, policy.Usage{})
+		v := a.Request(c.request, nowhere, nil)
 		expect(t, c.request.URL+" "+string(c.request.Body[:min(200, len(c.request.Body))]), v, c.want)
 	}
 }
@@ -118,7 +131,7 @@ func TestRequestTriggers(t *testing.T) {
 		"unreadable form":    {unreadable(form("")), hidden},
 		"unreadable image":   {unreadable(post(erp, "image/png", "")), allowed},
 	} {
-		v, _ := a.Request(c.request, nil, nil, policy.Usage{})
+		v := a.Request(c.request, nowhere, nil)
 		expect(t, name, v, c.want)
 		if watched := a.WatchesRequest(c.request.Method, c.request.URL); watched != (name != "another URL") || strings.Contains(v.Reason, "secret") {
 			t.Errorf("%s: watched is %v, and the reason %q", name, watched, v.Reason)
@@ -140,16 +153,16 @@ func TestRequestsAgainstThePage(t *testing.T) {
 	mem := policy.Memory{"deposit": {Value: "€5,000.00"}}
 	for name, c := range map[string]struct {
 		body   string
-		locked *policy.Observation
+		locked policy.Observation
 		want   string
 	}{
-		"agrees":       {"amount=5.000,00&to=acme", new(on("Pay", document(erp, "Approved", "payee", "ACME"))), allowed},
-		"other amount": {"amount=5,000&to=acme", new(on("Pay", document(erp, "Approved", "payee", "ACME"))), "did not equal remembered.deposit"},
-		"other text":   {"amount=5000&to=acme", new(on("Pay", document(erp, "Draft", "payee", "ACME"))), "missing: Approved"},
-		"no click":     {"amount=5000&to=acme", nil, "missing: payee"},
-		"another site": {"amount=5000&to=acme", new(on("Pay", document("https://evil.test/", "Approved", "payee", "ACME"))), "missing: payee"},
+		"agrees":       {"amount=5.000,00&to=acme", on("Pay", document(erp, "Approved", "payee", "ACME")), allowed},
+		"other amount": {"amount=5,000&to=acme", on("Pay", document(erp, "Approved", "payee", "ACME")), "did not equal remembered.deposit"},
+		"other text":   {"amount=5000&to=acme", on("Pay", document(erp, "Draft", "payee", "ACME")), "missing: Approved"},
+		"no click":     {"amount=5000&to=acme", nowhere, "missing: payee"},
+		"another site": {"amount=5000&to=acme", on("Pay", document("https://evil.test/", "Approved", "payee", "ACME")), "missing: payee"},
 	} {
-		v, _ := a.Request(form(c.body), c.locked, mem, policy.Usage{})
+		v := a.Request(form(c.body), c.locked, mem)
 		expect(t, name, v, c.want)
 	}
 }
@@ -159,7 +172,7 @@ func TestLimits(t *testing.T) {
 		{trigger: &pay {request: {method: POST}}, limit: {max: 3}},
 		{trigger: *pay, limit: {sum: request.form.amount, max: 0.3}},
 		{trigger: *pay, assert_compare: {left: request.form.amount, op: "!=", value: 0.15}}]`)
-	var used policy.Usage
+	var ledger policy.Ledger
 	for _, step := range []struct{ amount, want string }{
 		{"0.1", allowed},
 		{"0.21", "total to 0.31, over the limit of 0.3"},
@@ -171,12 +184,7 @@ func TestLimits(t *testing.T) {
 		{"0", allowed},
 		{"0", "its limit of 3 such requests"},
 	} {
-		// Judging twice from the same Usage shows that it is not changed in place.
-		first, _ := a.Request(form("amount="+step.amount), nil, nil, used)
-		expect(t, step.amount, first, step.want)
-		var again policy.Verdict
-		again, used = a.Request(form("amount="+step.amount), nil, nil, used)
-		expect(t, step.amount+" again", again, step.want)
+		expect(t, step.amount, counted(t, &ledger, a.Request(form("amount="+step.amount), nowhere, nil), nil), step.want)
 	}
 }
 
@@ -186,7 +194,7 @@ func FuzzRequest(f *testing.F) {
 	}
 	a := agent(f, `pre_conditions: [{trigger: {request: {}}, limit: {sum: request.query.amount, max: 10}}]`)
 	f.Fuzz(func(t *testing.T, contentType, body string) {
-		if v, _ := a.Request(post(erp+"?amount=11", contentType, body), nil, nil, policy.Usage{}); v.Allowed {
+		if v := a.Request(post(erp+"?amount=11", contentType, body), nowhere, nil); v.Allowed {
 			t.Errorf("%q, %q lifted the limit", contentType, body)
 		}
 	})
@@ -195,7 +203,7 @@ func FuzzRequest(f *testing.F) {
 func TestAParameterInDoubtIsNotAbsent(t *testing.T) {
 	for body, want := range map[string]bool{"other=1": true, "admin=1&admin=1": false, "admin[x]=1": false, "+admin=1": false} {
 		a := agent(t, `pre_conditions: [{trigger: {request: {}}, assert: {expr: "!has(request.form.admin)"}}]`)
-		if verdict, _ := a.Request(form(body), nil, nil, policy.Usage{}); verdict.Allowed != want {
+		if verdict := a.Request(form(body), nowhere, nil); verdict.Allowed != want {
 			t.Errorf("%s: got %+v", body, verdict)
 		}
 	}

@@ -33,10 +33,7 @@ func (o Objection) ClaimID() string { return o.claim }
 
 // reaches reports whether approving o approves a limit's total.
 func (o Objection) reaches(total *apd.Decimal) bool {
-	if o.total == nil || total == nil {
-		return o.total == total
-	}
-	return total.Cmp(o.total) <= 0
+	return o.total == nil || total != nil && total.Cmp(o.total) <= 0
 }
 
 // A Comparison is what had to hold: Left Op Right.
@@ -65,6 +62,16 @@ type Review struct {
 	Failures    []Objection `json:"failures"`
 	Screenshot  *string     `json:"screenshot_file"`
 }
+
+// The statuses of a review. Only a pending one changes.
+const (
+	Pending  = "pending"
+	Approved = "approved"
+	Denied   = "denied"
+	Expired  = "expired"
+	// Cancelled means that nothing waits for it any more: the agent left, or its server stopped.
+	Cancelled = "cancelled"
+)
 
 // A Vote is one reviewer's decision: approve or deny.
 type Vote struct {

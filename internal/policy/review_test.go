@@ -66,41 +66,42 @@ func TestAnApprovalCoversOnlyTheSameFailure(t *testing.T) {
 
 func TestAnApprovedRequestCountsTowardTheSessionsLimit(t *testing.T) {
 	a := agent(t, `pre_conditions: [{trigger: {request: {method: POST}}, limit: {sum: request.form.amount, max: 100, on_fail: review}}]`)
-	over, used := a.Request(formPost("amount=150"), nil, nil, policy.Usage{})
-	v, meanwhile := a.Request(formPost("amount=1"), nil, nil, used)
-	expect(t, "while it waits", v, allowed)
-	v, _ = a.Request(formPost("amount=150"), nil, nil, meanwhile)
-	expect(t, "at more than the reviewer saw", v.Waiving(over.Objections), "total to 151")
-	expect(t, "at less", over.Waiving(v.Objections), allowed)
-	if !v.Repeats(over.Objections) {
+	var ledger policy.Ledger
+	pay := func(amount string, approved ...policy.Objection) policy.Verdict {
+		return counted(t, &ledger, a.Request(formPost("amount="+amount), nowhere, nil), approved)
+	}
+	over := pay("150")
+	expect(t, "while it waits", pay("1"), allowed)
+	more := pay("150", over.Objections...)
+	expect(t, "at more than the reviewer saw", more, "total to 151")
+	expect(t, "at less", over.Waiving(more.Objections), allowed)
+	if !more.Repeats(over.Objections) {
 		t.Error("a retry at another total is still a retry")
 	}
-	v, _ = a.Request(formPost("amount=1"), nil, nil, over.Waiving(over.Objections).Usage)
-	expect(t, "once it is approved", v, "total to 151")
+	expect(t, "at what the reviewer saw", pay("150", more.Objections...), allowed)
+	expect(t, "once it is approved", pay("1"), "total to 152")
 }
 
 func TestClaims(t *testing.T) {
 	a := agent(t, `pre_conditions: [
 		{trigger: {request: {method: POST, url_contains: /pay}}, limit: {sum: request.form.amount, max: 100, per: 7d, on_fail: review}},
 		{trigger: {request: {method: POST}}, unique: {field: request.form.id, name: invoices}}]`)
-	v, _ := a.Request(formPost("amount=60.50&id=INV-7"), nil, nil, policy.Usage{})
+	v := a.Request(formPost("amount=60.50&id=INV-7"), nowhere, nil)
 	limit, unique := v.Claims[0], v.Claims[1]
 	// These names are stored, so a change to their form would reset every control.
 	if limit.Control != "request.form.amount on /pay POST" || limit.Amount.String() != "60.50" || limit.Per != 168*time.Hour ||
 		unique.Control != "invoices" || unique.Key != "inv7" {
 		t.Errorf("%+v", v.Claims)
 	}
-	over := v.Refusing(limit, apd.New(121, 0))
+	overLimit, used := policy.Refusal{Claim: limit, Total: apd.New(121, 0)}, policy.Refusal{Claim: unique}
+	over := v.Refusing(overLimit)
 	expect(t, "limit", over, "total in 7d to 121, over the limit of 100")
-	if !limit.WaivedBy(over.Objections, apd.New(120, 0)) || limit.WaivedBy(over.Objections, apd.New(122, 0)) || unique.WaivedBy(over.Objections, nil) {
-		t.Errorf("the objection is %+v", over.Objections)
-	}
-	for _, both := range []policy.Verdict{over.Refusing(unique, nil), v.Refusing(unique, nil).Refusing(limit, apd.New(121, 0))} {
+	for _, both := range []policy.Verdict{v.Refusing(overLimit, used), v.Refusing(used, overLimit)} {
 		expect(t, "unique", both.Waiving(over.Objections), "(INV-7) has been used before")
 	}
 
 	key := func(id string) string {
-		v, _ := a.Request(formPost("amount=1&id="+id), nil, nil, policy.Usage{})
+		v := a.Request(formPost("amount=1&id="+id), nowhere, nil)
 		if !v.Allowed {
 			return "blocked"
 		}

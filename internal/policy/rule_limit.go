@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"maps"
 	"time"
 
 	"github.com/cockroachdb/apd/v3"
@@ -19,19 +18,6 @@ type limit struct {
 	max     *apd.Decimal
 	per     time.Duration
 	control string
-}
-
-// Usage holds a session's total under each limit. It is never changed in place,
-// and the zero Usage is empty.
-type Usage struct {
-	totals map[*limit]*apd.Decimal
-}
-
-func (u Usage) with(r *limit, total *apd.Decimal) Usage {
-	totals := make(map[*limit]*apd.Decimal, len(u.totals)+1)
-	maps.Copy(totals, u.totals)
-	totals[r] = total
-	return Usage{totals}
 }
 
 func (r *limit) Prepare(s *Setup) {
@@ -70,25 +56,23 @@ func (r *limit) Check(in *Input) *Failure {
 			return blocked("%s is negative, and cannot count toward a limit", v)
 		}
 	}
+	in.claim(Claim{Control: r.control, Amount: step, Max: r.max, Per: r.per}, v)
+	return nil
+}
+
+// explain says why a claim was refused. An approval holds only up to a total that the reviewer is told.
+func (r *limit) explain(o *Objection, refusal Refusal) {
+	total, who, when := refusal.Total.Text('f'), "session", ""
 	if r.per > 0 {
-		in.claim(Claim{Control: r.control, Amount: step, Max: r.max, Per: r.per}, v)
-		return nil
+		who, when = "agent", " in "+r.Per
+		o.Comparison = &Comparison{Operand{"total" + when, &total}, "<=", Operand{Value: &r.Max}}
 	}
-	total := new(apd.Decimal).Set(step)
-	if used := in.request.usage.totals[r]; used != nil {
-		// The base context does not round.
-		if _, err := apd.BaseContext.Add(total, used, step); err != nil {
-			return notAnAmount(v, err)
-		}
+	if r.per > 0 || r.Sum != "" {
+		o.total = refusal.Total
 	}
-	// It counts even past the limit, in case a reviewer lets it through.
-	in.request.usage = in.request.usage.with(r, total)
-	switch {
-	case total.Cmp(r.max) <= 0:
-		return nil
-	case r.Sum == "":
-		return blocked("this session has reached its limit of %s such requests", r.Max)
-	default:
-		return blocked("%s would bring this session's total to %s, over the limit of %s", v, total.Text('f'), r.Max)
+	if r.Sum == "" {
+		o.Reason = blocked("this %s has reached its limit of %s such requests%s", who, r.Max, when).Reason
+	} else {
+		o.Reason = blocked("%s would bring this %s's total%s to %s, over the limit of %s", refusal.Claim.value, who, when, total, r.Max).Reason
 	}
 }

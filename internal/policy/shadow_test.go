@@ -14,7 +14,7 @@ const strict = `mode: shadow, agent_code: isolated, allowed_origins: ["https://e
 func TestAShadowPolicyRestrictsNothing(t *testing.T) {
 	a, page := agent(t, strict), on("Pay", document(erp, "Welcome"))
 	post := policy.Request{Method: "POST", URL: erp}
-	request, _ := a.Request(post, nil, nil, policy.Usage{})
+	request := a.Request(post, nowhere, nil)
 	expect(t, "action", a.Before(press, page, nil), allowed)
 	expect(t, "request", request, allowed)
 	if a.Isolated() || a.Guard(erp).On || !a.AllowsOrigin("https://other.test/") || !a.AllowsWebSocket("wss://other.test/") || a.After(release, page).Enforced() {
@@ -25,7 +25,7 @@ func TestAShadowPolicyRestrictsNothing(t *testing.T) {
 	}
 
 	trial := a.Shadows()[0]
-	request, _ = trial.Request(post, nil, nil, policy.Usage{})
+	request = trial.Request(post, nowhere, nil)
 	after, _ := a.After(release, page).Shadows()[0].Judge(page, nil)
 	expect(t, "action in shadow", trial.Before(press, page, nil), "missing: Invoice")
 	expect(t, "request in shadow", request, "denies")

@@ -28,10 +28,8 @@ type Verdict struct {
 	Picture []byte
 	// Objections is set when only rules with on_fail: review failed, so that a reviewer may allow it.
 	Objections []Objection
-	// Claims must be reserved in the store before what was judged may happen.
+	// Claims must be reserved before what was judged may happen.
 	Claims []Claim
-	// Usage is what the session will have used once a judged request is sent.
-	Usage Usage
 	// Review is set once the objections have been before a reviewer.
 	Review *Review
 }
@@ -40,3 +38,6 @@ type Verdict struct {
 func Block(rule, reason string) Verdict {
 	return Verdict{Phase: Pre, Rule: rule, Reason: reason}
 }
+
+// Allowable reports whether the verdict allows, or a reviewer could make it allow.
+func (v Verdict) Allowable() bool { return v.Allowed || v.Objections != nil }

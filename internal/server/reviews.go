@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/statelock/statelock/internal/callout/review"
+	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/store"
 )
@@ -34,11 +35,11 @@ func (s *Server) reviewRoutes(route func(method, path string, handler http.Handl
 
 func (s *Server) listReviews(w http.ResponseWriter, r *http.Request, reviewer auth.Identity) {
 	query := r.URL.Query()
-	status := cmp.Or(query.Get("status"), review.Pending)
+	status := cmp.Or(query.Get("status"), policy.Pending)
 	limit, limitErr := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(maxListed)))
 	before, beforeErr := time.Parse(time.RFC3339, query.Get("before"))
 	switch {
-	case !slices.Contains([]string{review.Pending, review.Approved, review.Denied, review.Expired, review.Cancelled, "all"}, status):
+	case !slices.Contains([]string{policy.Pending, policy.Approved, policy.Denied, policy.Expired, policy.Cancelled, "all"}, status):
 		refuse(w, http.StatusUnprocessableEntity, "status must be pending, approved, denied, expired, cancelled or all")
 	case limitErr != nil || limit < 1 || limit > maxListed:
 		refuse(w, http.StatusUnprocessableEntity, "limit must be a whole number from 1 to 1000")
@@ -46,7 +47,7 @@ func (s *Server) listReviews(w http.ResponseWriter, r *http.Request, reviewer au
 		refuse(w, http.StatusUnprocessableEntity, "before must be a time such as 2030-01-31T09:00:00Z")
 	default:
 		reviews, err := s.opts.Reviews.List(r.Context(), reviewer.Tenant, strings.TrimPrefix(status, "all"), before, limit)
-		if status == review.Pending {
+		if status == policy.Pending {
 			slices.Reverse(reviews) // A queue starts with the one that has waited longest.
 		}
 		if s.found(w, err, noSuchReview) {

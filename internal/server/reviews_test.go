@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/statelock/statelock/internal/callout/review"
+	"github.com/statelock/statelock/internal/policy"
 )
 
 // hold returns the address of a new review.
@@ -64,7 +65,7 @@ func TestBadReviewRequestsDecideNothing(t *testing.T) {
 	if got := h.want(200, "GET", "/sign-in/reviewer", "", "x-statelock-reviewer-id: sam"); got["id"] != "sam" {
 		t.Error(got)
 	}
-	if r := must(h.desk.Get(t.Context(), "acme", strings.TrimPrefix(one, "/reviews/"))); r.Status != review.Pending {
+	if r := must(h.desk.Get(t.Context(), "acme", strings.TrimPrefix(one, "/reviews/"))); r.Status != policy.Pending {
 		t.Error(r.Status)
 	}
 }

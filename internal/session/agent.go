@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"io"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,8 +13,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
-	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/tasks"
 )
 
 const (
@@ -23,22 +24,20 @@ const (
 	commandCost    = 16 << 10
 	maxCloseReason = 123
 	lastWrites     = 2 * time.Second
+	// highWater is how much the agent may leave unread before its commands wait in the socket,
+	// unless the limit on that is itself small.
+	highWater = 8 << 20
 )
 
-// A command is one message from the agent. It gets exactly one answer.
-type command struct {
-	cdp.Message
-	channel *channel
-	// target is Statelock's view of what the command is sent to. It is nil for the browser.
-	target *page.Target
-	cost   int64
-}
+var errTooLarge = errors.New("the message is too large")
 
 // An agentConn is the WebSocket to the agent. Sending to it never waits.
 type agentConn struct {
-	socket                *websocket.Conn
-	intake                *semaphore.Weighted
-	writes                queue
+	socket *websocket.Conn
+	intake *semaphore.Weighted
+	// tasks outlast the session's other ones, since the socket is closed last.
+	tasks                 *tasks.Group
+	writes                *tasks.Queue
 	unread                atomic.Int64
 	stopped               atomic.Bool
 	lost                  atomic.Bool
@@ -57,10 +56,11 @@ type agentConn struct {
 	failure *cdp.Error
 }
 
-func newAgentConn(socket *websocket.Conn, settings *config.Settings) *agentConn {
+func newAgentConn(socket *websocket.Conn, group *tasks.Group, settings *config.Settings) *agentConn {
 	socket.SetReadLimit(-1) // read has the limit, and a better reason to close with.
 	return &agentConn{
-		socket: socket, intake: semaphore.NewWeighted(maxBacklog), unanswered: map[*command]bool{}, lastAnswer: time.Now(),
+		socket: socket, tasks: group, writes: group.NewQueue(),
+		intake: semaphore.NewWeighted(maxBacklog), unanswered: map[*command]bool{}, lastAnswer: time.Now(),
 		maxMessage: settings.MaxMessageBytes, maxUnread: settings.MaxUnreadBytes, written: make(chan struct{}, 1), overrun: make(chan struct{}, 1),
 	}
 }
@@ -88,6 +88,26 @@ func (a *agentConn) serve(ctx context.Context, dispatch func(*command)) error {
 			dispatch(c)
 		}
 	}
+}
+
+// read returns the agent's next message, once the agent has caught up with reading ours.
+func (a *agentConn) read(ctx context.Context) ([]byte, error) {
+	for a.unread.Load() > int64(min(highWater, a.maxUnread/8)) && ctx.Err() == nil {
+		select {
+		case <-a.written:
+		case <-ctx.Done():
+		}
+	}
+	// The library drops the connection when a read's context ends, which would lose the close reason.
+	_, message, err := a.socket.Reader(context.WithoutCancel(ctx))
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(message, int64(a.maxMessage)+1))
+	if len(data) > a.maxMessage {
+		return nil, errTooLarge
+	}
+	return data, err
 }
 
 func (a *agentConn) admit(c *command) bool {
@@ -158,7 +178,7 @@ func (a *agentConn) write(m cdp.Message) {
 		signal(a.overrun)
 		return
 	}
-	a.writes.add(func() {
+	a.writes.Add(func() {
 		// A failed write closes the socket, which serve then notices.
 		_ = a.socket.Write(context.Background(), websocket.MessageText, data)
 		a.unread.Add(-size)
@@ -167,12 +187,31 @@ func (a *agentConn) write(m cdp.Message) {
 }
 
 func (a *agentConn) close(e ending) {
+	defer a.tasks.Close()
 	written := make(chan struct{})
-	a.writes.add(func() { close(written) })
+	a.writes.Add(func() { close(written) })
 	select {
 	case <-written:
 		_ = a.socket.Close(e.code, strings.ToValidUTF8(e.reason[:min(len(e.reason), maxCloseReason)], ""))
 	case <-time.After(lastWrites):
 		_ = a.socket.CloseNow()
+	}
+}
+
+// idleFor returns how long ago the agent's last command was answered.
+func (a *agentConn) idleFor() time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.unanswered) > 0 {
+		return 0
+	}
+	return time.Since(a.lastAnswer)
+}
+
+// signal wakes whoever waits on a channel with room for one.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +11,9 @@ import (
 	"github.com/statelock/statelock/internal/browser/files"
 	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/tasks"
 )
 
 // The states of a download, as agents are told of them.
@@ -25,10 +28,14 @@ const (
 // maxDownloads bounds the list, which a page can fill with empty files.
 const maxDownloads = 10_000
 
+// downloads takes each stage of a download through the gate, and tells the agent of what has passed.
 type downloads struct {
-	folder files.Downloads
-	// turns judges the browser's events in order, beside the queue of actions, whose current one may have caused them.
-	turns queue
+	*core
+	connection *connection
+	kept       *keptFiles
+	folder     files.Downloads
+	// turns judges the browser's events in order, beside the gate's turns, whose current action may have caused them.
+	turns *tasks.Queue
 	// begun counts the downloads that were let begin. Only turns uses it.
 	begun int
 
@@ -39,7 +46,7 @@ type downloads struct {
 }
 
 type download struct {
-	policy.Download
+	gate.Download
 	guid string
 	// frame is nil if no page is known to have started it.
 	frame   *page.Frame
@@ -47,8 +54,6 @@ type download struct {
 	verdict policy.Verdict
 	// file is set once it has ended and passed.
 	file files.File
-	// shadowed is set when a shadow policy would have blocked its start. Only turns uses it.
-	shadowed bool
 }
 
 // A downloadReport is Browser.downloadWillBegin or Browser.downloadProgress.
@@ -62,8 +67,13 @@ type downloadReport struct {
 	Received float64 `json:"receivedBytes"`
 }
 
-// downloadEvent takes an event if it tells of a download. The agent hears of one only after it is judged.
-func (s *session) downloadEvent(m cdp.Message) bool {
+func (s *downloads) open(browserDir string) (err error) {
+	s.folder, err = files.NewDownloads(cmp.Or(s.Settings.DownloadDir, browserDir))
+	return err
+}
+
+// takeEvent takes an event if it tells of a download. The agent hears of one only after it is judged.
+func (s *downloads) takeEvent(m cdp.Message) bool {
 	var e downloadReport
 	var judge func()
 	switch m.Method {
@@ -83,15 +93,15 @@ func (s *session) downloadEvent(m cdp.Message) bool {
 	} else {
 		judge = func() { s.continueDownload(e) }
 	}
-	end := s.unfinished.begin()
-	s.downloads.turns.add(func() {
+	end := s.gate.Unfinished.Begin()
+	s.turns.Add(func() {
 		defer end()
 		judge()
 	})
 	return true
 }
 
-func (s *session) newDownload(e downloadReport) *download {
+func (s *downloads) newDownload(e downloadReport) *download {
 	d := &download{guid: e.GUID, frame: s.browser.Frame(e.Frame), state: downloading}
 	d.Name, d.URL = e.Name, e.URL
 	// Such a URL holds the file itself.
@@ -108,156 +118,113 @@ func (s *session) newDownload(e downloadReport) *download {
 	return d
 }
 
-func (s *session) beginDownload(d *download) {
-	all := &s.downloads
-	d.Number = all.begun + 1
-	intent := d.intent("begin", cdp.Object{})
-	if len(all.all) == maxDownloads {
-		intent.Verdict = downloadLimit(d, fmt.Errorf("a session may download at most %d files", maxDownloads))
-		s.blockDownload(d, intent)
-		return
+func (s *downloads) beginDownload(d *download) {
+	d.Number = s.begun + 1
+	var tooMany error
+	if len(s.all) == maxDownloads {
+		tooMany = fmt.Errorf("a session may download at most %d files", maxDownloads)
+	} else {
+		s.change(func() { s.all = append(s.all, d) })
 	}
-	all.mu.Lock()
-	all.all = append(all.all, d)
-	all.mu.Unlock()
-	governed := slices.ContainsFunc(d.Pages, s.Policy.Governs) || d.frame != nil && s.Policy.Shadows() != nil
-	var shadow []policy.Verdict
-	if intent.Verdict = s.Policy.Download(d.Download); intent.Verdict.Allowed && governed {
-		shadow = s.judgePage(d, &intent)
-	}
-	if s.passDownload(d, intent, shadow) {
-		all.begun++
-		s.tellOfDownload(d, "downloadWillBegin", cdp.Object{"frameId": d.frameID(), "url": d.URL, "suggestedFilename": d.Name})
-	}
+	s.pass(d, gate.Begins, d.action("begin", cdp.Object{}), tooMany, func() {
+		s.begun++
+		s.tell(d, "downloadWillBegin", cdp.Object{"frameId": d.frameID(), "url": d.URL, "suggestedFilename": d.Name})
+	})
 }
 
-// judgePage applies the pre-conditions of the page that started a download, and returns the blocks of shadow policies.
-func (s *session) judgePage(d *download, intent *evidence.Intent) (shadow []policy.Verdict) {
-	a := &action{passive: true}
-	verdict := s.judge(d.frame, a)
-	if a.sight != nil {
-		intent.State, shadow = s.state(a.sight), s.shadowAction(a)
-	} else if d.frame.Gone() {
-		// Sites download through frames and popups that they then remove. A rule that needs the page fails.
-		var seen policy.Observation
-		for _, url := range slices.Backward(d.Pages) {
-			seen.Documents = append(seen.Documents, policy.Document{URL: url})
-		}
-		verdict = a.inquiry.before(s.Policy, nil, seen, s.remembered())
-	}
-	intent.Verdict = verdict.Undeferred()
-	return shadow
-}
-
-func (s *session) continueDownload(e downloadReport) {
-	d := s.findDownload(e.GUID)
+func (s *downloads) continueDownload(e downloadReport) {
+	d := s.find(e.GUID)
+	passed := true
 	switch {
 	case d == nil || d.state == downloadBlocked:
 		// It may have ended before it could be cancelled.
-		s.downloads.folder.Delete(e.GUID)
+		s.folder.Delete(e.GUID)
 	case d.state != downloading:
 	case e.State == "canceled":
-		s.changeDownload(func() { d.state = downloadCanceled })
-		intent := d.intent("cancel", cdp.Object{})
-		intent.Verdict = policy.Verdict{Allowed: true, Reason: "The download was cancelled or failed."}
-		s.record(intent, false)
-		s.tellOfProgress(d, "canceled", e)
+		s.change(func() { d.state = downloadCanceled })
+		a := d.action("cancel", cdp.Object{})
+		a.Verdict, passed = policy.Verdict{Allowed: true, Reason: "The download was cancelled or failed."}, false
+		s.gate.Enforce(a)
 	case e.State == "completed":
-		s.endDownload(d, e)
+		passed = s.endDownload(d, e)
 	default:
-		s.changeDownload(func() { d.Size = int64(max(e.Total, e.Received)) })
-		if verdict := s.judgeDownload(d); verdict.Allowed {
-			s.tellOfProgress(d, "inProgress", e)
-		} else {
-			intent := d.intent("progress", cdp.Object{"size": d.Size})
-			intent.Verdict = verdict
-			s.blockDownload(d, intent)
-			s.tellOfProgress(d, "canceled", e)
-		}
+		s.change(func() { d.Size = int64(max(e.Total, e.Received)) })
+		a := d.action("progress", cdp.Object{"size": d.Size})
+		passed = s.pass(d, gate.Grows, a, s.overLimit(d), func() { s.tellOfProgress(d, "inProgress", e) })
+	}
+	if !passed {
+		s.tellOfProgress(d, "canceled", e)
 	}
 }
 
-func (s *session) endDownload(d *download, e downloadReport) {
-	s.changeDownload(func() { d.state = downloadChecking })
-	file, err := s.downloads.folder.Inspect(d.guid, d.Name)
+func (s *downloads) endDownload(d *download, e downloadReport) (passed bool) {
+	s.change(func() { d.state = downloadChecking })
+	file, err := s.folder.Inspect(d.guid, d.Name)
 	if err != nil {
-		s.fail("a download could not be read", err)
-		return
+		s.life.fail("a download could not be read", err)
+		return false
 	}
-	s.changeDownload(func() { d.Content = file.Content })
-	verdict, entry := s.judgeDownload(d), cdp.Object{}
-	urls := append([]string{d.URL}, d.Pages...)
-	if verdict.Rule == ruleDownloadLimit {
+	s.change(func() { d.Content = file.Content })
+	tooLarge, entry, urls := s.overLimit(d), cdp.Object{}, append([]string{d.URL}, d.Pages...)
+	if tooLarge != nil {
 		// The limits protect the evidence's disk too.
 		urls = nil
 	}
-	if !s.describeFile(entry, file, urls) {
-		return
-	}
-	intent := d.intent("complete", entry)
-	intent.Verdict = verdict
-	if s.passDownload(d, intent, nil) {
-		s.changeDownload(func() { d.state, d.file = downloadComplete, file })
+	return s.kept.describe(entry, file, urls) && s.pass(d, gate.Ends, d.action("complete", entry), tooLarge, func() {
+		s.change(func() { d.state, d.file = downloadComplete, file })
 		s.tellOfProgress(d, "completed", e)
-	} else {
-		s.tellOfProgress(d, "canceled", e)
-	}
+	})
 }
 
-func (s *session) judgeDownload(d *download) policy.Verdict {
+func (s *downloads) overLimit(d *download) error {
 	var used int64
-	for _, other := range s.downloads.all {
+	for _, other := range s.all {
 		if other != d && (other.state == downloading || other.state == downloadComplete) {
 			used += other.Size
 		}
 	}
 	limits := files.Limits{File: int64(s.Settings.DownloadMaxFileBytes), Session: int64(s.Settings.DownloadMaxSessionBytes)}
-	if err := limits.CheckDownload(d.Size, used); err != nil {
-		return downloadLimit(d, err)
-	}
-	return s.Policy.Download(d.Download)
+	return limits.CheckDownload(d.Size, used)
 }
 
-const ruleDownloadLimit = "download_limit"
-
-func downloadLimit(d *download, why error) policy.Verdict {
-	return policy.Block(ruleDownloadLimit, fmt.Sprintf("Blocked the download of %s because %v", d.Name, why))
-}
-
-// passDownload records a verdict on a download, and reports whether the download goes on.
-func (s *session) passDownload(d *download, intent evidence.Intent, shadow []policy.Verdict) bool {
-	if !intent.Verdict.Allowed {
-		s.blockDownload(d, intent)
-		return false
-	}
-	for _, trial := range s.Policy.Shadows() {
-		if v := trial.Download(d.Download); !v.Allowed && !d.shadowed {
-			shadow = append(shadow, v)
+// pass takes a stage through the gate, which blocks it if there is a limit that it has passed.
+// The click that started it was carried out, so no command fails for a block.
+func (s *downloads) pass(d *download, stage gate.Stage, a *gate.Action, limit error, release func()) (passed bool) {
+	drop := sync.OnceFunc(func() {
+		s.browser.Send("Browser.cancelDownload", cdp.Object{"guid": d.guid})
+		s.folder.Delete(d.guid)
+	})
+	a.Check = func(v policy.Verdict) policy.Verdict {
+		if limit != nil {
+			v = policy.Block("download_limit", fmt.Sprintf("Blocked the download of %s because %v", d.Name, limit))
 		}
+		// It must not grow while its block is recorded.
+		if !v.Allowed {
+			drop()
+		}
+		return v
 	}
-	intent.Verdict, d.shadowed = intent.Verdict.WithShadow(shadow), shadow != nil
-	_, ok := s.record(intent, true)
-	return ok
+	a.Release = func() bool {
+		release()
+		return true
+	}
+	if passed = s.gate.Download(a, stage) == gate.Released; !passed {
+		drop()
+		s.change(func() { d.state, d.verdict = downloadBlocked, a.Verdict })
+	}
+	return passed
 }
 
-func (s *session) blockDownload(d *download, intent evidence.Intent) {
-	s.browser.Send("Browser.cancelDownload", cdp.Object{"guid": d.guid})
-	s.downloads.folder.Delete(d.guid)
-	// The click that started it was carried out, so no command fails for it.
-	s.stop(block{Intent: intent, frame: d.frame, answered: true})
-	s.changeDownload(func() { d.state, d.verdict = downloadBlocked, intent.Verdict })
-}
-
-func (s *session) changeDownload(change func()) {
-	s.downloads.mu.Lock()
-	defer s.downloads.mu.Unlock()
+func (s *downloads) change(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	change()
 }
 
-func (s *session) findDownload(guid string) *download {
-	s.downloads.mu.Lock()
-	defer s.downloads.mu.Unlock()
-	for _, d := range slices.Backward(s.downloads.all) {
+func (s *downloads) find(guid string) *download {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, d := range slices.Backward(s.all) {
 		if d.guid == guid {
 			return d
 		}
@@ -265,14 +232,15 @@ func (s *session) findDownload(guid string) *download {
 	return nil
 }
 
-func (d *download) intent(phase string, params cdp.Object) evidence.Intent {
+func (d *download) action(phase string, params cdp.Object) *gate.Action {
 	params["phase"], params["state"], params["guid"] = phase, d.state, d.guid
 	params["suggested_filename"], params["url"], params["download_count"], params["pages"] = d.Name, d.URL, d.Number, d.Pages
-	intent := evidence.Intent{Method: "Statelock.download", Kind: evidence.KindDownload, Params: cdp.Encode(params)}
+	a := gate.NewDownload(pageOf(d.frame), &d.Download)
+	a.Params = cdp.Encode(params)
 	if d.frame != nil {
-		intent.State = &evidence.State{URL: d.Pages[len(d.Pages)-1], TargetID: d.frame.Tab.ID}
+		a.State = &evidence.State{URL: d.Pages[len(d.Pages)-1], TargetID: d.frame.Tab.ID}
 	}
-	return intent
+	return a
 }
 
 // frameID names a frame that the agent still knows.

@@ -8,12 +8,15 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/credentials"
 	"github.com/statelock/statelock/internal/browser/files"
+	"github.com/statelock/statelock/internal/browser/network"
 	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/browser/secrets"
 	"github.com/statelock/statelock/internal/evidence"
@@ -28,6 +31,16 @@ const (
 	// fetchTimeout is the default in milliseconds, as it is in Playwright.
 	fetchTimeout = 30_000
 )
+
+// agentHTTP gives the agent what request_access and cookie_access allow: requests that Statelock makes for it, and cookies.
+type agentHTTP struct {
+	*core
+	network  *network.Monitor
+	secrets  *secrets.Keeper
+	evidence *evidence.Session
+	// running counts the requests.
+	running atomic.Int32
+}
 
 // A fetch is a Statelock.fetch command: an HTTP request that Statelock makes for the agent.
 type fetch struct {
@@ -46,33 +59,31 @@ type fetch struct {
 	grant *policy.RequestGrant
 }
 
-func (s *session) fetch(c *command) {
+func (h *agentHTTP) fetch(c *command) {
 	r := &fetch{command: c}
-	if !s.decode(c, r) || !s.onPage(c) {
+	if !c.decode(r) || !c.onPage() {
 		return
 	}
 	r.Method = strings.ToUpper(cmp.Or(r.Method, http.MethodGet))
 	// It starts in its turn among the actions, and then runs beside them.
-	s.actions.add(func() {
-		s.checkOwed()
+	h.gate.AfterInput(func() {
 		f := c.target.Frame()
-		switch {
-		case s.frozen.Load() || s.agent.stopped.Load():
+		if h.gate.Closed() {
 			return
-		case f == nil:
-			s.agent.answer(c, cdp.Message{Error: errNoSession})
+		} else if f == nil {
+			c.answer(cdp.Message{Error: errNoSession})
 			return
 		}
 		r.pages = f.Addresses()
-		verdict := s.judgeFetch(r)
-		intent := r.intent(f, verdict)
-		if !verdict.Allowed {
-			declined := verdict.Rule == policy.RuleRequestAccess || verdict.Rule == ruleConcurrency
-			s.stop(block{command: c, Intent: intent, frame: f, declined: declined})
-		} else if sequence, ok := s.record(intent, true); ok {
-			s.fetching.Add(1)
-			s.unfinished.start(func() { s.runFetch(r, f, sequence) })
+		a := c.action(h.judgeFetch(r))
+		a.Params, a.State = r.recorded(), &evidence.State{URL: f.URL(), TargetID: f.Tab.ID}
+		a.Declined = a.Verdict.Rule == policy.RuleRequestAccess || a.Verdict.Rule == ruleConcurrency
+		a.Release = func() bool {
+			h.running.Add(1)
+			h.gate.Go(func() { h.runFetch(r, f, a.Sequence) })
+			return true
 		}
+		c.enforce(a)
 	})
 }
 
@@ -101,31 +112,31 @@ func (r *fetch) read() (problem string) {
 	return ""
 }
 
-func (s *session) judgeFetch(r *fetch) policy.Verdict {
+func (h *agentHTTP) judgeFetch(r *fetch) policy.Verdict {
 	if problem := r.read(); problem != "" {
 		return policy.Block(policy.RuleRequestAccess, "Declined a request because "+problem)
 	}
 	request := policy.Request{Method: r.Method, URL: r.URL, Headers: r.Headers, Body: r.Body}
-	verdict := s.judgeHop(r, &request)
+	verdict := h.judgeHop(r, &request)
 	r.URL = request.URL
-	if limit := s.Settings.MaxConcurrentRequests; verdict.Allowed && int(s.fetching.Load()) >= limit {
+	if limit := h.Settings.MaxConcurrentRequests; verdict.Allowed && int(h.running.Load()) >= limit {
 		return policy.Block(ruleConcurrency, fmt.Sprintf("Declined a request because %d are running, the most that one session may have", limit))
 	}
 	return verdict
 }
 
 // judgeHop judges the request or one of its redirects, and makes its URL canonical.
-func (s *session) judgeHop(r *fetch, hop *policy.Request) (verdict policy.Verdict) {
+func (h *agentHTTP) judgeHop(r *fetch, hop *policy.Request) (verdict policy.Verdict) {
 	url, err := scope.Canonical(hop.URL)
 	if err != nil {
 		return policy.Block(policy.RuleRequestAccess, fmt.Sprintf("Declined a URL because %v", err))
 	}
 	hop.URL = url
-	if r.grant, verdict = s.Policy.GrantRequest(*hop); !verdict.Allowed {
+	if r.grant, verdict = h.Policy.GrantRequest(*hop); !verdict.Allowed {
 		return verdict
 	}
 	for name, value := range r.Headers {
-		if err := s.secrets.CheckHeader(value, url); err != nil {
+		if err := h.secrets.CheckHeader(value, url); err != nil {
 			return policy.Block(ruleSecret, fmt.Sprintf("Blocked the header %.100s because %v", name, err))
 		}
 	}
@@ -133,14 +144,14 @@ func (s *session) judgeHop(r *fetch, hop *policy.Request) (verdict policy.Verdic
 	for _, file := range r.files {
 		upload.Files = append(upload.Files, file.Content)
 	}
-	if v := s.Policy.RequestUpload(upload, append([]string{url}, r.pages...)); !v.Allowed {
+	if v := h.Policy.RequestUpload(upload, append([]string{url}, r.pages...)); !v.Allowed {
 		return v
 	}
 	return verdict
 }
 
-// intent leaves out the headers' values and the body, either of which may hold a credential.
-func (r *fetch) intent(f *page.Frame, verdict policy.Verdict) evidence.Intent {
+// recorded leaves out the headers' values and the body, either of which may hold a credential.
+func (r *fetch) recorded() jsontext.Value {
 	params := cdp.Object{"url": r.URL, "method": r.Method, "header_names": slices.Sorted(maps.Keys(r.Headers)), "body_bytes": len(r.Body)}
 	if names := secrets.Names(strings.Join(slices.Sorted(maps.Values(r.Headers)), "\n")); names != nil {
 		params["statelock_secrets"] = names
@@ -152,15 +163,13 @@ func (r *fetch) intent(f *page.Frame, verdict policy.Verdict) evidence.Intent {
 	if uploads != nil {
 		params["statelock_uploads"] = uploads
 	}
-	intent := r.command.intent(evidence.KindProtocol)
-	intent.Params, intent.Verdict, intent.State = cdp.Encode(params), verdict, &evidence.State{URL: f.URL(), TargetID: f.Tab.ID}
-	return intent
+	return cdp.Encode(params)
 }
 
-func (s *session) runFetch(r *fetch, f *page.Frame, sequence int) {
-	response, failure := s.sendFetch(r, f, sequence)
+func (h *agentHTTP) runFetch(r *fetch, f *page.Frame, sequence int) {
+	response, failure := h.sendFetch(r, f, sequence)
 	// An agent that has its answer may send the next request at once.
-	s.fetching.Add(-1)
+	h.running.Add(-1)
 	outcome, answer := evidence.Outcome{Sequence: sequence}, cdp.Message{Error: failure}
 	if failure != nil {
 		outcome.Error = failure.Message
@@ -174,13 +183,13 @@ func (s *session) runFetch(r *fetch, f *page.Frame, sequence int) {
 		}
 		answer.Result = cdp.Encode(response)
 	}
-	if err := s.Evidence.Finish(outcome); err != nil {
-		s.unrecorded(sequence, err)
+	if err := h.evidence.Finish(outcome); err != nil {
+		h.gate.Unrecorded(sequence, err)
 	}
-	s.agent.answer(r.command, answer)
+	r.command.answer(answer)
 }
 
-func (s *session) sendFetch(r *fetch, f *page.Frame, sequence int) (page.Response, *cdp.Error) {
+func (h *agentHTTP) sendFetch(r *fetch, f *page.Frame, sequence int) (page.Response, *cdp.Error) {
 	failed := func(why any) (page.Response, *cdp.Error) {
 		return page.Response{}, declined(fmt.Sprintf("%s %s failed: %v", r.Method, scope.ParseURL(r.URL).Address(), why))
 	}
@@ -193,15 +202,15 @@ func (s *session) sendFetch(r *fetch, f *page.Frame, sequence int) (page.Respons
 	}
 	for name, value := range r.Headers {
 		var err error
-		if request.Headers[name], err = s.secrets.FillHeader(value, r.URL); err != nil {
+		if request.Headers[name], err = h.secrets.FillHeader(value, r.URL); err != nil {
 			return failed(err)
 		}
 	}
-	response, blocked, err := s.network.Fetch(s.ctx, f, request, sequence, func(hop policy.Request) policy.Verdict {
+	response, blocked, err := h.network.Fetch(h.ctx, f, request, sequence, func(hop policy.Request) policy.Verdict {
 		if !r.grant.FollowRedirects {
 			return policy.Block(policy.RuleRequestAccess, "Declined a further redirect because the last hop's entry of request_access lacks follow_redirects: true")
 		}
-		return s.judgeHop(r, &hop)
+		return h.judgeHop(r, &hop)
 	})
 	switch {
 	case blocked != nil:

@@ -1,19 +1,29 @@
 package session
 
 import (
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/credentials"
 	"github.com/statelock/statelock/internal/browser/page"
 )
 
+// relay gives the agent the browser's answer, without credentials.
+func (c *command) relay(m cdp.Message) {
+	if m.Error == nil {
+		m.Result = credentials.Result(c.Method, c.connection.hideAttachment(c.Method, m.Result))
+	}
+	c.answer(m)
+}
+
 // relayEvent passes an event on without credentials, unless it tells of Statelock's own work.
-func (s *session) relayEvent(m cdp.Message) {
+func (c *connection) relayEvent(m cdp.Message) {
 	switch m.Method {
 	case "Target.attachedToTarget", "Target.detachedFromTarget":
-		s.trackChannel(m)
-		s.answerAhead(m)
+		c.trackChannel(m)
+		c.clicks.answerAhead(m)
 	case "Runtime.executionContextsCleared", "Runtime.executionContextDestroyed":
-		s.answerAhead(m)
+		c.clicks.answerAhead(m)
 	case "Runtime.executionContextCreated":
 		var e struct {
 			Context struct {
@@ -27,52 +37,61 @@ func (s *session) relayEvent(m cdp.Message) {
 		if page.FromGuard(m.Params) {
 			return
 		}
-		s.hideStandIn(&m)
+		c.hideStandIn(&m)
 	case "Runtime.bindingCalled":
-		s.hideStandIn(&m)
+		c.hideStandIn(&m)
 	}
-	m.Params = credentials.Event(m.Method, s.hideAttachment(m.Method, m.Params))
-	s.agent.event(m)
-}
-
-func (s *session) trackChannel(m cdp.Message) {
-	var e struct {
-		Session string `json:"sessionId"`
-		Info    struct {
-			ID   string `json:"targetId"`
-			Type string `json:"type"`
-		} `json:"targetInfo"`
-	}
-	if cdp.Decode(m.Params, &e) != nil || e.Session == "" {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if m.Method == "Target.attachedToTarget" {
-		s.channels[e.Session] = &channel{targetID: e.Info.ID, targetType: e.Info.Type}
-	} else {
-		delete(s.channels, e.Session)
-	}
+	m.Params = credentials.Event(m.Method, c.hideAttachment(m.Method, m.Params))
+	c.agent.event(m)
 }
 
 // hideStandIn names the site's world in an event from its stand-in, which is where the agent believes that its code ran.
-func (s *session) hideStandIn(m *cdp.Message) {
+func (c *connection) hideStandIn(m *cdp.Message) {
 	var e struct {
 		World int `json:"executionContextId"`
 	}
-	if !s.Policy.Isolated() || cdp.Decode(m.Params, &e) != nil {
+	if !c.Policy.Isolated() || cdp.Decode(m.Params, &e) != nil {
 		return
 	}
-	var target *page.Target
-	s.mu.Lock()
-	if ch := s.channels[m.Session]; ch != nil {
-		target = ch.target
-	}
-	s.mu.Unlock()
-	if target == nil {
+	ch := c.channel(m.Session)
+	if ch == nil || ch.target.Load() == nil {
 		return
 	}
-	if site := target.SiteWorld(e.World); site != 0 {
+	if site := ch.target.Load().SiteWorld(e.World); site != 0 {
 		m.Params = cdp.With(m.Params, cdp.Object{"executionContextId": site})
 	}
+}
+
+// hideAttachment has a message say that a target is attached only if the agent is. Statelock attaches to
+// every target first, and clients such as chromedp take an attached one to be somebody else's.
+func (c *connection) hideAttachment(method string, payload jsontext.Value) jsontext.Value {
+	var told struct {
+		One jsontext.Value   `json:"targetInfo"`
+		All []jsontext.Value `json:"targetInfos"`
+	}
+	switch method {
+	case "Target.targetCreated", "Target.targetInfoChanged", "Target.getTargetInfo":
+		if cdp.Decode(payload, &told) == nil {
+			return cdp.With(payload, cdp.Object{"targetInfo": c.asAgentSees(told.One)})
+		}
+	case "Target.getTargets":
+		if cdp.Decode(payload, &told) == nil {
+			for i, info := range told.All {
+				told.All[i] = c.asAgentSees(info)
+			}
+			return cdp.With(payload, cdp.Object{"targetInfos": told.All})
+		}
+	}
+	return payload
+}
+
+func (c *connection) asAgentSees(info jsontext.Value) jsontext.Value {
+	var target struct {
+		ID   string `json:"targetId"`
+		Type string `json:"type"`
+	}
+	if cdp.Decode(info, &target) != nil || !followed[target.Type] || c.sessions(func(_ string, ch *channel) bool { return ch.targetID == target.ID }) != nil {
+		return info
+	}
+	return cdp.With(info, cdp.Object{"attached": false})
 }

@@ -1,10 +1,7 @@
 package session
 
 import (
-	"cmp"
-	"runtime"
-	"slices"
-	"strconv"
+	"context"
 	"strings"
 	"sync/atomic"
 
@@ -12,181 +9,196 @@ import (
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/page"
-	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/gate"
+	"github.com/statelock/statelock/internal/input"
+	"github.com/statelock/statelock/internal/server/telemetry"
 )
 
-// An action is one input, or one change by code, on its way through the gate.
+// An action is one event of input, with what it takes to send it to the browser and to answer for it.
 type action struct {
-	policy.Action
-	method, kind string
-	params       jsontext.Value
-	aim          page.Aim
-	// text is what the action types.
-	text string
-	// secret is set in place of text if that has placeholders.
-	secret *injection
-	// presses is set when it begins an activation, and releases when it ends one that another began.
-	presses, releases bool
-	// passive is set when it only moves the pointer or the page.
-	passive bool
-	// scripted is set when it stands for a click by agent code, whose element it must hit.
-	scripted bool
-	// char is set for the event that gives a key's character apart from its press.
-	char bool
-	// inquiry makes the calls of its rules, once it has been examined.
-	inquiry *inquiry
-
+	gate.Action
 	target *page.Target
-	// command is nil for an action of Statelock's own making.
+	// command is nil for an action of Statelock's own making, and answer is nil if nobody waits for one.
 	command *command
-	// frame and answer, if set, stand in for the target's top frame and for relaying the browser's answer.
-	frame  *page.Frame
-	answer func(cdp.Message)
-
-	// questioned is set once a page has asked about the input, and so has got it.
-	questioned atomic.Bool
-
-	// The session's mu guards these while the action is the session's acting one.
-	sight *page.Sight
-	// denied is set when the lock kept the input from the page.
-	denied bool
-	// optional is set when the action is left out, with no violation, if it may not happen.
-	optional bool
+	answer  func(cdp.Message)
+	// injection is set in place of the text if that has placeholders.
+	injection *injection
 }
 
-// inputParams holds what matters of the parameters of every Input command.
-type inputParams struct {
-	Type      string       `json:"type"`
-	X         float64      `json:"x"`
-	Y         float64      `json:"y"`
-	Touches   []page.Point `json:"touchPoints"`
-	Key       string       `json:"key"`
-	Code      string       `json:"code"`
-	KeyCode   int          `json:"windowsVirtualKeyCode"`
-	Text      string       `json:"text"`
-	Plain     string       `json:"unmodifiedText"`
-	Modifiers int          `json:"modifiers"`
-	Taps      int          `json:"tapCount"`
-	Data      struct {
-		Files []string `json:"files"`
-	} `json:"data"`
+func newAction(target *page.Target, e input.Event, params jsontext.Value) *action {
+	e.Tab = target.Tab.ID
+	return &action{Action: gate.Action{Event: e, Params: params}, target: target}
 }
 
-const (
-	altKey     = 1
-	controlKey = 2
-	shiftKey   = 8
-)
-
-func (s *session) input(c *command) {
-	var p inputParams
-	if !s.decode(c, &p) || !s.onPage(c) {
-		return
-	}
-	if p.Taps > 1 {
-		s.decline(c, "each tap is judged by itself; send them one at a time")
-		return
-	}
-	a := newAction(c.Method, p)
-	a.params, a.target, a.command = c.Params, c.target, c
-	if s.dragFiles(a, p.Data.Files) && s.takesIn(a) {
-		s.actions.add(func() { s.enter(a, p) })
-	}
-}
-
-// newAction says what an Input command would do. Chromium refuses a type that is not named here.
-func newAction(method string, p inputParams) *action {
-	a := &action{method: method, kind: evidence.KindMouse, aim: page.Aim{Point: &page.Point{X: p.X, Y: p.Y}}}
-	switch method {
-	case "Input.dispatchKeyEvent":
-		a.describeKey(p)
-		return a
-	case "Input.insertText", "Input.imeSetComposition":
-		a.kind, a.aim, a.text = evidence.KindText, page.Aim{}, p.Text
-		// Chromium submits a form for a line break that is inserted alone.
-		if p.Text == "\n" || p.Text == "\r" {
-			a.aim.Key, a.Activation, a.Commit, a.presses = "Enter", true, true, true
-		}
-		return a
-	case "Input.dispatchTouchEvent":
-		a.kind, a.aim.Point = evidence.KindTouch, nil
-		if len(p.Touches) > 0 {
-			a.aim.Point = &p.Touches[len(p.Touches)-1]
-		}
-	case "Input.dispatchDragEvent":
-		a.kind = evidence.KindDrag
-	case "Input.synthesizeTapGesture":
-		a.kind, p.Type = evidence.KindTouch, "tap"
-	case "Input.synthesizeScrollGesture", "Input.synthesizePinchGesture":
-		a.kind, p.Type = evidence.KindTouch, ""
-	}
-	switch p.Type {
-	case "mousePressed", "touchStart":
-		a.Activation, a.presses = true, true
-	case "mouseReleased", "touchEnd":
-		a.Activation, a.Commit, a.releases = true, true, true
-	case "tap", "drop":
-		a.Activation, a.Commit, a.presses = true, true, true
-	default:
-		a.passive = true
-	}
+// from makes the action that of a command.
+func (a *action) from(c *command) *action {
+	a.command, a.answer, a.MessageID, a.CDPSession = c, c.relay, c.ID, c.Session
 	return a
 }
 
-// describeKey goes by every parameter that names a key, since a page may heed any of them.
-func (a *action) describeKey(p inputParams) {
-	a.kind, a.text, a.KeyUp = evidence.KindKeyboard, p.Text, p.Type == "keyUp"
-	a.Key = cmp.Or(p.Key, p.Text, p.Code)
-	a.OtherNames = [3]string{p.Code, p.Text}
-	// In a char event the number is the character's.
-	if p.Type != "char" {
-		a.OtherNames[2] = keyWithCode(p.KeyCode)
+// actions takes input to the gate, and from there to the browser.
+type actions struct {
+	*core
+	refusals  *refusals
+	requests  *requests
+	secrets   *secretInput
+	typing    *typing
+	uploads   *uploads
+	telemetry *telemetry.Session
+	// press is the last mouse press that was taken in.
+	press atomic.Pointer[action]
+}
+
+// take is the handler of every Input command.
+func (s *actions) take(c *command) {
+	var p input.Params
+	if !c.decode(&p) || !c.onPage() {
+		return
 	}
-	if a.KeyUp || p.Type == "rawKeyDown" {
-		a.text = ""
+	if p.Taps > 1 {
+		c.decline("each tap is judged by itself; send them one at a time")
+		return
 	}
+	a := newAction(c.target, input.Parse(c.Method, p), c.Params).from(c)
+	if s.uploads.drag(a, p.Data.Files) && s.arrive(a) {
+		s.gate.InTurn(func() { s.typing.enter(a) })
+	}
+}
+
+var errWaiting = declined("an earlier action is waiting for a reviewer, and happens once it is approved; " +
+	"this input was not sent. Wait, and do not repeat the action")
+
+// arrive reports whether an action, and the rest of its gesture, get a turn, and answers it if not.
+func (s *actions) arrive(a *action, rest ...*gate.Action) bool {
+	switch s.gate.Arrive(append([]*gate.Action{&a.Action}, rest...)...) {
+	case input.Taken:
+		if a.Method == input.MouseMethod && a.Part == input.Down {
+			s.press.Store(a)
+		}
+		return true
+	case input.RetryOfClick:
+		press := s.press.Load()
+		event := input.Parse(press.Method, input.Params{Type: "mouseReleased", Point: *press.Aim.Point})
+		release := newAction(press.target, event, cdp.With(press.Params, cdp.Object{"type": "mouseReleased", "buttons": nil}))
+		if s.gate.Arrive(&release.Action) == input.Taken {
+			s.gate.InTurn(func() { s.perform(release) })
+		}
+	case input.Retry:
+	}
+	s.refuse(a, errWaiting)
+	return false
+}
+
+// perform takes an action through the gate in its turn, answers it, and reports whether the page got it.
+func (s *actions) perform(a *action) bool {
+	defer s.telemetry.Action(a.Kind, a.Method)()
+	if a.Page == nil {
+		a.Page = pageOf(a.target.Frame())
+	}
+	var answer cdp.Message
+	var refusedSince func() *cdp.Error
+	a.Release = func() bool {
+		s.requests.noteActivation(&a.Action)
+		if a.Part == input.Move {
+			// Chromium answers these with its next frame, and later input must not wait for that.
+			s.send(a, a.tell)
+			return true
+		}
+		refusedSince = s.refusals.watch()
+		answer = s.deliver(a)
+		return answer.Error == nil
+	}
+	switch s.gate.Input(&a.Action) {
+	case gate.Released:
+		if a.Part == input.Move {
+			return true
+		} else if why := refusedSince(); why != nil {
+			s.refuse(a, why)
+			return false
+		}
+		a.tell(answer)
+		return answer.Error == nil
+	case gate.Refused:
+		if a.StillDown != nil {
+			s.letGo(a)
+		}
+		if a.command == nil {
+			s.refusals.note(refusal(a.Verdict))
+		}
+		s.refuse(a, refusal(a.Verdict))
+	case gate.LeftOut:
+		a.tell(cdp.Message{})
+	case gate.PageGone:
+		a.tell(cdp.Message{Error: errNoSession})
+	case gate.Ended:
+	}
+	return false
+}
+
+// deliver gives the browser an action and returns its answer, which a dialog holds up for as long as it is open.
+func (s *actions) deliver(a *action) cdp.Message {
+	ctx, cancel := a.target.Tab.Within(s.ctx, s.Settings.HeldResponseTimeout)
+	defer cancel()
+	repeatable := a.injection == nil && strings.HasPrefix(a.Method, "Input.dispatch")
+	for {
+		lost, answers := frameOf(a.Seen).WatchInput(), make(chan cdp.Message, 1)
+		s.send(a, func(m cdp.Message) { answers <- m })
+		select {
+		case m := <-answers:
+			// A page may close itself in answer to the input, before it has said that it got it.
+			if m.Error != nil && m.Error.Code == cdp.CodeNoSession {
+				return cdp.Message{}
+			}
+			if m.Error != nil || !repeatable || !lost(ctx) || a.Questioned() {
+				return m
+			}
+		case <-ctx.Done():
+			// The page may yet act on it, so its post-conditions still apply.
+			return cdp.Message{}
+		}
+	}
+}
+
+func frameOf(seen *gate.Observation) *page.Frame { return seen.Page.(*page.Frame) }
+
+func (s *actions) send(a *action, done func(cdp.Message)) {
 	switch {
-	case p.Key == "Enter", p.Code == "Enter", p.Code == "NumpadEnter", p.KeyCode == 13, strings.ContainsAny(p.Text, "\r\n"):
-		a.Key, a.Activation, a.Commit = "Enter", true, a.KeyUp
-	case p.Key == " ", p.Code == "Space", p.KeyCode == 32, p.Text == " ":
-		a.Key, a.Activation, a.Commit, a.releases = " ", true, a.KeyUp, a.KeyUp
+	case s.life.Frozen():
+		done(cdp.Message{Error: declined("the session has ended")})
+	case a.injection != nil:
+		f := frameOf(a.Seen)
+		s.tasks.Go(func() { done(s.secrets.typeInto(f, a)) })
+	case a.command != nil:
+		a.command.connection.pipe.Send(a.command.Session, a.Method, a.Params, done)
+	default:
+		a.target.Send(a.Method, a.Params, done)
 	}
-	a.aim, a.char = page.Aim{Key: a.Key}, p.Type == "char"
-	a.Shortcut = p.Modifiers&^shiftKey != 0 && !a.KeyUp && !slices.Contains([]string{"Control", "Alt", "AltGraph", "Meta", "Shift"}, a.Key)
-	shortcut := altKey
-	if runtime.GOOS == "darwin" {
-		shortcut |= controlKey
-	}
-	if p.Modifiers&^shiftKey == shortcut && !a.KeyUp && !a.Activation {
-		a.aim.AccessKey, a.Activation, a.Commit = cmp.Or(p.Plain, a.Key), true, true
-	}
-	a.presses = a.Activation && !a.KeyUp
 }
 
-var keyCodes = map[int]string{
-	8: "Backspace", 9: "Tab", 27: "Escape", 33: "PageUp", 34: "PageDown", 35: "End", 36: "Home",
-	37: "ArrowLeft", 38: "ArrowUp", 39: "ArrowRight", 40: "ArrowDown", 45: "Insert", 46: "Delete",
+func (a *action) tell(m cdp.Message) {
+	if a.answer != nil {
+		a.answer(m)
+	}
 }
 
-// keyWithCode names the key that a page sees in event.keyCode.
-func keyWithCode(code int) string {
-	switch {
-	case code >= '0' && code <= '9', code >= 'A' && code <= 'Z':
-		return string(rune(code))
-	case code >= 112 && code <= 135:
-		return "F" + strconv.Itoa(code-111)
-	}
-	return keyCodes[code]
+func (s *actions) refuse(a *action, why *cdp.Error) {
+	s.refusals.expectRetry(why)
+	a.tell(cdp.Message{Error: why})
 }
 
-func (a *action) intent() evidence.Intent {
-	intent := evidence.Intent{Method: a.method, Kind: a.kind, Params: a.params}
-	if a.command != nil {
-		intent.MessageID, intent.CDPSession = a.command.ID, a.command.Session
+// letGo ends a press whose release was refused, out of the site's sight.
+func (s *actions) letGo(release *action) {
+	ctx, cancel := context.WithTimeout(s.ctx, s.Settings.CDPCommandTimeout)
+	defer cancel()
+	under := release.Page
+	if release.Seen != nil {
+		under = release.Seen.Page
 	}
-	// What cannot be seen may be a password field.
-	typed := a.kind == evidence.KindKeyboard || a.kind == evidence.KindText
-	intent.Password = typed && a.secret == nil && (a.sight == nil || a.sight.Password)
-	return intent
+	for _, p := range []gate.Page{release.StillDown, under} {
+		if f := p.(*page.Frame); f.Swallow(ctx) != nil && !f.Gone() {
+			return
+		}
+	}
+	// If this fails, the lock still judges whatever the next release would click.
+	_ = release.target.Call(ctx, release.Method, release.Params, nil)
 }

@@ -1,71 +1,76 @@
 package session
 
 import (
+	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
 )
 
-func (s *session) remembered() policy.Memory {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.Policy.Aged(s.memory, time.Now())
+// memory keeps a session's remembered fields. It is the gate's Memory.
+type memory struct {
+	*core
+	mu     sync.Mutex // guards fields
+	fields policy.Memory
 }
 
-// remember keeps the remembered fields that a sight shows, as the site made them, and returns the memory.
-func (s *session) remember(sight *page.Sight, source string) policy.Memory {
-	docs := sight.Documents
-	if sight.Honest != nil {
-		docs = sight.Honest.Documents
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i, doc := range docs {
-		if sight.Forged == "" && !sight.Restyled[i] {
-			s.memory = s.Policy.Remember(s.memory, doc, source, time.Now())
+func (m *memory) Recall() policy.Memory {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.Policy.Aged(m.fields, time.Now())
+}
+
+// Remember keeps the remembered fields that an observation shows, as the site made them.
+func (m *memory) Remember(seen *gate.Observation, source string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i, doc := range cmp.Or(seen.WithoutAgentEdits, &seen.Observation).Documents {
+		if seen.Forged == "" && !seen.Restyled[i] {
+			m.fields = m.Policy.Remember(m.fields, doc, source, time.Now())
 		}
 	}
-	return s.Policy.Aged(s.memory, time.Now())
 }
 
-func (s *session) remembers(f *page.Frame) bool {
-	_, remembers := s.Policy.Remembers(f.URL())
+func (m *memory) remembers(f *page.Frame) bool {
+	_, remembers := m.Policy.Remembers(f.URL())
 	return remembers
 }
 
-func (s *session) rememberFrame(f *page.Frame, source string) {
-	ctx, cancel := context.WithTimeout(s.ctx, s.Settings.CaptureTimeout)
+func (m *memory) read(f *page.Frame, source string) {
+	ctx, cancel := context.WithTimeout(m.ctx, m.Settings.CaptureTimeout)
 	defer cancel()
 	// A page that cannot be read leaves the last values in place.
-	if sight, err := f.Observe(ctx, page.Plan{Reads: func(url string) policy.Reads {
-		reads, _ := s.Policy.Remembers(url)
+	if seen, err := f.Observe(ctx, gate.Plan{Reads: func(url string) policy.Reads {
+		reads, _ := m.Policy.Remembers(url)
 		return reads
 	}}); err == nil {
-		s.remember(sight, source)
+		m.Remember(seen, source)
 	}
 }
 
-// rememberTab reads a tab that the agent is about to leave.
-func (s *session) rememberTab(tab *page.Tab) {
+// leaving reads a tab that the agent is about to leave.
+func (m *memory) leaving(tab *page.Tab) {
 	if tab.Busy() {
 		return
 	}
-	for _, f := range s.browser.Frames(func(f *page.Frame) bool { return f.Tab == tab && s.remembers(f) }) {
-		s.rememberFrame(f, "before_navigation")
+	for _, f := range m.browser.Frames(func(f *page.Frame) bool { return f.Tab == tab && m.remembers(f) }) {
+		m.read(f, "before_navigation")
 	}
 }
 
-// Loaded reads a page twice, since many fill in their values just after they load.
-func (w watcher) Loaded(f *page.Frame) {
-	if !w.remembers(f) {
+// loaded reads a page twice, since many fill in their values just after they load.
+func (m *memory) loaded(f *page.Frame) {
+	if !m.remembers(f) {
 		return
 	}
-	w.rememberFrame(f, "page_load")
+	m.read(f, "page_load")
 	select {
-	case <-time.After(w.Settings.MemorySettle):
-		w.rememberFrame(f, "page_load")
-	case <-w.ctx.Done():
+	case <-time.After(m.Settings.MemorySettle):
+		m.read(f, "page_load")
+	case <-m.ctx.Done():
 	}
 }

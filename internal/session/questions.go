@@ -2,86 +2,109 @@ package session
 
 import (
 	"errors"
-	"maps"
-	"slices"
+	"net/url"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/network"
 	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
 )
 
-const (
-	ruleSynthetic    = "synthetic_event"
-	methodJudgeAgain = "Statelock.judgeAgain"
-)
+const ruleSynthetic = "synthetic_event"
 
 // A watcher answers for a session what its pages ask and report.
-type watcher struct{ *session }
+type watcher struct {
+	*core
+	requests *requests
+	refusals *refusals
+	clicks   *scriptClicks
+	memory   *memory
+}
 
-func (w watcher) Traffic(t *page.Target, m cdp.Message) { w.network.Handle(t, m) }
+func (w *watcher) Traffic(t *page.Target, m cdp.Message) { w.requests.monitor.Handle(t, m) }
 
-func (w watcher) Failed(err error) {
+func (w *watcher) Loaded(f *page.Frame) { w.memory.loaded(f) }
+
+func (w *watcher) Failed(err error) {
 	if errors.Is(err, page.ErrStalled) {
-		w.fail(page.ErrStalled.Error(), err)
-	} else if w.freeze() {
+		w.life.fail(page.ErrStalled.Error(), err)
+	} else if !w.life.Frozen() {
 		w.Logger.Error("cannot guard a page", "error", err)
-		v := policy.Block("target_setup", "Blocked because Statelock could not set up its guard in a page: "+err.Error())
-		sequence, _ := w.write(evidence.Intent{Method: "Statelock.guard", Kind: evidence.KindProtocol, Verdict: v}, true)
-		w.violated(v, sequence)
+		w.life.violate("Statelock.guard", policy.Block("target_setup", "Blocked because Statelock could not set up its guard in a page: "+err.Error()))
 	}
 }
 
-func (w watcher) Found(f *page.Frame, finding page.Finding) {
-	if w.guard(f).On || finding.Kind == page.Script && w.Policy.Isolated() {
-		w.stop(codeBlock(f, finding.Kind, finding.What))
+func (w *watcher) Found(f *page.Frame, finding page.Finding) {
+	if w.Policy.Guard(f.Addresses()...).On || finding.Kind == page.Script && w.Policy.Isolated() {
+		w.refusals.block(f, codeBlock(f, finding.Kind, finding.What))
 	}
 }
 
-// Ask runs beside the queue of actions, whose current one may be what the page has stopped for.
-func (w watcher) Ask(q *page.Question) page.Answer {
+// Ask runs beside the gate's turns, whose current action may be what the page has stopped for.
+func (w *watcher) Ask(q *page.Question) page.Answer {
 	unscripted := q.Kind == page.Input && q.Author != page.Site || q.Kind == page.Submit && q.Author == page.Nobody
 	switch {
-	case w.frozen.Load():
+	case w.life.Frozen():
 		return page.Deny
 	case unscripted:
-		return w.judgeAgain(q)
+		a := w.asked(q, q.What)
+		a.Commit = q.Commit
+		return answerIf(w.refusals.released(a, w.gate.JudgeAgain(a, q.Covered, q.Kind == page.Input)), page.Allow)
 	case q.Author != page.Agent:
 		return page.Allow
 	case q.Kind == page.Cookie:
-		return allowIf(w.showsCookie(q.Frame, q.What))
+		return answerIf(w.showsCookie(q.Frame, q.What), page.Allow)
 	}
-	guard := w.guard(q.Frame)
+	guard := w.Policy.Guard(q.Frame.Addresses()...)
 	switch {
 	case !guard.On && (q.Kind != page.Script || !w.Policy.Isolated()):
 		return page.Allow
 	case q.Kind == page.Style:
 		return page.AllowAgent
-	case q.Kind == page.Farewell:
+	case q.Kind == page.UnloadListener:
 		return page.Deny
 	case q.Kind == page.Change:
-		return w.judgeChange(q)
+		a := w.asked(q, "change")
+		return answerIf(w.refusals.released(a, w.gate.Change(a)), page.AllowAgent)
 	case q.Kind == page.Click && w.Settings.ReplayScriptClicks:
-		w.replayClick(q.Frame)
+		w.clicks.replay(q.Frame)
 		return page.Deny
 	}
-	b := codeBlock(q.Frame, q.Kind, q.What)
-	b.declined = q.Kind == page.Submit && guard.DeclineForms
-	w.stop(b)
+	a := codeBlock(q.Frame, q.Kind, q.What)
+	a.Declined = q.Kind == page.Submit && guard.DeclineForms
+	w.refusals.block(q.Frame, a)
 	return page.Deny
 }
 
-func allowIf(allowed bool) page.Answer {
+func answerIf(allowed bool, yes page.Answer) page.Answer {
 	if allowed {
-		return page.Allow
+		return yes
 	}
 	return page.Deny
+}
+
+// asked returns the action of an event that a page asks about.
+func (w *watcher) asked(q *page.Question, event string) *gate.Action {
+	a := &gate.Action{Page: q.Frame, Params: cdp.Encode(cdp.Object{"type": event})}
+	a.Activation = q.Activates
+	a.Release = func() bool {
+		w.requests.noteActivation(a)
+		return true
+	}
+	return a
+}
+
+// showsCookie reports whether agent code may read a cookie of the frame, or with no name, all of them.
+func (w *watcher) showsCookie(f *page.Frame, name string) bool {
+	address, err := url.Parse(f.Addresses()[0])
+	return err == nil && w.Policy.AllowsCookie(name, address.Hostname())
 }
 
 // codeBlock blocks what agent code did in a page.
-func codeBlock(f *page.Frame, kind page.Kind, what string) block {
-	rule, deed := ruleTampering, "tried to "+what
+func codeBlock(f *page.Frame, kind page.Kind, what string) *gate.Action {
+	rule, deed := gate.RuleTampering, "tried to "+what
 	switch kind {
 	case page.Click, page.Synthetic:
 		rule, deed = ruleSynthetic, "made a "+what+" event; use real input"
@@ -99,72 +122,7 @@ func codeBlock(f *page.Frame, kind page.Kind, what string) block {
 		deed = "changed what was judged during the " + what + " event"
 	default:
 	}
-	return block{frame: f, held: true, Intent: evidence.Intent{
-		Method: "Statelock.guard", Kind: evidence.KindSynthetic, Params: cdp.Encode(cdp.Object{"kind": kind, "what": what}),
-		Verdict: policy.Block(rule, "Blocked because the agent's code "+deed),
-	}}
-}
-
-// judgeChange judges and records a form control that agent code has set.
-func (s *session) judgeChange(q *page.Question) page.Answer {
-	a := &action{
-		Action: policy.Action{Activation: q.Activates}, aim: page.Aim{Asked: true},
-		method: "Statelock.formChange", kind: evidence.KindSynthetic, params: cdp.Encode(cdp.Object{"type": "change"}),
-	}
-	verdict := s.judge(q.Frame, a)
-	if !verdict.Allowed {
-		b := s.actionBlock(a, q.Frame, verdict)
-		b.held = true
-		s.stop(b)
-	} else if _, ok := s.admit(a, verdict); ok {
-		return page.AllowAgent
-	}
-	return page.Deny
-}
-
-// judgeAgain judges real input for which the lock no longer vouches, on the page as it is at that instant.
-func (s *session) judgeAgain(q *page.Question) page.Answer {
-	again := &action{
-		Action: policy.Action{Activation: q.Activates, Commit: q.Commit}, aim: page.Aim{Asked: true},
-		method: methodJudgeAgain, kind: evidence.KindSynthetic, params: cdp.Encode(cdp.Object{"type": q.What}),
-	}
-	var judged *page.Sight
-	s.mu.Lock()
-	first := s.acting
-	if first != nil && first.target.Tab == q.Frame.Tab {
-		again.Key, again.KeyUp, again.optional, judged = first.Key, first.KeyUp, first.optional, first.sight
-		again.OtherNames = first.OtherNames
-		first.questioned.Store(true)
-	}
-	s.mu.Unlock()
-
-	verdict := s.judge(q.Frame, again)
-	allowed := verdict.Allowed
-	switch {
-	case allowed && (judged == nil || !sameSight(judged, again.sight)):
-		_, allowed = s.admit(again, verdict)
-	case !allowed && !again.optional:
-		if again.sight == nil {
-			verdict = policy.Block("state_changed", "Blocked action because the page changed after it was judged, and could not be read again")
-		}
-		b := s.actionBlock(again, q.Frame, verdict)
-		b.held = true
-		s.stop(b)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if judged != nil && s.acting == first && !first.optional {
-		// Post-conditions follow what was really activated.
-		if first.denied = !allowed && q.Kind == page.Input; allowed && again.Activation {
-			first.sight = again.sight
-		}
-	}
-	return allowIf(allowed)
-}
-
-// sameSight reports whether one record stands for both.
-func sameSight(a, b *page.Sight) bool {
-	return sameLabel(a.Target, b.Target) && slices.EqualFunc(a.Documents, b.Documents, func(a, b policy.Document) bool {
-		return a.URL == b.URL && slices.Equal(a.Markup, b.Markup) && maps.Equal(a.Readings, b.Readings)
-	})
+	a := ownAction("Statelock.guard", policy.Block(rule, "Blocked because the agent's code "+deed))
+	a.Kind, a.Page, a.Paused, a.Params = evidence.KindSynthetic, f, true, cdp.Encode(cdp.Object{"kind": kind, "what": what})
+	return a
 }

@@ -2,57 +2,81 @@ package session
 
 import (
 	"context"
+	"maps"
+	"sync"
 
-	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/network"
 	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
 )
 
-// traffic is a session as its network monitor sees it.
-type traffic struct{ *session }
+// requests takes the browser's requests to the gate, each with the activation that led to it.
+type requests struct {
+	*core
+	monitor  *network.Monitor
+	refusals *refusals
 
-func (t traffic) Ended() bool { return t.frozen.Load() }
-
-// cause returns the activation that led to a request from the frame. A popup's first request comes of one in its opener.
-func (s *session) cause(f *page.Frame) (activation, bool) {
-	if f == nil {
-		return activation{}, false
-	}
-	for _, tab := range []*page.Tab{f.Tab, f.Tab.Opener()} {
-		s.mu.Lock()
-		last, found := s.activations[tab]
-		s.mu.Unlock()
-		if found {
-			return last, tab.Recent(last.mark, s.Settings.TrustedSubmitWindow)
-		}
-	}
-	return activation{}, false
+	mu          sync.Mutex // guards activations, which holds each tab's last
+	activations map[*page.Tab]activation
 }
 
-func (t traffic) Cause(f *page.Frame) int {
-	if last, recent := t.cause(f); recent {
-		return last.sequence
-	}
-	return 0
+// An activation is what stood when something in a tab was activated.
+type activation struct {
+	seen     *gate.Observation
+	mark     gate.Mark
+	sequence int
 }
 
-func (t traffic) Judge(wanted context.Context, f *page.Frame, request policy.Request) (verdict policy.Verdict) {
-	var locked *policy.Observation
-	var cause *activation
-	if last, recent := t.cause(f); recent {
-		locked, cause = &last.observation, &last
-	}
-	defer func() { verdict = t.shadowRequest(f, request, locked, verdict) }()
-	return t.judgeRequest(wanted, f, request, cause)
-}
-
-func (t traffic) Stop(f *page.Frame, request evidence.Request, verdict policy.Verdict, declined bool) {
-	if verdict.Rule == ruleAbandoned {
+// noteActivation is called as an action is released.
+func (r *requests) noteActivation(a *gate.Action) {
+	if !a.Activation || a.Sequence == 0 {
 		return
 	}
-	t.stop(block{frame: f, held: true, declined: declined, Intent: evidence.Intent{
-		Method: "Statelock.request", Kind: evidence.KindSynthetic, Verdict: verdict,
-		Params: cdp.Encode(cdp.Object{"method": request.Method, "url": request.URL, "initiated_by": request.InitiatedBy}),
-	}})
+	tab := frameOf(a.Seen).Tab
+	r.monitor.ExpectNothing(tab.ID)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.activations, func(other *page.Tab, _ activation) bool { return other.Top() == nil })
+	r.activations[tab] = activation{a.Seen, tab.Mark(), a.Sequence}
+}
+
+// cause returns the activation that led to a request from the frame, or the zero one.
+// A popup's first request comes of one in its opener.
+func (r *requests) cause(f *page.Frame) activation {
+	if f == nil {
+		return activation{}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	tab := f.Tab
+	if _, found := r.activations[tab]; !found {
+		tab = tab.Opener()
+	}
+	if last, found := r.activations[tab]; found && tab.Recent(last.mark, r.Settings.TrustedSubmitWindow) {
+		return last
+	}
+	return activation{}
+}
+
+func (r *requests) Ended() bool { return r.life.Frozen() }
+
+func (r *requests) Cause(f *page.Frame) int { return r.cause(f).sequence }
+
+func (r *requests) Pass(wanted context.Context, f *page.Frame, request gate.Request, release func()) (policy.Verdict, bool) {
+	request.Cause = r.cause(f).seen
+	a := gate.NewRequest(pageOf(f), request)
+	a.Release = func() bool {
+		release()
+		return true
+	}
+	released := r.refusals.released(a, r.gate.Request(wanted, a))
+	return a.Verdict, released
+}
+
+func (r *requests) Block(f *page.Frame, line evidence.Request, v policy.Verdict, declined bool) {
+	a := gate.NewRequest(pageOf(f), gate.Request{Line: line})
+	a.Verdict, a.Declined = v, declined
+	r.refusals.block(f, a)
 }

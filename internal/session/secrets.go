@@ -1,16 +1,27 @@
 package session
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/browser/secrets"
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/gate"
+	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
 )
 
 const ruleSecret = "secret_injection"
+
+// secretInput types the agent's secrets for it, and keeps them out of all that the session says and shows.
+type secretInput struct {
+	*core
+	keeper *secrets.Keeper
+}
 
 // An injection is typed text that has placeholders, and the field that was judged to take it.
 type injection struct {
@@ -18,74 +29,81 @@ type injection struct {
 	field secrets.Field
 }
 
-// keepSecrets takes the agent's secrets out of all that the session says from now on.
-func (s *session) keepSecrets() {
-	s.secrets = s.Secrets.Keeper(s.AgentID)
-	if s.Secrets != nil {
-		s.Logger = s.secrets.Logger(s.Logger)
-		s.Evidence.HideWith(s.secrets.Text)
-		s.agent.scrub = s.scrub
-	}
-}
-
 // opaque lists the messages whose bytes are a picture or a file, which a change would only corrupt.
 var opaque = map[string]bool{
 	"Page.captureScreenshot": true, "Page.screencastFrame": true, "Page.printToPDF": true, "Statelock.downloadRead": true,
 }
 
-func (s *session) scrub(method string, m cdp.Message) cdp.Message {
+func (s *secretInput) scrub(method string, m cdp.Message) cdp.Message {
 	if m.Error != nil {
-		m.Error = &cdp.Error{Code: m.Error.Code, Message: s.secrets.Text(m.Error.Message), Data: s.secrets.Payload(m.Error.Data)}
+		m.Error = &cdp.Error{Code: m.Error.Code, Message: s.keeper.Text(m.Error.Message), Data: s.keeper.Payload(m.Error.Data)}
 	} else if !opaque[method] {
-		m.Params, m.Result = s.secrets.Payload(m.Params), s.secrets.Payload(m.Result)
+		m.Params, m.Result = s.keeper.Payload(m.Params), s.keeper.Payload(m.Result)
 	}
 	return m
 }
 
+// maskPictures gives the browser what the policy and the secrets say of hiding.
+func (s *secretInput) maskPictures() {
+	masks := page.Masks{
+		Selectors: s.Policy.Masks,
+		Dropped: func(err error) {
+			if s.ctx.Err() == nil {
+				s.Logger.Warn("left out a screenshot, since what it must not show could not be found", "error", err)
+			}
+		},
+	}
+	if s.keeper.HasAny() {
+		masks.HasSecret = func(text string) bool { return s.keeper.Text(text) != text }
+	}
+	if masks.HasSecret != nil || s.Policy.HasMasks() {
+		s.browser.Mask(masks)
+	}
+}
+
 // inject makes an action type text that has placeholders. Its parameters are then only for the record.
-func (a *action) inject(text string) {
-	a.secret, a.text = &injection{text: text}, ""
-	a.params = cdp.Encode(cdp.Object{"text": secrets.Mark, "statelock_secrets": secrets.Names(text)})
+func (s *secretInput) inject(a *action, text string) {
+	if a.Kind != evidence.KindText {
+		a.Event = input.Event{Method: input.TextMethod, Kind: evidence.KindText, Part: input.Whole, Tab: a.Tab}
+	}
+	a.injection, a.Secret, a.Text = &injection{text: text}, true, ""
+	a.Params = cdp.Encode(cdp.Object{"text": secrets.Mark, "statelock_secrets": secrets.Names(text)})
+	a.Check = func(v policy.Verdict) policy.Verdict {
+		if !v.Allowable() {
+			return v
+		} else if err := s.findField(a.Seen, a.injection); err != nil {
+			return policy.Block(ruleSecret, fmt.Sprintf("Blocked typing a secret because %v", err))
+		}
+		return v
+	}
 }
 
-// judgeSecret has the last word on an action that the policy allows.
-func (s *session) judgeSecret(a *action, verdict policy.Verdict) policy.Verdict {
-	if a.secret == nil || !verdict.Allowed {
-		return verdict
-	}
-	block := func(why any) policy.Verdict {
-		return policy.Block(ruleSecret, fmt.Sprintf("Blocked typing a secret because %v", why))
-	}
-	sight, f := a.sight, a.sight.Frame()
+// findField gives an injection its field, or says why that may not take it.
+func (s *secretInput) findField(seen *gate.Observation, into *injection) error {
 	switch {
-	case sight.Forged != "":
-		return block("the agent " + sight.Forged)
-	case sight.Rewired:
-		return block("the agent made the field, or changed what it does")
+	case seen.Forged != "":
+		return errors.New("the agent " + seen.Forged)
+	case seen.Rewired:
+		return errors.New("the agent made the field, or changed what it does")
 	}
-	ctx, cancel := f.Tab.Within(s.ctx, s.Settings.CaptureTimeout)
+	ctx, cancel := seen.Page.Within(s.ctx, s.Settings.CaptureTimeout)
 	defer cancel()
-	var field secrets.Field
-	if err := f.JudgedField(ctx, &field); err != nil {
-		return block(fmt.Errorf("the field could not be read: %w", err))
+	if err := frameOf(seen).JudgedField(ctx, &into.field); err != nil {
+		return fmt.Errorf("the field could not be read: %w", err)
 	}
-	if field.URL != sight.Documents[len(sight.Documents)-1].URL {
-		return block("the page changed while it was judged")
+	if into.field.URL != seen.Documents[len(seen.Documents)-1].URL {
+		return errors.New("the page changed while it was judged")
 	}
-	if err := s.secrets.Check(a.secret.text, field); err != nil {
-		return block(err)
-	}
-	a.secret.field = field
-	return verdict
+	return s.keeper.Check(into.text, into.field)
 }
 
-// typeSecret gives the page an injection, and returns the answer for the agent.
-func (s *session) typeSecret(a *action) cdp.Message {
-	text, err := s.secrets.Fill(a.secret.text, a.secret.field)
+// typeInto gives the page an injection, and returns the answer for the agent.
+func (s *secretInput) typeInto(f *page.Frame, a *action) cdp.Message {
+	text, err := s.keeper.Fill(a.injection.text, a.injection.field)
 	if err != nil {
 		return cdp.Message{Error: declined("the secret was not typed because " + err.Error())}
 	}
-	typed, err := a.sight.Frame().TypeSecret(s.ctx, text, a.method == "Input.imeSetComposition")
+	typed, err := f.TypeSecret(s.ctx, text, a.Method == "Input.imeSetComposition")
 	if err != nil || !typed {
 		return cdp.Message{Error: declined("the secret was not typed, since its field changed or lost the focus")}
 	}

@@ -1,8 +1,8 @@
 // Package session governs one agent connection and the browser behind it.
 //
-// Every command is looked up in the table (table.go), which forwards, answers,
-// refuses or governs it. Input goes through the gate (gate.go), code is marked
-// as the agent's (code.go), and all that the agent receives passes one filter
+// Each command comes from the socket (agent.go) to the table (table.go), which forwards,
+// answers or refuses it, or gives it to a part of the session. Whatever could have an
+// effect goes through the gate, and all that the agent receives passes one filter
 // (filter.go). Start at Run.
 package session
 
@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,7 +19,6 @@ import (
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/chromium"
-	"github.com/statelock/statelock/internal/browser/files"
 	"github.com/statelock/statelock/internal/browser/logins"
 	"github.com/statelock/statelock/internal/browser/network"
 	"github.com/statelock/statelock/internal/browser/page"
@@ -30,9 +28,11 @@ import (
 	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server/telemetry"
 	"github.com/statelock/statelock/internal/store"
+	"github.com/statelock/statelock/internal/tasks"
 )
 
 // Params holds what a session needs.
@@ -60,204 +60,171 @@ type Params struct {
 	Server net.Addr
 }
 
-type session struct {
-	Params
+// core is what every part of a session works with.
+type core struct {
 	// ctx ends when the browser is about to be closed.
-	ctx     context.Context
-	agent   *agentConn
-	conn    *cdp.Conn
+	ctx      context.Context
+	tasks    *tasks.Group
+	Policy   *policy.Agent
+	Settings *config.Settings
+	Logger   *slog.Logger
+	life     *lifetime
+	gate     *gate.Gate
+	// browser is set before any command or event comes.
 	browser *page.Browser
-	network *network.Monitor
-	secrets *secrets.Keeper
-
-	uploads   *files.Uploads
-	downloads downloads
-	// kept holds, by name, the function that stores each file with the evidence once.
-	kept sync.Map
-
-	// actions runs input and navigations one at a time, in the order in which they came.
-	actions queue
-	hands   hands
-	holds   holds
-	typing  typing
-	// unfinished counts the work that the evidence still waits for.
-	unfinished tasks
-	// replays counts the scripted clicks that wait for a real one.
-	replays tasks
-	// heldAnswers has a *heldAnswer for each command that waits for them.
-	heldAnswers sync.Map
-	// fetching counts the running requests of Statelock.fetch.
-	fetching atomic.Int32
-	// frozen is set once nothing more may reach the browser or leave it.
-	frozen atomic.Bool
-	ended  chan ending
-	// cutFor holds the cause if the session was cut off.
-	cutFor atomic.Pointer[string]
-
-	recording sync.Mutex // guards sequence, and keeps records in its order
-	sequence  int
-
-	mu       sync.Mutex // guards the fields below
-	channels map[string]*channel
-	memory   policy.Memory
-	usage    policy.Usage
-	shadow   shadowState
-	// answers holds what rules that call out said of the last action.
-	answers *answers
-	// acting is the action that the browser is carrying out.
-	acting *action
-	// clearance is that of the last click or key press.
-	clearance *clearance
-	// activations holds each tab's last activation, which request rules read.
-	activations map[*page.Tab]activation
-	refusals    refusals
 }
 
-// An ending says how the agent's connection is closed.
-type ending struct {
-	code   websocket.StatusCode
-	reason string
+// A session puts the parts together, and starts and ends them in order.
+type session struct {
+	*core
+	params     Params
+	connection *connection
+	network    *network.Monitor
+	watcher    *watcher
+	secrets    *secretInput
+	login      *savedLogin
+	uploads    *uploads
+	downloads  *downloads
+}
+
+// Run serves one agent until it leaves, breaks its policy, or ctx ends. It returns with
+// the connection, the browser and the evidence closed, and all of its goroutines ended.
+func Run(ctx context.Context, socket *websocket.Conn, p Params) {
+	s := newSession(context.WithoutCancel(ctx), socket, p)
+	var err error
+	s.tasks.Run(func() { err = s.serve(ctx) })
+	s.tasks.Close()
+	end := s.life.wait()
+	if err != nil {
+		s.Logger.Error("session could not start", "error", err)
+		end.code, end.reason = websocket.StatusInternalError, "Statelock could not start a browser; its log has the cause"
+		if errors.Is(err, errRestore) {
+			end.reason = "Statelock " + errRestore.Error() + "; its log has the cause"
+		}
+	}
+	if err := p.Evidence.Close(); err != nil {
+		s.Logger.Error("evidence is incomplete", "error", err)
+	}
+	s.Logger.Info("session ended", "code", int(end.code), "outcome", end.outcome)
+	p.Telemetry.End(end.outcome)
+	s.connection.agent.close(end)
+}
+
+func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session {
+	c := &core{Policy: p.Policy, Settings: p.Settings, Logger: p.Logger.With("session", p.ID, "agent", p.AgentID)}
+	c.life = &lifetime{core: c, params: p, keeper: p.Secrets.Keeper(p.AgentID), ended: make(chan struct{})}
+	c.tasks = tasks.NewGroup(ctx, c.life.panicked)
+	c.ctx = c.tasks.Context()
+	agent := newAgentConn(socket, tasks.NewGroup(ctx, c.life.panicked), p.Settings)
+	c.life.agent = agent
+	secrets, memory, refusals := &secretInput{c, c.life.keeper}, &memory{core: c}, &refusals{core: c}
+	if p.Secrets != nil {
+		c.Logger, agent.scrub = secrets.keeper.Logger(c.Logger), secrets.scrub
+		p.Evidence.HideWith(secrets.keeper.Text)
+	}
+	p.Evidence.Unredacted(p.Policy.Unredacted())
+	who := evidence.Identity{SessionID: p.ID, AgentID: p.AgentID, TenantID: p.TenantID}
+	c.gate = gate.New(gate.Params{
+		Policy: p.Policy, Settings: p.Settings, Tasks: c.tasks, Logger: c.Logger, Now: time.Now,
+		Session: c.life, Recorder: p.Evidence, Memory: memory,
+		Ledger:    store.Ledger{Store: p.Store, TenantID: p.TenantID, AgentID: p.AgentID, SessionID: p.ID},
+		Reviewers: p.Reviews.For(who, p.Evidence),
+		Callouts:  &callouts{who, secrets.keeper, p.Perception, c.Logger},
+	})
+	requests := &requests{core: c, refusals: refusals, activations: map[*page.Tab]activation{}}
+	requests.monitor = network.New(network.Params{
+		Policy: p.Policy, Settings: p.Settings, Tasks: c.tasks, Evidence: p.Evidence, Server: p.Server, Session: requests, Secrets: secrets.keeper,
+	})
+	actions := &actions{core: c, refusals: refusals, requests: requests, secrets: secrets, telemetry: p.Telemetry}
+	clicks, kept := &scriptClicks{core: c, actions: actions, refusals: refusals}, &keptFiles{core: c, evidence: p.Evidence}
+	s := &session{
+		core: c, params: p, network: requests.monitor, secrets: secrets,
+		connection: &connection{core: c, agent: agent, clicks: clicks, channels: map[string]*channel{"": {commands: c.tasks.NewQueue()}}},
+		watcher:    &watcher{c, requests, refusals, clicks, memory},
+		uploads:    &uploads{core: c, actions: actions, kept: kept},
+	}
+	actions.uploads, actions.typing = s.uploads, &typing{core: c, actions: actions, holdsKeys: p.Secrets != nil}
+	s.connection.typing = actions.typing
+	s.login = &savedLogin{c, p.Login, s.connection}
+	s.downloads = &downloads{core: c, connection: s.connection, kept: kept, turns: c.tasks.NewQueue(), listeners: map[string]bool{}}
+	s.connection.handlers = newTable(parts{
+		who, actions, &navigation{c, s.network, memory}, &targets{c, s.connection, s.downloads},
+		&agentCode{c, refusals, clicks, s.uploads}, &agentHTTP{core: c, network: s.network, secrets: secrets.keeper, evidence: p.Evidence}, s.uploads, s.downloads,
+	})
+	return s
 }
 
 // lastWork bounds the wait for a post-condition or a screenshot when the agent has left.
 const lastWork = 5 * time.Second
 
-// Run serves one agent until it leaves, breaks its policy, or ctx ends. It
-// returns with the connection, the browser and the evidence closed.
-func Run(ctx context.Context, conn *websocket.Conn, p Params) {
-	p.Logger = p.Logger.With("session", p.ID, "agent", p.AgentID)
-	s := &session{
-		Params: p, agent: newAgentConn(conn, p.Settings), ended: make(chan ending, 1),
-		channels: map[string]*channel{"": {}}, activations: map[*page.Tab]activation{},
-	}
-	s.keepSecrets()
-	end, err := s.run(ctx)
+func (s *session) serve(server context.Context) (err error) {
+	defer s.life.end(ending{outcome: "no_browser"})
+	process, err := s.params.Browsers.Take(server, s.network.Rules())
 	if err != nil {
-		s.Logger.Error("session could not start", "error", err)
-		end = ending{websocket.StatusInternalError, "Statelock could not start a browser; its log has the cause"}
-		if errors.Is(err, errRestore) {
-			end.reason = "Statelock " + errRestore.Error() + "; its log has the cause"
+		return err
+	}
+	// By default the files are in the browser's folder, which is removed even if the server is killed.
+	err = errors.Join(s.uploads.open(process.Dir()), s.downloads.open(process.Dir()))
+	defer func() {
+		s.tasks.Cancel()
+		_ = process.Close()
+		if err := errors.Join(s.uploads.files.Close(), s.downloads.folder.Close()); err != nil {
+			s.Logger.Error("cannot delete the session's files", "error", err)
 		}
-	}
-	if err := s.Evidence.Close(); err != nil {
-		s.Logger.Error("evidence is incomplete", "error", err)
-	}
-	s.Logger.Info("session ended", "code", int(end.code), "outcome", s.outcome(end))
-	s.Telemetry.End(s.outcome(end))
-	s.agent.close(end)
-}
-
-func (s *session) run(server context.Context) (ending, error) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(server))
-	defer cancel()
-	s.ctx = ctx
-	s.holds.open(ctx)
-	s.network = network.New(ctx, network.Params{
-		Policy: s.Policy, Settings: s.Settings, Evidence: s.Evidence, Server: s.Server, Session: traffic{s},
-		Secrets: s.secrets,
-	})
-	process, err := s.Browsers.Take(server, s.network.Rules())
+	}()
 	if err != nil {
-		return ending{}, err
-	}
-	removeFiles, err := s.openFiles(process.Dir())
-	defer removeFiles()
-	defer process.Close()
-	defer cancel()
-	if err != nil {
-		return ending{}, err
+		return err
 	}
 	if err := s.attach(process.Browser); err != nil {
-		return ending{}, err
+		return err
 	}
-	if err := s.restoreLogin(server); err != nil {
-		return ending{}, err
+	if err := s.login.restore(server); err != nil {
+		return err
 	}
-	s.receiveDownloads("")
+	s.downloads.receive("")
 	s.Logger.Info("session started", "browser", process.Product())
-	s.Telemetry.Started()
-	go s.serveAgent()
-	go s.enforceLimits()
-	go s.watchForHangs()
+	s.params.Telemetry.Started()
+	agent, dog := s.connection.agent, &watchdog{s.core, s.connection}
+	agent.tasks.Go(func() { s.life.agentLeft(agent.serve(s.ctx, s.connection.dispatch)) })
+	s.tasks.Go(dog.enforceLimits)
+	s.tasks.Go(dog.watchForHangs)
 
-	var end ending
 	select {
-	case end = <-s.ended:
+	case <-s.life.ended:
 	case <-server.Done():
-		end = s.interrupted(context.Cause(server))
+		s.life.interrupt(context.Cause(server))
 	}
-	s.agent.stopReading()
-	s.holds.cancel()
-	saveLogin := s.endLogin(end)
-	saveLogin(s.finishWork())
-	s.frozen.Store(true)
-	return end, nil
-}
-
-func (s *session) serveAgent() {
-	if err := s.agent.serve(s.ctx, s.dispatch); errors.Is(err, errTooLarge) {
-		s.cutOff(causeTooLarge, websocket.StatusMessageTooBig,
-			fmt.Sprintf("the agent sent a message of more than %d bytes (STATELOCK_MAX_MESSAGE_BYTES)", s.Settings.MaxMessageBytes), nil)
-	} else {
-		s.end(ending{code: websocket.StatusNormalClosure})
-	}
+	agent.stopReading()
+	s.gate.Close()
+	save := s.login.ending(s.life.wait())
+	save(s.gate.Finish(lastWork))
+	s.life.frozen.Store(true)
+	return nil
 }
 
 func (s *session) attach(process *chromium.Browser) error {
-	s.conn = cdp.NewConn(process)
-	s.conn.BodyLimit = s.Policy.BodyLimit
-	s.browser = page.New(s.conn, s.Settings, s.Policy.Isolated(), watcher{s})
+	pipe := cdp.NewConn(process)
+	pipe.BodyLimit, pipe.Go = s.Policy.BodyLimit, s.tasks.Go
+	s.connection.pipe, s.browser = pipe, page.New(pipe, s.tasks, s.Settings, s.Policy.Isolated(), s.watcher)
 	s.network.Watch(s.browser)
-	s.applyRedaction()
+	s.secrets.maskPictures()
 	// Until then the root session tells of Statelock's own, which the agent must not learn of.
 	var attached atomic.Bool
-	go func() {
-		err := s.conn.Run(func(m cdp.Message) {
+	s.tasks.Go(func() {
+		err := pipe.Run(func(m cdp.Message) {
 			if s.browser.Crashed(m) {
-				s.cutOff(causePageCrashed, websocket.StatusInternalError, "a page crashed", nil)
+				s.life.cutOff(causePageCrashed, websocket.StatusInternalError, "a page crashed", nil)
 			}
-			if !s.downloadEvent(m) && !s.browser.Handle(m) && attached.Load() {
-				s.relayEvent(m)
+			if !s.downloads.takeEvent(m) && !s.browser.Handle(m) && attached.Load() {
+				s.connection.relayEvent(m)
 			}
 		})
 		if s.ctx.Err() == nil {
-			s.cutOff(causeBrowserCrashed, websocket.StatusInternalError, "the browser closed unexpectedly", fmt.Errorf("%w\n%s", err, process.Output()))
+			s.life.cutOff(causeBrowserCrashed, websocket.StatusInternalError, "the browser closed unexpectedly", fmt.Errorf("%w\n%s", err, process.Output()))
 		}
-	}()
+	})
 	ctx, cancel := context.WithTimeout(s.ctx, s.Settings.ChromiumStartTimeout)
 	defer cancel()
 	defer attached.Store(true)
 	return s.browser.Attach(ctx)
 }
-
-// finishWork lets the last action be judged, so that leaving does not spare an agent its post-conditions.
-// It reports whether there was time enough.
-func (s *session) finishWork() bool {
-	done := make(chan struct{})
-	s.actions.add(func() {
-		s.checkOwed()
-		s.unfinished.after(func() { close(done) })
-	})
-	select {
-	case <-done:
-		return true
-	case <-time.After(lastWork):
-		return false
-	}
-}
-
-// end ends the session, unless something else already has.
-func (s *session) end(e ending) {
-	select {
-	case s.ended <- e:
-	default:
-	}
-}
-
-// fail ends the session for a fault that is not the agent's. Only the log is told the cause.
-func (s *session) fail(what string, cause error) {
-	s.cutOff(causeFault, websocket.StatusInternalError, what, cause)
-}
-
-// guard says how the agent's code is treated in a frame. A frame within a guarded page is guarded.
-func (s *session) guard(f *page.Frame) policy.Guard { return network.GuardOf(s.Policy, f) }

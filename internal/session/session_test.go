@@ -23,25 +23,6 @@ func TestURLsAreJudgedAsTheBrowserReadsThem(t *testing.T) {
 	}
 }
 
-func TestAKeyActivatesByWhicheverParameterNamesIt(t *testing.T) {
-	for _, c := range []struct {
-		params    inputParams
-		key       string
-		activates bool
-	}{
-		{inputParams{Key: "a", Text: "a"}, "a", false},
-		{inputParams{Key: "a", Text: "\r"}, "Enter", true},
-		{inputParams{Key: "a", KeyCode: 13}, "Enter", true},
-		{inputParams{Code: "NumpadEnter"}, "Enter", true},
-		{inputParams{Key: "a", Code: "Space"}, " ", true},
-	} {
-		c.params.Type = "keyDown"
-		if a := newAction("Input.dispatchKeyEvent", c.params); a.Key != c.key || a.Activation != c.activates {
-			t.Errorf("%+v: got key %q, activation %v", c.params, a.Key, a.Activation)
-		}
-	}
-}
-
 func TestACloseReasonKeepsItsSessionWhateverTheRuleIsCalled(t *testing.T) {
 	const id = "0f8fad5b-d9cb-469f-a165-70867728950e"
 	end := Violation{Type: policy.Post, Rule: strings.Repeat("r", 100), SessionID: id, Sequence: 123456}.ending()

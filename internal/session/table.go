@@ -2,12 +2,36 @@ package session
 
 import (
 	"strings"
-	"sync"
+
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/gate"
 )
 
 // A handler sees to it that a command is answered. It runs in the order of the
 // command's channel, which waits until it returns.
-type handler func(*session, *command)
+type handler func(*command)
+
+// dispatch gives a command that has come from the socket to its handler.
+func (c *connection) dispatch(cmd *command) {
+	c.Logger.Debug("command", "id", cmd.ID, "method", cmd.Method, "cdp_session", cmd.Session)
+	cmd.connection, cmd.channel = c, c.channel(cmd.Session)
+	switch {
+	case cmd.channel == nil:
+		cmd.answer(cdp.Message{Error: errNoSession})
+	case cmd.Method == "Page.handleJavaScriptDialog":
+		// The commands before it may be waiting for this dialog to close.
+		cmd.forward()
+	default:
+		awaitKeys := c.typing.inTurn(cmd.Message)
+		cmd.channel.commands.Add(func() {
+			awaitKeys()
+			if !c.life.Frozen() && cmd.awaitTarget() {
+				c.handlers.lookUp(cmd.Method)(cmd)
+			}
+		})
+	}
+}
 
 // harmless lists, by domain, the methods that are forwarded as they are. They
 // read, or change only how the browser shows or reports things.
@@ -79,61 +103,79 @@ var harmless = map[string]string{
 	"WebMCP": "enable disable cancelInvocation",
 }
 
-// table holds the handler of every method that has one. A key that ends in a dot stands for the rest of its domain.
-var table = sync.OnceValue(func() map[string]handler {
-	t := map[string]handler{}
+var forwarded = func() map[string]bool {
+	all := map[string]bool{}
+	for domain, methods := range harmless {
+		for method := range strings.FieldsSeq(methods) {
+			all[domain+"."+method] = true
+		}
+	}
+	return all
+}()
+
+// A table holds the handler of every other method that has one. A key that ends in a dot stands for the rest of its domain.
+type table map[string]handler
+
+// parts are those of a session that take commands.
+type parts struct {
+	who        evidence.Identity
+	actions    *actions
+	navigation *navigation
+	targets    *targets
+	code       *agentCode
+	http       *agentHTTP
+	uploads    *uploads
+	downloads  *downloads
+}
+
+func newTable(p parts) table {
+	t := table{}
 	add := func(h handler, methods string) {
 		for method := range strings.FieldsSeq(methods) {
 			t[method] = h
 		}
 	}
-	for domain, methods := range harmless {
-		for method := range strings.FieldsSeq(methods) {
-			t[domain+"."+method] = (*session).forward
-		}
-	}
-
-	add((*session).input, `Input.dispatchMouseEvent Input.emulateTouchFromMouseEvent Input.dispatchKeyEvent Input.insertText
+	add(p.actions.take, `Input.dispatchMouseEvent Input.emulateTouchFromMouseEvent Input.dispatchKeyEvent Input.insertText
 		Input.imeSetComposition Input.dispatchTouchEvent Input.dispatchDragEvent Input.synthesizeTapGesture
 		Input.synthesizeScrollGesture Input.synthesizePinchGesture`)
-	add((*session).navigate, "Page.navigate")
-	add((*session).revisit, "Page.reload Page.navigateToHistoryEntry")
-	add((*session).stopLoading, "Page.stopLoading")
-	add((*session).closePage, "Page.close Target.closeTarget")
-	add((*session).createTarget, "Target.createTarget")
-	add((*session).createContext, "Target.createBrowserContext")
-	add((*session).attachFlat, "Target.attachToTarget Target.setAutoAttach")
-	add((*session).detach, "Target.detachFromTarget")
-	add((*session).resume, "Runtime.runIfWaitingForDebugger")
-	add((*session).closeBrowser, "Browser.close")
-	add((*session).identify, "Statelock.session")
-	add((*session).fetch, "Statelock.fetch")
-	add((*session).cookies, "Storage.getCookies Network.getCookies Network.getAllCookies Page.getCookies")
+	add(p.navigation.navigate, "Page.navigate")
+	add(p.navigation.revisit, "Page.reload Page.navigateToHistoryEntry")
+	add(p.navigation.stopLoading, "Page.stopLoading")
+	add(p.navigation.closePage, "Page.close Target.closeTarget")
+	add(p.navigation.createTarget, "Target.createTarget")
+	add(p.targets.createContext, "Target.createBrowserContext")
+	add(attachFlat, "Target.attachToTarget Target.setAutoAttach")
+	add(p.targets.detach, "Target.detachFromTarget")
+	add(p.targets.resume, "Runtime.runIfWaitingForDebugger")
+	add(p.targets.closeBrowser, "Browser.close")
+	add(func(c *command) { c.reply(cdp.Object{"session_id": p.who.SessionID, "agent_id": p.who.AgentID}) }, "Statelock.session")
+	add(p.http.fetch, "Statelock.fetch")
+	add(p.http.cookies, "Storage.getCookies Network.getCookies Network.getAllCookies Page.getCookies")
 
-	add((*session).beginUpload, "Statelock.uploadFileBegin")
-	add((*session).continueUpload, "Statelock.uploadFileChunk")
-	add((*session).endUpload, "Statelock.uploadFileEnd")
-	add((*session).setFiles, "DOM.setFileInputFiles")
-	add((*session).setDownloadBehavior, "Browser.setDownloadBehavior")
-	add((*session).cancelDownload, "Browser.cancelDownload")
-	add((*session).listDownloads, "Statelock.downloads")
-	add((*session).readDownload, "Statelock.downloadRead")
+	add(p.uploads.begin, "Statelock.uploadFileBegin")
+	add(p.uploads.addChunk, "Statelock.uploadFileChunk")
+	add(p.uploads.end, "Statelock.uploadFileEnd")
+	add(p.uploads.setFiles, "DOM.setFileInputFiles")
+	add(p.downloads.setBehavior, "Browser.setDownloadBehavior")
+	add(cancelDownload, "Browser.cancelDownload")
+	add(p.downloads.list, "Statelock.downloads")
+	add(p.downloads.read, "Statelock.downloadRead")
 
-	add((*session).evaluate, "Runtime.evaluate")
-	add((*session).callFunction, "Runtime.callFunctionOn")
-	add((*session).inspectObject, "Runtime.getProperties Runtime.awaitPromise DOMDebugger.getEventListeners")
-	add((*session).resolveNode, "DOM.resolveNode")
-	add((*session).createWorld, "Page.createIsolatedWorld")
-	add((*session).addInitScript, "Page.addScriptToEvaluateOnNewDocument")
-	add((*session).removeInitScript, "Page.removeScriptToEvaluateOnNewDocument")
-	add((*session).addBinding, "Runtime.addBinding")
-	add((*session).edit, `DOM.copyTo DOM.moveTo DOM.removeAttribute DOM.removeNode DOM.setAttributeValue DOM.setAttributesAsText
+	add(p.code.evaluate, "Runtime.evaluate")
+	add(p.code.callFunction, "Runtime.callFunctionOn")
+	add(p.code.inspectObject, "Runtime.getProperties Runtime.awaitPromise DOMDebugger.getEventListeners")
+	add(p.code.resolveNode, "DOM.resolveNode")
+	add(p.code.createWorld, "Page.createIsolatedWorld")
+	add(p.code.addInitScript, "Page.addScriptToEvaluateOnNewDocument")
+	add(p.code.removeInitScript, "Page.removeScriptToEvaluateOnNewDocument")
+	add(p.code.addBinding, "Runtime.addBinding")
+	add(p.code.edit, `DOM.copyTo DOM.moveTo DOM.removeAttribute DOM.removeNode DOM.setAttributeValue DOM.setAttributesAsText
 		DOM.setNodeName DOM.setNodeValue DOM.setOuterHTML DOM.undo DOM.redo CSS.addRule CSS.createStyleSheet CSS.forcePseudoState
 		CSS.setEffectivePropertyValueForNode CSS.setKeyframeKey CSS.setMediaText CSS.setContainerQueryText CSS.setSupportsText
 		CSS.setScopeText CSS.setRuleSelector CSS.setStyleSheetText CSS.setStyleTexts`)
 
 	// Clients send these as they set up. Statelock keeps each setting to itself.
-	add((*session).acknowledge, `Page.setDownloadBehavior Fetch.disable Debugger.disable
+	add((*command).acknowledge, `Page.setDownloadBehavior Fetch.disable Debugger.disable
 		Page.setPrerenderingAllowed Runtime.setAsyncCallStackDepth Runtime.setMaxCallStackSizeToCapture`)
 
 	interception := forbidden("agent_network_interception", "the agent may not intercept, reroute or answer the browser's requests")
@@ -143,7 +185,7 @@ var table = sync.OnceValue(func() map[string]handler {
 	add(when("override", interception), "Security.setOverrideCertificateErrors")
 	add(forbidden("wrapped_command", "a wrapped command cannot be checked; attach with flatten: true"), "Target.sendMessageToTarget")
 	add(forbidden("script_modification", "it rewrites the site's code"), "Debugger.setScriptSource")
-	add(forbidden(ruleTampering, "it changes what the site's code is working on"),
+	add(forbidden(gate.RuleTampering, "it changes what the site's code is working on"),
 		"Debugger.setVariableValue Debugger.setReturnValue Debugger.evaluateOnCallFrame Debugger.restartFrame")
 	add(forbidden("ungoverned_command", "it acts outside Statelock's checks"), `Target.exposeDevToolsProtocol Network.replayXHR
 		Page.setDocumentContent Network.loadNetworkResource Autofill.trigger Target.setRemoteLocations Target.openDevTools Tethering.bind`)
@@ -155,14 +197,17 @@ var table = sync.OnceValue(func() map[string]handler {
 	add(unavailable("a page's tool would act without a click that the policy could judge"), "WebMCP.invokeTool")
 	add(unavailable("an extension could act outside Statelock. Stagehand 4 needs one; Stagehand 3 works without"), "Extensions.")
 	return t
-})
+}
 
-func lookUp(method string) handler {
-	if h, ok := table()[method]; ok {
+func (t table) lookUp(method string) handler {
+	if forwarded[method] {
+		return (*command).forward
+	}
+	if h, ok := t[method]; ok {
 		return h
 	}
 	domain, _, _ := strings.Cut(method, ".")
-	if h, ok := table()[domain+"."]; ok {
+	if h, ok := t[domain+"."]; ok {
 		return h
 	}
 	return unavailable("it is not one of the methods that Statelock knows to be safe")
@@ -170,25 +215,25 @@ func lookUp(method string) handler {
 
 // forbidden makes a method a violation.
 func forbidden(rule, why string) handler {
-	return func(s *session, c *command) { s.forbid(c, rule, why) }
+	return func(c *command) { c.forbid(rule, why) }
 }
 
 // unavailable declines a method, and the session goes on.
 func unavailable(why string) handler {
-	return func(s *session, c *command) { s.decline(c, "%.100s is not available: %s", c.Method, why) }
+	return func(c *command) { c.decline("%.100s is not available: %s", c.Method, why) }
 }
 
 // when applies h unless the parameter is false. Turning off what was never on needs no browser.
 func when(parameter string, h handler) handler {
-	return func(s *session, c *command) {
+	return func(c *command) {
 		var params map[string]any
-		if !s.decode(c, &params) {
+		if !c.decode(&params) {
 			return
 		}
 		if params[parameter] == false {
-			s.acknowledge(c)
+			c.acknowledge()
 		} else {
-			h(s, c)
+			h(c)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 
@@ -8,23 +9,38 @@ import (
 	"github.com/statelock/statelock/internal/browser/files"
 	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
 )
 
 const maxChunk = 4 << 20
 
-func (s *session) beginUpload(c *command) {
+// uploads receives the agent's files, and takes them through the gate to a page.
+type uploads struct {
+	*core
+	actions *actions
+	kept    *keptFiles
+	files   *files.Uploads
+}
+
+func (u *uploads) open(browserDir string) (err error) {
+	limits := files.Limits{File: int64(u.Settings.UploadMaxFileBytes), Session: int64(u.Settings.UploadMaxSessionBytes)}
+	u.files, err = files.NewUploads(cmp.Or(u.Settings.UploadDir, browserDir), limits)
+	return err
+}
+
+func (u *uploads) begin(c *command) {
 	var p struct {
 		Name string `json:"name"`
 		Type string `json:"mimeType"`
 	}
-	if !s.decode(c, &p) {
+	if !c.decode(&p) {
 		return
 	}
-	if id, err := s.uploads.Begin(p.Name, p.Type); err != nil {
-		s.decline(c, "%v", err)
+	if id, err := u.files.Begin(p.Name, p.Type); err != nil {
+		c.decline("%v", err)
 	} else {
-		s.reply(c, cdp.Object{"uploadId": id})
+		c.reply(cdp.Object{"uploadId": id})
 	}
 }
 
@@ -32,21 +48,21 @@ type uploadParams struct {
 	ID string `json:"uploadId"`
 }
 
-func (s *session) continueUpload(c *command) {
+func (u *uploads) addChunk(c *command) {
 	var upload uploadParams
 	var p struct {
 		Data []byte `json:"data"`
 	}
-	if !s.decode(c, &upload) {
+	if !c.decode(&upload) {
 		return
 	}
 	var err error
 	if cdp.Decode(c.Params, &p) != nil || p.Data == nil || len(p.Data) > maxChunk {
 		// A client that does not wait for answers would finish the file without this piece.
-		s.uploads.Discard(upload.ID)
+		u.files.Discard(upload.ID)
 		err = fmt.Errorf(`"data" must be the base64 of at most %d bytes`, maxChunk)
 	} else {
-		err = s.uploads.Append(upload.ID, p.Data)
+		err = u.files.Append(upload.ID, p.Data)
 	}
 	if len(p.Data) > maxChunk/2 {
 		// The copies of a large chunk would otherwise stay until the heap had doubled.
@@ -54,21 +70,21 @@ func (s *session) continueUpload(c *command) {
 		runtime.GC()
 	}
 	if err != nil {
-		s.decline(c, "the upload failed: %v", err)
+		c.decline("the upload failed: %v", err)
 	} else {
-		s.acknowledge(c)
+		c.acknowledge()
 	}
 }
 
-func (s *session) endUpload(c *command) {
+func (u *uploads) end(c *command) {
 	var p uploadParams
-	if !s.decode(c, &p) {
+	if !c.decode(&p) {
 		return
 	}
-	if file, err := s.uploads.End(p.ID); err != nil {
-		s.decline(c, "the upload failed: %v", err)
+	if file, err := u.files.End(p.ID); err != nil {
+		c.decline("the upload failed: %v", err)
 	} else {
-		s.reply(c, cdp.Object{
+		c.reply(cdp.Object{
 			"path": file.Path, "name": file.Name, "size": file.Size, "sha256": file.SHA256,
 			"mimeType": nullable(file.Declared), "contentType": file.ContentType,
 		})
@@ -76,11 +92,11 @@ func (s *session) endUpload(c *command) {
 }
 
 // uploaded returns the files at these paths, and blocks the command unless the agent sent them all.
-func (s *session) uploaded(c *command, paths []string) (found []files.Upload, ok bool) {
+func (u *uploads) uploaded(c *command, paths []string) (found []files.Upload, ok bool) {
 	for _, path := range paths {
-		file, ok := s.uploads.Find(path)
+		file, ok := u.files.Find(path)
 		if !ok {
-			s.forbid(c, "file_upload_path", "it names a file that was not uploaded through Statelock. "+
+			c.forbid("file_upload_path", "it names a file that was not uploaded through Statelock. "+
 				"The browser does not share the agent's disk: send the file with Statelock's client or Statelock.uploadFileBegin")
 			return nil, false
 		}
@@ -90,33 +106,33 @@ func (s *session) uploaded(c *command, paths []string) (found []files.Upload, ok
 }
 
 // carry has an action judged and recorded with its files. frames are those that may receive them.
-func (s *session) carry(a *action, uploads []files.Upload, frames ...*page.Frame) (ok bool) {
+func (u *uploads) carry(a *action, uploads []files.Upload, frames ...*page.Frame) (ok bool) {
 	var urls []string
 	for _, f := range frames {
 		urls = append(urls, f.Addresses()...)
 	}
-	a.Upload = &policy.Upload{Dragged: a.kind == evidence.KindDrag}
+	a.Upload = &policy.Upload{Dragged: a.Kind == evidence.KindDrag}
 	entries := []cdp.Object{}
 	for _, file := range uploads {
 		entry := cdp.Object{"name": file.Name, "path": file.Path, "mime_type": nullable(file.Declared)}
-		if !s.describeFile(entry, file.File, urls) {
+		if !u.kept.describe(entry, file.File, urls) {
 			return false
 		}
 		a.Upload.Files, entries = append(a.Upload.Files, file.Content), append(entries, entry)
 	}
 	// Chromium ignores a parameter that it does not know.
-	a.params = cdp.With(a.params, cdp.Object{"statelock_uploads": entries})
+	a.Params = cdp.With(a.Params, cdp.Object{"statelock_uploads": entries})
 	return true
 }
 
-// dragFiles reports whether a drag may go to the gate with these files.
-func (s *session) dragFiles(a *action, paths []string) bool {
+// drag reports whether a drag may go to the gate with these files.
+func (u *uploads) drag(a *action, paths []string) bool {
 	if len(paths) == 0 {
 		return true
 	}
-	uploads, ok := s.uploaded(a.command, paths)
+	uploads, ok := u.uploaded(a.command, paths)
 	// Which frame is under the pointer is not known yet.
-	return ok && s.carry(a, uploads, s.browser.Frames(func(f *page.Frame) bool { return f.Tab == a.target.Tab })...)
+	return ok && u.carry(a, uploads, u.browser.Frames(func(f *page.Frame) bool { return f.Tab == a.target.Tab })...)
 }
 
 // A nodeRef names a DOM node in one of the protocol's three ways.
@@ -126,69 +142,96 @@ type nodeRef struct {
 	Backend int    `json:"backendNodeId,omitzero"`
 }
 
-func (s *session) setFiles(c *command) {
-	var input nodeRef
+func (u *uploads) setFiles(c *command) {
+	var field nodeRef
 	var p struct {
 		Paths []string `json:"files"`
 	}
-	if !s.decode(c, &input) || !s.decode(c, &p) {
+	if !c.decode(&field) || !c.decode(&p) {
 		return
 	}
-	if uploads, ok := s.uploaded(c, p.Paths); ok && s.onPage(c) {
-		s.fillInput(c, input, uploads, func(m cdp.Message) { s.relay(c, m) })
+	if uploads, ok := u.uploaded(c, p.Paths); ok && c.onPage() {
+		u.fillInput(c, field, uploads, c.relay)
 	}
 }
 
 // fillInput takes the files through the gate into a file input.
-func (s *session) fillInput(c *command, input nodeRef, uploads []files.Upload, answer func(cdp.Message)) {
-	if input.Object != "" {
-		if _, ok := s.world(c, page.Place{Object: input.Object}); !ok {
+func (u *uploads) fillInput(c *command, field nodeRef, uploads []files.Upload, answer func(cdp.Message)) {
+	if field.Object != "" {
+		if _, ok := c.world(page.Place{Object: field.Object}); !ok {
 			return
 		}
 	}
-	if !s.takesIn(&action{Action: policy.Action{Activation: true, Commit: true}, answer: answer}) {
+	a := newAction(c.target, input.Upload(), nil).from(c)
+	if a.answer = answer; !u.actions.arrive(a) {
 		return
 	}
 	paths := []string{}
 	for _, file := range uploads {
 		paths = append(paths, file.Path)
 	}
-	s.actions.add(func() {
-		f, object, err := s.findInput(c, input)
+	u.gate.InTurn(func() {
+		f, object, err := u.findInput(c, field)
 		if err != nil {
 			answer(cdp.Message{Error: declined(fmt.Sprintf("the files cannot be set: %v", err))})
 			return
 		}
-		a := &action{
-			Action: policy.Action{Activation: true}, method: "DOM.setFileInputFiles", kind: evidence.KindUpload,
-			params: cdp.Encode(cdp.Object{"objectId": object, "files": paths}), aim: page.Aim{Chosen: true},
-			target: c.target, frame: f, command: c, answer: answer,
-		}
-		if s.carry(a, uploads, f) {
-			s.perform(a)
+		a.Page, a.Params = f, cdp.Encode(cdp.Object{"objectId": object, "files": paths})
+		if u.carry(a, uploads, f) {
+			u.actions.perform(a)
 		}
 	})
 }
 
 // findInput returns the frame of a file input, and an object id for it. Unlike a
 // node's number, that cannot come to mean an element of the next page.
-func (s *session) findInput(c *command, input nodeRef) (f *page.Frame, object string, err error) {
-	ctx, cancel := c.target.Tab.Within(s.ctx, s.Settings.CDPCommandTimeout)
+func (u *uploads) findInput(c *command, field nodeRef) (f *page.Frame, object string, err error) {
+	ctx, cancel := c.target.Tab.Within(u.ctx, u.Settings.CDPCommandTimeout)
 	defer cancel()
 	var resolved struct {
 		Object nodeRef `json:"object"`
 	}
-	if resolved.Object.Object = input.Object; input.Object == "" {
-		if err := s.conn.Call(ctx, c.Session, "DOM.resolveNode", input, &resolved); err != nil {
+	if resolved.Object.Object = field.Object; field.Object == "" {
+		if err := c.connection.pipe.Call(ctx, c.Session, "DOM.resolveNode", field, &resolved); err != nil {
 			return nil, "", err
 		}
 	}
 	var described struct {
 		Node nodeRef `json:"node"`
 	}
-	if err := s.conn.Call(ctx, c.Session, "DOM.describeNode", resolved.Object, &described); err != nil {
+	if err := c.connection.pipe.Call(ctx, c.Session, "DOM.describeNode", resolved.Object, &described); err != nil {
 		return nil, "", err
 	}
 	f, err = c.target.ChooseFileInput(ctx, described.Node.Backend)
 	return f, resolved.Object.Object, err
+}
+
+// takeBuffers reports whether a command is Playwright's setInputFiles, and if so makes a real upload of it.
+// Its code never runs. Any other code that fills a file input is left to the guard.
+func (u *uploads) takeBuffers(c *command) bool {
+	field, buffers := files.FromPlaywright(c.Params)
+	if len(buffers) == 0 {
+		return false
+	}
+	// Playwright tries again after a protocol error, but shows an exception.
+	answer := func(m cdp.Message) {
+		result := cdp.Encode(cdp.Object{"result": cdp.Object{"type": "undefined"}})
+		if m.Error != nil {
+			result = cdp.Thrown(m.Error.Message)
+			u.actions.refusals.expectRetry(nil)
+		}
+		c.answer(cdp.Message{Result: result})
+	}
+	// A record of the command must not hold the files.
+	c.Params = cdp.Encode(cdp.Object{"objectId": field})
+	uploads := make([]files.Upload, len(buffers))
+	for i, b := range buffers {
+		var err error
+		if uploads[i], err = u.files.Take(b); err != nil {
+			answer(cdp.Message{Error: declined("the upload failed: " + err.Error())})
+			return true
+		}
+	}
+	u.fillInput(c, nodeRef{Object: field}, uploads, answer)
+	return true
 }

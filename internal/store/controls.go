@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,57 +14,22 @@ import (
 	"github.com/statelock/statelock/internal/policy"
 )
 
-// A Reserving asks for the claims of one action or request.
-type Reserving struct {
+// A Ledger is where one session reserves what counts over all of its agent's sessions.
+type Ledger struct {
+	Store                        *Store
 	TenantID, AgentID, SessionID string
-	Claims                       []policy.Claim
-	// Approved holds the refusals that a reviewer has overruled.
-	Approved []policy.Objection
-	// DryRun finds the refusals and reserves nothing.
-	DryRun bool
-
-	now time.Time
 }
 
-// A Refusal is a claim that cannot be met. Total is what it would bring its limit to.
-type Refusal struct {
-	Claim policy.Claim
-	Total *apd.Decimal
-}
-
+// errNothingReserved rolls a transaction back, which spares the disk a sync.
 var errNothingReserved = errors.New("nothing is reserved")
 
-// Reserve reserves all of the claims or, if it refuses any, none.
-func (s *Store) Reserve(ctx context.Context, r Reserving, now time.Time) (refusals []Refusal, err error) {
-	r.now = now
-	err = s.locked(ctx, "controls "+r.TenantID+" "+r.AgentID, func(c conn) error {
-		// Rules that share a control, such as an hourly and a daily limit, reserve once between them.
-		var due []policy.Claim
-		for _, claim := range r.Claims {
-			if !slices.ContainsFunc(due, func(other policy.Claim) bool {
-				return other.Rule == claim.Rule && other.Control == claim.Control && other.Key == claim.Key &&
-					(claim.Amount == nil || other.Amount.Cmp(claim.Amount) == 0)
-			}) {
-				due = append(due, claim)
-			}
-		}
-		for _, claim := range r.Claims {
-			total, met, err := r.check(c, claim, due)
-			if err != nil {
-				return err
-			} else if !met && !claim.WaivedBy(r.Approved, total) {
-				refusals = append(refusals, Refusal{claim, total})
-			}
-		}
-		if refusals != nil || r.DryRun {
+// Reserve makes a reservation.
+func (l Ledger) Reserve(ctx context.Context, r policy.Reservation) (refusals []policy.Refusal, err error) {
+	err = l.Store.locked(ctx, "controls "+l.TenantID+" "+l.AgentID, func(c conn) (err error) {
+		if refusals, err = r.Make(counts{l, c}); err == nil && (refusals != nil || r.DryRun) {
 			return errNothingReserved
 		}
-		for _, claim := range due {
-			if err := r.insert(c, claim); err != nil {
-				return err
-			}
-		}
-		return nil
+		return err
 	})
 	if errors.Is(err, errNothingReserved) {
 		err = nil
@@ -73,47 +37,44 @@ func (s *Store) Reserve(ctx context.Context, r Reserving, now time.Time) (refusa
 	return refusals, err
 }
 
+// counts is a policy.Counts within a transaction.
+type counts struct {
+	Ledger
+	conn conn
+}
+
 const ofControl = ` FROM reservations WHERE tenant_id = $1 AND agent_id = $2 AND rule = $3 AND control = $4 AND key_sha256 = $5`
 
 // control returns the arguments of ofControl, and then more.
-func (r *Reserving) control(claim policy.Claim, more ...any) []any {
+func (c counts) control(claim policy.Claim, more ...any) []any {
 	key := ""
 	if claim.Amount == nil {
 		key = fmt.Sprintf("%x", sha256.Sum256([]byte(claim.Key)))
 	}
-	return append([]any{r.TenantID, r.AgentID, claim.Rule, claim.Control, key}, more...)
+	return append([]any{c.TenantID, c.AgentID, claim.Rule, claim.Control, key}, more...)
 }
 
-func (r *Reserving) check(c conn, claim policy.Claim, due []policy.Claim) (total *apd.Decimal, met bool, err error) {
-	if claim.Amount == nil {
-		uses, err := one(c, column[int], `SELECT count(*)`+ofControl, r.control(claim)...)
-		return nil, uses == 0, err
-	}
-	// SQLite would add in floating point.
-	amounts, err := all(c, column[apd.Decimal], `SELECT value`+ofControl+` AND reserved_at > $6`, r.control(claim, r.now.Add(-claim.Per))...)
-	for _, other := range due {
-		if other.Rule == claim.Rule && other.Control == claim.Control {
-			amounts = append(amounts, *other.Amount)
-		}
-	}
-	total = new(apd.Decimal)
-	for i := 0; i < len(amounts) && err == nil; i++ {
-		_, err = apd.BaseContext.Add(total, total, &amounts[i])
-	}
-	return total, total.Cmp(claim.Max) <= 0, err
+func (c counts) Used(claim policy.Claim) (bool, error) {
+	uses, err := one(c.conn, column[int], `SELECT count(*)`+ofControl, c.control(claim)...)
+	return uses > 0, err
 }
 
-func (r *Reserving) insert(c conn, claim policy.Claim) error {
+// Amounts leaves the adding to its caller, since SQLite would add in floating point.
+func (c counts) Amounts(claim policy.Claim, after time.Time) ([]apd.Decimal, error) {
+	return all(c.conn, column[apd.Decimal], `SELECT value`+ofControl+` AND reserved_at > $6`, c.control(claim, after)...)
+}
+
+func (c counts) Add(claim policy.Claim, at time.Time) error {
 	value := claim.Text
 	if claim.Amount != nil {
 		value = claim.Amount.Text('f')
 		// Amounts are kept beyond their period, since the policy may come to have a longer one.
-		if _, err := c.exec(`DELETE`+ofControl+` AND reserved_at < $6`, r.control(claim, r.now.Add(-policy.MaxPeriod))...); err != nil {
+		if _, err := c.conn.exec(`DELETE`+ofControl+` AND reserved_at < $6`, c.control(claim, at.Add(-policy.MaxPeriod))...); err != nil {
 			return err
 		}
 	}
-	_, err := c.exec(`INSERT INTO reservations (tenant_id, agent_id, rule, control, key_sha256, id, value, session_id, reserved_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`, r.control(claim, strings.ToLower(rand.Text()[:12]), value, r.SessionID, r.now)...)
+	_, err := c.conn.exec(`INSERT INTO reservations (tenant_id, agent_id, rule, control, key_sha256, id, value, session_id, reserved_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`, c.control(claim, strings.ToLower(rand.Text()[:12]), value, c.SessionID, at)...)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -17,70 +18,106 @@ policies:
       - {trigger: {request: {url_contains: /pay}}, limit: {sum: request.query.amount, max: 0.5, per: 24h, on_fail: review}}
       - {trigger: {request: {url_contains: /pay}}, limit: {sum: request.query.amount, max: 0.3, per: 1h}}
       - {trigger: {request: {url_contains: /pay/deposit}}, unique: {field: request.query.id}}
+      - {trigger: {request: {url_contains: /wire}}, limit: {sum: request.query.amount, max: 100, per: 24h, name: spent}}
+      - {trigger: {request: {url_contains: /wire}}, limit: {sum: request.query.fee, max: 100, per: 24h, name: spent}}
 `)})).Agent("payer")
 
-func paying(rest string) (store.Reserving, policy.Verdict) {
-	v, _ := payer.Request(policy.Request{Method: "GET", URL: "https://erp.example/pay" + rest}, nil, nil, policy.Usage{})
-	return store.Reserving{TenantID: "acme", AgentID: "payer", SessionID: "s", Claims: v.Claims}, v
+func requesting(path string) policy.Verdict {
+	return payer.Request(policy.Request{Method: "GET", URL: "https://erp.example" + path}, policy.Observation{}, nil)
+}
+
+func claiming(path string) policy.Reservation {
+	return policy.Reservation{Claims: requesting(path).Claims, At: noon}
+}
+
+func ledgerOf(s *store.Store) store.Ledger {
+	return store.Ledger{Store: s, TenantID: "acme", AgentID: "payer", SessionID: "s"}
+}
+
+type ledger interface {
+	Reserve(context.Context, policy.Reservation) ([]policy.Refusal, error)
+}
+
+// eachLedger runs a test on the counts in memory, and on those in each database.
+func eachLedger(t *testing.T, test func(t *testing.T, l ledger)) {
+	t.Run("memory", func(t *testing.T) { test(t, new(policy.Ledger)) })
+	storetest.Each(t, func(t *testing.T, open func() *store.Store) { test(t, ledgerOf(open())) })
+}
+
+func reserve(t *testing.T, l ledger, what string, r policy.Reservation, after time.Duration, refusals int) []policy.Refusal {
+	t.Helper()
+	r.At = r.At.Add(after)
+	got := must(l.Reserve(t.Context(), r))
+	if len(got) != refusals {
+		t.Fatalf("%s: %d refusals, want %d", what, len(got), refusals)
+	}
+	return got
+}
+
+func TestEveryLedgerCountsAlike(t *testing.T) {
+	eachLedger(t, func(t *testing.T, l ledger) {
+		first := claiming("/pay/deposit?amount=0.2&id=D-1")
+		dry := first
+		dry.DryRun = true
+		reserve(t, l, "a dry run", dry, 0, 0)
+		reserve(t, l, "the first", first, 0, 0)
+
+		again, small := claiming("/pay/deposit?amount=0.1&id=d1"), claiming("/pay?amount=0.1")
+		reserve(t, l, "the same deposit", again, 0, 1)
+		reserve(t, l, "what the refused one left room for", small, 0, 0)
+		reserve(t, l, "over the hour's limit", small, 59*time.Minute, 1)
+
+		large := claiming("/pay?amount=0.3")
+		over := reserve(t, l, "over the day's limit", large, 2*time.Hour, 1)[0]
+		if over.Total.String() != "0.6" {
+			t.Errorf("the total is %v", over.Total)
+		}
+		large.Approved = requesting("/pay?amount=0.3").Refusing(over).Objections
+		reserve(t, l, "approved", large, 2*time.Hour, 0)
+		reserve(t, l, "approved, but at a lower total", large, 4*time.Hour, 1)
+		reserve(t, l, "the approved one counts", small, 23*time.Hour, 1)
+		reserve(t, l, "a day later", small, 24*time.Hour, 0)
+		reserve(t, l, "the same deposit, much later", again, 9000*time.Hour, 1)
+	})
+}
+
+func TestLimitsThatShareANameAddUp(t *testing.T) {
+	eachLedger(t, func(t *testing.T, l ledger) {
+		if over := reserve(t, l, "too much together", claiming("/wire?amount=70&fee=40"), 0, 2); over[0].Total.String() != "110" {
+			t.Errorf("the total is %v", over[0].Total)
+		}
+		reserve(t, l, "within the limit", claiming("/wire?amount=50&fee=30"), 0, 0)
+		if over := reserve(t, l, "both were counted", claiming("/wire?amount=21&fee=0"), 0, 2); over[0].Total.String() != "101" {
+			t.Errorf("the total is %v", over[0].Total)
+		}
+	})
 }
 
 func TestReservingIsAtomicAndExact(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
 		// In floating point, three times 0.1 is more than 0.3.
-		for rest, want := range map[string]int32{"?amount=0.1": 3, "/deposit?amount=0&id=7": 1} {
-			r, _ := paying(rest)
-			if n := race(open, func(s *store.Store) bool { return must(s.Reserve(t.Context(), r, noon)) == nil }); n != want {
-				t.Errorf("%s went through %d times, want %d", rest, n, want)
+		for path, want := range map[string]int32{"/pay?amount=0.1": 3, "/pay/deposit?amount=0&id=7": 1} {
+			if n := race(open, func(s *store.Store) bool { return must(ledgerOf(s).Reserve(t.Context(), claiming(path))) == nil }); n != want {
+				t.Errorf("%s went through %d times, want %d", path, n, want)
 			}
 		}
 	})
 }
 
-func TestControls(t *testing.T) {
+func TestAValueStaysUsedInItsTenantUntilItIsReleased(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
+		deposit := claiming("/pay/deposit?amount=0&id=D-1")
+		reserve(t, ledgerOf(open()), "the first", deposit, 0, 0)
+
 		ctx, s := t.Context(), open()
-		try := func(what string, r store.Reserving, after time.Duration, refusals int) []store.Refusal {
-			t.Helper()
-			got := must(s.Reserve(ctx, r, noon.Add(after)))
-			if len(got) != refusals {
-				t.Fatalf("%s: %d refusals, want %d", what, len(got), refusals)
-			}
-			return got
-		}
-		first, _ := paying("/deposit?amount=0.2&id=D-1")
-		dry := first
-		dry.DryRun = true
-		try("a dry run", dry, 0, 0)
-		try("the first", first, 0, 0)
-
-		s = open()
-		again, _ := paying("/deposit?amount=0.1&id=d1")
-		try("the same deposit", again, 0, 1)
-		small, _ := paying("?amount=0.1")
-		try("what the refused one left room for", small, 0, 0)
-		try("over the hour's limit", small, 59*time.Minute, 1)
-		other := first
-		other.TenantID = "other"
-		try("another tenant", other, 0, 0)
-
-		large, verdict := paying("?amount=0.3")
-		over := try("over the day's limit", large, 2*time.Hour, 1)[0]
-		if over.Total.String() != "0.6" {
-			t.Errorf("the total is %v", over.Total)
-		}
-		large.Approved = verdict.Refusing(over.Claim, over.Total).Objections
-		try("approved", large, 2*time.Hour, 0)
-		try("approved, but at a lower total", large, 4*time.Hour, 1)
-		try("the approved one counts", small, 23*time.Hour, 1)
-		try("a day later", small, 24*time.Hour, 0)
-
-		try("the same deposit, much later", again, 9000*time.Hour, 1)
+		reserve(t, ledgerOf(s), "after a restart", deposit, 0, 1)
+		reserve(t, store.Ledger{Store: s, TenantID: "other", AgentID: "payer"}, "another tenant", deposit, 0, 0)
 		used := must(s.Reservations(ctx, store.Reservation{TenantID: "acme", Value: "D-1"}, 9))
 		if _, err := s.Release(ctx, []string{used[0].ID, "none"}); len(used) != 1 || !errors.Is(err, store.ErrNotFound) {
 			t.Fatal(used, err)
 		}
-		try("after a release that failed", again, 9000*time.Hour, 1)
+		reserve(t, ledgerOf(s), "after a release that failed", deposit, 0, 1)
 		must(s.Release(ctx, []string{used[0].ID}))
-		try("after its release", again, 9000*time.Hour, 0)
+		reserve(t, ledgerOf(s), "after its release", deposit, 0, 0)
 	})
 }

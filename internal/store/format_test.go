@@ -56,8 +56,8 @@ func TestADatabaseOfVersion3StillReads(t *testing.T) {
 		}
 	}
 	// D-1 has paid 0.2. If a control's name or a value's hash changed, it could pay again.
-	again, _ := paying("/deposit?amount=0.2&id=D-1")
-	if refusals := must(s.Reserve(ctx, again, noon)); len(refusals) != 2 {
+	again := claiming("/pay/deposit?amount=0.2&id=D-1")
+	if refusals := must(ledgerOf(s).Reserve(ctx, again)); len(refusals) != 2 {
 		t.Errorf("the hour's limit and the used value should refuse: %+v", refusals)
 	}
 }

@@ -15,6 +15,8 @@ import (
 type Conn struct {
 	// BodyLimit, if set before Run, says how much of a paused request's body is needed.
 	BodyLimit func(method, url string) int
+	// Go, which may be replaced before Run, starts the goroutine that tells of a failed write.
+	Go func(func())
 
 	pipe    io.ReadWriter
 	writing sync.Mutex
@@ -37,7 +39,7 @@ var (
 
 // NewConn returns a connection that works once Run is called.
 func NewConn(pipe io.ReadWriter) *Conn {
-	return &Conn{pipe: pipe, lastID: 1, pending: map[int64]call{}}
+	return &Conn{Go: func(f func()) { go f() }, pipe: pipe, lastID: 1, pending: map[int64]call{}}
 }
 
 // Run reads messages until the pipe fails, then fails every waiting command.
@@ -124,7 +126,7 @@ func (c *Conn) Send(session, method string, params any, done func(Message)) {
 		closed = err != nil
 	}
 	if closed {
-		go c.finish(Message{ID: id, Error: errClosed})
+		c.Go(func() { c.finish(Message{ID: id, Error: errClosed}) })
 	}
 }
 

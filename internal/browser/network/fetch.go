@@ -78,20 +78,21 @@ func (m *Monitor) pausedFetch(r *request, f *page.Frame, line evidence.Request) 
 	}
 	own := running[stack.Calls[0].URL]
 	line.InitiatedBy, line.InitiatorType, line.Sequence = evidence.ByStatelock, o.initiator.Type, own.sequence
-	verdict := policy.Verdict{Allowed: true}
+	verdict, released := policy.Verdict{Allowed: true}, false
 	if r.Previous != "" && !preflight {
 		verdict = own.redirect(r.forRules())
 	}
 	if verdict.Allowed {
 		// No activation caused it, so request rules get no frame to read fields from.
-		verdict = m.decide(r, nil, line, false)
+		verdict, released = m.pass(r, nil, line, false)
+	} else {
+		m.log(line, verdict)
 	}
-	if !verdict.Allowed {
+	if !released {
 		m.fetches.mu.Lock()
 		own.blocked = &verdict
 		m.fetches.mu.Unlock()
+		m.answer(r, false)
 	}
-	m.log(line, verdict)
-	m.answer(r, verdict.Allowed)
 	return true
 }

@@ -18,7 +18,9 @@ import (
 	"github.com/statelock/statelock/internal/browser/secrets"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/tasks"
 )
 
 // The built-in rules on requests.
@@ -26,7 +28,6 @@ const (
 	RuleAgentCode = "agent_code_request"
 	RuleForm      = "untrusted_form_submission"
 	ruleOrigins   = "allowed_origins"
-	ruleSockets   = "allowed_websockets"
 	ruleInternal  = "internal_address"
 )
 
@@ -36,16 +37,19 @@ type Session interface {
 	Ended() bool
 	// Cause returns the number of the action that led to a request, or 0.
 	Cause(*page.Frame) int
-	// Judge applies the request rules. It may wait for a reviewer, until the context ends.
-	Judge(context.Context, *page.Frame, policy.Request) policy.Verdict
-	// Stop reports a violation. With declined set, the session goes on. It does not wait.
-	Stop(f *page.Frame, r evidence.Request, v policy.Verdict, declined bool)
+	// Pass takes a request through the gate, which logs it and, if it may go, calls release.
+	// It may wait for a reviewer, until the context ends.
+	Pass(wanted context.Context, f *page.Frame, r gate.Request, release func()) (v policy.Verdict, released bool)
+	// Block has the gate log a request that a built-in rule stops, as a violation.
+	// With declined set, the session goes on. It does not wait.
+	Block(f *page.Frame, line evidence.Request, v policy.Verdict, declined bool)
 }
 
 // Params holds what a Monitor needs.
 type Params struct {
 	Policy   *policy.Agent
 	Settings *config.Settings
+	Tasks    *tasks.Group
 	Evidence *evidence.Session
 	// Server is Statelock's own listener.
 	Server  net.Addr
@@ -72,10 +76,10 @@ type Monitor struct {
 	socketsChanged chan struct{}
 }
 
-// New returns a Monitor that works until ctx ends.
-func New(ctx context.Context, p Params) *Monitor {
+// New returns a Monitor that works until its tasks end.
+func New(p Params) *Monitor {
 	return &Monitor{
-		Params: p, ctx: ctx, origins: map[string]*origin{}, expected: map[string]navigation{},
+		Params: p, ctx: p.Tasks.Context(), origins: map[string]*origin{}, expected: map[string]navigation{},
 		sockets: map[string]socket{}, socketsChanged: make(chan struct{}),
 	}
 }
@@ -84,14 +88,21 @@ func New(ctx context.Context, p Params) *Monitor {
 func (m *Monitor) Watch(browser *page.Browser) { m.browser = browser }
 
 // Rules returns the rules for the browser's proxy, which also sees what Chromium does not pause.
+// The proxy asks on goroutines of its own, and is refused once the Monitor's tasks have ended.
 func (m *Monitor) Rules() egress.Rules {
 	return egress.Rules{
-		Server: m.Server, AllowInternal: m.Settings.AllowInternalAddresses, Socket: m.admitSocket,
-		Host: func(host string, port int) bool { return !m.Session.Ended() && m.Policy.AllowsHost(host, port) },
+		Server: m.Server, AllowInternal: m.Settings.AllowInternalAddresses,
+		Host: func(host string, port int) (allowed bool) {
+			m.Tasks.Run(func() { allowed = !m.Session.Ended() && m.Policy.AllowsHost(host, port) })
+			return allowed
+		},
+		Socket: func(ctx context.Context, host string, port int) (allowed bool) {
+			m.Tasks.Run(func() { allowed = m.admitSocket(ctx, host, port) })
+			return allowed
+		},
 		Refused: func(host string, port int, reason string) {
-			m.Evidence.Request(evidence.Request{
-				Method: "CONNECT", URL: net.JoinHostPort(host, fmt.Sprint(port)), Blocked: true, Rule: ruleInternal, Reason: reason,
-			})
+			line := evidence.Request{Method: "CONNECT", URL: net.JoinHostPort(host, fmt.Sprint(port))}
+			m.Tasks.Run(func() { m.log(line, policy.Block(ruleInternal, reason)) })
 		},
 	}
 }
@@ -100,7 +111,7 @@ func (m *Monitor) Rules() egress.Rules {
 func (m *Monitor) Handle(t *page.Target, event cdp.Message) {
 	switch event.Method {
 	case "Fetch.requestPaused":
-		go m.paused(event)
+		m.Tasks.Go(func() { m.paused(event) })
 	case "Network.requestWillBeSent":
 		m.announced(t, event)
 	case "Network.webSocketCreated":
@@ -126,24 +137,12 @@ func (m *Monitor) Reach(url string) policy.Verdict {
 	return policy.Verdict{Allowed: true}
 }
 
-// GuardOf says how agent code is treated in a frame. A frame within a guarded page is guarded.
-func GuardOf(p *policy.Agent, f *page.Frame) policy.Guard {
-	if f != nil {
-		for _, url := range f.Addresses() {
-			if guard := p.Guard(url); guard.On {
-				return guard
-			}
-		}
-	}
-	return policy.Guard{}
-}
-
 // guard covers a request from a guarded page, and one to a guarded site from anywhere.
 func (m *Monitor) guard(f *page.Frame, url string) policy.Guard {
-	if guard := GuardOf(m.Policy, f); guard.On {
-		return guard
+	if f == nil {
+		return m.Policy.Guard(url)
 	}
-	return m.Policy.Guard(url)
+	return m.Policy.Guard(append(f.Addresses(), url)...)
 }
 
 // address leaves out the parts of a URL that may hold what a reason should not.

@@ -99,7 +99,7 @@ func (m *Monitor) finished(id string) {
 		if o.givenUp != nil {
 			o.givenUp()
 		}
-		time.AfterFunc(2*m.Settings.AttributionTimeout, func() {
+		m.Tasks.After(2*m.Settings.AttributionTimeout, func() {
 			m.mu.Lock()
 			defer m.mu.Unlock()
 			if m.origins[id] == o {
@@ -140,9 +140,7 @@ func (m *Monitor) announced(t *page.Target, event cdp.Message) {
 	if first && blocked {
 		line := m.line(f, e.Request.Method, e.Request.URL, e.Type)
 		line.InitiatedBy, line.InitiatorType, line.Frames = evidence.ByAgentCode, e.Initiator.Type, frames(e.Initiator.Stack)
-		verdict := byAgentCode(line)
-		m.log(line, verdict)
-		m.Session.Stop(f, line, verdict, false)
+		m.Session.Block(f, line, byAgentCode(line), false)
 	}
 }
 

@@ -1,12 +1,14 @@
 package network
 
 import (
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
 )
 
@@ -91,26 +93,23 @@ func (m *Monitor) paused(event cdp.Message) {
 	if r.bySite = line.InitiatedBy == evidence.BySite; r.bySite {
 		line.Sequence = m.Session.Cause(f)
 	}
-	verdict := policy.Verdict{Allowed: true}
-	if !answered {
-		verdict = m.decide(&r, f, line, form)
-	}
-	m.log(line, verdict)
-	if !answered {
-		m.answer(&r, verdict.Allowed)
+	if answered {
+		m.Evidence.Request(line)
+	} else if _, released := m.pass(&r, f, line, form); !released {
+		m.answer(&r, false)
 	}
 }
 
-// decide judges a request, and reports a block that is a violation.
-func (m *Monitor) decide(r *request, f *page.Frame, line evidence.Request, form bool) policy.Verdict {
+// pass applies the built-in rules to a request, and hands it to the gate. The caller fails one that is not released.
+func (m *Monitor) pass(r *request, f *page.Frame, line evidence.Request, form bool) (verdict policy.Verdict, released bool) {
 	if m.Session.Ended() {
-		return policy.Block("session_ended", "Blocked because the session had ended")
+		return m.log(line, policy.Block("session_ended", "Blocked because the session had ended")), false
 	}
 	verdict, declined := m.Reach(line.URL), false
 	loads := r.Type == "Document" && f != nil
 	if !verdict.Allowed && (!loads || !f.IsTop()) {
 		// Sites load from many places, and the agent is not to blame for that.
-		return verdict
+		return m.log(line, verdict), false
 	}
 	guard, by := m.guard(f, line.URL), line.InitiatedBy
 	what := line.Method + " " + address(line.URL)
@@ -124,15 +123,24 @@ func (m *Monitor) decide(r *request, f *page.Frame, line evidence.Request, form 
 	case loads && !form && line.Method != "GET":
 		verdict = policy.Block(RuleAgentCode, "Blocked "+what+" because it would send a form a second time; load the page by its URL")
 	}
-	if verdict.Allowed && m.Policy.WatchesRequest(line.Method, line.URL) {
-		wanted, done := m.whileWanted(r)
-		defer done()
-		verdict = m.Session.Judge(wanted, f, r.forRules())
-	}
 	if !verdict.Allowed {
-		m.Session.Stop(f, line, verdict, declined)
+		m.Session.Block(f, line, verdict, declined)
+		return verdict, false
 	}
-	return verdict
+	wanted, done := m.whileWanted(r)
+	defer done()
+	return m.Session.Pass(wanted, f, gate.Request{Request: r.forRules(), Line: line}, func() { m.answer(r, true) })
+}
+
+// whileWanted returns a context that ends when the page gives a paused request up.
+func (m *Monitor) whileWanted(r *request) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(m.ctx)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if o := m.origins[r.NetworkID]; o != nil {
+		o.givenUp = cancel
+	}
+	return ctx, cancel
 }
 
 func (m *Monitor) answer(r *request, allowed bool) {
@@ -157,10 +165,8 @@ func (m *Monitor) line(f *page.Frame, method, url, resourceType string) evidence
 	return line
 }
 
-func (m *Monitor) log(line evidence.Request, verdict policy.Verdict) {
-	if !verdict.Allowed {
-		line.Blocked, line.Rule, line.Reason, line.PolicyID = true, verdict.Rule, verdict.Reason, verdict.PolicyID
-	}
-	line.Fields = verdict.Parameters
-	m.Evidence.Request(line)
+// log records a request that does not come to the gate, and returns its verdict.
+func (m *Monitor) log(line evidence.Request, verdict policy.Verdict) policy.Verdict {
+	m.Evidence.Request(line.With(verdict))
+	return verdict
 }

@@ -45,16 +45,20 @@ func (m *Monitor) socketCreated(t *page.Target, event cdp.Message) {
 		line.InitiatedBy = evidence.ByAgentCode
 	}
 	verdict := policy.Verdict{Allowed: true}
+	violation := line.InitiatedBy == evidence.ByAgentCode && m.guard(f, "http"+strings.TrimPrefix(e.URL, "ws")).On
 	switch {
-	case line.InitiatedBy == evidence.ByAgentCode && m.guard(f, "http"+strings.TrimPrefix(e.URL, "ws")).On:
+	case violation:
 		verdict = byAgentCode(line)
-		m.Session.Stop(f, line, verdict, false)
 	case !m.Policy.AllowsOrigin(e.URL):
 		verdict = m.Reach(e.URL)
 	case !m.Policy.AllowsWebSocket(e.URL):
-		verdict = policy.Block(ruleSockets, "Blocked "+address(e.URL)+" because no rule can judge a WebSocket, and it is not in allowed_websockets")
+		verdict = policy.Block(policy.RuleWebSockets, "Blocked "+address(e.URL)+" because no rule can judge a WebSocket, and it is not in allowed_websockets")
 	}
-	m.log(line, verdict)
+	if violation {
+		m.Session.Block(f, line, verdict, false)
+	} else {
+		m.log(line, verdict)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.sockets[e.ID] = socket{host: net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), socketPorts[u.Scheme])), allowed: verdict.Allowed}

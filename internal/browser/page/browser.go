@@ -10,6 +10,8 @@ package page
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/logins"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/tasks"
 )
 
 // A Watcher is told what happens in the pages. Unless a method says otherwise,
@@ -38,6 +41,7 @@ type Watcher interface {
 // A Browser follows every target of one Chromium. It is safe for concurrent use.
 type Browser struct {
 	conn     *cdp.Conn
+	tasks    *tasks.Group
 	settings *config.Settings
 	watcher  Watcher
 	scripts  scripts
@@ -60,9 +64,9 @@ type Browser struct {
 
 // New returns a Browser that starts to work once Attach is called. With
 // isolated set, agent code is kept out of the site's JavaScript world.
-func New(conn *cdp.Conn, settings *config.Settings, isolated bool, watcher Watcher) *Browser {
+func New(conn *cdp.Conn, group *tasks.Group, settings *config.Settings, isolated bool, watcher Watcher) *Browser {
 	return &Browser{
-		conn: conn, settings: settings, watcher: watcher, isolated: isolated, scripts: newScripts(isolated),
+		conn: conn, tasks: group, settings: settings, watcher: watcher, isolated: isolated, scripts: newScripts(isolated),
 		targets: map[string]*Target{}, bySession: map[string]*Target{}, frames: map[string]*Frame{},
 	}
 }
@@ -96,16 +100,19 @@ func (b *Browser) Send(method string, params any) { b.conn.Send(b.session, metho
 
 // Handle takes an event if it belongs to one of Statelock's sessions.
 func (b *Browser) Handle(m cdp.Message) bool {
-	if m.Session == "" {
-		return false
+	t, ours, traffic := b.apply(m)
+	if traffic {
+		b.watcher.Traffic(t, m)
 	}
+	return ours
+}
+
+func (b *Browser) apply(m cdp.Message) (t *Target, ours, traffic bool) {
 	b.mu.Lock()
-	t := b.bySession[m.Session]
-	if t == nil && m.Session != b.session {
-		b.mu.Unlock()
-		return false
+	defer b.mu.Unlock()
+	if t = b.bySession[m.Session]; m.Session == "" || t == nil && m.Session != b.session {
+		return nil, false, false
 	}
-	traffic := false
 	switch domain, _, _ := strings.Cut(m.Method, "."); domain {
 	case "Target":
 		b.targetEvent(t, m)
@@ -123,11 +130,7 @@ func (b *Browser) Handle(m cdp.Message) bool {
 	case "Debugger":
 		t.debuggerEvent(m)
 	}
-	b.mu.Unlock()
-	if traffic {
-		b.watcher.Traffic(t, m)
-	}
-	return true
+	return t, true, traffic
 }
 
 // wake ends the current wait of every await. The caller holds mu.
@@ -141,22 +144,28 @@ func (b *Browser) wake() {
 // await returns once ready, which runs under mu, reports true.
 func (b *Browser) await(ctx context.Context, ready func() bool) error {
 	for {
-		b.mu.Lock()
-		if ready() {
-			b.mu.Unlock()
+		changed := b.changeUnless(ready)
+		if changed == nil {
 			return nil
 		}
-		if b.changed == nil {
-			b.changed = make(chan struct{})
-		}
-		changed := b.changed
-		b.mu.Unlock()
 		select {
 		case <-changed:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
+}
+
+func (b *Browser) changeUnless(ready func() bool) <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if ready() {
+		return nil
+	}
+	if b.changed == nil {
+		b.changed = make(chan struct{})
+	}
+	return b.changed
 }
 
 // Target returns a target once its guard is on the way, so that a command sent
@@ -179,16 +188,7 @@ func (b *Browser) Frame(id string) *Frame {
 // Frames returns every frame that keep accepts.
 func (b *Browser) Frames(keep func(*Frame) bool) []*Frame {
 	b.mu.Lock()
-	all := make([]*Frame, 0, len(b.frames))
-	for _, f := range b.frames {
-		all = append(all, f)
-	}
+	all := slices.Collect(maps.Values(b.frames))
 	b.mu.Unlock()
-	kept := all[:0]
-	for _, f := range all {
-		if keep(f) {
-			kept = append(kept, f)
-		}
-	}
-	return kept
+	return slices.DeleteFunc(all, func(f *Frame) bool { return !keep(f) })
 }

@@ -118,7 +118,7 @@ func (t *Target) pageEvent(m cdp.Message) {
 		if e.Name == "DOMContentLoaded" {
 			tab.parsed(e.FrameID)
 		} else if e.Name == "load" && f != nil {
-			go b.watcher.Loaded(f)
+			b.tasks.Go(func() { b.watcher.Loaded(f) })
 		}
 	case "Page.javascriptDialogOpening":
 		tab.dialog = true
@@ -267,10 +267,7 @@ func (f *Frame) awaitGuard(ctx context.Context) (*world, error) {
 			w, t, gone = f.guard, f.target, f.browser.frames[f.ID] != f
 			return w != nil || gone
 		}
-		f.browser.mu.Lock()
-		done := ready()
-		f.browser.mu.Unlock()
-		if !done {
+		if f.browser.changeUnless(ready) != nil {
 			next, cancel := context.WithTimeout(ctx, guardPatience)
 			_ = f.browser.await(next, ready)
 			cancel()

@@ -14,20 +14,20 @@ type Kind string
 
 // The kinds, as the guard spells them.
 const (
-	Input     Kind = "input"     // real input that the lock does not cover
-	Interfere Kind = "interfere" // a change while judged input is being dispatched
-	Click     Kind = "click"     // element.click()
-	Synthetic Kind = "synthetic" // another event made by code
-	Submit    Kind = "submit"    // a form that is sent without judged input
-	Change    Kind = "change"    // a form control set by code
-	Files     Kind = "files"     // a file input set by code
-	Style     Kind = "style"     // a style change that leaves no mutation
-	Tamper    Kind = "tamper"    // something else that forges the page
-	Request   Kind = "request"   // a way out that shows no stack
-	Script    Kind = "script"    // markup that would run as the site
-	Load      Kind = "load"      // markup that loads something
-	Farewell  Kind = "farewell"  // a listener for the moment at which the document goes
-	Cookie    Kind = "cookie"    // a read of all cookies, or of the one in What
+	Input          Kind = "input"     // real input that the lock does not cover
+	Interfere      Kind = "interfere" // a change while judged input is being dispatched
+	Click          Kind = "click"     // element.click()
+	Synthetic      Kind = "synthetic" // another event made by code
+	Submit         Kind = "submit"    // a form that is sent without judged input
+	Change         Kind = "change"    // a form control set by code
+	Files          Kind = "files"     // a file input set by code
+	Style          Kind = "style"     // a style change that leaves no mutation
+	Tamper         Kind = "tamper"    // something else that forges the page
+	Request        Kind = "request"   // a way out that shows no stack
+	Script         Kind = "script"    // markup that would run as the site
+	Load           Kind = "load"      // markup that loads something
+	UnloadListener Kind = "unload"    // a listener for the moment at which the document goes
+	Cookie         Kind = "cookie"    // a read of all cookies, or of the one in What
 )
 
 // A Question is something that is about to happen in a page, which waits for the Answer.
@@ -39,6 +39,8 @@ type Question struct {
 	// Activates and Commit describe an event as policy.Action does.
 	Activates bool `json:"activates"`
 	Commit    bool `json:"commit"`
+	// Covered is set if it is the event that the lock was armed for, and only the page has changed.
+	Covered bool `json:"covered"`
 
 	guard *world
 }
@@ -164,7 +166,7 @@ func (f *Frame) changed(batch int, byAgent bool) {
 		case finding != nil:
 			f.scripted = f.scripted || finding.Kind == Script
 			f.loadedAt = time.Now()
-			go f.browser.watcher.Found(f, *finding)
+			f.browser.tasks.Go(func() { f.browser.watcher.Found(f, *finding) })
 		}
 	})
 }

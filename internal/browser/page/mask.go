@@ -12,7 +12,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
@@ -54,9 +53,9 @@ type layout struct {
 }
 
 // capture takes a picture with its masks blacked out. Where they cannot be found, there is no picture.
-func (tab *Tab) capture(p *Picture, params cdp.Object) {
+func (tab *Tab) capture(p *picture, params cdp.Object) {
 	defer close(p.done)
-	ctx, cancel := context.WithTimeout(context.Background(), tab.browser.settings.CDPCommandTimeout)
+	ctx, cancel := context.WithTimeout(tab.browser.tasks.Context(), tab.browser.settings.CDPCommandTimeout)
 	defer cancel()
 	var shot struct {
 		Data []byte `json:"data"`
@@ -71,7 +70,7 @@ func (tab *Tab) capture(p *Picture, params cdp.Object) {
 	if err == nil {
 		after, err = tab.layout(ctx)
 	}
-	if err == nil && tab.Mark().loads != mark.loads && len(before.areas)+len(after.areas) > 0 {
+	if err == nil && tab.Mark().Loads != mark.Loads && len(before.areas)+len(after.areas) > 0 {
 		err = errors.New("the page was replaced while it was captured")
 	}
 	if err == nil {
@@ -86,12 +85,11 @@ func (tab *Tab) layout(ctx context.Context) (layout, error) {
 	tab.measuring.Lock()
 	defer tab.measuring.Unlock()
 	frames := tab.browser.Frames(func(f *Frame) bool { return f.Tab == tab })
-	found, errs := make([][]area, len(frames)), make([]error, len(frames))
-	var all sync.WaitGroup
-	for i, f := range frames {
-		all.Go(func() { found[i], errs[i] = f.maskedInTop(ctx) })
-	}
-	all.Wait()
+	found := make([][]area, len(frames))
+	errs := tab.browser.tasks.Each(len(frames), func(i int) (err error) {
+		found[i], err = frames[i].maskedInTop(ctx)
+		return err
+	})
 	l := layout{areas: map[*Frame][]area{}}
 	for i, areas := range found {
 		if len(areas) > 0 {

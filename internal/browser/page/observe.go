@@ -1,74 +1,18 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/gate"
+	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
 )
-
-// A Point is a place in a frame's viewport, in CSS pixels.
-type Point struct {
-	X float64 `json:"x"`
-	Y float64 `json:"y"`
-}
-
-// An Aim says where an input goes. Without a Point it goes to the focus.
-type Aim struct {
-	Point     *Point `json:"point,omitempty"`
-	Key       string `json:"key,omitempty"`
-	AccessKey string `json:"accessKey,omitempty"`
-	// Asked aims at the event about which the frame is asking a Question.
-	Asked bool `json:"asked,omitzero"`
-	// Chosen aims at the input that Target.ChooseFileInput last found.
-	Chosen bool `json:"chosen,omitzero"`
-}
-
-// A Plan says what to observe.
-type Plan struct {
-	// Reads says what to read from a document, by its URL.
-	Reads func(url string) policy.Reads
-	// Aim is nil when no target is wanted.
-	Aim *Aim
-	// Lock has the guard hold the next real input to what is observed now.
-	Lock bool
-}
-
-// A Sight is an observation, with what the guard knows of how it came about.
-type Sight struct {
-	policy.Observation
-	// Honest is the observation without the agent's edits. It is nil when there are none.
-	Honest *policy.Observation
-	// Frames holds the frame of each document.
-	Frames []*Frame
-	// Restyled says of each document whether the agent changed its styles beyond taking back.
-	Restyled []bool
-	// Forged says what the agent did that makes the whole sight worthless, if anything.
-	Forged string
-	// Rewired is set when the agent's edits changed what operating the target does.
-	Rewired bool
-
-	// Activates is set when the input would operate the target, rather than type into it.
-	Activates bool
-	// Typing and Password describe the element that receives the input.
-	Typing, Password bool
-	// Scripted is set when the target is the element that agent code last clicked.
-	Scripted bool
-	// Look identifies the page's appearance, for Tab.Picture.
-	Look string
-	// Viewport is that of the top page.
-	Viewport Size
-
-	batch int
-}
-
-// Frame returns the frame that holds the target.
-func (s *Sight) Frame() *Frame { return s.Frames[len(s.Frames)-1] }
 
 // A view is one reading of one document.
 type view struct {
@@ -80,48 +24,65 @@ type view struct {
 // A report is the guard's answer to an observation.
 type report struct {
 	view
-	Honest    *view  `json:"honest"`
-	Restyled  bool   `json:"restyled"`
-	Activates bool   `json:"activates"`
-	Typing    bool   `json:"typing"`
-	Password  bool   `json:"password"`
-	Opaque    bool   `json:"opaque"`
-	Inside    *Point `json:"inside"`
-	Scripted  bool   `json:"scripted"`
-	Hidden    bool   `json:"hidden"`
-	Look      string `json:"look"`
-	Batch     int    `json:"batch"`
-	Viewport  Size   `json:"viewport"`
+	Unedited  *view        `json:"unedited"`
+	Restyled  bool         `json:"restyled"`
+	Activates bool         `json:"activates"`
+	Password  bool         `json:"password"`
+	Opaque    bool         `json:"opaque"`
+	Inside    *input.Point `json:"inside"`
+	Scripted  bool         `json:"scripted"`
+	Hidden    bool         `json:"hidden"`
+	Look      string       `json:"look"`
+	Batch     int          `json:"batch"`
+	Width     float64      `json:"width"`
+	Height    float64      `json:"height"`
 
 	guard  *world
 	forged string
 }
 
-func (r *report) honest() view {
-	if r.Honest != nil {
-		return *r.Honest
+func (r *report) unedited() view {
+	if r.Unedited != nil {
+		return *r.Unedited
 	}
 	return r.view
 }
 
 // Observe reads the frame and those around it, and follows the plan's aim into the frames within.
-func (f *Frame) Observe(ctx context.Context, plan Plan) (*Sight, error) {
+func (f *Frame) Observe(ctx context.Context, plan gate.Plan) (*gate.Observation, error) {
+	seen, _, err := f.observe(ctx, plan)
+	return seen, err
+}
+
+// observe looks again if an iframe on the way goes away meanwhile. It also returns the last batch of changes that it saw.
+func (f *Frame) observe(ctx context.Context, plan gate.Plan) (seen *gate.Observation, batch int, err error) {
+	for {
+		frames, reports, err := f.readAll(ctx, plan)
+		if err == nil {
+			return newObservation(frames[len(frames)-1], reports), reports[len(reports)-1].Batch, nil
+		} else if !errors.Is(err, ErrClosed) || f.Gone() || ctx.Err() != nil {
+			return nil, 0, err
+		}
+	}
+}
+
+func (f *Frame) readAll(ctx context.Context, plan gate.Plan) ([]*Frame, []*report, error) {
 	frames := f.Chain()
 	if !frames[0].IsTop() {
-		return nil, errors.New("the frame's page is not known")
+		return nil, nil, errors.New("the frame's page is not known")
 	}
 	var reports []*report
 	for _, outer := range frames[:len(frames)-1] {
-		r, err := outer.read(ctx, Plan{Reads: plan.Reads}, false)
+		r, err := outer.read(ctx, gate.Plan{Reads: plan.Reads}, false)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		reports = append(reports, r)
 	}
 	for {
 		r, inner, err := f.find(ctx, plan)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		reports = append(reports, r)
 		if inner == nil {
@@ -136,33 +97,31 @@ func (f *Frame) Observe(ctx context.Context, plan Plan) (*Sight, error) {
 			frames[i].addFramedText(ctx, r)
 		}
 	}
-	return newSight(frames, reports), nil
+	return frames, reports, nil
 }
 
-func newSight(frames []*Frame, reports []*report) *Sight {
-	last := reports[len(reports)-1]
-	s := &Sight{
-		Frames: frames, Rewired: last.Wiring != last.honest().Wiring, Look: reports[0].Look, batch: last.Batch,
-		Activates: last.Activates, Typing: last.Typing, Password: last.Password, Scripted: last.Scripted,
+func newObservation(target *Frame, reports []*report) *gate.Observation {
+	top, last := reports[0], reports[len(reports)-1]
+	seen := &gate.Observation{
+		Page: target, Place: target.Place(), Look: top.Look, Width: top.Width, Height: top.Height,
+		Activates: last.Activates, Password: last.Password, Scripted: last.Scripted, Rewired: last.Wiring != last.unedited().Wiring,
 	}
-	s.Target, s.Viewport = last.Target, reports[0].Viewport
-	honest := policy.Observation{Target: last.honest().Target}
+	seen.Target = last.Target
+	unedited := policy.Observation{Target: last.unedited().Target}
 	for _, r := range reports {
-		s.Documents = append(s.Documents, r.Values)
-		honest.Documents = append(honest.Documents, r.honest().Values)
-		s.Restyled = append(s.Restyled, r.Restyled)
-		if r.Honest != nil {
-			s.Honest = &honest
-		}
-		if r.forged != "" {
-			s.Forged = r.forged
+		seen.Documents = append(seen.Documents, r.Values)
+		unedited.Documents = append(unedited.Documents, r.unedited().Values)
+		seen.Restyled = append(seen.Restyled, r.Restyled)
+		seen.Forged = cmp.Or(r.forged, seen.Forged)
+		if r.Unedited != nil {
+			seen.WithoutAgentEdits = &unedited
 		}
 	}
-	return s
+	return seen
 }
 
 // find reads the frame, and returns the frame within if the aim leads into one.
-func (f *Frame) find(ctx context.Context, plan Plan) (*report, *Frame, error) {
+func (f *Frame) find(ctx context.Context, plan gate.Plan) (*report, *Frame, error) {
 	for {
 		r, err := f.read(ctx, plan, true)
 		if err != nil || !r.Opaque {
@@ -220,7 +179,7 @@ func (w *world) lookInside(ctx context.Context) (frame string, opened bool, err 
 
 // read reads one document. It reads again if the address turns out to call for
 // other values, or if the agent made a change that the guard did not yet know to be the agent's.
-func (f *Frame) read(ctx context.Context, plan Plan, deep bool) (*report, error) {
+func (f *Frame) read(ctx context.Context, plan gate.Plan, deep bool) (*report, error) {
 	var r *report
 	b := f.browser
 	err := f.withGuard(ctx, func(w *world) error {
@@ -265,40 +224,31 @@ func (f *Frame) addFramedText(ctx context.Context, r *report) {
 	slices.SortFunc(inner, func(a, b *Frame) int { return a.number - b.number })
 	ctx, cancel := context.WithTimeout(ctx, framePatience)
 	defer cancel()
-	reports, errs := make([]*report, len(inner)), make([]error, len(inner))
-	var all sync.WaitGroup
-	for i, frame := range inner {
-		all.Go(func() {
-			reports[i], errs[i] = frame.read(ctx, Plan{Reads: func(string) policy.Reads { return policy.Reads{Text: true} }}, false)
-		})
-	}
-	all.Wait()
-	honest := r.honest()
-	honestText := *honest.Values.Text
-	honest.Values.Text = &honestText
+	reports := make([]*report, len(inner))
+	errs := f.browser.tasks.Each(len(inner), func(i int) (err error) {
+		reports[i], err = inner[i].read(ctx, gate.Plan{Reads: func(string) policy.Reads { return policy.Reads{Text: true} }}, false)
+		return err
+	})
+	unedited := r.unedited()
+	uneditedText := *unedited.Values.Text
+	unedited.Values.Text = &uneditedText
 	for i, part := range reports {
 		switch {
 		case errors.Is(errs[i], ErrClosed):
 		case errs[i] != nil:
-			r.Values.Text.Unread, honestText.Unread = true, true
+			r.Values.Text.Unread, uneditedText.Unread = true, true
 		case !part.Hidden:
 			join(r.Values.Text, part.Values.Text)
-			join(&honestText, part.honest().Values.Text)
+			join(&uneditedText, part.unedited().Values.Text)
 			r.Restyled = r.Restyled || part.Restyled
 		}
 	}
-	if r.Honest != nil || honestText != *r.Values.Text {
-		r.Honest = &honest
+	if r.Unedited != nil || uneditedText != *r.Values.Text {
+		r.Unedited = &unedited
 	}
 }
 
 func join(text, more *policy.Text) {
 	text.Value += "\n" + more.Value
 	text.Truncated = text.Truncated || more.Truncated
-}
-
-// AwaitChange returns once the sight's page may have changed.
-func (s *Sight) AwaitChange(ctx context.Context) {
-	// A failure means a new document, which is a change too.
-	_ = s.Frame().call(ctx, nil, "changed", s.batch)
 }

@@ -15,11 +15,11 @@ func (t *Target) paused() {
 		t.send("Debugger.resume", nil)
 		return
 	}
-	go func() {
+	t.browser.tasks.Go(func() {
 		answer := t.browser.watcher.Ask(q)
 		// Debugger.resume takes a faster way into the renderer, so it has to wait for this answer.
 		t.Send("Runtime.evaluate", q.guard.guardCall("answer", answer), func(cdp.Message) { t.send("Debugger.resume", nil) })
-	}()
+	})
 }
 
 func (t *Target) resumed() {

@@ -1,11 +1,15 @@
 package page
 
-import "context"
+import (
+	"context"
+
+	"github.com/statelock/statelock/internal/input"
+)
 
 // AimAtScriptClick scrolls to the element that agent code last clicked in the
 // frame, and returns a point on it in the top page's viewport, or nil if it has none.
-func (f *Frame) AimAtScriptClick(ctx context.Context) (*Point, error) {
-	var point *Point
+func (f *Frame) AimAtScriptClick(ctx context.Context) (*input.Point, error) {
+	var point *input.Point
 	if err := f.call(ctx, &point, "aimAtScriptClick"); err != nil || point == nil {
 		return nil, err
 	}
@@ -17,4 +21,9 @@ func (f *Frame) AimAtScriptClick(ctx context.Context) (*Point, error) {
 		}
 	}
 	return point, nil
+}
+
+// DropScriptClick forgets the click that AimAtScriptClick would aim at next.
+func (f *Frame) DropScriptClick(ctx context.Context) error {
+	return f.call(ctx, nil, "dropScriptClick")
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/gate"
 )
 
 // A Tab is a top-level page with all its frames. It knows what the page is waiting for.
@@ -30,7 +31,7 @@ type Tab struct {
 	// loads counts the documents of the top page.
 	loads   int
 	stall   *time.Timer
-	picture *Picture
+	picture *picture
 	// measuring keeps two pictures from mixing up the guard's list of texts.
 	measuring sync.Mutex
 }
@@ -130,7 +131,7 @@ func (tab *Tab) expect(frame string) {
 	}
 	w := &work{number: tab.next()}
 	tab.pending[frame] = w
-	time.AfterFunc(grace, func() {
+	tab.browser.tasks.After(grace, func() {
 		tab.browser.mu.Lock()
 		defer tab.browser.mu.Unlock()
 		if tab.pending[frame] == w {
@@ -146,11 +147,11 @@ func (tab *Tab) navigating(f *Frame, url string) {
 	}
 	tab.disarmStall()
 	var timer *time.Timer
-	timer = time.AfterFunc(tab.browser.settings.NavigationStallTimeout, func() {
+	timer = tab.browser.tasks.After(tab.browser.settings.NavigationStallTimeout, func() {
 		tab.browser.mu.Lock()
 		defer tab.browser.mu.Unlock()
 		if tab.stall == timer && !tab.dialog && !tab.closed {
-			go tab.browser.watcher.Failed(fmt.Errorf("%w (%s)", ErrStalled, url))
+			tab.browser.tasks.Go(func() { tab.browser.watcher.Failed(fmt.Errorf("%w (%s)", ErrStalled, url)) })
 		}
 	})
 	tab.stall = timer
@@ -212,28 +213,19 @@ func (tab *Tab) Opener() *Tab { return tab.opener }
 // Target returns the target of the tab's top page, which takes the input for all its frames.
 func (tab *Tab) Target() *Target { return tab.target }
 
-// A Mark is a moment in a tab's life.
-type Mark struct {
-	count, loads int
-	at           time.Time
-}
-
 // Mark returns the present moment.
-func (tab *Tab) Mark() Mark {
+func (tab *Tab) Mark() gate.Mark {
 	tab.browser.mu.Lock()
 	defer tab.browser.mu.Unlock()
-	return Mark{tab.count, tab.loads, time.Now()}
+	return gate.Mark{Work: tab.count, Loads: tab.loads, At: time.Now()}
 }
-
-// LoadedSince reports whether the tab has loaded another document since mark.
-func (tab *Tab) LoadedSince(mark Mark) bool { return tab.Mark().loads != mark.loads }
 
 // Recent reports whether the tab still shows the document that it did at mark,
 // and no more than limit has passed since, not counting dialogs.
-func (tab *Tab) Recent(mark Mark, limit time.Duration) bool {
+func (tab *Tab) Recent(mark gate.Mark, limit time.Duration) bool {
 	tab.browser.mu.Lock()
 	defer tab.browser.mu.Unlock()
-	return tab.loads == mark.loads && time.Since(latest(mark.at, tab.dialogClosed)) <= limit
+	return tab.loads == mark.Loads && time.Since(latest(mark.At, tab.dialogClosed)) <= limit
 }
 
 func latest(a, b time.Time) time.Time {
@@ -245,13 +237,18 @@ func latest(a, b time.Time) time.Time {
 
 // Within returns a context that ends with ErrLate after limit. Its clock stops
 // while a dialog is open, and for a while during a page load.
+func (f *Frame) Within(parent context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return f.Tab.Within(parent, limit)
+}
+
+// Within is that of the tab's frames.
 func (tab *Tab) Within(parent context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
 	start := time.Now()
 	tab.browser.mu.Lock()
 	defer tab.browser.mu.Unlock()
 	var timer *time.Timer
-	timer = time.AfterFunc(limit, func() {
+	timer = tab.browser.tasks.After(limit, func() {
 		tab.browser.mu.Lock()
 		defer tab.browser.mu.Unlock()
 		from := latest(start, tab.dialogClosed)
@@ -285,15 +282,15 @@ func (tab *Tab) Busy() bool {
 	return tab.dialog || w != nil && w.load && !w.committed
 }
 
-// Settle returns once the page loads and requests that began after mark are
+// settle returns once the page loads and requests that began after mark are
 // done, and the page has had its turn to act on them. f is the frame that got the input.
-func (tab *Tab) Settle(ctx context.Context, mark Mark, f *Frame) (look string, err error) {
+func (tab *Tab) settle(ctx context.Context, mark gate.Mark, f *Frame) (look string, err error) {
 	for {
 		count := 0
 		err = tab.browser.await(ctx, func() bool {
 			count = tab.count
 			for _, w := range tab.pending {
-				if w.number > mark.count && w.unread == "" && !tab.closed {
+				if w.number > mark.Work && w.unread == "" && !tab.closed {
 					return false
 				}
 			}
@@ -310,7 +307,7 @@ func (tab *Tab) Settle(ctx context.Context, mark Mark, f *Frame) (look string, e
 		if err = f.call(ctx, &look, "idle"); err != nil && !errors.Is(err, ErrClosed) {
 			return "", err
 		}
-		if err == nil && tab.Mark().count == count {
+		if err == nil && tab.Mark().Work == count {
 			return look, nil
 		}
 	}

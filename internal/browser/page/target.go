@@ -153,7 +153,7 @@ func (t *Target) require(method string, params any) {
 	t.browser.conn.Send(t.session, method, params, func(m cdp.Message) {
 		// A server error is what a target gives while it closes.
 		if m.Error != nil && m.Error.Code != cdp.CodeNoSession && m.Error.Code != cdp.CodeServer {
-			go t.browser.watcher.Failed(fmt.Errorf("%s: %w", method, m.Error))
+			t.browser.tasks.Go(func() { t.browser.watcher.Failed(fmt.Errorf("%s: %w", method, m.Error)) })
 		}
 	})
 }

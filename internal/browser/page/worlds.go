@@ -88,7 +88,7 @@ func (t *Target) worldCreated(w *world) {
 		// A second world of one name is another frame's, reaching in. Its built-ins have no hooks.
 		if t.findWorld(w.frame, w.name) != nil && f != nil {
 			f.scripted = true
-			go t.browser.watcher.Found(f, Finding{Kind: Script, What: "a way into another frame's window"})
+			t.browser.tasks.Go(func() { t.browser.watcher.Found(f, Finding{Kind: Script, What: "a way into another frame's window"}) })
 			return
 		}
 		t.run(w, t.browser.scripts.agentHooks)

@@ -51,7 +51,7 @@ func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 // pending. When ctx ends, the review is cancelled.
 func (d *Desk) Hold(ctx context.Context, draft Review, screenshot []byte) (*Review, error) {
 	r := &draft
-	r.ID, r.Status, r.RequestedAt = strings.ReplaceAll(uuid.NewString(), "-", ""), Pending, now()
+	r.ID, r.Status, r.RequestedAt = strings.ReplaceAll(uuid.NewString(), "-", ""), policy.Pending, now()
 	r.ExpiresAt, r.HasScreenshot = r.RequestedAt.Add(d.settings.ReviewTimeout).Truncate(time.Microsecond), len(screenshot) > 0
 	wake := make(chan struct{}, 1)
 	d.mu.Lock()
@@ -77,14 +77,14 @@ func (d *Desk) Hold(ctx context.Context, draft Review, screenshot []byte) (*Revi
 	for {
 		select {
 		case <-ctx.Done():
-			return d.giveUp(lasting, r.TenantID, r.ID, Cancelled)
+			return d.giveUp(lasting, r.TenantID, r.ID, policy.Cancelled)
 		case <-expiry:
-			return d.giveUp(lasting, r.TenantID, r.ID, Expired)
+			return d.giveUp(lasting, r.TenantID, r.ID, policy.Expired)
 		case <-wake:
 		case <-time.After(lookEvery):
 		}
 		// The store may be back before the review expires.
-		if latest, err := d.Get(lasting, r.TenantID, r.ID); err == nil && latest.Status != Pending {
+		if latest, err := d.Get(lasting, r.TenantID, r.ID); err == nil && latest.Status != policy.Pending {
 			return latest, nil
 		}
 	}
@@ -93,7 +93,7 @@ func (d *Desk) Hold(ctx context.Context, draft Review, screenshot []byte) (*Revi
 // giveUp closes a review that is still pending. A decision that came first stands.
 func (d *Desk) giveUp(ctx context.Context, tenant, id, status string) (*Review, error) {
 	return d.change(ctx, tenant, id, func(r *Review) error {
-		if r.Status == Pending {
+		if r.Status == policy.Pending {
 			r.close(status, now())
 		}
 		return nil
@@ -122,7 +122,7 @@ func (d *Desk) Sweep(ctx context.Context) error {
 	pending, err := d.store.Sweep(ctx, now())
 	for i := 0; i < len(pending) && err == nil; i++ {
 		if d.waiter(pending[i].ID) == nil {
-			_, err = d.giveUp(ctx, pending[i].TenantID, pending[i].ID, Cancelled)
+			_, err = d.giveUp(ctx, pending[i].TenantID, pending[i].ID, policy.Cancelled)
 		}
 	}
 	return err

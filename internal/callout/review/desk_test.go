@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/store"
 	"github.com/statelock/statelock/internal/store/storetest"
 )
@@ -63,14 +64,14 @@ func TestTwoDifferentReviewersOnAnotherReplica(t *testing.T) {
 		if _, err := b.Decide(ctx, "other", id, "eve", Approve, ""); !errors.Is(err, store.ErrNotFound) {
 			t.Errorf("another tenant: %v", err)
 		}
-		if r := must(b.Decide(ctx, "acme", id, "first", Approve, "nul \x00")); r.Status != Pending {
+		if r := must(b.Decide(ctx, "acme", id, "first", Approve, "nul \x00")); r.Status != policy.Pending {
 			t.Errorf("after one approval: %s", r.Status)
 		}
 		if _, err := a.Decide(ctx, "acme", id, "first", Approve, ""); !errors.Is(err, ErrConflict) {
 			t.Errorf("the same reviewer again: %v", err)
 		}
 		must(b.Decide(ctx, "acme", id, "second", Approve, "fine"))
-		if r := end(); r.Status != Approved || *r.ReviewerID != "second" || *r.Comment != "fine" || r.Votes[0].Comment != "nul \x00" {
+		if r := end(); r.Status != policy.Approved || *r.ReviewerID != "second" || *r.Comment != "fine" || r.Votes[0].Comment != "nul \x00" {
 			t.Errorf("%+v", r)
 		}
 		if jpeg := must(b.store.Screenshot(ctx, "acme", id)); string(jpeg) != "\xff\xd8\x00" {
@@ -80,7 +81,7 @@ func TestTwoDifferentReviewersOnAnotherReplica(t *testing.T) {
 		id, end = a.hold(ctx, 2)
 		must(a.Decide(ctx, "acme", id, "first", Approve, ""))
 		must(a.Decide(ctx, "acme", id, "first", Deny, ""))
-		if r := end(); r.Status != Denied {
+		if r := end(); r.Status != policy.Denied {
 			t.Errorf("after a change of mind: %s", r.Status)
 		}
 	})
@@ -110,7 +111,7 @@ func TestAReviewEndsWithoutADecision(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
 		ctx, hasty := t.Context(), start(t, open(), "hasty", "STATELOCK_REVIEW_TIMEOUT=0.02")
 		id, end := hasty.hold(ctx, 1)
-		if r := end(); r.Status != Expired || r.DecidedAt == nil {
+		if r := end(); r.Status != policy.Expired || r.DecidedAt == nil {
 			t.Errorf("after the timeout: %+v", r)
 		}
 		if _, err := hasty.Decide(ctx, "acme", id, "late", Approve, ""); err == nil || err.Error() != "Review is already expired" {
@@ -121,10 +122,10 @@ func TestAReviewEndsWithoutADecision(t *testing.T) {
 		_, endOnA := start(t, open(), "a").hold(ctx, 1)
 		onB, endOnB := start(t, open(), "b").hold(agent, 1)
 		restarted := start(t, open(), "a")
-		if endOnA().Status != Cancelled || must(restarted.Get(ctx, "acme", onB)).Status != Pending || restarted.decided.Load() != 1 {
+		if endOnA().Status != policy.Cancelled || must(restarted.Get(ctx, "acme", onB)).Status != policy.Pending || restarted.decided.Load() != 1 {
 			t.Error("a restart must cancel its own review, and no other")
 		}
-		if leave(); endOnB().Status != Cancelled {
+		if leave(); endOnB().Status != policy.Cancelled {
 			t.Error("a review outlived its agent")
 		}
 	})
@@ -135,12 +136,12 @@ func TestASweepCancelsAReviewWhoseEndWasNotNoted(t *testing.T) {
 		ctx, a := t.Context(), start(t, open(), "a")
 		waiting, end := a.hold(ctx, 1)
 		left := Review{TenantID: "acme"}
-		left.ID, left.Status = "left", Pending
+		left.ID, left.Status = "left", policy.Pending
 		must(0, errors.Join(a.store.AddReview(ctx, must(left.row()), nil, 9), a.Sweep(ctx)))
-		if status := must(a.Get(ctx, "acme", "left")).Status; status != Cancelled {
+		if status := must(a.Get(ctx, "acme", "left")).Status; status != policy.Cancelled {
 			t.Errorf("a review that nothing waits for is %s", status)
 		}
-		if must(a.Decide(ctx, "acme", waiting, "r", Approve, "")); end().Status != Approved {
+		if must(a.Decide(ctx, "acme", waiting, "r", Approve, "")); end().Status != policy.Approved {
 			t.Error("a review that waits was swept")
 		}
 	})

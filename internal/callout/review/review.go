@@ -15,16 +15,6 @@ import (
 	"github.com/statelock/statelock/internal/store"
 )
 
-// The statuses of a review. Only a pending one changes.
-const (
-	Pending  = "pending"
-	Approved = "approved"
-	Denied   = "denied"
-	Expired  = "expired"
-	// Cancelled means that nothing waits for it any more: the agent left, or its server stopped.
-	Cancelled = "cancelled"
-)
-
 // The decisions of a reviewer.
 const (
 	Approve = "approve"
@@ -96,10 +86,10 @@ func (conflict) Unwrap() error   { return ErrConflict }
 
 func (r *Review) vote(v policy.Vote) error {
 	switch {
-	case r.Status != Pending:
+	case r.Status != policy.Pending:
 		return conflict("Review is already " + r.Status)
 	case !v.At.Before(r.ExpiresAt):
-		return conflict("Review is already " + Expired)
+		return conflict("Review is already " + policy.Expired)
 	// Whoever has approved may still think better of it.
 	case v.Decision == Approve && slices.ContainsFunc(r.Votes, func(earlier policy.Vote) bool { return earlier.ReviewerID == v.ReviewerID }):
 		return conflict(fmt.Sprintf("%s has already approved; the review needs %d different reviewers", v.ReviewerID, r.ApprovalsNeeded))
@@ -107,9 +97,9 @@ func (r *Review) vote(v policy.Vote) error {
 	r.Votes = append(r.Votes, v)
 	switch {
 	case v.Decision != Approve:
-		r.close(Denied, v.At)
+		r.close(policy.Denied, v.At)
 	case len(r.Votes) >= r.ApprovalsNeeded:
-		r.close(Approved, v.At)
+		r.close(policy.Approved, v.At)
 	default:
 		return nil
 	}

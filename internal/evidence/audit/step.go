@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
 )
 
@@ -99,19 +100,20 @@ func endingOf(a *evidence.Entry) string {
 
 // gestureOf returns "" for what is no input. ends is set on a gesture's last event.
 func gestureOf(a *evidence.Entry, p evidence.Params) (g gesture, ends bool) {
+	e := input.Recorded(a.Method, a.Params)
 	switch {
 	case p.Type == "mouseMoved":
 		return move, false
 	case p.Type == "mouseWheel", strings.HasSuffix(a.Method, "ScrollGesture"):
 		return scroll, false
 	case a.Kind == evidence.KindMouse:
-		return click, p.Type == "mouseReleased"
+		return click, e.Commit
 	case a.Kind == evidence.KindTouch:
-		return tap, p.Type != "touchStart" && p.Type != "touchMove"
+		return tap, e.Part != input.Down && p.Type != "touchMove"
 	case a.Kind == evidence.KindDrag:
-		return drag, p.Type == "drop"
-	case a.Kind == evidence.KindKeyboard && (p.Key == "Enter" || p.Text == "\r"):
-		return enter, p.Type == "keyUp"
+		return drag, e.Commit
+	case a.Kind == evidence.KindKeyboard && e.Key == "Enter":
+		return enter, e.Commit
 	case a.Kind == evidence.KindKeyboard, a.Kind == evidence.KindText:
 		return typing, false
 	}

@@ -6,24 +6,27 @@ import (
 	"strings"
 
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/gate"
+	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/session"
+	"github.com/statelock/statelock/internal/policy/trial"
 )
 
 // ActionOf returns what a record's input did, if it is one. PageDecides is set
 // when the record does not show whether it was an activation.
-func ActionOf(r *evidence.Record) (act policy.Action, pageDecides, isInput bool) {
+func ActionOf(r *evidence.Record) (act input.Event, pageDecides, isInput bool) {
 	c := &r.Context
 	switch {
 	case c.State.Address() == "" || c.State.CaptureError != "" || c.Kind == evidence.KindProtocol || c.Kind == evidence.KindDownload:
 		return act, false, false
 	case strings.HasPrefix(c.Method, "Input."):
-		act, pageDecides = session.ActionOf(c.Method, c.Params)
+		act = input.Recorded(c.Method, c.Params)
+		pageDecides = act.PageDecides()
 	case c.Method == "Statelock.request" || c.State.Target == nil:
 		return act, false, false
 	default:
 		// An upload, or something that code did to an element, which is judged as a click on it.
-		act.Activation = true
+		act.Activation, act.Part = true, input.Whole
 	}
 	if uploads := evidence.ReadParams(r.Context.Params).Uploads; uploads != nil {
 		act.Upload = &policy.Upload{Dragged: c.Kind == evidence.KindDrag}
@@ -43,7 +46,7 @@ func ActionOf(r *evidence.Record) (act policy.Action, pageDecides, isInput bool)
 	return act, pageDecides, true
 }
 
-func describe(r *evidence.Record, act policy.Action) string {
+func describe(r *evidence.Record, act input.Event) string {
 	what := cmp.Or(evidence.ReadParams(r.Context.Params).Type, r.Context.Kind)
 	if act.Key != "" {
 		what += " " + cmp.Or(strings.TrimSpace(act.Key), "Space")
@@ -71,8 +74,12 @@ func (s *Session) action(r *evidence.Record) (judged []Judgment) {
 	before := s.recall(c.State, r)
 	if isInput && byPolicy {
 		j.What, j.URL = describe(r, act), c.State.Address()
-		judged = append(judged, s.eitherWay(act, pageDecides, func(act policy.Action) Judgment {
-			return s.conclude(j, s.Now.ExplainBefore(act, before.Observation, before.memory), before)
+		judged = append(judged, s.eitherWay(act, pageDecides, func(act input.Event) Judgment {
+			// Each record is judged by itself, as the whole of a gesture that the page does not get.
+			act.Part = input.Whole
+			page := &trial.Page{Before: before.Observation, Activates: act.Activation}
+			s.use(before).Input(&gate.Action{Event: act, Page: page, Release: func() bool { return false }})
+			return s.conclude(j, before)
 		}))
 		if _, wanted := s.causes[c.Sequence]; wanted {
 			s.causes[c.Sequence] = before
@@ -80,19 +87,22 @@ func (s *Session) action(r *evidence.Record) (judged []Judgment) {
 	}
 
 	// The page on which Enter went down chooses its post-conditions, and its release has the outcome.
-	if pressed, _ := session.ActionOf(c.Method, c.Params); pressed.Key == "Enter" {
-		if s.enter == nil && isInput && !pressed.KeyUp {
-			s.enter = before
+	if strings.HasPrefix(c.Method, "Input.") {
+		event := input.Recorded(c.Method, c.Params)
+		if stroke, _ := s.gestures.Take(&event); event.Key == "Enter" {
+			if stroke.Value == nil && isInput && !event.KeyUp {
+				stroke.Value = before
+			}
+			if stroke.Value == nil || !event.KeyUp && r.PostVerdict == nil {
+				return judged
+			}
+			act, isInput, before, stroke.Value = event, true, stroke.Value, nil
 		}
-		if s.enter == nil || !pressed.KeyUp && r.PostVerdict == nil {
-			return judged
-		}
-		act, isInput, before, s.enter = policy.Action{Activation: true, Commit: true, Key: "Enter", KeyUp: true}, true, s.enter, nil
 	}
 	if j.Was, byPolicy = recorded(r.PostVerdict, false); !isInput || !byPolicy || r.Verdict.Blocks() {
 		return judged
 	}
-	if r.PostVerdict == nil && s.Now.After(act, before.Observation) == nil {
+	if r.PostVerdict == nil && s.Now.After(act.Completed(), before.Observation) == nil {
 		return judged
 	}
 	j.Phase, j.What, j.URL = policy.Post, "after "+describe(r, act), before.Documents[0].URL
@@ -101,13 +111,15 @@ func (s *Session) action(r *evidence.Record) (judged []Judgment) {
 		after.Documents, after.lacks = before.Documents, "the page after the action was not stored"
 	}
 	after.Target, after.framed = before.Target, before.framed
-	return append(judged, s.eitherWay(act, pageDecides, func(act policy.Action) Judgment {
-		return s.conclude(j, s.Now.ExplainAfter(act, before.Observation, after.Observation, after.memory), after)
+	page := &trial.Page{Before: before.Observation, After: after.Observation}
+	return append(judged, s.eitherWay(act, pageDecides, func(act input.Event) Judgment {
+		s.use(after).Confirm(&gate.Action{Event: act, Seen: page.Seen()})
+		return s.conclude(j, after)
 	}))
 }
 
 // eitherWay judges a key that may or may not have operated its element.
-func (s *Session) eitherWay(act policy.Action, pageDecides bool, judge func(policy.Action) Judgment) Judgment {
+func (s *Session) eitherWay(act input.Event, pageDecides bool, judge func(input.Event) Judgment) Judgment {
 	j := judge(act)
 	if act.Activation, act.Commit = false, false; pageDecides && judge(act).Now.Verdict != j.Now.Verdict {
 		j.Now.Verdict, j.Now.Reason = Unknown, "the record does not show whether the key operated its element"
@@ -122,15 +134,16 @@ func (s *Session) download(r *evidence.Record, j Judgment) []Judgment {
 	}
 	j.What, j.URL = "download of "+p.Filename, p.URL
 	sc := s.recall(r.Context.State, r)
-	findings := s.Now.ExplainDownload(policy.Download{Content: policy.Content(p.File), URL: p.URL, Pages: p.Pages, Number: p.Number})
+	a := gate.NewDownload(nil, &gate.Download{Download: policy.Download{Content: policy.Content(p.File), URL: p.URL, Pages: p.Pages, Number: p.Number}})
+	stage := gate.Ends
 	if policy.IsRedacted(p.Filename + p.URL) {
 		sc.lacks = "its name or URL was redacted"
 	}
 	// The page that starts a download is judged too, and was read only if a policy covered it.
 	if p.Phase == "begin" && sc.Documents != nil {
 		sc.unread = !slices.ContainsFunc(p.Pages, s.Was.Governs)
-		onPage := s.Now.ExplainBefore(policy.Action{}, sc.Observation, sc.memory)
-		findings = append(findings, slices.DeleteFunc(onPage, func(f policy.Finding) bool { return f.Rule() == "restrict_downloads" })...)
+		stage, a.Page = gate.Begins, &trial.Page{Before: sc.Observation}
 	}
-	return []Judgment{s.conclude(j, findings, sc)}
+	s.use(sc).Download(a, stage)
+	return []Judgment{s.conclude(j, sc)}
 }

@@ -1,13 +1,16 @@
 // Package backtest judges stored evidence again, under the same policy or a new
-// one, with the evaluator that the server uses. Where the evidence lacks a value,
+// one, with the gate that the server uses. Where the evidence lacks a value,
 // the result is Unknown. Begin with Session.
 package backtest
 
 import (
+	"context"
 	"slices"
 
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/trial"
 )
 
 // The outcomes of a judgment, and the results of a rule.
@@ -75,11 +78,11 @@ type Session struct {
 
 	// unchanged holds Was's conditions, by fingerprint.
 	unchanged map[string]policy.Condition
-	usage     policy.Usage
+	trial     *trial.Session
 	// uncounted holds the limits that have missed a request, since its amount is not known.
 	uncounted map[policy.Condition]bool
-	// enter is the Enter that is down, whose post-conditions follow its release.
-	enter *scene
+	// gestures keeps the page on which each Enter went down.
+	gestures input.Tracker[*scene]
 	// causes holds the activations that led to requests, and stopped the records of blocked requests, by URL.
 	causes  map[int]*scene
 	stopped map[string]*evidence.Record
@@ -87,6 +90,8 @@ type Session struct {
 
 // Judge passes on a judgment for each action and request that either set of policies has a say in.
 func (s *Session) Judge(each func(Judgment)) error {
+	s.trial = trial.New(context.Background(), s.Now, unasked{}, unasked{})
+	defer s.trial.End()
 	s.unchanged, s.uncounted = map[string]policy.Condition{}, map[policy.Condition]bool{}
 	s.causes, s.stopped = map[int]*scene{}, map[string]*evidence.Record{}
 	for _, c := range s.Was.Conditions() {
@@ -116,6 +121,23 @@ func (s *Session) Judge(each func(Judgment)) error {
 	return nil
 }
 
+// use returns the gate, with what was remembered in a scene.
+func (s *Session) use(sc *scene) *trial.Session {
+	s.trial.Remembered, s.trial.Findings = sc.memory, nil
+	return s.trial
+}
+
+// unasked stands in for the agent's other sessions, and for services and models. What rests on them is Unknown.
+type unasked struct{}
+
+func (unasked) Reserve(context.Context, policy.Reservation) ([]policy.Refusal, error) {
+	return nil, nil
+}
+
+func (unasked) Ask(context.Context, policy.Call, policy.Actor, []byte) policy.Answer {
+	return policy.Answer{Fault: "it was not asked"}
+}
+
 // recorded reads a stored verdict. It reports false for a block that no policy made.
 func recorded(v *evidence.Verdict, reviewed bool) (Outcome, bool) {
 	switch {
@@ -130,12 +152,12 @@ func recorded(v *evidence.Verdict, reviewed bool) (Outcome, bool) {
 
 func reviewed(r *evidence.Record) bool { return r.Review.Kind() == '{' }
 
-// conclude fills in a judgment from findings, which rest on what the scene holds.
-func (s *Session) conclude(j Judgment, findings []policy.Finding, sc *scene) Judgment {
+// conclude fills in a judgment from the gate's last findings, which rest on what the scene holds.
+func (s *Session) conclude(j Judgment, sc *scene) Judgment {
 	j.Rules, j.Now = nil, Outcome{Verdict: Allow}
 	// A doubt changes nothing once another rule is sure to lead to as much.
 	ranks, worst := [][2]string{{Unknown, Review}, {Failed, Review}, {Unknown, Block}, {Failed, Block}}, -1
-	for _, f := range findings {
+	for _, f := range s.trial.Findings {
 		rule := sc.assess(f)
 		if rule.Result == Unknown {
 			s.fromRecord(&rule, f, j.Was)

@@ -34,15 +34,18 @@ func (s *Session) request(r *evidence.RequestLine) (Judgment, bool) {
 	}
 	sc := cmp.Or(s.causes[r.Action()], &scene{noMemory: true}).withRequest(r)
 	sc.uncounted = s.uncounted
-	request := policy.Request{Method: r.Method, URL: r.URL, Given: sc.given}
-	findings := s.Now.ExplainRequest(request, sc.Observation, sc.memory, s.usage)
-	j = s.conclude(j, findings, sc)
-	verdict, usage := s.Now.Request(request, &sc.Observation, sc.memory, s.usage)
-	if verdict.Allowed && j.Now.Verdict == Allow {
-		s.usage = usage
-	} else if j.Now.Verdict != Block {
+	counted := false
+	s.use(sc).Request(policy.Request{Method: r.Method, URL: r.URL, Given: sc.given}, &sc.Observation, func(v policy.Verdict) policy.Verdict {
+		// Only what is known to go out is counted.
+		if j = s.conclude(j, sc); j.Now.Verdict != Allow {
+			return policy.Verdict{}
+		}
+		counted = v.Allowed
+		return v
+	})
+	if !counted && j.Now.Verdict != Block {
 		// It may have gone out without being counted, so the totals are in doubt from here on.
-		for _, f := range findings {
+		for _, f := range s.trial.Findings {
 			s.uncounted[f.Condition] = s.uncounted[f.Condition] || f.Rule() == "limit" && f.Skipped == ""
 		}
 	}

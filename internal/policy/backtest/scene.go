@@ -134,7 +134,7 @@ func (sc *scene) assess(f policy.Finding) Rule {
 	case sc.lacks != "":
 		doubt = sc.lacks
 	case doubt != "":
-	case f.Claims != nil:
+	case slices.ContainsFunc(f.Claims, func(c policy.Claim) bool { return !c.OfSession() }):
 		doubt = "it rests on the agent's other sessions"
 	case f.CallsOut:
 		doubt = "it asks a model or a service, which is not asked again"

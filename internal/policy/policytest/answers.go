@@ -1,6 +1,7 @@
 package policytest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,7 +21,7 @@ type answerSpec struct {
 
 // answers gives one step's answers. A custom rule that has none is run; no model or service is ever called.
 type answers struct {
-	session *session
+	agentID string
 	step    *step
 	asked   map[string]bool
 	// unanswered names a call that the step should have answered.
@@ -29,8 +30,8 @@ type answers struct {
 
 // takeAnswered is take with the step's answers.
 func (s *session) takeAnswered(step *step) (policy.Verdict, error) {
-	a := &answers{session: s, step: step, asked: map[string]bool{}}
-	s.agent = s.agent.With(a)
+	a := &s.answers
+	a.step, a.asked, a.unanswered = step, map[string]bool{}, ""
 	verdict, err := s.take(step)
 	if err == nil && a.unanswered != "" {
 		err = fmt.Errorf("a test calls no model or service; add answers: {%s: {passed: true}}", a.unanswered)
@@ -43,27 +44,19 @@ func (s *session) takeAnswered(step *step) (policy.Verdict, error) {
 	return verdict, err
 }
 
-// Answer implements policy.Answers.
-func (a *answers) Answer(c *policy.Call) (policy.Answer, bool) {
+// Ask implements gate.Callouts.
+func (a *answers) Ask(ctx context.Context, c policy.Call, by policy.Actor, _ []byte) policy.Answer {
 	name := c.Facts.Rule
 	if c.Visual != nil {
 		name = c.Visual.Name
 	}
 	a.asked[name] = true
 	if given, ok := a.step.Answers[name]; ok {
-		return policy.Answer{Passed: given.Passed, Reason: given.Reason, Extracted: given.Extracted}, true
+		return policy.Answer{Passed: given.Passed, Reason: given.Reason, Extracted: given.Extracted}
 	} else if c.Extension == nil {
 		a.unanswered = name
-		return policy.Answer{}, false
+		return policy.Answer{Fault: "it was not asked"}
 	}
-	by := policy.Actor{AgentID: a.session.agentID, Activation: c.Facts.Request != nil || c.Facts.Phase == "post"}
-	if down, _ := a.step.actions(); down != nil && down.Activation {
-		by.Activation = true
-	}
-	if a.step.Click != nil {
-		by.Kind = "mouse"
-	} else if a.step.Key != "" {
-		by.Kind = "keyboard"
-	}
-	return custom.Ask(a.session.ctx, c, by, slog.Default()), true
+	by.AgentID = a.agentID
+	return custom.Ask(ctx, &c, by, slog.Default())
 }

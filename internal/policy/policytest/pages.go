@@ -20,7 +20,10 @@ import (
 	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/browser/pool"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/gate"
+	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/tasks"
 )
 
 // Pages shows HTML files in a Chromium that has no network, and reads them as a
@@ -59,7 +62,8 @@ func (p *Pages) start(ctx context.Context) error {
 	}
 	p.stop, p.loaded = append(p.stop, process.Close), make(chan struct{}, 1)
 	conn := cdp.NewConn(process)
-	browser := page.New(conn, p.Settings, false, watcher{p})
+	group := tasks.NewGroup(context.WithoutCancel(ctx), func(err error) { slog.Error("cannot read a page", "error", err) })
+	browser := page.New(conn, group, p.Settings, false, watcher{p})
 	p.browser = browser
 	go func() { _ = conn.Run(func(m cdp.Message) { browser.Handle(m) }) }() // Its end fails every call.
 	return browser.Attach(ctx)
@@ -92,7 +96,7 @@ func (p *Pages) Observe(ctx context.Context, file, address string, agent *policy
 	if err := p.load(ctx, target, file, address); err != nil {
 		return none, err
 	}
-	plan := page.Plan{Reads: func(url string) policy.Reads {
+	plan := gate.Plan{Reads: func(url string) policy.Reads {
 		reads := agent.Reads(url, policy.Action{})
 		reads.Text = true
 		return reads
@@ -102,11 +106,11 @@ func (p *Pages) Observe(ctx context.Context, file, address string, agent *policy
 			return none, err
 		}
 	}
-	sight, err := target.Frame().Observe(ctx, plan)
+	seen, err := target.Frame().Observe(ctx, plan)
 	if err != nil {
 		return none, err
 	}
-	return sight.Observation, nil
+	return seen.Observation, nil
 }
 
 func (p *Pages) load(ctx context.Context, target *page.Target, file, address string) error {
@@ -127,7 +131,7 @@ func (p *Pages) load(ctx context.Context, target *page.Target, file, address str
 	}
 }
 
-func aim(ctx context.Context, target *page.Target, selector, key string) (*page.Aim, error) {
+func aim(ctx context.Context, target *page.Target, selector, key string) (*input.Aim, error) {
 	var document struct {
 		Root struct {
 			ID int `json:"nodeId"`
@@ -143,8 +147,7 @@ func aim(ctx context.Context, target *page.Target, selector, key string) (*page.
 		return nil, fmt.Errorf("no element matches %s", selector)
 	}
 	if key != "" {
-		name := map[string]string{"enter": "Enter", " ": " "}[policy.KeyName(key)]
-		return &page.Aim{Key: cmp.Or(name, key)}, target.Call(ctx, "DOM.focus", node, nil)
+		return &input.Aim{Key: domKey(key)}, target.Call(ctx, "DOM.focus", node, nil)
 	}
 	var box struct {
 		Quads [][8]float64 `json:"quads"`
@@ -153,7 +156,7 @@ func aim(ctx context.Context, target *page.Target, selector, key string) (*page.
 		return nil, fmt.Errorf("%s is not shown, so it cannot be clicked", selector)
 	}
 	q := box.Quads[0]
-	return &page.Aim{Point: &page.Point{X: (q[0] + q[4]) / 2, Y: (q[1] + q[5]) / 2}}, nil
+	return &input.Aim{Point: &input.Point{X: (q[0] + q[4]) / 2, Y: (q[1] + q[5]) / 2}}, nil
 }
 
 type watcher struct{ *Pages }

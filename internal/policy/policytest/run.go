@@ -58,7 +58,9 @@ func (r *Runner) runCase(ctx context.Context, c testCase, agentID string, polici
 	if !known {
 		return fmt.Errorf(`"agent_id" must be one of the agents with a policy: %s`, strings.Join(ids, ", "))
 	}
-	s := &session{Runner: r, ctx: ctx, agent: agent, agentID: agentID, now: time.Unix(0, 0)}
+	s := &session{Runner: r, ctx: ctx, agent: agent, answers: answers{agentID: agentID}}
+	s.begin()
+	defer func() { s.trial.End() }()
 	for i, step := range c.Steps {
 		verdict, err := s.takeAnswered(&step)
 		if err == nil {

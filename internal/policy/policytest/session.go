@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"time"
 
+	"github.com/statelock/statelock/internal/gate"
+	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/scope"
+	"github.com/statelock/statelock/internal/policy/trial"
 )
 
 // A session is what one case's steps have in common. Its clock moves only by "wait".
@@ -17,12 +19,10 @@ type session struct {
 	*Runner
 	ctx     context.Context
 	agent   *policy.Agent
-	agentID string
-	now     time.Time
 	ledger  policy.Ledger
+	answers answers
 
-	memory    policy.Memory
-	usage     policy.Usage
+	trial     *trial.Session
 	downloads int
 	// shown is the last step's page. To stay on a page is not to load it again.
 	shown *pageSpec
@@ -30,11 +30,23 @@ type session struct {
 
 var allowed = policy.Verdict{Allowed: true}
 
-// take judges a step in the order in which a governed session would.
-func (s *session) take(step *step) (policy.Verdict, error) {
-	if s.now = s.now.Add(step.wait); step.NewSession {
-		s.memory, s.usage, s.downloads, s.shown = nil, policy.Usage{}, 0, nil
+// begin starts a session of the agent's, in the place of the last.
+func (s *session) begin() {
+	next := trial.New(s.ctx, s.agent, &s.ledger, &s.answers)
+	if s.trial != nil {
+		next.Clock = s.trial.Clock
+		s.trial.End()
 	}
+	s.trial, s.downloads, s.shown = next, 0, nil
+}
+
+// take sets a step's page up, and takes what the step does through the gate.
+func (s *session) take(step *step) (policy.Verdict, error) {
+	if step.NewSession {
+		s.begin()
+	}
+	t := s.trial
+	t.Clock = t.Clock.Add(step.wait)
 	var before policy.Observation
 	if step.Page != nil {
 		if v := s.reach(step.Page.URL); !v.Allowed {
@@ -45,7 +57,7 @@ func (s *session) take(step *step) (policy.Verdict, error) {
 			return policy.Verdict{}, err
 		}
 		if step.Page != s.shown || step.Click != nil || step.Key != "" {
-			s.memory, s.shown = s.agent.Remember(s.memory, before.Documents[0], "case", s.now), step.Page
+			t.Remembered, s.shown = s.agent.Remember(t.Remembered, before.Documents[0], "case", t.Clock), step.Page
 		}
 	}
 	for name, v := range step.Remembered {
@@ -53,62 +65,92 @@ func (s *session) take(step *step) (policy.Verdict, error) {
 			return policy.Verdict{}, fmt.Errorf("the agent has no field %q with remember: true", name)
 		}
 		next := policy.Memory{}
-		maps.Copy(next, s.memory)
-		if next[name] = (policy.Remembered{Value: textOf(v), CapturedAt: s.now}); textOf(v) == "" {
+		maps.Copy(next, t.Remembered)
+		if next[name] = (policy.Remembered{Value: textOf(v), CapturedAt: t.Clock}); textOf(v) == "" {
 			delete(next, name)
 		}
-		s.memory = next
+		t.Remembered = next
 	}
-	memory := s.agent.Aged(s.memory, s.now)
-
-	down, up := step.actions()
-	verdict := allowed
-	var locked *policy.Observation
-	if down != nil {
-		verdict = s.settle(s.agent.Before(*down, before, memory), s.agent.ExplainBefore(*down, before, memory))
-		if down.Activation {
-			locked = &before
+	page := &trial.Page{Before: before, Activates: policy.KeyName(step.Key) != " " || step.Focus != nil}
+	if step.After != nil {
+		var err error
+		if page.After, err = s.observe(step.After, target{}, ""); err != nil {
+			return policy.Verdict{}, err
 		}
 	}
-	if verdict.Allowed && step.Download != nil {
-		verdict = s.download(step)
-	}
-	if verdict.Allowed && step.Request != nil {
-		verdict = s.request(step.Request.build(), locked, memory)
-	}
-	if !verdict.Allowed || step.After == nil {
-		return verdict, nil
-	}
-	checks := s.agent.After(up, before)
-	if checks == nil {
-		return verdict, nil
-	}
-	after, err := s.observe(step.After, target{}, "")
-	if err != nil {
-		return policy.Verdict{}, err
-	}
-	verdict, _ = checks.Judge(after, memory)
-	return s.settle(verdict, s.agent.ExplainAfter(up, before, after, memory)), nil
+	return s.act(step, page), nil
 }
 
-// actions returns what begins the step's input, or nil, and what completes it.
-func (s *step) actions() (down *policy.Action, up policy.Action) {
+// act returns the first verdict that blocks the step's input, what that leads to, or its outcome.
+func (s *session) act(step *step, page *trial.Page) policy.Verdict {
+	events, verdict := step.events(), allowed
+	if events == nil {
+		return s.leadTo(step, nil)
+	}
+	s.trial.Outcome = nil
+	for i, event := range events {
+		a := &gate.Action{Event: event, Page: page}
+		a.Release = func() bool {
+			if s.cover(allowed); i == 0 && a.Activation {
+				verdict = s.leadTo(step, &page.Before)
+			} else if i == 0 {
+				verdict = s.leadTo(step, nil)
+			}
+			// Without the page after it, there is no outcome to judge.
+			return verdict.Allowed && step.After != nil
+		}
+		if s.trial.Input(a) != gate.Released {
+			return s.cover(a.Verdict)
+		} else if !verdict.Allowed {
+			return verdict
+		}
+	}
+	return s.cover(*cmp.Or(s.trial.Outcome, &allowed))
+}
+
+// events returns the step's input, as a client would send it.
+func (s *step) events() []input.Event {
 	switch {
 	case s.Click != nil:
-		return &policy.Action{Activation: true}, policy.Action{Activation: true, Commit: true}
+		return []input.Event{input.Parse(input.MouseMethod, input.Params{Type: "mousePressed"}), input.Parse(input.MouseMethod, input.Params{Type: "mouseReleased"})}
 	case s.Key != "":
-		key := policy.KeyName(s.Key)
-		operates := key == "enter" || key == " " && s.Focus != nil
-		return &policy.Action{Key: s.Key, Activation: operates}, policy.Action{Key: s.Key, KeyUp: true, Activation: operates, Commit: operates}
+		return []input.Event{input.Parse(input.KeyMethod, input.Params{Type: "keyDown", Key: domKey(s.Key)}), input.Parse(input.KeyMethod, input.Params{Type: "keyUp", Key: domKey(s.Key)})}
 	case s.Upload != nil:
-		upload := &policy.Upload{}
+		e := input.Upload()
 		for _, file := range s.Upload {
-			upload.Files = append(upload.Files, file.content())
+			e.Upload.Files = append(e.Upload.Files, file.content())
 		}
-		return &policy.Action{Upload: upload}, up
+		return []input.Event{e}
 	default:
-		return nil, up
+		return nil
 	}
+}
+
+// domKey spells the keys that activate as a page does.
+func domKey(key string) string {
+	return cmp.Or(map[string]string{"enter": "Enter", " ": " "}[policy.KeyName(key)], key)
+}
+
+// leadTo judges the step's download and its request. cause is the page at the activation that led to them, or nil.
+func (s *session) leadTo(step *step, cause *policy.Observation) policy.Verdict {
+	if file := step.Download; file != nil {
+		d := policy.Download{Content: file.content(), URL: cmp.Or(file.URL, step.Page.URL), Pages: []string{step.Page.URL}, Number: s.downloads + 1}
+		a := gate.NewDownload(nil, &gate.Download{Download: d})
+		if s.trial.Download(a, gate.Ends); !s.cover(a.Verdict).Allowed {
+			return a.Verdict
+		}
+		s.downloads++
+	}
+	if step.Request == nil {
+		return allowed
+	}
+	request := step.Request.build()
+	if v := s.reach(request.URL); !v.Allowed {
+		return v
+	} else if scope.ParseURL(request.URL).Socket() {
+		return s.agent.WebSocket(request.URL)
+	}
+	return s.cover(s.trial.Request(request, cause, nil))
 }
 
 func (f fileSpec) content() policy.Content {
@@ -122,33 +164,10 @@ func (s *session) reach(url string) policy.Verdict {
 	return allowed
 }
 
-func (s *session) request(request policy.Request, locked *policy.Observation, memory policy.Memory) policy.Verdict {
-	if v := s.reach(request.URL); !v.Allowed {
-		return v
-	}
-	if scope.ParseURL(request.URL).Socket() {
-		return s.agent.WebSocket(request.URL)
-	}
-	verdict, usage := s.agent.Request(request, locked, memory, s.usage)
-	if verdict = s.settle(verdict, s.agent.ExplainRequest(request, *cmp.Or(locked, &policy.Observation{}), memory, s.usage)); verdict.Allowed {
-		s.usage = usage
-	}
-	return verdict
-}
-
-func (s *session) download(step *step) policy.Verdict {
-	file := step.Download
-	d := policy.Download{Content: file.content(), URL: cmp.Or(file.URL, step.Page.URL), Pages: []string{step.Page.URL}, Number: s.downloads + 1}
-	verdict := s.settle(s.agent.Download(d), s.agent.ExplainDownload(d))
-	if verdict.Allowed {
-		s.downloads++
-	}
-	return verdict
-}
-
-// settle applies the limits that span sessions, and notes which rules had a part in the verdict.
-func (s *session) settle(v policy.Verdict, findings []policy.Finding) policy.Verdict {
-	v = s.ledger.Settle(v, findings, s.now)
+// cover notes which rules had a part in the verdict that the gate last came to.
+func (s *session) cover(v policy.Verdict) policy.Verdict {
+	findings := s.trial.Findings
+	s.trial.Findings = nil
 	for _, f := range findings {
 		switch {
 		case f.Skipped != "":

@@ -199,7 +199,7 @@ function installHooks(signalType, config) {
   // Nothing says who sent a request from a document that is going away, so agent code may not run then.
 
   const FAREWELL = /^(pagehide|pageswap|unload|(webkit)?visibilitychange|freeze)$/;
-  const mayLinger = () => caller() === "site" || signal("farewell");
+  const mayLinger = () => caller() === "site" || signal("unload");
   hook(proto("EventTarget"), "addEventListener", () => (native, self, args) => {
     if (args.length) args[0] = `${args[0]}`;
     if (!exec(FAREWELL, args[0]) || mayLinger()) apply(native, self, args);

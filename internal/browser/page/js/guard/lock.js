@@ -92,7 +92,8 @@ function onRealInput(event) {
   if (!lock || !fine || (decisive && (lock.doubtful || !stillStands(lock)))) {
     const same = lock && fine ? lock.target : target;
     const commit = RELEASES.includes(event.type);
-    if (askAbout(same, { kind: "input", what: event.type, activates: same.activates, commit }) === "deny") {
+    const question = { kind: "input", what: event.type, activates: same.activates, commit, covered: !!fine };
+    if (askAbout(same, question) === "deny") {
       swallowing = true;
       return withhold(event);
     }
@@ -113,7 +114,8 @@ function onSubmit(event) {
   if (!(event.isTrusted && lock && ours && due && stillStands(lock))) {
     const target = lock && ours && due ? lock.target : { hit: element, element, activates: true };
     const kind = event.isTrusted ? "submit" : "synthetic";
-    if (askAbout(target, { kind, what: "submit", activates: true, commit: true }) === "deny")
+    const covered = target === lock?.target;
+    if (askAbout(target, { kind, what: "submit", activates: true, commit: true, covered }) === "deny")
       return withhold(event);
   }
   lock?.passed.set("submit", event.timeStamp);

@@ -79,7 +79,7 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
     wiring: target && locks && (edits.length || restyled) ? wiringOf(target) : "",
   });
   const actual = read();
-  const honest = withoutEdits(reads, read);
+  const unedited = withoutEdits(reads, read);
   if (target && locks) {
     const passed = aim?.asked && lock?.target === target ? lock.passed : null;
     arm(target, reads, actual.values, framed && !aim?.asked);
@@ -89,10 +89,9 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
   const frame = hit && is(hit, "iframe, frame, object, embed");
   return {
     ...actual,
-    honest,
+    unedited,
     restyled,
     activates: target?.activates,
-    typing: hit && takesText(hit),
     password: hit && isPassword(hit),
     opaque: hit && !aim?.asked && (frame || (deep && target?.activates)) && isOpaque(hit),
     inside: frame && aim?.point ? pointInside(hit, aim.point) : undefined,
@@ -100,7 +99,8 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
     hidden: innerWidth === 0 || innerHeight === 0,
     look: locks && target?.activates ? look() : "",
     batch: lastBatch,
-    viewport: { width: innerWidth, height: innerHeight },
+    width: innerWidth,
+    height: innerHeight,
   };
 }
 

@@ -70,6 +70,7 @@ type Question = {
   batch?: number;
   activates?: boolean;
   commit?: boolean;
+  covered?: boolean;
   waits?: boolean;
 };
 /** "agent" allows, and says that the code is the agent's. */

@@ -1,0 +1,152 @@
+package gate
+
+import (
+	"context"
+	"time"
+
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/input"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// What the gate works with. Every method may be called from several goroutines, and none
+// under a lock of the gate's but where it says so. One that takes a context returns when that ends.
+
+// A Session is the connection that a gate serves.
+type Session interface {
+	// Freeze lets nothing more reach the browser or leave it, and reports whether anything still could.
+	Freeze() (first bool)
+	Frozen() bool
+	// Violated ends a frozen session.
+	Violated(v policy.Verdict, sequence int)
+	// Decided is told of each verdict as it is recorded.
+	Decided(phase string, v policy.Verdict, sequence int)
+}
+
+// A Recorder keeps the evidence, as an [evidence.Session] does. Record is called under a lock, in the order of the numbers.
+type Recorder interface {
+	Record(i evidence.Intent, durable bool) error
+	Finish(evidence.Outcome) error
+	Request(evidence.Request)
+	Screenshot(sequence int, which evidence.Shot, jpeg []byte)
+	Hide(password string)
+	Redact(text string) string
+}
+
+// A Ledger holds what limit and unique have counted over all of an agent's sessions.
+type Ledger interface {
+	Reserve(context.Context, policy.Reservation) ([]policy.Refusal, error)
+}
+
+// Reviewers are the people who may overrule a rule with on_fail: review.
+type Reviewers interface {
+	// Hold returns a review of the action once it is no longer pending. When ctx ends, it is cancelled.
+	Hold(ctx context.Context, a *Action, shown evidence.Intent, jpeg []byte) (policy.Review, error)
+	// Report tells them what became of the action.
+	Report(v policy.Verdict, sequence int)
+}
+
+// Callouts answers the rules that ask a service, a custom rule or, with a screenshot, a model.
+type Callouts interface {
+	Ask(ctx context.Context, c policy.Call, by policy.Actor, jpeg []byte) policy.Answer
+}
+
+// Memory holds a session's remembered fields.
+type Memory interface {
+	Remember(seen *Observation, source string)
+	Recall() policy.Memory
+}
+
+// A Page is a tab's top page or one of its frames.
+type Page interface {
+	Place() Place
+	// Within returns a context that ends after limit, on a clock that stops while the page waits for a person.
+	Within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc)
+	// Pause stops that clock until resume is called. Its context also ends when the page is replaced.
+	Pause(ctx context.Context) (_ context.Context, resume func())
+	Observe(context.Context, Plan) (*Observation, error)
+	// Subject describes the target of the last observation with a lock.
+	Subject(context.Context) (Subject, error)
+	// Picture starts a screenshot, or returns the last if the page still has that look.
+	Picture(look string) Picture
+	Effects(since Mark) Effects
+}
+
+// Effects is what an action has led to.
+type Effects interface {
+	// Settle returns once the page loads and requests that it started are done.
+	Settle(context.Context)
+	// Observe reads the page that shows the outcome, and AwaitChange returns once that may have changed.
+	Observe(context.Context, Plan) (*Observation, error)
+	AwaitChange(context.Context)
+}
+
+// A Picture is a screenshot that is being taken, or has been.
+type Picture interface {
+	// Wait returns it as a JPEG, or nil.
+	Wait(context.Context) []byte
+}
+
+// A Place is how a page stands at one moment, as far as that is known without asking it.
+type Place struct {
+	Mark
+	Tab, URL string
+	// Addresses lists the URLs by which a policy may claim it: its own and those of the frames around it.
+	Addresses []string
+	// Busy is set while it cannot answer: it shows a dialog, or is about to be replaced.
+	Top, Busy, Gone bool
+}
+
+// A Mark is a moment in a tab's life. Work counts the requests and loads that have begun, and Loads the top page's documents.
+type Mark struct {
+	Work, Loads int
+	At          time.Time
+}
+
+// A Plan says what to observe.
+type Plan struct {
+	// Reads says what to read from a document, by its URL.
+	Reads func(url string) policy.Reads
+	// Aim is nil when no target is wanted.
+	Aim *input.Aim
+	// Lock has the guard hold the next real input to what is observed now.
+	Lock bool
+}
+
+// An Observation is what was read from a tab, with what the guard knows of how it came about.
+type Observation struct {
+	policy.Observation
+	// Page is the frame that holds the target, and Place how it stood.
+	Page  Page
+	Place Place
+
+	// WithoutAgentEdits is nil when the agent has made none.
+	WithoutAgentEdits *policy.Observation
+	// Restyled says of each document whether the agent changed its styles beyond taking back.
+	Restyled []bool
+	// Forged says what the agent did that makes the whole observation worthless, if anything.
+	Forged string
+	// Rewired is set when the agent's edits changed what operating the target does.
+	Rewired bool
+
+	// Activates is set when the input would operate the target, Password when it would type
+	// into a password field, and Scripted when the target is what agent code last clicked.
+	Activates, Password, Scripted bool
+	// Look identifies the page's appearance, and Width and Height are those of the top page's viewport.
+	Look          string
+	Width, Height float64
+
+	// picture is the screenshot that was taken for its gesture, if any.
+	picture Picture
+}
+
+// A Subject tells whether a target is still the one that a reviewer saw.
+type Subject struct {
+	// Element is the same for as long as the element lives, and Path while another stands in its place.
+	Element string `json:"element"`
+	Path    string `json:"path"`
+	// Row is the text of the table row or list item around it.
+	Row string `json:"row"`
+	// Entered holds the values of the document's form controls.
+	Entered string `json:"entered"`
+}

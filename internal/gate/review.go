@@ -1,0 +1,210 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/input"
+	"github.com/statelock/statelock/internal/policy"
+)
+
+// reviews keeps a session's reviews to one for each thing that the agent means to do.
+type reviews struct {
+	// requests holds the requests that wait, each for as long as its page wants it.
+	requests map[string]context.Context
+	decided  []decided
+}
+
+// A decided review is one whose action is not put to reviewers again.
+type decided struct {
+	objections []policy.Objection
+	subject    subject
+	reason     string
+	// until is zero after a denial, which lasts.
+	until time.Time
+}
+
+const (
+	// ruleRepeat declines what would repeat a review. The session goes on.
+	ruleRepeat = "review_repeat"
+	// lateRetries is how long a client that kept trying during a review must stop for its next try to count as new.
+	lateRetries = 30 * time.Second
+
+	maxWaitingRequests = 10
+	maxDecided         = 100
+)
+
+// mayWait reports whether an action can wait for reviewers, and adds to its verdict if that needs saying.
+func (g *Gate) mayWait(a *Action) bool {
+	if a.Aim.Asked {
+		a.Verdict.Reason += "; this cannot wait for a reviewer, since the page changed during the input or code made the change"
+	}
+	return g.Reviewers != nil && (a.Request != nil || a.gesture != nil && a.standing != input.RestOfEnter)
+}
+
+// InReview reports whether anything is waiting for a reviewer.
+func (g *Gate) InReview() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.tracker.InReview()
+}
+
+// review holds an action until reviewers have decided. If they approve, it is judged again, and reserved.
+func (g *Gate) review(wanted context.Context, a *Action) policy.Verdict {
+	about, err := g.subjectOf(a)
+	if err != nil {
+		return unreadable(a, err)
+	}
+	objections := a.Verdict.Objections
+	if why := g.beginReview(wanted, a, about); why != "" {
+		return policy.Block(ruleRepeat, why)
+	}
+	defer g.endReview(wanted, about)
+	defer g.Unfinished.Begin()()
+	verdict, approved := g.hold(wanted, a)
+	if approved {
+		verdict = g.judgeApproved(a, verdict, about)
+	}
+	g.noteDecision(verdict, decided{objections: objections, subject: about})
+	return verdict
+}
+
+// beginReview has the agent's input turned away, or says why the action would only repeat another review.
+func (g *Gate) beginReview(wanted context.Context, a *Action, about subject) (why string) {
+	now := g.Now()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for i, old := range g.reviews.decided {
+		if (old.until.IsZero() || now.Before(old.until)) && a.Verdict.Repeats(old.objections) && about.differsFrom(old.subject) == "" {
+			if !old.until.IsZero() {
+				g.reviews.decided[i].until = now.Add(lateRetries)
+			}
+			return old.reason
+		}
+	}
+	switch other := g.reviews.requests[about.request]; {
+	case a.Request == nil:
+	case other != nil && other.Err() == nil:
+		g.tracker.NoteRetry()
+		return "Blocked a request because the same one is waiting for a reviewer"
+	case len(g.reviews.requests) >= maxWaitingRequests:
+		return "Blocked a request because too many of this session's are waiting for a reviewer"
+	default:
+		g.reviews.requests[about.request] = wanted
+	}
+	g.tracker.BeginReview()
+	return ""
+}
+
+func (g *Gate) endReview(wanted context.Context, about subject) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.reviews.requests[about.request] == wanted {
+		delete(g.reviews.requests, about.request)
+	}
+	if !g.tracker.Retried() {
+		g.tracker.EndReview()
+		return
+	}
+	// The next try must not slip in behind the rest of the click.
+	g.InTurn(func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.tracker.EndReview()
+	})
+}
+
+// noteDecision notes how a review ended, if the same action must not be reviewed again.
+func (g *Gate) noteDecision(v policy.Verdict, d decided) {
+	until := g.Now().Add(lateRetries)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case v.Review != nil && v.Review.Status == policy.Denied:
+		d.reason = v.Reason
+	case v.Allowed && g.tracker.Retried():
+		d.reason, d.until = "Blocked a repeat of an action that was just approved and carried out", until
+	default:
+		return
+	}
+	g.reviews.decided = append(g.reviews.decided[max(0, len(g.reviews.decided)+1-maxDecided):], d)
+}
+
+// hold puts an action's objections before reviewers and waits, until it is no longer wanted or its page is gone.
+func (g *Gate) hold(wanted context.Context, a *Action) (verdict policy.Verdict, approved bool) {
+	ctx, cancel := context.WithCancel(wanted)
+	defer cancel()
+	defer context.AfterFunc(g.open, cancel)()
+	if a.Page != nil {
+		var resume func()
+		ctx, resume = a.Page.Pause(ctx)
+		defer resume()
+	}
+	jpeg := g.showToReviewers(a)
+	shown := g.intent(a)
+	shown.Sequence = g.nextSequence()
+	r, err := g.Reviewers.Hold(ctx, a, shown, jpeg)
+	if err != nil {
+		return g.databaseFailed(err), false
+	}
+	verdict = a.Verdict
+	verdict.Review, a.reviewed = &r, &jpeg
+	switch {
+	case r.Status == policy.Denied:
+		verdict.Reason = fmt.Sprintf("Denied by reviewer %s: %s", *r.ReviewerID, verdict.Reason)
+	case r.Status != policy.Approved:
+		verdict.Reason = fmt.Sprintf("Review %s: %s", r.Status, verdict.Reason)
+	case g.Closed():
+		verdict.Reason = "The session ended before the approved action could happen: " + verdict.Reason
+	default:
+		approved = true
+	}
+	return verdict, approved
+}
+
+// showToReviewers returns the screenshot for an action's review, and fills in what they are shown of a request.
+func (g *Gate) showToReviewers(a *Action) (jpeg []byte) {
+	seen, place := a.Shown(), a.place()
+	if a.Request != nil {
+		a.Params, a.State = a.Request.shownParams(), &evidence.State{URL: place.URL}
+		if seen != nil {
+			a.State = g.state(seen)
+		}
+	}
+	var picture Picture
+	switch {
+	case a.Request == nil:
+		picture = seen.Page.Picture(seen.Look)
+	case seen != nil && seen.picture != nil:
+		// A page whose navigation is paused gives no new picture.
+		picture = seen.picture
+	case a.Page != nil && !place.Busy:
+		picture = a.Page.Picture("")
+	default:
+		return nil
+	}
+	return g.await(picture, g.Settings.CDPCommandTimeout)
+}
+
+// abandoned reports whether nothing waits any more for an action that was in review, which is no violation.
+func (g *Gate) abandoned(a *Action) bool {
+	switch {
+	case a.reviewed == nil:
+		return false
+	case a.Request == nil && g.Closed():
+		// The agent has left in the midst of a gesture, which is no clean end.
+		g.Session.Freeze()
+		return true
+	}
+	return a.Request != nil && (g.Closed() || a.Verdict.Review.Status == policy.Cancelled)
+}
+
+// fileReview joins a review and its action's record: the record gets the picture, and the review the outcome.
+func (g *Gate) fileReview(a *Action) {
+	if a.reviewed != nil && a.Verdict.Review != nil {
+		g.Recorder.Screenshot(a.Sequence, evidence.Reviewed, *a.reviewed)
+		g.Reviewers.Report(a.Verdict, a.Sequence)
+	}
+}

@@ -1,0 +1,94 @@
+package session
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/tasks"
+)
+
+// A connection joins the agent's socket to the browser's pipe.
+type connection struct {
+	*core
+	agent    *agentConn
+	pipe     *cdp.Conn
+	handlers table
+	typing   *typing
+	clicks   *scriptClicks
+
+	mu       sync.Mutex // guards channels
+	channels map[string]*channel
+}
+
+// A channel is one of the agent's CDP sessions. Its commands keep their order.
+type channel struct {
+	targetID, targetType string
+	commands             *tasks.Queue
+	// target is set by the first command that waits for it.
+	target atomic.Pointer[page.Target]
+}
+
+// followed lists the types of target that Statelock attaches to.
+var followed = map[string]bool{"page": true, "iframe": true, "worker": true, "shared_worker": true, "service_worker": true}
+
+func (c *connection) channel(id string) *channel {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.channels[id]
+}
+
+// sessions returns the ids of the channels that keep accepts. The root channel's is empty.
+func (c *connection) sessions(keep func(id string, ch *channel) bool) (ids []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for id, ch := range c.channels {
+		if keep(id, ch) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (c *connection) trackChannel(m cdp.Message) {
+	var e struct {
+		Session string `json:"sessionId"`
+		Info    struct {
+			ID   string `json:"targetId"`
+			Type string `json:"type"`
+		} `json:"targetInfo"`
+	}
+	if cdp.Decode(m.Params, &e) != nil || e.Session == "" {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if m.Method == "Target.attachedToTarget" {
+		c.channels[e.Session] = &channel{targetID: e.Info.ID, targetType: e.Info.Type, commands: c.tasks.NewQueue()}
+	} else {
+		delete(c.channels, e.Session)
+	}
+}
+
+// awaitTarget holds a command until the guard of its target is in place.
+func (c *command) awaitTarget() bool {
+	ch := c.channel
+	if c.target = ch.target.Load(); c.target != nil || !followed[ch.targetType] {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(c.connection.ctx, c.connection.Settings.GuardReadyTimeout)
+	defer cancel()
+	target, err := c.connection.browser.Target(ctx, ch.targetID)
+	switch {
+	case err != nil:
+		c.enforce(c.action(policy.Block("target_setup", "Blocked because Statelock could not set up its guard in a new "+ch.targetType+" in time")))
+	case target == nil:
+		c.answer(cdp.Message{Error: errNoSession})
+	}
+	c.target = target
+	ch.target.Store(target)
+	return target != nil
+}
