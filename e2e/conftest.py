@@ -3,7 +3,6 @@
 import fcntl
 import os
 import subprocess
-from collections import defaultdict
 from contextlib import ExitStack, closing
 
 import pytest
@@ -17,28 +16,9 @@ from e2e.harness.programs import TSC, Connect, run  # noqa: E402
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Every test costs a browser, so the default run takes a share of them, and the slow run the rest."""
-
-    def thin_out(group_of, step_for):
-        groups = defaultdict(list)
-        for item in items:
-            if item.path.is_relative_to(REPOSITORY / "e2e") and not item.get_closest_marker("slow"):
-                groups[group_of(item)].append(item)
-        for name, group in groups.items():
-            for index, item in enumerate(group):
-                if index % step_for(name, len(group)):
-                    item.add_marker(pytest.mark.slow)
-
-    # A third of each table of cases, but half of the ordinary behaviours.
-    thin_out(
-        lambda item: item.nodeid.partition("[")[0],
-        lambda name, size: 1 if size <= 2 else 2 if name.endswith("::test_passes") else 3,
-    )
-    # Then half of each file, the guard's two large tables aside.
-    thin_out(
-        lambda item: item.path.name,
-        lambda name, _: 1 if name in ("test_routes.py", "test_ordinary.py") else 2,
-    )
+    for item in items:
+        if (mark := item.get_closest_marker("slow")) and not mark.args:
+            raise pytest.UsageError(f'{item.nodeid} is left out of CI: say why, as in slow("needs DokuWiki")')
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,7 @@ from e2e.harness.waiting import PATIENCE_SECONDS
 from e2e.test_review import PAGE, Agent
 from statelock.client import create_session_url
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
+pytestmark = [pytest.mark.slow("needs HAProxy and two servers"), pytest.mark.timeout(400)]
 
 # The page pays 12,000, so each payment but the first needs a review.
 POLICY = policy("""

@@ -64,7 +64,7 @@ def test_the_demo_examples(name, paid, binary, tmp_path, cleanup):
     assert [p["amount"] for p in read_json(f"{example.server.url}/demo/payments")["payments"]] == paid
 
 
-@pytest.mark.slow
+@pytest.mark.slow("compiles chromedp")
 def test_the_chromedp_example(binary, tmp_path, cleanup):
     example = Example("chromedp", tmp_path)
     example.start_server(binary, cleanup)
@@ -100,7 +100,6 @@ def check_journal(journal):
     assert leaks(journal.environment["JOURNAL_PASSWORD"], [], journal.server) == []
 
 
-@pytest.mark.slow
 def test_the_journal_refuses_a_decline_that_the_editors_did_not_decide(journal, binary):
     agent = journal.folder / "agent.py"
     agent.write_text(agent.read_text().replace("send_to_review(governed.page", "decline(governed.page"))
@@ -123,7 +122,7 @@ def test_the_journal_in_python(journal):
     check_journal(journal)
 
 
-@pytest.mark.slow
+@pytest.mark.slow("needs Stagehand")
 def test_the_journal_on_stagehand(journal, js_client):
     wanted = json.loads((journal.folder / "package.json").read_text())["dependencies"]
     installed = json.loads((PACKAGES / "@browserbasehq/stagehand/package.json").read_text())

@@ -437,7 +437,7 @@ except statelock.client.StatelockPolicyViolationError as violation:
 """
 
 
-@pytest.mark.slow
+@pytest.mark.slow("needs the statelock-ai package")
 def test_the_published_client_moves_files(start_server, site, tmp_path):
     url = site.page("/", INPUT + links(site, large_pdf=LARGE, program_pdf=PROGRAM))
     (tmp_path / "large.pdf").write_bytes(LARGE)

@@ -51,7 +51,7 @@ def project(js_client, tmp_path):
     return tmp_path
 
 
-@pytest.mark.slow
+@pytest.mark.slow("packs and installs the npm package")
 def test_the_packed_package(project, site, start_server, start_chromium):
     (project / "typed.ts").write_text(TYPED)
     options = "--noEmit --strict --skipLibCheck --module nodenext --target esnext --types node"

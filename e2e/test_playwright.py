@@ -122,7 +122,7 @@ def test_screenshots(site, trial):
     assert [struct.unpack(">II", png[16:24]) for png in pictures] == [(640, 480), (120, 80), (640, 3016)]
 
 
-@pytest.mark.slow
+@pytest.mark.slow("moves 200 MiB")
 def test_messages_of_100_mib_pass_both_ways(site, start_server, connect_cdp):
     # Chromium itself takes no message over 100 MiB, so room is left for the command around the text.
     size = 100 * 2**20 - 4096

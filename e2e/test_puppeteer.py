@@ -38,7 +38,7 @@ def run(site):
         "iframe",
         "dialog",
         "screenshot",
-        pytest.param("large", marks=pytest.mark.slow),
+        pytest.param("large", marks=pytest.mark.slow("moves a large message")),
     ],
 )
 def test_allowed_work_finishes(site, start_server, run, job):

@@ -39,7 +39,7 @@ def run(folder, *command, **environment):
     return subprocess.check_output(command, cwd=folder, env=inherited | environment, text=True)
 
 
-@pytest.mark.slow
+@pytest.mark.slow("builds the release")
 @pytest.mark.timeout(1800)
 def test_the_archive_the_wheel_and_the_npm_package(tmp_path, cleanup):
     run(REPOSITORY, "scripts/pack-clients", tmp_path)

@@ -153,7 +153,7 @@ asyncio.run(main(sys.argv[1]))
 """
 
 
-@pytest.mark.slow
+@pytest.mark.slow("needs the statelock-ai package")
 def test_the_statelock_ai_client_fetches_and_saves_sessions(start_server, site, tmp_path):
     site.route("/login", Reply("In", headers={"Set-Cookie": "sid=1; HttpOnly"}))
     site.route("/api/me", lambda request: Reply(json.dumps([request.headers["Cookie"]])))

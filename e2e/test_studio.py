@@ -149,7 +149,6 @@ PASSWORD = "hunter 2&more"
 HOSTILE = "<img src=x onerror=alert(1)> Void"
 
 
-@pytest.mark.slow
 def test_typing_a_model_and_a_saved_session(open_studio, site, binary, tmp_path):
     login = site.page(
         "/login",
@@ -234,7 +233,6 @@ def test_typing_a_model_and_a_saved_session(open_studio, site, binary, tmp_path)
     expect(page.get_by_label("The draft")).to_have_value("policies: [{agent_id: clerk}]\n")
 
 
-@pytest.mark.slow
 def test_a_popup_a_review_and_requests_are_replayed_and_exported(open_studio, site, binary, tmp_path):
     popup = site.page(
         "/popup",

@@ -11,7 +11,7 @@ GORELEASER_VERSION=2.11.2
 MINIO_VERSION=2025.01.20.14.49.07
 MINIO_TAG=RELEASE.2025-01-20T14-49-07Z
 export PATH=$TOOLS/go/bin:$PATH
-# One setting for the linter, the tests and the build, so that they share compiled packages.
+# One setting for the linter and the build, so that they share compiled packages.
 export CGO_ENABLED=0
 mkdir -p "$TOOLS/bin"
 
@@ -179,6 +179,9 @@ need_haproxy() {
   export PATH=$PATH:/usr/sbin
   have haproxy || install_package HAProxy haproxy haproxy
 }
+
+# The race detector needs cgo, which the product does not.
+need_cc() { have cc || install_package "a C compiler" "gcc libc6-dev" gcc; }
 
 need_ps() { have ps || install_package ps procps procps; }
 

@@ -10,18 +10,14 @@ from statelock.client import StatelockPolicyViolationError
 
 
 def over_both_schemes(cases):
-    """Parametrize a test by case and scheme. The default run takes the schemes in turn."""
+    """Parametrize a test by case and scheme."""
+    marks = {"https": [], "http": [pytest.mark.slow("repeats a case that ran over HTTPS")]}
     return pytest.mark.parametrize(
         ("case", "scheme"),
         [
-            pytest.param(
-                case,
-                scheme,
-                id=f"{scheme}-{name}",
-                marks=[pytest.mark.slow] * ((row + row // 2 + column) % 2),
-            )
-            for row, (name, case) in enumerate(cases.items())
-            for column, scheme in enumerate(("http", "https"))
+            pytest.param(case, scheme, id=f"{scheme}-{name}", marks=marks[scheme])
+            for name, case in cases.items()
+            for scheme in marks
         ],
     )
 

@@ -1,7 +1,5 @@
 """Ordinary behaviour works through Statelock as it does without it."""
 
-import pytest
-
 from .checks import gets_through, over_both_schemes, passes
 from .frameworks import FRAMEWORKS
 from .ordinary import ORDINARY
@@ -9,7 +7,6 @@ from .ordinary import ORDINARY
 pytestmark = over_both_schemes(ORDINARY | FRAMEWORKS)
 
 
-@pytest.mark.slow
 def test_ungoverned(case, ungoverned):
     gets_through(case, ungoverned(case))
 

@@ -84,6 +84,7 @@ class Server:
     def stop(self) -> None:
         stop(self.process)
         shutil.rmtree(self.temporary, ignore_errors=True)
+        assert "WARNING: DATA RACE" not in self.log()
 
     def _address(self) -> str | None:
         if self.process.poll() is not None:

@@ -18,7 +18,7 @@ from e2e.harness.programs import PACKAGES
 from .mcp import Host
 from .portal import PLACEHOLDER, REASON, RULE
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
+pytestmark = [pytest.mark.slow("needs the MCP servers and agent-browser"), pytest.mark.timeout(300)]
 
 BIN = PACKAGES / ".bin"
 OFFLINE = {

@@ -10,7 +10,7 @@ from e2e.harness.programs import run
 from .portal import REASON, RULE
 
 
-@pytest.mark.slow
+@pytest.mark.slow("compiles chromedp")
 def test_row(portal, start_connect, tmp_path):
     server = portal.start()
     connect = start_connect(server, "--upload-dir", tmp_path, "--download-dir", tmp_path)

@@ -10,7 +10,7 @@ from e2e.harness import REPOSITORY
 
 from .portal import REASON, RULE
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.slow("needs browser-use and LangChain"), pytest.mark.timeout(600)]
 
 QUIET = {
     "ANONYMIZED_TELEMETRY": "false",

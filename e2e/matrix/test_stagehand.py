@@ -13,7 +13,7 @@ from .portal import REASON, RULE
 REFUSAL = "an extension could act outside Statelock. Stagehand 4 needs one; Stagehand 3 works without"
 
 
-@pytest.mark.slow
+@pytest.mark.slow("needs Stagehand")
 def test_row(portal, js_client, tmp_path):
     project = tmp_path / "project"
     shutil.copytree(REPOSITORY / "examples/journal", project, ignore=shutil.ignore_patterns("node_modules"))
@@ -25,7 +25,7 @@ def test_row(portal, js_client, tmp_path):
     portal.check()
 
 
-@pytest.mark.slow
+@pytest.mark.slow("needs Stagehand")
 def test_stagehand_4_shows_why_it_is_refused(portal):
     script = """
         import { localBrowser } from "stagehand-4";

@@ -13,7 +13,7 @@ from e2e.harness import AGENT, REPOSITORY, eventually
 from e2e.harness.processes import stop
 from statelock.client import StatelockPolicyViolationError
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
+pytestmark = [pytest.mark.slow("needs DokuWiki and PHP"), pytest.mark.timeout(300)]
 
 PERMISSIONS = "*\t@ALL\t1\n"
 

@@ -12,7 +12,7 @@ from e2e.harness import REPOSITORY, Reply, policy
 
 from .miniwob_solutions import SOLUTIONS
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.slow("needs the MiniWoB++ pages"), pytest.mark.timeout(600)]
 
 PAGES = REPOSITORY / ".tools/miniwob/miniwob/html"
 # With these rules every action reads the page's text, its target and a field, and every click is followed up.

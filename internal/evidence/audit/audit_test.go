@@ -22,7 +22,7 @@ import (
 	"github.com/statelock/statelock/internal/policy"
 )
 
-func input(kind, params string, change ...func(*evidence.Intent)) evidence.Intent {
+func inputRecord(kind, params string, change ...func(*evidence.Intent)) evidence.Intent {
 	i := Intent(0)
 	i.Kind, i.Params = kind, jsontext.Value(params)
 	for _, apply := range change {
@@ -56,15 +56,15 @@ func TestActionsBecomeSteps(t *testing.T) {
 	const mouse, keys = evidence.KindMouse, evidence.KindKeyboard
 	field := func(i *evidence.Intent) { i.State.Target = &policy.Target{TagName: "INPUT", ID: "note"} }
 	recordAll(t, s,
-		input(mouse, `{"type":"mouseMoved"}`), input(mouse, `{"type":"mousePressed"}`),
-		input(evidence.KindSynthetic, `{"method":"POST","url":"https://erp.example/x"}`),
-		input(mouse, `{"type":"mouseReleased"}`, awaited),
-		input(keys, `{"type":"keyDown","key":"a","text":"a"}`, field), input(keys, `{"type":"keyUp","key":"a"}`, field),
-		input(keys, `{"type":"keyDown","key":"Tab"}`, field),
-		input(keys, `{"type":"keyDown","key":"Enter"}`, field, awaited), input(keys, `{"type":"keyUp","key":"Enter"}`),
-		input(mouse, `{"type":"mousePressed"}`, func(i *evidence.Intent) { i.Verdict = policy.Block("deny", "No") }),
-		input(mouse, `{"type":"mousePressed"}`), input(mouse, `{"type":"mouseReleased"}`, awaited),
-		input(mouse, `{"type":"mousePressed"}`), input(mouse, `{"type":"mouseReleased"}`),
+		inputRecord(mouse, `{"type":"mouseMoved"}`), inputRecord(mouse, `{"type":"mousePressed"}`),
+		inputRecord(evidence.KindSynthetic, `{"method":"POST","url":"https://erp.example/x"}`),
+		inputRecord(mouse, `{"type":"mouseReleased"}`, awaited),
+		inputRecord(keys, `{"type":"keyDown","key":"a","text":"a"}`, field), inputRecord(keys, `{"type":"keyUp","key":"a"}`, field),
+		inputRecord(keys, `{"type":"keyDown","key":"Tab"}`, field),
+		inputRecord(keys, `{"type":"keyDown","key":"Enter"}`, field, awaited), inputRecord(keys, `{"type":"keyUp","key":"Enter"}`),
+		inputRecord(mouse, `{"type":"mousePressed"}`, func(i *evidence.Intent) { i.Verdict = policy.Block("deny", "No") }),
+		inputRecord(mouse, `{"type":"mousePressed"}`), inputRecord(mouse, `{"type":"mouseReleased"}`, awaited),
+		inputRecord(mouse, `{"type":"mousePressed"}`), inputRecord(mouse, `{"type":"mouseReleased"}`),
 	)
 	s.Request(evidence.Request{Sequence: 4})
 	must(errors.Join(s.Finish(evidence.Outcome{Sequence: 4, Verdict: &policy.Verdict{Allowed: true}}), s.Finish(evidence.Outcome{Sequence: 9, Verdict: &policy.Verdict{}}), s.Flush()))
@@ -132,7 +132,7 @@ func TestFilters(t *testing.T) {
 	live, err := store.Begin(evidence.Identity{SessionID: "live", AgentID: "buyer", TenantID: "globex"})
 	must(err)
 	defer live.Close()
-	recordAll(t, live, input(evidence.KindMouse, `{}`, func(i *evidence.Intent) {
+	recordAll(t, live, inputRecord(evidence.KindMouse, `{}`, func(i *evidence.Intent) {
 		i.Verdict = i.Verdict.WithShadow([]policy.Verdict{{Rule: "limit", Evidence: map[string]any{"fields": map[string]string{"request.form.ref": "Ref-77"}}}})
 	}))
 
@@ -235,12 +235,12 @@ func TestABundleVerifiesAndEveryChangeToItShows(t *testing.T) {
 func TestAReviewedStepNamesItsReviewersAndWhatTheySaw(t *testing.T) {
 	must, store := Must(t), Open(t, t.TempDir(), nil)
 	s := Begin(t, store, "a")
-	recordAll(t, s, input(evidence.KindMouse, `{"type":"mousePressed"}`, func(i *evidence.Intent) {
+	recordAll(t, s, inputRecord(evidence.KindMouse, `{"type":"mousePressed"}`, func(i *evidence.Intent) {
 		i.Verdict.Review = &policy.Review{
 			Status: "approved", ReviewerID: new("treasury"), Failures: []policy.Objection{{Rule: "assert_compare", Reason: "Too much"}},
 			Votes: []policy.Vote{{ReviewerID: "controller", Decision: "approve", Comment: "Order 7 covers it"}, {ReviewerID: "treasury", Decision: "approve"}},
 		}
-	}), input(evidence.KindMouse, `{"type":"mouseReleased"}`))
+	}), inputRecord(evidence.KindMouse, `{"type":"mouseReleased"}`))
 	s.Screenshot(1, evidence.Reviewed, []byte("picture"))
 	must(s.Close())
 	folder := NewFolder(store.Dir())
@@ -262,8 +262,8 @@ func TestAReviewedStepNamesItsReviewersAndWhatTheySaw(t *testing.T) {
 func TestATargetInAnIframeIsOutlinedAtThePointer(t *testing.T) {
 	store := Open(t, t.TempDir(), nil)
 	const release = `{"type":"mouseReleased","x":100,"y":200}`
-	recordAll(t, Begin(t, store, "a"), input(evidence.KindMouse, release),
-		input(evidence.KindMouse, release, func(i *evidence.Intent) { i.State.FrameURL = "https://pay.example/" }))
+	recordAll(t, Begin(t, store, "a"), inputRecord(evidence.KindMouse, release),
+		inputRecord(evidence.KindMouse, release, func(i *evidence.Intent) { i.State.FrameURL = "https://pay.example/" }))
 	s, err := NewFolder(store.Dir()).Session("", "a")
 	if Must(t)(err); fmt.Sprint(*s.Timeline[0].Outline, *s.Timeline[1].Outline) != "{5 15 30 10} {88 188 24 24}" {
 		t.Error(s.Timeline[0].Outline, s.Timeline[1].Outline)

@@ -109,7 +109,7 @@ func actionSteps(dir string) (steps []*caseStep, err error) {
 		act, _, isInput := backtest.ActionOf(record)
 		completes := down && (act.Commit || act.KeyUp)
 		if isInput && !completes && !act.KeyUp && (act.Activation || act.Key != "" || record.Verdict.Blocks()) {
-			steps, down = append(steps, inputStep(record, act)), true
+			steps, down = append(steps, inputStep(record, act.Action)), true
 		} else if steps == nil || !completes && record.PostVerdict == nil {
 			continue
 		}
