@@ -25,6 +25,9 @@ import (
 func inputRecord(kind, params string, change ...func(*evidence.Intent)) evidence.Intent {
 	i := Intent(0)
 	i.Kind, i.Params = kind, jsontext.Value(params)
+	if kind == evidence.KindKeyboard {
+		i.Method = "Input.dispatchKeyEvent"
+	}
 	for _, apply := range change {
 		apply(&i)
 	}
