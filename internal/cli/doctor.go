@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -77,14 +76,9 @@ func (d *doctor) report(check, found string, err error) (passed bool) {
 	return status != "FAIL"
 }
 
-// checkNames finds a misspelt setting, which the server would not notice.
 func (d *doctor) checkNames() {
-	// Clients, the compose files and the tests read these.
-	others := []string{"STATELOCK_URL", "STATELOCK_API_KEY", "STATELOCK_KEYS_FILE", "STATELOCK_BINARY"}
 	for _, name := range config.Unknown(os.Environ()) {
-		if !slices.Contains(others, name) {
-			d.report("settings", "", warning(name+" is not a setting; see docs/settings.md"))
-		}
+		d.report("settings", "", warning(name+" is not a setting; see docs/settings.md"))
 	}
 }
 

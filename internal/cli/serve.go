@@ -42,11 +42,16 @@ func (c serveCommand) Run(plugins assembly.Plugins) error {
 		return err
 	}
 	sayAsLogged(settings)
+	for _, name := range config.Unknown(os.Environ()) {
+		say("%s is not a setting, and has no effect; see docs/settings.md", name)
+	}
 	srv, err := assembly.Start(settings, plugins, c.Host, int(c.Port))
 	if err != nil {
 		return err
 	}
-	// Scripts wait for this line, so no log level hides it.
+	// No log level hides these lines. Scripts wait for the last.
+	say("policy files: %s", strings.Join(srv.PolicyFiles(), ", "))
+	say("database: %s", srv.Database())
 	say("listening on %s", srv.URL)
 	go func() {
 		awaitStop(stops, srv, settings.DrainTimeout)

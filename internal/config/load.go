@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -25,12 +26,17 @@ func Default() *Settings {
 }
 
 // Load reads the settings from NAME=value pairs, as os.Environ gives them. An empty
-// value means the default. The error names every variable that is wrong.
+// value means the default. The error names every variable that is wrong or misspelt.
 func Load(environ []string) (*Settings, error) {
 	vars := map[string]string{}
+	errs := []error{checkNames(environ)}
 	for name, value := range env.ToMap(environ) {
 		// The CR of an env file saved on Windows ends up in the value.
-		vars[strings.ToUpper(name)] = strings.TrimSpace(value)
+		name, value = strings.ToUpper(name), strings.TrimSpace(value)
+		if other := vars[name]; other != "" && value != "" && other != value && strings.HasPrefix(name, prefix) {
+			errs = append(errs, fmt.Errorf("%s is set twice, in different letter case; unset one", name))
+		}
+		vars[name] = cmp.Or(value, vars[name])
 	}
 
 	// The library splits lists at one separator, which cannot keep a quoted space.
@@ -59,7 +65,6 @@ func Load(environ []string) (*Settings, error) {
 	}
 	s.checkOperations(faults)
 
-	var errs []error
 	for field, value := range reflect.ValueOf(s).Fields() {
 		fault := faults[field.Name]
 		if fault == nil {
@@ -70,8 +75,8 @@ func Load(environ []string) (*Settings, error) {
 			errs = append(errs, fmt.Errorf("%s=%q: %w", name, vars[name], fault))
 		}
 	}
-	if len(errs) > 0 {
-		return nil, errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
 	}
 	return &s, nil
 }

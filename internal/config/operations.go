@@ -3,8 +3,6 @@ package config
 import (
 	"errors"
 	"net/url"
-	"reflect"
-	"slices"
 	"strings"
 )
 
@@ -61,19 +59,4 @@ func (s *Settings) checkOperations(faults map[string]error) {
 			s.PublicURL = u.String()
 		}
 	}
-}
-
-// Unknown returns the STATELOCK_* variables in environ that are no settings of the server.
-func Unknown(environ []string) (names []string) {
-	var known []string
-	for field := range reflect.TypeFor[Settings]().Fields() {
-		known = append(known, field.Tag.Get("env"))
-	}
-	for _, pair := range environ {
-		name, _, _ := strings.Cut(pair, "=")
-		if rest, ours := strings.CutPrefix(strings.ToUpper(name), prefix); ours && !slices.Contains(known, rest) {
-			names = append(names, name)
-		}
-	}
-	return names
 }

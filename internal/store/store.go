@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -39,6 +40,8 @@ type Store struct {
 	Limits Limits
 
 	db *sql.DB
+	// place is the address in full, without credentials.
+	place string
 	// replica marks the sessions and reviews that this process is running.
 	replica string
 }
@@ -46,15 +49,15 @@ type Store struct {
 // Open opens the database at address, postgres://... or sqlite:PATH, and brings its
 // tables up to date. It creates a SQLite file that does not exist.
 func Open(ctx context.Context, address string) (*Store, error) {
-	var db *sql.DB
+	s := &Store{replica: uuid.NewString()}
 	var err error
 	switch scheme, path, _ := strings.Cut(address, ":"); {
 	case scheme == "sqlite" && path != "":
-		if db, err = openSQLite(ctx, path); err != nil {
+		if err = s.openSQLite(ctx, path); err != nil {
 			err = fmt.Errorf("%s: %w", path, err)
 		}
 	case scheme == "postgres" || scheme == "postgresql":
-		db, err = openPostgres(ctx, address)
+		err = s.openPostgres(ctx, address)
 	default:
 		// The address may hold a password.
 		err = errors.New("write postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH")
@@ -62,25 +65,28 @@ func Open(ctx context.Context, address string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{db: db, replica: uuid.NewString()}, nil
+	return s, nil
 }
 
-func openSQLite(ctx context.Context, path string) (*sql.DB, error) {
+// String says where the database is, and holds no credential.
+func (s *Store) String() string { return s.place }
+
+func (s *Store) openSQLite(ctx context.Context, path string) error {
 	path, err := filepath.Abs(path)
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Servers that start together take turns: SQLite does not wait to turn its log on, and goose does not lock it.
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer folder.Close()
 	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
-		return nil, fmt.Errorf("locking %s: %w", folder.Name(), err)
+		return fmt.Errorf("locking %s: %w", folder.Name(), err)
 	}
 	// SQLite would make the file readable by all, and gives its log the file's mode.
 	// A file that exists is left alone: closing it would drop this process's locks on it.
@@ -90,28 +96,30 @@ func openSQLite(ctx context.Context, path string) (*sql.DB, error) {
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path}).String()+
 		"?_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Writers wait in Go's queue, since SQLite's own waiting is by sleeps.
 	db.SetMaxOpenConns(1)
-	return db, migrate(ctx, db, goose.DialectSQLite3)
+	s.db, s.place = db, "sqlite:"+path
+	return migrate(ctx, db, goose.DialectSQLite3)
 }
 
-func openPostgres(ctx context.Context, address string) (*sql.DB, error) {
+func (s *Store) openPostgres(ctx context.Context, address string) error {
 	config, err := pgx.ParseConfig(address)
 	if err != nil {
-		return nil, errors.New("it is not a valid Postgres address; percent-encode any punctuation in its password")
+		return errors.New("it is not a valid Postgres address; percent-encode any punctuation in its password")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, patience)
 	// Replicas that start together take turns.
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 60))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	db := stdlib.OpenDB(*config)
 	db.SetMaxOpenConns(10)
 	db.SetMaxIdleConns(10)
-	return db, migrate(ctx, db, goose.DialectPostgres, goose.WithSessionLocker(locker))
+	s.db, s.place = db, "postgres://"+net.JoinHostPort(config.Host, fmt.Sprint(config.Port))+"/"+cmp.Or(config.Database, config.User)
+	return migrate(ctx, db, goose.DialectPostgres, goose.WithSessionLocker(locker))
 }
 
 // migrate closes db if it fails.

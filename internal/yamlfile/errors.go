@@ -125,22 +125,27 @@ func Nearest(word string, known []string) string {
 	}
 	best, bestScore := "", 0.66
 	for _, k := range known {
-		row := make([]int, len(k)+1)
-		for i := range len(word) {
-			diagonal := 0
-			for j := range len(k) {
-				above := row[j+1]
-				if word[i] == k[j] {
-					row[j+1] = diagonal + 1
-				} else {
-					row[j+1] = max(above, row[j])
-				}
-				diagonal = above
-			}
-		}
-		if score := 2 * float64(row[len(k)]) / float64(len(word)+len(k)); score > bestScore {
+		if score := Likeness(word, k); score > bestScore {
 			best, bestScore = k, score
 		}
 	}
 	return best
+}
+
+// Likeness is the part of two words, from 0 to 1, that lies in their longest common subsequence.
+func Likeness(a, b string) float64 {
+	row := make([]int, len(b)+1)
+	for i := range len(a) {
+		diagonal := 0
+		for j := range len(b) {
+			above := row[j+1]
+			if a[i] == b[j] {
+				row[j+1] = diagonal + 1
+			} else {
+				row[j+1] = max(above, row[j])
+			}
+			diagonal = above
+		}
+	}
+	return 2 * float64(row[len(b)]) / float64(len(a)+len(b))
 }

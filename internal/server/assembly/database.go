@@ -23,3 +23,6 @@ func OpenStore(settings *config.Settings) (*store.Store, error) {
 	}
 	return state, nil
 }
+
+// Database says which database the server uses, without its password.
+func (s *Server) Database() string { return s.opts.Store.String() }

@@ -1,15 +1,26 @@
 package assembly
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/statelock/statelock/internal/callout/custom"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/policy"
 )
+
+// PolicyFiles returns the full paths of the policy files in force.
+func (s *Server) PolicyFiles() (paths []string) {
+	for _, file := range s.front.Files().Policies.Files() {
+		path, _ := filepath.Abs(file.Name) // Without a working directory, there is only the name.
+		paths = append(paths, cmp.Or(path, file.Name))
+	}
+	return paths
+}
 
 // LoadPolicies reads the policy files that the settings name.
 func LoadPolicies(settings *config.Settings) (*policy.Set, error) {
