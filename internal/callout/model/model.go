@@ -27,7 +27,8 @@ type Options struct {
 	Model string
 	// APIBase replaces the provider's usual address. Some providers have none.
 	APIBase, APIKey string
-	// LocalOnly refuses any connection that would leave this machine and its private networks.
+	// LocalOnly refuses any connection that would leave this machine and its private networks,
+	// and a model that Ollama would run elsewhere.
 	LocalOnly bool
 	// Timeout bounds one call. Zero leaves that to the caller's context.
 	Timeout time.Duration
@@ -117,9 +118,25 @@ func (c *Client) Chat(ctx context.Context, r Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint.String(), bytes.NewReader(body))
-	if err != nil {
+	if c.opts.LocalOnly {
+		if err := c.checkNotRemote(ctx); err != nil {
+			return "", err
+		}
+	}
+	switch status, data, err := c.post(ctx, c.endpoint, body); {
+	case err != nil:
 		return "", err
+	case status != http.StatusOK:
+		return "", refusal(status, data)
+	default:
+		return replyText(data)
+	}
+}
+
+func (c *Client) post(ctx context.Context, to *url.URL, body []byte) (status int, answer []byte, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.String(), bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if key := c.opts.APIKey; key != "" && c.provider.keyHeader != "" {
@@ -129,19 +146,15 @@ func (c *Client) Chat(ctx context.Context, r Request) (string, error) {
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return "", c.unreachable(err)
+		return 0, nil, c.unreachable(err)
 	}
 	defer response.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
-	switch {
-	case err != nil:
-		return "", c.unreachable(err)
-	case response.StatusCode != http.StatusOK:
-		return "", refusal(response.StatusCode, data)
-	case len(data) > maxReplyBytes:
-		return "", fmt.Errorf("the model's answer is larger than %d MiB", maxReplyBytes>>20)
+	if answer, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1)); err != nil {
+		return 0, nil, c.unreachable(err)
+	} else if len(answer) > maxReplyBytes {
+		return 0, nil, fmt.Errorf("the model's answer is larger than %d MiB", maxReplyBytes>>20)
 	}
-	return replyText(data)
+	return response.StatusCode, answer, nil
 }
 
 func (c *Client) unreachable(err error) error {

@@ -37,6 +37,11 @@ func TestEndpoints(t *testing.T) {
 		{Model: "gemini/g", LocalOnly: true}:      "needs a self-hosted model",
 
 		{Model: "ollama/q", APIBase: "http://192.0.2.1", LocalOnly: true}: "refuses 192.0.2.1",
+
+		{Model: "ollama/qwen3-vl:235b-cloud", LocalOnly: true}:                       "runs in its cloud",
+		{Model: "openai/gemma4:Cloud", APIBase: "http://localhost", LocalOnly: true}: "runs in its cloud",
+		{Model: "ollama/point-cloud:7b", LocalOnly: true}:                            "http://localhost:11434",
+		{Model: "ollama/gemma4:cloud"}:                                               "http://localhost:11434",
 	} {
 		var got string
 		if c, err := New(t.Context(), opts); err != nil {
@@ -115,8 +120,10 @@ func TestLocalAddresses(t *testing.T) {
 
 func TestLocalOnlyIsCheckedAtEveryConnection(t *testing.T) {
 	calls := 0
-	base := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		calls++
+	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/api/show" {
+			calls++
+		}
 		w.Header().Set("Connection", "close")
 		_, _ = io.WriteString(w, hello)
 	})
@@ -130,5 +137,42 @@ func TestLocalOnlyIsCheckedAtEveryConnection(t *testing.T) {
 	defer func() { isAllowed = checkLocal }()
 	if _, second := c.Chat(t.Context(), Request{}); first != nil || !errors.Is(second, moved) || calls != 1 {
 		t.Errorf("first %v, second %v, %d calls", first, second, calls)
+	}
+}
+
+func TestLocalOnlySendsNothingToAModelThatOllamaRunsElsewhere(t *testing.T) {
+	const remote = `{"remote_model": "qwen3-vl:235b", "remote_host": "https://ollama.com:443"}`
+	for _, c := range []struct {
+		model, show, want string
+		localOnly         bool
+	}{
+		{"ollama/copy", remote, "runs in its cloud", true},
+		{"openai/copy", remote, "runs in its cloud", true},
+		{"ollama/copy", "", "must learn from /api/show", true},
+		{"ollama/copy", "<html>", "must learn from /api/show", true},
+		{"ollama/copy", `{"modelfile": "FROM x"}`, "hello", true},
+		{"hosted_vllm/copy", "", "hello", true},
+		{"ollama/copy", remote, "hello", false},
+	} {
+		sent := false
+		base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			switch body, _ := io.ReadAll(r.Body); {
+			case r.URL.Path == "/llm/v1/chat/completions":
+				sent = true
+				_, _ = io.WriteString(w, hello)
+			case r.URL.Path == "/llm/api/show" && string(body) == `{"model":"copy"}` && c.show != "":
+				_, _ = io.WriteString(w, c.show)
+			default:
+				http.NotFound(w, r)
+			}
+		})
+		client, _ := New(t.Context(), Options{Model: c.model, APIBase: base + "/llm/v1", LocalOnly: c.localOnly})
+		got, err := client.Chat(t.Context(), Request{})
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, c.want) || sent != (c.want == "hello") {
+			t.Errorf("%+v: got %q, sent %v", c, got, sent)
+		}
 	}
 }

@@ -21,6 +21,8 @@ type provider struct {
 	selfHosted bool
 	// needsKey is set when the usual address answers nobody without one.
 	needsKey bool
+	// ollama is set when the server can say whether it runs a model itself.
+	ollama bool
 }
 
 var providers = map[string]provider{
@@ -28,8 +30,8 @@ var providers = map[string]provider{
 	"gemini":        {base: "https://generativelanguage.googleapis.com", root: "/v1beta/openai", needsKey: true},
 	"anthropic":     {base: "https://api.anthropic.com", root: "/v1", needsKey: true},
 	"azure":         {root: "/openai/v1", keyHeader: "Api-Key"},
-	"ollama":        {base: "http://localhost:11434", root: "/v1", selfHosted: true},
-	"ollama_chat":   {base: "http://localhost:11434", root: "/v1", selfHosted: true},
+	"ollama":        {base: "http://localhost:11434", root: "/v1", selfHosted: true, ollama: true},
+	"ollama_chat":   {base: "http://localhost:11434", root: "/v1", selfHosted: true, ollama: true},
 	"hosted_vllm":   {root: "/v1", selfHosted: true},
 	"lm_studio":     {base: "http://localhost:1234", root: "/v1", selfHosted: true},
 	"litellm_proxy": {root: "/v1"},
@@ -47,6 +49,8 @@ func (c *Client) locate() error {
 			c.opts.Model, strings.Join(slices.Sorted(maps.Keys(providers)), ", "))
 	case c.opts.LocalOnly && !p.selfHosted:
 		return fmt.Errorf("local-only mode needs a self-hosted model, and %s/ may send requests on to a cloud", prefix)
+	case c.opts.LocalOnly && cloudTag.MatchString(name):
+		return inCloud(name)
 	case base == "":
 		return fmt.Errorf("%s/ models need an API base: the address of their server", prefix)
 	case p.needsKey && c.opts.APIBase == "" && c.opts.APIKey == "" && !c.opts.LocalOnly:
