@@ -37,11 +37,17 @@ type Value struct {
 	// strict is set for a request's values. Words around a number are a label on
 	// a page, but a server may make anything of them.
 	strict bool
+	// plain is set where a point is known to be the decimal sign: in JSON's numbers and a policy's.
+	plain bool
 }
 
 // Amount reads the value as a number, in its field's locale.
 func (v Value) Amount() (amount.Amount, error) {
-	a, err := amount.Parse(v.Text, v.locale)
+	locale := v.locale
+	if locale == nil && v.plain {
+		locale = amount.Plain
+	}
+	a, err := amount.Parse(v.Text, locale)
 	if err == nil && v.strict && !a.Bare {
 		return amount.Amount{}, errors.New("it holds more than a number and a currency")
 	}

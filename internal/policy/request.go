@@ -105,7 +105,8 @@ func (r *judgedRequest) String() string { return r.method + " " + r.url.Address(
 func (r *judgedRequest) field(path string, locale *amount.Locale) Value {
 	source, name, _ := strings.Cut(path, ".")
 	p, err := r.params.Get(params.Source(source), name)
-	if given, ok := r.given["request."+path]; ok {
+	given, recorded := r.given["request."+path]
+	if recorded {
 		if p, err = (&params.Param{Value: given}), nil; given == "" {
 			p = nil
 		}
@@ -119,13 +120,15 @@ func (r *judgedRequest) field(path string, locale *amount.Locale) Value {
 	case p == nil:
 		return Value{}
 	case p.Number:
-		return Value{Text: p.Value, Found: true}
+		return Value{Text: p.Value, Found: true, plain: true}
 	}
-	v := Value{Text: p.Value, Found: true, strict: true}
+	// A record does not say whether JSON had a number or a string.
+	v := Value{Text: p.Value, Found: true, strict: true, plain: recorded && source == "json"}
 	if locale == nil {
 		return v
 	}
 	// The trigger's locale is for the amounts, and leaves the other parameters text.
+	v.plain = true
 	_, errPlain := v.Amount()
 	v.locale = locale
 	if _, err := v.Amount(); err != nil && errPlain != nil {

@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -206,5 +207,27 @@ func TestAParameterInDoubtIsNotAbsent(t *testing.T) {
 		if verdict := a.Request(form(body), nowhere, nil); verdict.Allowed != want {
 			t.Errorf("%s: got %+v", body, verdict)
 		}
+	}
+}
+
+func TestAPointThatMayGroupThousands(t *testing.T) {
+	const limit = `assert_compare: {left: request.%s.amount, op: "<=", value: 1000}`
+	inJSON := func(body string) policy.Request {
+		return policy.Request{Method: "POST", URL: erp, Headers: map[string]string{"Content-Type": "application/json"}, Body: []byte(body)}
+	}
+	for _, c := range []struct {
+		source, locale string
+		request        policy.Request
+		want           string
+	}{
+		{"form", "", form("amount=9.000+%E2%82%AC"), "set a locale"},
+		{"form", "locale: de-DE", form("amount=9.000+%E2%82%AC"), "is false"},
+		{"form", "locale: en-US", form("amount=9.000"), allowed},
+		{"form", "", form("amount=0.125"), allowed},
+		{"json", "", inJSON(`{"amount": 9.125}`), allowed},
+		{"json", "", inJSON(`{"amount": "9.125"}`), "set a locale"},
+	} {
+		a := agent(t, fmt.Sprintf(`pre_conditions: [{trigger: {request: {%s}}, `+limit+`}]`, c.locale, c.source))
+		expect(t, string(c.request.Body)+" "+c.locale, a.Request(c.request, nowhere, nil), c.want)
 	}
 }

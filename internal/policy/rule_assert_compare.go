@@ -46,14 +46,16 @@ func (r *assertCompare) Check(in *Input) *Failure {
 			return notAnAmount(v, err)
 		}
 	}
-	switch {
-	case !amount.Comparable(sides[0], sides[1]):
-		return blocked("%s and %s are in different currencies", values[0], values[1])
-	case slices.Contains(orders[r.Op], sides[0].Number.Cmp(sides[1].Number)):
-		return nil
-	case r.constant != nil:
-		return blocked("%s %s %s is false", values[0], r.Op, r.Operands.Value.Text)
-	default:
-		return blocked("%s %s %s is false", values[0], r.Op, values[1])
+	var right string
+	if r.constant == nil {
+		right = values[1].String()
+	} else {
+		right = r.Operands.Value.Text
 	}
+	if err := amount.Comparable(sides[0], sides[1]); err != nil {
+		return blocked("%s and %s %v", values[0], right, err)
+	} else if !slices.Contains(orders[r.Op], sides[0].Number.Cmp(sides[1].Number)) {
+		return blocked("%s %s %s is false", values[0], r.Op, right)
+	}
+	return nil
 }

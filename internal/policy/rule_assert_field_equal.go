@@ -22,8 +22,8 @@ func (r *assertFieldEqual) Prepare(s *Setup) {
 		return
 	}
 	written := r.Operands.Value
-	r.constant = &Value{Name: "the required value", Text: written.Text, Found: true}
-	if d, ok := constant(written.Text); ok && !written.Quoted && yamlNumber.MatchString(written.Text) {
+	r.constant = &Value{Name: "the required value", Text: written.Text, Found: true, plain: yamlNumber.MatchString(written.Text)}
+	if d, ok := constant(written.Text); ok && !written.Quoted && r.constant.plain {
 		if _, err := r.constant.Amount(); err != nil {
 			r.constant.Text = d.Text('f')
 		}
@@ -53,7 +53,7 @@ func unequal(left, right Value) *Failure {
 	b, errRight := right.Amount()
 	switch {
 	case errLeft == nil && errRight == nil:
-		if amount.Equal(a, b) {
+		if amount.Same(a, b) {
 			return nil
 		}
 	// A locale declares an amount, so its field is never compared as text.
@@ -67,9 +67,11 @@ func unequal(left, right Value) *Failure {
 		return nil
 	}
 	failure := blocked("%s did not equal %s", left, right)
-	// The two may well be one sum, which a locale would show.
+	// The two may well be one sum, which a locale or a pattern would show.
 	if amount.NeedsLocale(errLeft) || amount.NeedsLocale(errRight) {
-		failure.Reason += "; an amount that is not written like 1,234.50 needs a locale on its field"
+		failure.Reason += "; an amount that is not written like 1,234.50, or whose point may group thousands, needs a locale on its field or request trigger"
+	} else if errLeft == nil && errRight == nil && amount.Equal(a, b) {
+		failure.Reason += "; the words around the number differ, so if only the number matters, pick it with the field's pattern"
 	}
 	return failure
 }

@@ -30,6 +30,7 @@ func (r *unique) Check(in *Input) *Failure {
 	}
 	// Another spelling of a used value must not pass for a new one.
 	key := text.Key(v.Text)
+	v.plain = true
 	if a, err := v.Amount(); err == nil && a.Bare {
 		reduced, _ := new(apd.Decimal).Reduce(a.Number)
 		key = reduced.Text('f')

@@ -89,6 +89,8 @@ func (r *visualAssert) Check(in *Input) *Failure {
 		// A number comes as JSON writes it, and text as the page does.
 		if r.Visual.Extract[c.Extracted] == "string" {
 			read.locale = fields[i].locale
+		} else {
+			read.plain = true
 		}
 		differs := unequal(read, fields[i])
 		results = append(results, map[string]any{"extracted": c.Extracted, "model_value": text, "field": c.Field, "field_value": fields[i].Text, "equal": differs == nil})

@@ -27,10 +27,16 @@ func TestFieldsEqual(t *testing.T) {
 	a := agent(t, `pre_conditions: [{assert_field_equal: {left: l, right: r}}]`)
 	for want, pairs := range map[bool]string{
 		true: `$5,000.00=5000|€5=5 EUR|US$5=USD 5|£5=GBP 5|5 kr=SEK 5|USD 5=5|(5)=−5|007=7|Deposit: $5=Invoice: $5.00|usd 5=USD 5|` +
-			`Acme, Inc.=ACME inc|INV-5=inv 5|1 - 2=1-2|4111 1111=41111111|Straße=STRASSE|5.000,00=5.000,00|5kg=5.0 KG`,
+			`Acme, Inc.=ACME inc|INV-5=inv 5|1 - 2=1-2|4111 1111=41111111|Straße=STRASSE|5.000,00=5.000,00|5kg=5.0 KG|` +
+			`Deposit: $5=Invoice: $5|Total $5,000.00=5000|Total: 5,000=5000|Deposit: 5,000.00=Invoice: 5,000.00|0.125=0.1250|#5=5|Office 24=OFFICE24|` +
+			`$500.00 CR=500 cr.|$0.00 CR=$0.00 CR|9.000 €=9.000€|Acme (2024)=Acme 2024|INV - 5=INV-5|No.5=No 5|5-A=5 A|5 %=5.0%`,
 		false: `$5=USD 5|¥5=JPY 5|$5=€5|A$5=C$5|5 zł=5 kr|$5=$5 USD|5 eur=€5|-5=5|-US$5=US$5|5.000,00=5000|1-2=12|1-2=1/2|` +
 			`INV-005=INV-5|a+b=ab|é=e|-=-|=|-5 6=5 6|5-=5|12.50)=12.50|$.50=$50|(5) USD=5 USD|5.000,00-=5.000,00|` +
-			`A5=B5|5kg=5lb|5 CR=5 DR|$5k=$5|5²=52x|9007199254740993=9007199254740992`,
+			`A5=B5|5kg=5lb|5 CR=5 DR|$5k=$5|5²=52x|9007199254740993=9007199254740992|` +
+			`Office 24=Other Corp 24|Invoice 1042=Credit note 1042|Invoice: 1042=Credit note: 1042|Credit note 1042=1042|Office 24=$24|` +
+			`24 Main St=24 Other St|A5=5|5 kg=5 lb|5kg=5|5%=5|1.250%=1.250|$5 (net)=$5 (gross)|$5 a month=$5|` +
+			`$500.00 CR=$500.00|CR $500.00=$500.00|$500.00 credit=$500.00|$500.00 (CR)=$500.00|9.000 €=9 €|9.000=9|9.000=9000|` +
+			`Total: -9.000=Total: 9.000|Total: (9.000)=Total: 9.000|Total: -5.000,00=Total: 5.000,00|Total: 5-=Total: 5|Fee .50=Fee 50`,
 	} {
 		for pair := range strings.SplitSeq(pairs, "|") {
 			l, r, _ := strings.Cut(pair, "=")
@@ -46,7 +52,8 @@ func TestFieldsEqual(t *testing.T) {
 func TestRules(t *testing.T) {
 	doc := document(erp, "Bank\u00a0DEPO\u00adSIT\nPayment fai led",
 		"five", "$5.00", "six", "$6", "euros", "€6", "usd", "USD 6", "german", "5.000,00 €", "plain", "EUR 5,000", "word", "Open",
-		"big", "10000", "blank", "", "long", strings.Repeat("x", 300), "twice", "1", "twice", "2")
+		"big", "10000", "blank", "", "long", strings.Repeat("x", 300), "twice", "1", "twice", "2",
+		"nine", "9.000 €", "credit", "$500.00 CR", "eighth", "0.125", "office", "Office 5")
 	for rule, want := range map[string]string{
 		`require_page_text: {values: [bank deposit, Payment]}`:                 allowed,
 		`require_page_text: {values: [Payment, BankDeposit]}`:                  "required page text was missing: BankDeposit",
@@ -79,7 +86,16 @@ func TestRules(t *testing.T) {
 		`assert_compare: {left: de, op: ">", value: 4999}`:                     allowed,
 		`assert_compare: {left: german, op: "!=", value: 0}`:                   "give the field a locale",
 		`assert_compare: {left: x, op: "!=", value: 0}`:                        "missing: x",
-		`deny: {}`: "the policy denies it",
+		`assert_compare: {left: nine, op: "<=", value: 1000}`:                  "set a locale",
+		`assert_compare: {left: eighth, op: "<", value: 1.125}`:                allowed,
+		`assert_compare: {left: credit, op: "==", value: 500}`:                 "CR or DR",
+		`assert_field_equal: {left: nine, value: 9}`:                           "needs a locale",
+		`assert_field_equal: {left: five, value: 5.000}`:                       allowed,
+		`assert_field_equal: {left: office, value: 5}`:                         "the field's pattern",
+		`assert: {expr: "nine <= 1000"}`:                                       "set a locale",
+		`assert: {expr: "credit >= 100"}`:                                      "CR or DR",
+		`assert: {expr: "credit == 500"}`:                                      "is false",
+		`deny: {}`:                                                             "the policy denies it",
 	} {
 		a := agent(t, `fields: [{name: de, key: german, locale: de-DE}, {name: misread, key: five, locale: de-DE}],
 			pre_conditions: [{`+rule+`}]`)

@@ -33,7 +33,10 @@ func TestParse(t *testing.T) {
 		{"", "5000.00", "$5,000.00|5000.00|Paid 5,000.00."},
 		{"", "-1234.00", "(1,234.00)"},
 		{"", "0", "-0|(0)"},
-		{"", "5.000", "5.000"},
+		{"", refused, "5.000|9.000 €|$999.125|Total: -12.500|５.０００"},
+		{"", "0.125", "0.125|$0.125"},
+		{"", "1234.125", "1234.125|1,234.125"},
+		{"en-US", "5.000", "5.000"},
 		{"", "123456789012345678901234567890.01", "123,456,789,012,345,678,901,234,567,890.01"},
 		{"", refused, "|n/a|NaN|5.000,00|5,00|0,500|1,23,456|1234,567|1 000|1'000|1e3|0x10|5 of 6|.5|$.50|Rs.5|5,"},
 		{"", refused, "5-|5 -|5+|12.50)|(5|(-5)|-(5)|$(5)|(5) USD|Total (5)|--5|-$-5|- 5|- $5|–5|INV-5|-Rs 5|5 € -"},
@@ -110,8 +113,8 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		again, err := amount.Parse(a.Number.Text('f'), nil)
-		if err != nil || !amount.Equal(a, again) {
+		again, err := amount.Parse(a.Number.Text('f'), amount.Plain)
+		if err != nil || a.Number.Cmp(again.Number) != 0 {
 			t.Errorf("%q reads as %v, which reads as %v, %v", s, a.Number, again.Number, err)
 		}
 		if strings.HasPrefix(s, "-") && a.Number.Sign() > 0 && !strings.Contains(s, " ") && a.Bare {

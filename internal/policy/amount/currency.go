@@ -87,8 +87,7 @@ func currencies(outward []string) (found []string, unclear bool) {
 	return found, unclear
 }
 
-// Comparable reports whether a and b may be in the same currency.
-func Comparable(a, b Amount) bool {
+func mayShareCurrency(a, b Amount) bool {
 	for _, x := range narrowest(a.currencies) {
 		for _, y := range narrowest(b.currencies) {
 			if x == y || slices.Contains(shared[x], y) || slices.Contains(shared[y], x) {

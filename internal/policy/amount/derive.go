@@ -9,10 +9,8 @@ import (
 // Derive returns a number that was worked out from two comparable amounts, in
 // the currency that they name.
 func Derive(number *apd.Decimal, a, b Amount) (Amount, error) {
-	for _, suffix := range []string{a.suffix, b.suffix} {
-		if suffix == "cr" || suffix == "dr" {
-			return Amount{}, errors.New("an amount marked CR or DR has no clear sign to calculate with")
-		}
+	if a.side != "" || b.side != "" {
+		return Amount{}, errors.New("an amount marked CR or DR has no clear sign to calculate with")
 	}
 	result := Amount{Number: number, Bare: true, currencies: a.currencies}
 	// After "$1 + USD 1", a sum must no longer pass for any other kind of dollar.

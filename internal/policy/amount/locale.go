@@ -12,14 +12,15 @@ import (
 	"github.com/statelock/statelock/internal/policy/text"
 )
 
-// A Locale is one way of writing numerals. The nil Locale reads 1,234.50.
+// A Locale is one way of writing numerals. The nil Locale reads 1,234.50, and refuses 1.234.
 type Locale struct {
 	name     string
 	decimals string
 	numeral  *regexp.Regexp
 }
 
-var standard = newLocale("", ".", ",", false)
+// Plain is the nil Locale for a source whose point is known to be the decimal sign, such as JSON.
+var Plain = newLocale("", ".", ",", false)
 
 func newLocale(name, decimals, groups string, indian bool) *Locale {
 	forms := []string{`\d+`}

@@ -42,8 +42,8 @@ func onAmounts(f func(x, y amount.Amount) (ref.Val, error)) func(left, right ref
 		if err != nil {
 			return nil, err
 		}
-		if !amount.Comparable(x, y) {
-			return nil, fmt.Errorf("%s and %s are in different currencies", a, b)
+		if err := amount.Comparable(x, y); err != nil {
+			return nil, fmt.Errorf("%s and %s %w", a, b, err)
 		}
 		return f(x, y)
 	})

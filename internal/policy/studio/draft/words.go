@@ -114,7 +114,7 @@ func (r *reader) comparison(left, op, right string) (rule string, options *yaml.
 		rule = "assert_compare"
 		set(options, "op", quote(op))
 	}
-	if sum, err := amount.Parse(right, nil); err == nil && sum.Bare {
+	if sum, err := amount.Parse(right, amount.Plain); err == nil && sum.Bare {
 		value := word(sum.Number.Text('f'))
 		// Only equality can compare a constant's currency.
 		if op == "==" && strings.Trim(right, "0123456789+-.,") != "" {
