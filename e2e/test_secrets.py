@@ -97,6 +97,22 @@ def test_a_secret_that_a_site_echoes_everywhere_reaches_neither_agent_nor_record
     assert typed["context"]["params"]["text"] == "[SECRET]"
 
 
+@pytest.mark.parametrize("word", ["value", "result", "object", "name", "undefined"])
+def test_a_secret_that_is_a_word_of_the_protocol_breaks_no_command(trial, site, secret, tmp_path, word):
+    site.page("/login", FORM)
+    settings = secret(deliver="page")
+    (tmp_path / "pw").write_text(word)
+    with trial.governed(GOES_ON, **settings) as page:
+        page.goto(site.url("/login"))
+        page.fill("#pw", PLACEHOLDER)
+        page.fill("#note", "hello")
+        assert (page.input_value("#pw"), page.input_value("#note")) == ("[SECRET]", "hello")
+        assert page.evaluate(f"({{{word}: 1, none: undefined}})") == {word: 1, "none": None}
+        assert list(page.evaluate_handle(f"({{{word}: 1}})").get_properties()) == [word]
+        page.click("#go")
+    assert parse_qs(site.received("/login/post")[0].body.decode())["password"] == [word]
+
+
 def test_a_placeholder_works_however_it_is_typed(trial, site, secret):
     site.page(
         "/login",

@@ -10,11 +10,13 @@ import (
 
 // A place is where a string stands in a JSON document.
 type place struct {
-	// member is the name of the object member whose value it is, if it is one.
-	member string
-	isName bool
-	// inData is set below a member in which a page, not the protocol, chooses the names.
+	// member is the name of the object member whose value it is, if it is one, and previous that of the member before.
+	member, previous string
+	isName           bool
+	// inData is set below a member in which a page or a script, not the protocol, chooses the names.
 	inData bool
+	// isKey is set for a name in an object as Playwright writes one: ["o", name, value, ...], or earlier [{k: name, v: value}, ...].
+	isKey, inPairs bool
 }
 
 // rewriteStrings returns a valid document with the strings replaced for which change
@@ -22,30 +24,29 @@ type place struct {
 func rewriteStrings(in []byte, change func(place, string) jsontext.Value) []byte {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(in[:len(in):len(in)]), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	var out []byte
-	copied, dataDepth, member := 0, 0, ""
+	copied, open := 0, []place{{}}
 	for {
 		start := int(dec.InputOffset())
 		token, err := dec.ReadToken()
 		if err != nil {
 			break
 		}
-		at, depth := place{member: member, inData: dataDepth > 0}, dec.StackDepth()
-		member = ""
+		at := &open[len(open)-1]
 		switch token.Kind() {
 		case '{', '[':
-			if dataDepth == 0 && (at.member == "value" || strings.HasSuffix(at.member, "eaders")) {
-				dataDepth = depth
-			}
+			// A value that follows a name is a property's, which the protocol describes in its own words.
+			open = append(open, place{inData: at.inData || at.member == "value" && at.previous != "name" || strings.HasSuffix(at.member, "eaders")})
 		case '}', ']':
-			if depth < dataDepth {
-				dataDepth = 0
-			}
+			open = open[:len(open)-1]
 		case '"':
 			text := token.String()
-			if kind, n := dec.StackIndex(depth); kind == '{' && n%2 == 1 {
-				at.isName, member = true, text
+			kind, n := dec.StackIndex(dec.StackDepth())
+			if at.isName = kind == '{' && n%2 == 1; at.isName {
+				at.previous, at.member = at.member, text
 			}
-			if changed := change(at, text); changed != nil {
+			at.inPairs = at.inPairs || kind == '[' && n == 1 && text == "o"
+			at.isKey = at.inPairs && n%2 == 0 || at.member == "k"
+			if changed := change(*at, text); changed != nil {
 				start += bytes.IndexByte(in[start:], '"')
 				out = append(append(out, in[copied:start]...), changed...)
 				copied = int(dec.InputOffset())
@@ -65,19 +66,48 @@ func (k *Keeper) Payload(payload jsontext.Value) jsontext.Value {
 	if len(*k.hidden.Load()) == 0 {
 		return payload
 	}
-	return rewriteStrings(payload, func(at place, text string) jsontext.Value {
-		clean := text
-		switch {
-		case at.inData:
-			clean = k.Text(text)
-		case at.isName, structural(at.member):
-		case mayBeBinary[at.member]:
-			clean = k.binary(text)
-		default:
-			clean = k.Text(text)
-		}
-		return replacement(text, clean)
-	})
+	return rewriteStrings(payload, func(at place, text string) jsontext.Value { return replacement(text, k.scrubAt(at, text)) })
+}
+
+func (k *Keeper) scrubAt(at place, text string) string {
+	switch {
+	case at.structural(text):
+		return text
+	case !at.inData && mayBeBinary[at.member]:
+		return k.binary(text)
+	case !at.inData && at.member == "payload" && strings.HasPrefix(text, "{") && jsontext.Value(text).IsValid():
+		// A client's binding sends its call as JSON.
+		return string(rewriteStrings([]byte(text), func(at place, text string) jsontext.Value {
+			at.inData = true
+			return replacement(text, k.scrubAt(at, text))
+		}))
+	}
+	return k.Text(text)
+}
+
+// structural reports whether a string is part of how a message is put, and not of what it says. A secret may be
+// any word, and a six-digit code turns up in an id now and then; a client that lost either would be stuck.
+func (at place) structural(text string) bool {
+	switch {
+	case !at.inData:
+		return at.isName || strings.HasSuffix(at.member, "Id") || at.member == "guid" ||
+			(vocabulary[at.member] || strings.HasSuffix(at.member, "Type")) && isWord(text)
+	case at.isName || at.isKey:
+		return isWord(text)
+	}
+	// This is how Playwright writes those two.
+	return at.member == "v" && at.previous == "" && (text == "undefined" || text == "null")
+}
+
+// vocabulary lists the members in which the protocol gives a kind or a name.
+var vocabulary = map[string]bool{
+	"type": true, "subtype": true, "className": true, "name": true, "nodeName": true, "localName": true,
+	"method": true, "state": true, "reason": true, "disposition": true, "mode": true, "level": true,
+}
+
+// isWord reports whether s is of letters alone, as the names in a program are.
+func isWord(s string) bool {
+	return !strings.ContainsFunc(s, func(c rune) bool { return c != '_' && (c|0x20 < 'a' || c|0x20 > 'z') })
 }
 
 // Data returns JSON that is no CDP message without secrets in any value, whatever its name.
@@ -99,12 +129,6 @@ func replacement(text, clean string) jsontext.Value {
 	}
 	quoted, _ := jsontext.AppendQuote(nil, clean) // It mends what is not UTF-8, and says so.
 	return quoted
-}
-
-// structural reports whether the browser makes up a member's value. A six-digit code
-// turns up in an id now and then, and a client that lost the id would be stuck.
-func structural(member string) bool {
-	return strings.HasSuffix(member, "Id") || member == "guid" || member == "subtype"
 }
 
 // mayBeBinary lists the members in which the protocol sends bytes as base64.

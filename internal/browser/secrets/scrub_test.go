@@ -100,6 +100,23 @@ func TestPayloadsStayUsable(t *testing.T) {
 	}
 }
 
+func TestAWordThatIsASecretStaysInTheProtocol(t *testing.T) {
+	// # stands for the word where it is what a page said.
+	for word, message := range map[string]string{
+		"value":     `{"result":{"type":"object","value":{"o":[{"k":"value","v":"#"}],"value":"#","nodeValue":["a #"]}}}`,
+		"success":   `{"result":{"type":"object","value":["o","a","#","success",["o","success","#"],"b",["a","#","#"]]}}`,
+		"result":    `{"result":[{"name":"result","value":{"type":"string","value":"#"}}]}`,
+		"string":    `{"result":[{"name":"a","value":{"type":"string","value":"#"}},{"value":{"type":"#"}}]}`,
+		"undefined": `{"result":{"value":{"a":[{"v":"undefined"},{"k":"a","v":"#"}]}}}`,
+		"Input":     `{"className":"HTMLInputElement","description":"#"}`,
+		"name":      `{"name":"rename","payload":"{\"name\":\"#\",\"userId\":\"#\"}"}`,
+	} {
+		if got, want := string(hiding(word).Payload([]byte(strings.ReplaceAll(message, "#", word)))), strings.ReplaceAll(message, "#", Mark); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestLogsHoldNoSecret(t *testing.T) {
 	var out strings.Builder
 	logger := hiding(password).Logger(slog.New(slog.NewTextHandler(&out, nil)))
