@@ -42,7 +42,7 @@ func (c policyCheckCommand) Run() error {
 		return err
 	}
 	list := []diagnostic{}
-	for _, f := range found {
+	for _, f := range found.Shown() {
 		list = append(list, diagnostic{f.Pos.File, f.Pos.Line, f.Pos.Column, severity, f.Message})
 		if !c.JSON {
 			show("%s: %s: %s", f.Pos, severity, f.Message)

@@ -49,9 +49,10 @@ func names(root fs.FS, dir string) (list []string, err error) {
 	return list, err
 }
 
-// Litter reports whether a file is one that file managers leave in any folder that they show.
+// Litter reports whether a file is one that file managers leave in any folder that they show, copy or zip.
 func Litter(entry fs.DirEntry) bool {
-	return !entry.IsDir() && slices.Contains([]string{".ds_store", "thumbs.db", "desktop.ini"}, strings.ToLower(entry.Name()))
+	name := strings.ToLower(entry.Name())
+	return !entry.IsDir() && (strings.HasPrefix(name, "._") || slices.Contains([]string{".ds_store", "thumbs.db", "desktop.ini"}, name))
 }
 
 // Unsigned reports whether a session's folder was written without a signed log.

@@ -28,9 +28,13 @@ func (s *Server) found(w http.ResponseWriter, err error, missing string) bool {
 		refuse(w, http.StatusNotFound, missing)
 	case errors.Is(err, context.Canceled): // The caller has gone.
 	case err != nil:
-		s.log.Error("cannot use the database", "error", err)
-		w.Header().Set("Retry-After", retryAfter)
-		refuse(w, http.StatusServiceUnavailable, "Statelock's database failed; the server's log has the cause")
+		s.databaseFailed(w, err)
 	}
 	return err == nil
+}
+
+func (s *Server) databaseFailed(w http.ResponseWriter, err error) {
+	s.log.Error("cannot use the database", "error", err)
+	w.Header().Set("Retry-After", retryAfter)
+	refuse(w, http.StatusServiceUnavailable, "Statelock's database failed; the server's log has the cause")
 }

@@ -82,6 +82,8 @@ func (a auditAPI) fail(w http.ResponseWriter, r *http.Request, err error) {
 		panic(http.ErrAbortHandler)
 	case bad:
 		refuse(w, http.StatusUnprocessableEntity, err.Error())
+	case errors.Is(err, audit.ErrIndex):
+		a.databaseFailed(w, err)
 	case errors.Is(err, audit.ErrNotFound), errors.Is(err, fs.ErrNotExist):
 		refuse(w, http.StatusNotFound, "Not Found")
 	case errors.Is(err, audit.ErrNotEnded), errors.Is(err, audit.ErrElsewhere), errors.Is(err, audit.ErrUnvouched):

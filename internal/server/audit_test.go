@@ -89,3 +89,12 @@ func TestAnyReplicaShowsARunningSession(t *testing.T) {
 	}
 	near.want(409, "GET", session+"/verification", "", auditor)
 }
+
+func TestTheAuditRoutesSayWhenTheDatabaseIsDown(t *testing.T) {
+	h := start(t, "STATELOCK_DATABASE_URL=sqlite:"+filepath.Join(t.TempDir(), "state.db"))
+	h.want(200, "GET", "/audit/sessions", "", "slk_auditor")
+	must(0, h.store.Close())
+	for pattern := range (auditAPI{}).handlers() {
+		h.want(503, "GET", strings.NewReplacer("{id}", "a", "{name...}", "b").Replace(pattern), "", "slk_auditor")
+	}
+}

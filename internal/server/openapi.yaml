@@ -290,6 +290,7 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/AuditSessions"}}}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /audit/sessions.csv:
     get:
       operationId: exportSessions
@@ -308,6 +309,7 @@ paths:
           content: {"text/csv": {}}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /audit/steps.csv:
     get:
       operationId: exportSteps
@@ -326,6 +328,7 @@ paths:
           content: {"text/csv": {}}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /audit/sessions/{id}:
     get:
       operationId: getAuditSession
@@ -341,6 +344,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "404": {$ref: "#/components/responses/NotFound"}
         "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /audit/sessions/{id}/verification:
     get:
       operationId: verifySession
@@ -355,6 +359,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /audit/sessions/{id}/bundle:
     get:
       operationId: getBundle
@@ -369,6 +374,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /audit/sessions/{id}/files/{name}:
     get:
       operationId: getEvidenceFile
@@ -385,6 +391,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/Unavailable"}
 
 components:
   securitySchemes:

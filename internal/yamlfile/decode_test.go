@@ -148,3 +148,17 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestABadFileGivesErrorsThatCanBeRead(t *testing.T) {
+	for file, want := range map[string]string{
+		strings.Repeat("a: 1\n", 50_000):         "more from here on are not shown",
+		"? " + strings.Repeat("é", 1<<20) + "\n": "expected one of: a",
+	} {
+		var into struct {
+			A int `yaml:"a"`
+		}
+		if err := yamlfile.Decode("f.yaml", []byte(file), &into); err == nil || len(err.Error()) > 10_000 || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("%.300v", err)
+		}
+	}
+}

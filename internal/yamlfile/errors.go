@@ -59,8 +59,19 @@ func (p Pos) entry(name string) (Entry, bool) {
 // Errorf returns an error that starts with the place.
 func (p Pos) Errorf(format string, args ...any) error {
 	p.node = nil
-	return Errors{{Pos: p, Message: fmt.Sprintf(format, args...)}}
+	message := fmt.Sprintf(format, args...)
+	// What is too long is a value that it quotes, and the advice follows that.
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage/2]+"…"+message[len(message)-maxMessage/2:], "")
+	}
+	return Errors{{Pos: p, Message: message}}
 }
+
+// How much is said of one file. The wrong file altogether can have a million faults.
+const (
+	maxMessage = 2000
+	maxShown   = 100
+)
 
 // A Fault is one thing that is wrong at one place.
 type Fault struct {
@@ -71,13 +82,21 @@ type Fault struct {
 // Errors lists faults, and prints one a line.
 type Errors []Fault
 
+// Shown returns as many faults as a person would read, and then one that counts the rest.
+func (e Errors) Shown() Errors {
+	if len(e) <= maxShown+1 {
+		return e
+	}
+	return append(e[:maxShown:maxShown], Fault{e[maxShown].Pos, fmt.Sprintf("%d more from here on are not shown", len(e)-maxShown)})
+}
+
 func (e Errors) Error() string {
-	lines := make([]string, len(e))
-	for i, f := range e {
-		lines[i] = f.Message
+	var lines []string
+	for _, f := range e.Shown() {
 		if place := f.Pos.String(); place != "" {
-			lines[i] = place + ": " + f.Message
+			f.Message = place + ": " + f.Message
 		}
+		lines = append(lines, f.Message)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -209,6 +209,36 @@ func TestABundleVerifiesAndEveryChangeToItShows(t *testing.T) {
 			t.Fatalf("%+v", r)
 		}
 	}
+	// As Finder, zip, tar and PowerShell pack it again.
+	for _, c := range []struct {
+		top, slash string
+		more       []string
+		ok         bool
+	}{
+		{"b/", "/", []string{"b/", "__MACOSX/", "__MACOSX/._b", "__MACOSX/b/._report.html", "b/.DS_Store"}, true},
+		{"", "/", []string{"__MACOSX/._report.html", "sessions/._late"}, true},
+		{"./", "/", []string{"./", "./sessions/"}, true},
+		{`b\`, `\`, []string{`b\sessions\`}, true},
+		{"b/", "/", []string{"report.html"}, false},
+		{"b/", "/", []string{`b\report.html`}, false},
+		{"", "/", []string{"__MACOSX/report.html"}, false},
+	} {
+		var packed bytes.Buffer
+		again, repacked := zip.NewWriter(&packed), filepath.Join(t.TempDir(), "again.zip")
+		for _, name := range c.more {
+			_, err := again.Create(name)
+			must(err)
+		}
+		for _, entry := range archive.File {
+			renamed := *entry
+			renamed.Name = c.top + strings.ReplaceAll(entry.Name, "/", c.slash)
+			must(again.Copy(&renamed))
+		}
+		must(errors.Join(again.Close(), os.WriteFile(repacked, packed.Bytes(), 0o600)))
+		if r, err := verify.Path(repacked, verify.Options{}); (err == nil && r.OK) != c.ok {
+			t.Errorf("%+v: %+v, %v", c, r, err)
+		}
+	}
 	if r := check(file, witness.Witness()); Statuses(r) != "early:whole late:altered old:unsigned" {
 		t.Errorf("with a witness that saw only the first: %+v", r)
 	}

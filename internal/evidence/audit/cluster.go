@@ -17,6 +17,9 @@ import (
 // ErrElsewhere reports a session of which this replica has only the entry in the index.
 var ErrElsewhere = errors.New("this session's evidence is on a replica that does not answer, and is not yet in the S3 bucket")
 
+// ErrIndex reports that the database, which lists the replicas' sessions, failed.
+var ErrIndex = errors.New("cannot list the sessions")
+
 // bucketWait is how long a list waits for the bucket before it does without.
 const bucketWait = 5 * time.Second
 
@@ -53,7 +56,7 @@ func (c *Cluster) Sessions(ctx context.Context, filter Filter) (iter.Seq[Summary
 		TenantID: filter.query.Tenant, AgentID: filter.query.Agent, Since: filter.since, Before: filter.until, Limit: math.MaxInt32,
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrIndex, err)
 	}
 	chosen, err := c.own.choose(filter)
 	if err != nil {
@@ -142,7 +145,7 @@ func (c *Cluster) locate(ctx context.Context, tenant, id string) (e store.Sessio
 	var entries []store.Session
 	if c.index != nil && evidence.ValidID(id) {
 		if entries, err = c.index.Sessions(ctx, store.SessionFilter{TenantID: tenant, ID: id, Limit: 1}); err != nil {
-			return e, l, err
+			return e, l, fmt.Errorf("%w: %w", ErrIndex, err)
 		}
 	}
 	if len(entries) == 0 {

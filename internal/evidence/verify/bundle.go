@@ -94,3 +94,15 @@ func isBundle(root fs.FS) bool {
 	first, _ := signed.First(root)
 	return strings.HasSuffix(origin, "/bundle") || first.Type == signed.TypeBundle
 }
+
+// unwrapped returns the bundle that is root's only folder, as after it was unpacked and zipped again, or else root.
+func unwrapped(root fs.FS) fs.FS {
+	entries, _ := fs.ReadDir(root, ".")
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return evidence.Litter(e) || e.Name() == "__MACOSX" })
+	if len(entries) == 1 {
+		if inner, err := fs.Sub(root, entries[0].Name()); err == nil && isBundle(inner) {
+			return inner
+		}
+	}
+	return root
+}

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -109,6 +110,9 @@ func (f Fault) String() string {
 // maxFaults is the most that are listed for one folder. One change can shift all that follows it.
 const maxFaults = 20
 
+// maxQuoted bounds a fault's path and problem, which may quote a forged log.
+const maxQuoted = 500
+
 // faults collects the faults within one folder.
 type faults struct {
 	dir, sessionID string
@@ -116,7 +120,7 @@ type faults struct {
 }
 
 func (f *faults) add(file string, line int64, problem string) {
-	fault := Fault{path.Join(f.dir, file), line, f.sessionID, problem}
+	fault := Fault{fmt.Sprintf("%.*s", maxQuoted, path.Join(f.dir, file)), line, f.sessionID, fmt.Sprintf("%.*s", maxQuoted, problem)}
 	if len(f.list) == maxFaults {
 		fault = Fault{f.dir, 0, f.sessionID, "it has further faults"}
 	}

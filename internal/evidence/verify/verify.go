@@ -76,6 +76,7 @@ func Open(name string) (*Evidence, error) {
 		}
 		e.root = e.zip
 	}
+	e.root = unwrapped(e.root)
 	above := signed.Dir(filepath.Dir(filepath.Dir(abs)))
 	switch {
 	case isBundle(e.root):
@@ -99,11 +100,14 @@ func openZip(name string) (*zip.ReadCloser, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is neither a folder nor a bundle: %w", name, err)
 	}
+	archive.File = slices.DeleteFunc(archive.File, func(file *zip.File) bool { return file.Name == "./" })
 	seen := map[string]bool{}
 	for _, file := range archive.File {
+		// PowerShell writes backslashes, and tar starts each name with a dot.
+		file.Name = strings.TrimPrefix(strings.ReplaceAll(file.Name, `\`, "/"), "./")
 		clean := strings.TrimSuffix(file.Name, "/")
-		if seen[clean] || !fs.ValidPath(clean) || strings.Contains(clean, `\`) {
-			return nil, errors.Join(fmt.Errorf("%s holds a repeated or unsafe name, %q", name, file.Name), archive.Close())
+		if seen[clean] || !fs.ValidPath(clean) {
+			return nil, errors.Join(fmt.Errorf("%s holds a repeated or unsafe name, %.200q", name, file.Name), archive.Close())
 		}
 		seen[clean] = true
 	}

@@ -147,7 +147,7 @@ type checked struct {
 // check is `statelock policy check` for a draft.
 func (*studio) check(_ context.Context, c *candidate) (checked, error) {
 	remarks := func(faults yamlfile.Errors) (list []remark) {
-		for _, f := range faults {
+		for _, f := range faults.Shown() {
 			list = append(list, remark{f.Pos.Line, f.Message})
 		}
 		return list

@@ -23,3 +23,12 @@ func LoadKeys(settings *config.Settings) (*auth.Keys, error) {
 	}
 	return auth.ParseKeys(settings.AuthKeysFile, data)
 }
+
+// reloadKeys takes a file without keys for one that an editor or a copy has cut short.
+func reloadKeys(settings *config.Settings) (*auth.Keys, error) {
+	keys, err := LoadKeys(settings)
+	if keys != nil && keys.Empty() {
+		return nil, fmt.Errorf("%s has no keys; to revoke the last one, keep its entry and add `disabled: true`", keys.Name)
+	}
+	return keys, err
+}

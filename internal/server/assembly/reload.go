@@ -27,7 +27,7 @@ func (s *Server) Reload() (done Reloaded, recorded bool) {
 	if policies, err := LoadPolicies(opts.Settings); usable("policies", err) {
 		next.Policies = policies
 	}
-	if keys, err := LoadKeys(opts.Settings); usable("keys", err) {
+	if keys, err := reloadKeys(opts.Settings); usable("keys", err) {
 		next.Keys = keys
 	}
 	if secrets, err := LoadSecrets(opts.Settings); usable("secrets", err) {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -39,6 +40,27 @@ func TestAReloadThatCannotBeRecordedOnlyRevokes(t *testing.T) {
 	for _, key := range []string{"kept", "added", "removed", "disabled", "expired", "moved"} {
 		if _, err := srv.Files().Keys.Authenticate(key, auth.Agent, time.Now()); (err == nil) != (key == "kept") {
 			t.Errorf("the key %q: %v", key, err)
+		}
+	}
+}
+
+func TestAnEmptiedKeysFileLeavesTheOldKeysInForce(t *testing.T) {
+	must := evidencetest.Must(t)
+	entry := fmt.Sprintf("agents:\n- agent_id: a\n  key_sha256: '%s'\n", auth.HashKey("key"))
+	keys, err := auth.ParseKeys("keys.yaml", []byte(entry))
+	must(err)
+	policies, err := policy.Load(policy.File{Name: "policy.yaml", Data: []byte("policies: [{agent_id: a, pre_conditions: [{prohibit_click_text: {values: [Pay]}}]}]")})
+	must(err)
+	for file, stays := range map[string]bool{"": true, "\ufeff\r\n": true, "# keys\n": true, "agents:\n": true, entry + "  disabled: true\n": false} {
+		opts := server.Options{
+			Settings: &config.Settings{AuthKeysFile: filepath.Join(t.TempDir(), "keys.yaml")}, Policies: policies, Keys: keys,
+			Logger: slog.New(slog.DiscardHandler), Store: &store.Store{}, Evidence: evidencetest.Open(t, t.TempDir(), nil),
+		}
+		must(os.WriteFile(opts.Settings.AuthKeysFile, []byte(file), 0o600))
+		srv := server.New(opts)
+		done, _ := (&Server{opts: opts, front: srv}).Reload()
+		if _, err := srv.Files().Keys.Authenticate("key", auth.Agent, time.Now()); (err == nil) != stays || slices.Contains(done.Kept, "keys") != stays {
+			t.Errorf("%q: kept %v, and the key: %v", file, done.Kept, err)
 		}
 	}
 }

@@ -124,6 +124,9 @@ func (k *Keys) Authenticate(key string, role Role, now time.Time) (Identity, err
 	return h.Identity, nil
 }
 
+// Empty reports whether the file has no entry, not even a disabled one.
+func (k *Keys) Empty() bool { return len(k.byHash) == 0 }
+
 // HasOtherTenants reports whether some key belongs to a tenant other than the given one.
 func (k *Keys) HasOtherTenants(tenant string) bool {
 	for _, h := range k.byHash {
