@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from e2e.harness import AGENT, policy
+from e2e.harness.cdp import CDPError
 from statelock.client import StatelockPolicyViolationError
 
 POLICY = policy("""
@@ -49,6 +50,33 @@ def test_every_action_has_a_record_and_every_page_load_a_line(site, trial):
     requests = {(line["method"], line["url"]): line["initiated_by"] for line in evidence.network()}
     assert requests["GET", url] == "agent_navigation"
     assert requests["POST", site.url("/hit/save")] == "site"
+
+
+def test_an_agent_cannot_swell_the_evidence(start_server, connect_cdp):
+    server = start_server(policy("on_violation: refuse"), max_session_evidence_bytes=100_000)
+    session = server.session_url()
+    cdp = connect_cdp(session.ws_url)
+    nested = list(range(100_000))
+    for _ in range(190):
+        nested = [nested]
+    with pytest.raises(CDPError, match="rewrites"):
+        cdp.call("Debugger.setScriptSource", {"padding": nested}, cdp.open_tab("about:blank"))
+    cdp.close()
+
+    cdp = connect_cdp(server.session_url().ws_url)
+    tab = cdp.open_tab("about:blank")
+
+    def type_on():
+        for _ in range(2000):
+            cdp.call("Input.insertText", {"text": "a" * 10_000}, tab)
+
+    with pytest.raises(CDPError, match="evidence"):
+        type_on()
+    server.stop()
+    assert "STATELOCK_MAX_SESSION_EVIDENCE_BYTES" in server.log()
+    evidence = server.evidence(session.session_id)
+    assert evidence.record(1)["context"]["params"]["statelock_cut"]["bytes"] > 500_000
+    assert sum(path.stat().st_size for path in evidence.folder.rglob("*") if path.is_file()) < 50_000
 
 
 def test_personal_data_is_redacted(site, trial):

@@ -172,7 +172,10 @@ def test_sigterm_lets_sessions_finish(binary, site, start_server, connect_cdp):
 
 @pytest.mark.parametrize(
     ("at_once", "in_turn"),
-    [(2, 2), pytest.param(20, 1000, marks=[pytest.mark.slow("runs 1,000 sessions"), pytest.mark.timeout(3600)])],
+    [
+        (2, 2),
+        pytest.param(20, 1000, marks=[pytest.mark.slow("runs 1,000 sessions"), pytest.mark.timeout(3600)]),
+    ],
 )
 def test_the_load_command(binary, at_once, in_turn):
     command = [binary, "load", f"--at-once={at_once}", f"--in-turn={in_turn}"]

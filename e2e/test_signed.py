@@ -86,7 +86,9 @@ def journaled(folder):
     }
 
 
-@pytest.mark.parametrize("kills", [2, pytest.param(50, marks=[pytest.mark.slow("starts 50 servers"), pytest.mark.timeout(1200)])])
+@pytest.mark.parametrize(
+    "kills", [2, pytest.param(50, marks=[pytest.mark.slow("starts 50 servers"), pytest.mark.timeout(1200)])]
+)
 def test_a_killed_server_loses_no_record_and_raises_no_alarm(site, serve, verify, tmp_path, kills):
     url, chance = site.page("/", PAGE), random.Random(7)
     for kill in range(kills):

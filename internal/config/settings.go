@@ -81,14 +81,15 @@ type Settings struct {
 	ChromiumHangTimeout  time.Duration `env:"CHROMIUM_HANG_TIMEOUT" envDefault:"60" zero:"ok" doc:"Seconds that the browser or a tab may give no answer before its session ends. With 0 there is no limit."`
 	ChromiumStartTimeout time.Duration `env:"CHROMIUM_START_TIMEOUT" envDefault:"30" doc:"Seconds for Chromium to start before the session is refused."`
 
-	MaxSessions          int           `env:"MAX_SESSIONS" envDefault:"50" doc:"How many sessions this server runs at once."`
-	MaxSessionsPerAgent  int           `env:"MAX_SESSIONS_PER_AGENT" envDefault:"0" zero:"ok" doc:"How many sessions one agent may have at once, over all replicas. With 0 there is no limit."`
-	MaxUnusedSessionURLs int           `env:"MAX_UNUSED_SESSION_URLS" envDefault:"100" doc:"How many unused session URLs one agent may hold."`
-	MaxSessionLength     time.Duration `env:"MAX_SESSION_SECONDS" envDefault:"86400" zero:"ok" doc:"The longest that a session may last. With 0 there is no limit."`
-	SessionIdleTimeout   time.Duration `env:"SESSION_IDLE_TIMEOUT" envDefault:"1800" zero:"ok" doc:"Seconds without a command after which a session ends. With 0 there is no limit."`
-	MaxMessageBytes      int           `env:"MAX_MESSAGE_BYTES" envDefault:"104857600" doc:"The largest CDP message that an agent may send (100 MiB, which is also the most)."`
-	MaxUnreadBytes       int           `env:"MAX_UNREAD_BYTES" envDefault:"268435456" doc:"The most that may wait for an agent to read it before its session ends (256 MiB)."`
-	DrainTimeout         time.Duration `env:"DRAIN_TIMEOUT" envDefault:"20" zero:"ok" doc:"Seconds that running sessions get to finish after SIGTERM."`
+	MaxSessions             int           `env:"MAX_SESSIONS" envDefault:"50" doc:"How many sessions this server runs at once."`
+	MaxSessionsPerAgent     int           `env:"MAX_SESSIONS_PER_AGENT" envDefault:"0" zero:"ok" doc:"How many sessions one agent may have at once, over all replicas. With 0 there is no limit."`
+	MaxUnusedSessionURLs    int           `env:"MAX_UNUSED_SESSION_URLS" envDefault:"100" doc:"How many unused session URLs one agent may hold."`
+	MaxSessionLength        time.Duration `env:"MAX_SESSION_SECONDS" envDefault:"86400" zero:"ok" doc:"The longest that a session may last. With 0 there is no limit."`
+	SessionIdleTimeout      time.Duration `env:"SESSION_IDLE_TIMEOUT" envDefault:"1800" zero:"ok" doc:"Seconds without a command after which a session ends. With 0 there is no limit."`
+	MaxMessageBytes         int           `env:"MAX_MESSAGE_BYTES" envDefault:"104857600" doc:"The largest CDP message that an agent may send (100 MiB, which is also the most)."`
+	MaxUnreadBytes          int           `env:"MAX_UNREAD_BYTES" envDefault:"268435456" doc:"The most that may wait for an agent to read it before its session ends (256 MiB)."`
+	MaxSessionEvidenceBytes int           `env:"MAX_SESSION_EVIDENCE_BYTES" envDefault:"4294967296" zero:"ok" doc:"The most evidence that one session may store before it ends (4 GiB). With 0 there is no limit."`
+	DrainTimeout            time.Duration `env:"DRAIN_TIMEOUT" envDefault:"20" zero:"ok" doc:"Seconds that running sessions get to finish after SIGTERM."`
 
 	PublicURL      string `env:"PUBLIC_URL" doc:"The address at which agents and people reach this server, such as https://statelock.example.com. Session URLs and links start with it."`
 	TLSCertFile    string `env:"TLS_CERT_FILE" doc:"The server's certificate and its chain, in PEM form. With it the server speaks only TLS."`

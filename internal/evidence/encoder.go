@@ -29,6 +29,12 @@ func (e *encoder) hide(value string) error {
 	return e.add(value)
 }
 
+// text returns s redacted, and within its bound.
+func (e *encoder) text(s string) string { return cutText(e.redactor.text(s), maxTextBytes) }
+
+// json returns v redacted, and within its bound.
+func (e *encoder) json(v jsontext.Value) jsontext.Value { return cutJSON(e.redactor.json(v)) }
+
 func (e *encoder) intent(i Intent) *Entry {
 	e.spare(i.State, i.Remembered)
 	params := i.Params
@@ -84,7 +90,8 @@ func (e *encoder) state(s *State, password bool) *EntryState {
 	}
 	if s.Text != nil {
 		if e.cleanText == nil || s.Text.Value != e.rawText {
-			e.rawText, e.cleanText = s.Text.Value, new(e.text(s.Text.Value))
+			// The page's reader has a bound of its own.
+			e.rawText, e.cleanText = s.Text.Value, new(e.redactor.text(s.Text.Value))
 		}
 		entry.Text, entry.Truncated, entry.Unread = e.cleanText, s.Text.Truncated, s.Text.Unread
 	}
@@ -119,6 +126,7 @@ func (e *encoder) target(t *policy.Target) *Target {
 	for _, name := range t.Names {
 		entry.Names = append(entry.Names, e.text(name))
 	}
+	entry.Names = cutTexts(entry.Names)
 	return entry
 }
 

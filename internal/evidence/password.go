@@ -16,19 +16,19 @@ var harmless = map[string]bool{
 // maskTyping returns the parameters of an input to a password field without
 // what was typed.
 func maskTyping(params jsontext.Value) jsontext.Value {
-	var members map[string]any
+	var members map[string]jsontext.Value
 	if err := json.Unmarshal(params, &members, lenient); err != nil || members == nil {
 		return unreadable
 	}
-	if leavesField(members) {
+	if leavesField(params) {
 		return params
 	}
 	for name := range members {
 		if !harmless[name] {
-			members[name] = secretMark
+			members[name] = jsontext.Value(`"` + secretMark + `"`)
 		}
 	}
-	members["statelock_redacted"] = "secret_input"
+	members["statelock_redacted"] = jsontext.Value(`"secret_input"`)
 	masked, err := json.Marshal(members, lenient)
 	if err != nil {
 		return unreadable
@@ -38,13 +38,13 @@ func maskTyping(params jsontext.Value) jsontext.Value {
 
 // leavesField reports whether a key event is a plain Enter or Tab. Neither is
 // part of a password, and the record must show what submitted a login form.
-func leavesField(event map[string]any) bool {
-	for _, name := range []string{"text", "unmodifiedText"} {
-		switch event[name] {
-		case nil, "", "\r", "\n", "\t":
-		default:
-			return false
-		}
+func leavesField(params jsontext.Value) bool {
+	var event struct {
+		Key        string `json:"key"`
+		Text       string `json:"text"`
+		Unmodified string `json:"unmodifiedText"`
 	}
-	return event["key"] == "Enter" || event["key"] == "Tab"
+	typesNothing := func(text string) bool { return text == "" || text == "\r" || text == "\n" || text == "\t" }
+	return json.Unmarshal(params, &event, lenient) == nil && (event.Key == "Enter" || event.Key == "Tab") &&
+		typesNothing(event.Text) && typesNothing(event.Unmodified)
 }

@@ -10,6 +10,8 @@ const (
 	maxQueuedJobs  = 1024
 	maxQueuedBytes = 16 << 20
 	maxShotBytes   = 64 << 20
+	// Jobs share a page's text in memory, but each record repeats it.
+	maxRepeatedBytes = 128 << 20
 )
 
 // lull is how long no job must come before the writer starts. Actions come in bursts,
@@ -29,6 +31,14 @@ type job struct {
 	size int
 }
 
+// repeats returns the size of the page text that the job's record will hold.
+func (j job) repeats() int {
+	if j.entry == nil || j.entry.State == nil {
+		return 0
+	}
+	return len(valueOf(j.entry.State.Text))
+}
+
 // A queue carries jobs, in order, to one background writer. It is bounded by
 // bytes as well as by count, which a channel is not. Its lock is never held
 // while the disk is used.
@@ -40,8 +50,8 @@ type queue struct {
 	first, last time.Time
 	// added and done count jobs since the start, and awaited those that a caller is waiting for.
 	added, done, awaited int
-	// bytes and shotBytes cover the jobs that are not done.
-	bytes, shotBytes int
+	// These cover the jobs that are not done.
+	bytes, shotBytes, repeatedBytes int
 	// held is the size of the screenshots that the writer keeps for later.
 	held   int
 	closed bool
@@ -57,7 +67,7 @@ func newQueue() *queue {
 func (q *queue) push(j job) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for q.added-q.done >= maxQueuedJobs || q.bytes >= maxQueuedBytes {
+	for q.added-q.done >= maxQueuedJobs || q.bytes >= maxQueuedBytes || q.repeatedBytes >= maxRepeatedBytes {
 		q.changed.Wait()
 	}
 	q.add(j)
@@ -77,6 +87,7 @@ func (q *queue) add(j job) {
 	q.added++
 	q.bytes += j.size
 	q.shotBytes += len(j.jpeg)
+	q.repeatedBytes += j.repeats()
 	if len(q.jobs) == 1 {
 		q.first = q.last
 	}
@@ -88,7 +99,7 @@ func (q *queue) add(j job) {
 // urgent reports whether the writer must not wait for a lull.
 func (q *queue) urgent() bool {
 	return q.closed || q.done < q.awaited ||
-		len(q.jobs) >= maxQueuedJobs/2 || q.bytes >= maxQueuedBytes/2 || q.shotBytes >= maxShotBytes/2
+		len(q.jobs) >= maxQueuedJobs/2 || q.bytes >= maxQueuedBytes/2 || q.shotBytes >= maxShotBytes/2 || q.repeatedBytes >= maxRepeatedBytes
 }
 
 // wait returns once the jobs added so far are done.
@@ -141,6 +152,7 @@ func (q *queue) serve(write func(batch []job, since time.Time) (held int)) {
 		for _, j := range batch {
 			q.bytes -= j.size
 			q.shotBytes -= len(j.jpeg)
+			q.repeatedBytes -= j.repeats()
 		}
 		q.changed.Broadcast()
 	}

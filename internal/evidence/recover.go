@@ -1,7 +1,7 @@
 package evidence
 
 import (
-	"bytes"
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +9,9 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/statelock/statelock/internal/evidence/signed"
@@ -20,7 +22,7 @@ import (
 func (s *Store) Recover() error {
 	var errs []error
 	for _, id := range s.server.abandoned() {
-		if err := s.recoverSession(id); err != nil {
+		if err := caught(func() error { return s.recoverSession(id) }); err != nil {
 			errs = append(errs, fmt.Errorf("cannot seal the interrupted session %s: %w", id, err))
 		}
 	}
@@ -73,10 +75,8 @@ func (l *leftovers) visit(_ int64, e signed.Entry) {
 
 // collect returns the entries that end the log.
 func (l *leftovers) collect() ([]signed.Entry, error) {
-	if l.last.Replaces != (signed.Sum{}) {
-		if err := signed.Promote(filepath.Join(l.dir, l.last.File)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
+	if err := l.finishReplacing(); err != nil {
+		return nil, err
 	}
 	if err := l.rebuildRecords(); err != nil {
 		return nil, err
@@ -84,68 +84,126 @@ func (l *leftovers) collect() ([]signed.Entry, error) {
 	now := stamp(time.Now())
 	entries := []signed.Entry{{Type: signed.TypeRecovered, At: now}}
 	for _, name := range []string{JournalFile, NetworkFile} {
-		unsigned, err := readFrom(filepath.Join(l.dir, name), l.offsets[name])
+		lines, err := l.unsignedLines(name)
 		if err != nil {
 			return nil, err
 		}
-		for line := range bytes.Lines(unsigned) { // A torn last one is signed too.
-			entries = append(entries, signed.FileEntry(signed.TypeLine, name, line))
-		}
+		entries = append(entries, lines...)
 	}
+	var folders []string
 	err := fs.WalkDir(signed.Dir(l.dir), ".", func(name string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() && name != "." {
+			folders = append(folders, name)
+		}
 		if err != nil || !d.Type().IsRegular() || l.files[name] || Litter(d) {
 			return err
 		}
 		if strings.HasSuffix(name, tempSuffix) || strings.HasSuffix(name, signed.NextSuffix) {
 			return os.Remove(filepath.Join(l.dir, name))
 		}
-		file, err := os.Open(filepath.Join(l.dir, name))
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		entry, err := hashOf(file)
-		entry.File = name
+		entry, err := l.hash(name)
 		entries = append(entries, entry)
 		return err
 	})
+	// A folder whose first file was never written cannot be signed, and would verify as added.
+	for _, name := range slices.Backward(folders) {
+		_ = syscall.Rmdir(filepath.Join(l.dir, name)) // It removes only an empty one.
+	}
 	return append(entries, signed.Entry{Type: signed.TypeClosed, At: now, Reason: signed.TypeRecovered}), err
 }
 
+func (l *leftovers) hash(name string) (signed.Entry, error) {
+	file, err := os.Open(filepath.Join(l.dir, name))
+	if err != nil {
+		return signed.Entry{}, err
+	}
+	defer file.Close()
+	entry, err := hashOf(file)
+	entry.File = name
+	return entry, err
+}
+
+// finishReplacing puts in place the version of a file that was signed last. One that waits may also be a still newer one.
+func (l *leftovers) finishReplacing() error {
+	if l.last.Replaces == (signed.Sum{}) {
+		return nil
+	}
+	next, err := l.hash(l.last.File + signed.NextSuffix)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && next.SHA256 != l.last.SHA256 {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return signed.Promote(filepath.Join(l.dir, l.last.File))
+}
+
 // rebuildRecords writes, from the journal, each context.json that is not signed:
-// it may be missing or lack its outcome.
+// it may be missing or lack its outcome. It holds one at a time.
 func (l *leftovers) rebuildRecords() error {
-	records := map[int]*Record{}
+	rebuilt := map[int]bool{}
 	for e, err := range journalEntries(l.dir) {
+		var rec *Record
 		switch {
 		case errors.Is(err, errBadLine): // It is signed as it is, and makes no record.
+			continue
 		case err != nil:
-			return err
 		case e.Type == TypeIntent && !l.files[ActionDir(e.Sequence)+"/"+RecordFile]:
-			records[e.Sequence] = newRecord(l.id, e)
-		case e.Type == TypeOutcome && records[e.Sequence] != nil:
-			records[e.Sequence].finish(e)
-		}
-	}
-	for sequence, rec := range records {
-		dir := filepath.Join(l.dir, ActionDir(sequence))
-		for _, shot := range []Shot{Before, After} {
-			if _, missing := os.Stat(filepath.Join(dir, shot.file())); missing == nil {
-				rec.attach(shot)
+			rec, rebuilt[e.Sequence] = newRecord(l.id, e.cut()), true
+		case e.Type == TypeOutcome && rebuilt[e.Sequence]:
+			if rec, err = ReadRecord(filepath.Join(l.dir, ActionDir(e.Sequence), RecordFile)); err == nil {
+				rec.finish(e.cut())
 			}
 		}
-		if err := errors.Join(os.MkdirAll(dir, dirMode), rec.summarize(), writeJSON(filepath.Join(dir, RecordFile), rec)); err != nil {
+		if rec != nil {
+			err = l.writeRecord(rec)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func readFrom(path string, offset int64) ([]byte, error) {
-	file, err := os.Open(path)
+// cut bounds an entry that a release without bounds wrote. The journal keeps all of it.
+func (e *Entry) cut() *Entry {
+	if e.Command != nil {
+		e.Method, e.CDPSession, e.Params = cutText(e.Method, maxTextBytes), cutText(e.CDPSession, maxTextBytes), cutJSON(e.Params)
+	}
+	if e.Verdict != nil {
+		e.Verdict.Reason = cutText(e.Verdict.Reason, maxTextBytes)
+		for name, value := range e.Verdict.Evidence {
+			e.Verdict.Evidence[name] = cutJSON(value)
+		}
+	}
+	return e
+}
+
+func (l *leftovers) writeRecord(rec *Record) error {
+	dir := filepath.Join(l.dir, ActionDir(rec.Context.Sequence))
+	for _, shot := range []Shot{Before, After} {
+		if _, missing := os.Stat(filepath.Join(dir, shot.file())); missing == nil {
+			rec.attach(shot)
+		}
+	}
+	return errors.Join(os.MkdirAll(dir, dirMode), rec.summarize(), writeJSON(filepath.Join(dir, RecordFile), rec))
+}
+
+// unsignedLines returns the entries of the lines that a file has gained since it was signed, a torn last one too.
+func (l *leftovers) unsignedLines(name string) (entries []signed.Entry, err error) {
+	file, err := os.Open(filepath.Join(l.dir, name))
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.NewSectionReader(file, offset, math.MaxInt64-offset))
+	reader := bufio.NewReader(io.NewSectionReader(file, l.offsets[name], math.MaxInt64-l.offsets[name]))
+	for err == nil {
+		var line []byte
+		if line, err = reader.ReadBytes('\n'); len(line) > 0 {
+			entries = append(entries, signed.FileEntry(signed.TypeLine, name, line))
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return entries, nil
+	}
+	return nil, err
 }

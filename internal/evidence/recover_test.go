@@ -96,6 +96,39 @@ func TestACrashWhileASignedRecordIsReplaced(t *testing.T) {
 	})
 }
 
+func TestRecoverySurvivesWhatACrashLeaves(t *testing.T) {
+	const record = "/action-0001/context.json"
+	appending := func(lines string) func(string) error {
+		return func(dir string) error {
+			journal, err := os.ReadFile(dir + "/journal.jsonl")
+			return errors.Join(err, os.WriteFile(dir+"/journal.jsonl", append(journal, lines...), 0o600))
+		}
+	}
+	for name, leave := range map[string]func(dir string) error{
+		"parameters without a bound": appending(`{"type":"intent","sequence":2,"method":"A.b","params":{"a":` + evidence.Nested(2_500_000) +
+			`},"verdict":{"decision":"block"}}` + "\n" + `{"type":"outcome","sequence":2}` + "\n"),
+		"zeros from a power cut":    appending("\x00\x00\x00\n\x00"),
+		"a folder with no file yet": func(dir string) error { return os.Mkdir(dir+"/files", 0o700) },
+		"a record that the journal lost": func(dir string) error {
+			return errors.Join(os.Mkdir(dir+"/action-0002", 0o700), os.WriteFile(dir+"/action-0002/context.json.7.tmp", nil, 0o600))
+		},
+		"part of a third version": func(dir string) error { return os.WriteFile(dir+record+signed.NextSuffix, []byte("{"), 0o600) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				must, store := Must(t), Open(t, t.TempDir(), nil)
+				s := Begin(t, store, "a")
+				must(errors.Join(s.Record(Intent(1), true), s.Checkpoint(), s.Finish(evidence.Outcome{Sequence: 1}), s.Flush()))
+				dir := crashed(t, store)
+				must(errors.Join(leave(dir+"/sessions/a"), Open(t, dir, store.Key()).Recover()))
+				if report := wantStatuses(t, dir, "a:interrupted"); report.Sessions[0].Sealed.IsZero() || report.Bytes > 6<<20 {
+					t.Errorf("%+v", report)
+				}
+			})
+		})
+	}
+}
+
 func TestABusyFolderRaisesNoAlarm(t *testing.T) {
 	must, store := Must(t), Open(t, t.TempDir(), nil)
 	done := make(chan struct{})

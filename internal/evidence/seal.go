@@ -2,9 +2,11 @@ package evidence
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -33,15 +35,30 @@ type sealer struct {
 	// lines and files wait for the next checkpoint.
 	lines []signed.Entry
 	files map[string]signed.Entry
-	// sums holds the hash of every file's newest version.
-	sums map[string]signed.Sum
+	// versions holds every file's newest version.
+	versions map[string]version
+	// room is how many more bytes the session may store.
+	room int64
 	// timer, if set, makes the next checkpoint when it is due.
 	timer *time.Timer
 	due   time.Time
 }
 
-func newSealer(dir string, log *signed.Log, fail func(error) error) *sealer {
-	return &sealer{dir: dir, log: log, fail: fail, files: map[string]signed.Entry{}, sums: map[string]signed.Sum{}}
+// A version is the hash and the size of a file.
+type version struct {
+	sum   signed.Sum
+	bytes int64
+}
+
+func newSealer(dir string, log *signed.Log, limit int64, fail func(error) error) *sealer {
+	return &sealer{dir: dir, log: log, room: cmp.Or(limit, math.MaxInt64), fail: fail, files: map[string]signed.Entry{}, versions: map[string]version{}}
+}
+
+// count fails the session once it has no more room. What was queued by then is still written. s.mu must be held.
+func (s *sealer) count(bytes int64) {
+	if s.room -= bytes; s.room < 0 {
+		_ = s.fail(errFull)
+	}
 }
 
 // appended notes whole lines that a file has gained.
@@ -51,13 +68,14 @@ func (s *sealer) appended(file string, lines []byte) {
 	for line := range bytes.Lines(lines) {
 		s.lines = append(s.lines, signed.FileEntry(signed.TypeLine, file, line))
 	}
+	s.count(int64(len(lines)))
 	s.schedule()
 }
 
 // schedule arranges for the next checkpoint. s.mu must be held.
 func (s *sealer) schedule() {
 	if s.timer == nil {
-		s.timer = time.AfterFunc(signEvery, func() { _ = s.checkpoint() }) // It tells s.fail.
+		s.timer = time.AfterFunc(signEvery, func() { _ = s.fail(caught(s.checkpoint)) })
 		s.due = time.Now().Add(signEvery)
 	}
 }
@@ -76,19 +94,19 @@ func (s *sealer) backdate(since time.Time) {
 func (s *sealer) put(name string, data []byte) error {
 	file, entry := filepath.Join(s.dir, name), signed.FileEntry(signed.TypeFile, name, data)
 	s.mu.Lock()
-	previous, exists := s.sums[name]
+	previous, exists := s.versions[name]
 	if _, unsigned := s.files[name]; unsigned || !exists {
 		defer s.mu.Unlock()
 		return s.note(entry, replaceFile(file, data))
 	}
-	s.sums[name] = entry.SHA256
+	s.track(entry)
 	s.mu.Unlock()
 
 	// The old version is signed, so the new one is signed before it shows.
 	// Whenever a crash comes, the file is then a version that the log knows.
 	s.signing.Lock()
 	defer s.signing.Unlock()
-	entry.Replaces = previous
+	entry.Replaces = previous.sum
 	if err := errors.Join(signed.WriteSynced(file+signed.NextSuffix, data), signed.Sync(filepath.Dir(file))); err != nil {
 		return err
 	}
@@ -104,10 +122,17 @@ func (s *sealer) put(name string, data []byte) error {
 // note makes a file wait for the next checkpoint, unless writing it failed. s.mu must be held.
 func (s *sealer) note(entry signed.Entry, failure error) error {
 	if failure == nil {
-		s.files[entry.File], s.sums[entry.File] = entry, entry.SHA256
+		s.files[entry.File] = entry
+		s.track(entry)
 		s.schedule()
 	}
 	return failure
+}
+
+// track makes an entry its file's newest version. s.mu must be held.
+func (s *sealer) track(entry signed.Entry) {
+	s.count(entry.Bytes - s.versions[entry.File].bytes)
+	s.versions[entry.File] = version{entry.SHA256, entry.Bytes}
 }
 
 // read returns a file that put wrote, and refuses one that has changed since.
@@ -116,7 +141,7 @@ func (s *sealer) read(name string) ([]byte, error) {
 	data, err := os.ReadFile(file)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err == nil && signed.SumOf(data) != s.sums[name] {
+	if err == nil && signed.SumOf(data) != s.versions[name].sum {
 		return nil, fmt.Errorf("%s was changed by another program", file)
 	}
 	return data, err
@@ -146,11 +171,12 @@ func (s *sealer) sign(last ...signed.Entry) error {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		entries = append(entries, files[name])
 	}
+	// If these entries are lost, also to a panic, later lines would be signed in the wrong place.
+	s.closed = true
 	err := syncFiles(s.dir, entries)
 	if err == nil {
 		err = s.log.Append(append(entries, last...)...)
 	}
-	// With these entries lost, later lines would be signed in the wrong place.
 	s.closed = err != nil
 	return s.fail(err)
 }

@@ -37,3 +37,30 @@ func TestARecordThatWasEditedIsNotSignedAgain(t *testing.T) {
 		t.Errorf("Close: %v", err)
 	}
 }
+
+func TestAPanicFailsOnlyItsSession(t *testing.T) {
+	for _, where := range []string{"writer", "sealer"} {
+		synctest.Test(t, func(t *testing.T) {
+			store, s := begin(t, Options{Announce: func(string, Identity, any) {
+				if where == "writer" {
+					panic("in the writer")
+				}
+			}})
+			log := s.sealer.log
+			if where == "sealer" {
+				s.sealer.log = nil
+			}
+			must(t, s.Record(click(1), true))
+			time.Sleep(2 * signEvery)
+			synctest.Wait()
+			s.sealer.log = log
+			if err := s.Record(click(2), true); !errors.Is(err, errPanic) || s.Close() == nil {
+				t.Errorf("after a panic in the %s: %v", where, err)
+			}
+			must(t, store.Recover())
+			if log := string(read(t, s.Dir(), signed.LogFile)); strings.Count(log, JournalFile) != 2 || !strings.Contains(log, RecordFile) {
+				t.Errorf("the log holds:\n%s", log)
+			}
+		})
+	}
+}

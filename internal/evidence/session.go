@@ -56,7 +56,7 @@ func startSession(store *Store, id Identity, log *signed.Log) (*Session, error) 
 		id: id.SessionID, dir: dir, server: store.server, queue: newQueue(), stopped: make(chan struct{}),
 		journal: journal, network: network, finished: map[int]bool{},
 	}
-	s.sealer = newSealer(dir, log, s.fail)
+	s.sealer = newSealer(dir, log, store.opts.MaxSessionBytes, s.fail)
 	w := &writer{store: store, id: id, dir: dir, sealer: s.sealer, network: network, early: map[int][]job{}}
 	go func() {
 		defer close(s.stopped)

@@ -34,6 +34,8 @@ type Options struct {
 	Key *signed.Key
 	// Replica is set when servers with other folders may share the key, a sink and witnesses.
 	Replica bool
+	// MaxSessionBytes is how much one session may store. With 0 there is no limit.
+	MaxSessionBytes int64
 	// Announce, if set, is given the JSON of each record and request once it is in its file. It must not wait.
 	Announce func(event string, who Identity, data any)
 }
@@ -133,6 +135,11 @@ func (s *Store) Begin(id Identity, policies ...policy.File) (*Session, error) {
 	return session, nil
 }
 
+var errFull = errors.New("the session has stored all the evidence that STATELOCK_MAX_SESSION_EVIDENCE_BYTES allows; raise that, or use shorter sessions")
+
 func writeError(err error) error {
+	if errors.Is(err, errFull) || errors.Is(err, errPanic) {
+		return err
+	}
 	return fmt.Errorf("cannot write evidence: %w; check that STATELOCK_ARTIFACT_DIR exists, is writable and has free space", err)
 }

@@ -2,10 +2,12 @@ package evidence
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,10 +28,36 @@ type writer struct {
 	newest     int
 	// torn is set once the network log may end in part of a line.
 	torn bool
+	// panicked is set once it is unknown which lines the sealer was told of. The rest is left to Recover.
+	panicked error
 }
 
-// write does a batch of jobs, and writes each record that they touch once.
+var errPanic = errors.New("cannot write evidence: panic")
+
+// caught runs work of a session's own goroutines, where a panic would end the server.
+func caught(work func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("%w: %v\n%s", errPanic, value, debug.Stack())
+		}
+	}()
+	return work()
+}
+
+// write does a batch of jobs.
 func (w *writer) write(batch []job) error {
+	if w.panicked != nil {
+		return w.panicked
+	}
+	err := caught(func() error { return w.writeFiles(batch) })
+	if errors.Is(err, errPanic) {
+		w.panicked = err
+	}
+	return err
+}
+
+// writeFiles writes each record that the jobs touch once.
+func (w *writer) writeFiles(batch []job) error {
 	var requests []byte
 	var order []int
 	byAction := map[int][]job{}

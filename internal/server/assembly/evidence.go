@@ -20,7 +20,9 @@ func openEvidence(settings *config.Settings, bus *events.Bus, logger *slog.Logge
 	} else if made != "" {
 		logger.Info("made a signing key; back it up", "file", made)
 	}
-	store, err := evidence.Open(settings.ArtifactDir, evidence.Options{Debug: settings.Debug, Key: key, Replica: IsReplica(settings), Announce: bus.Publish})
+	store, err := evidence.Open(settings.ArtifactDir, evidence.Options{
+		Debug: settings.Debug, Key: key, Replica: IsReplica(settings), MaxSessionBytes: int64(settings.MaxSessionEvidenceBytes), Announce: bus.Publish,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("STATELOCK_ARTIFACT_DIR: %w", err)
 	}
