@@ -129,7 +129,7 @@ def test_the_policys_other_rules_apply(trial, site, home, secrets_file):
         pre_conditions:
           - restrict_uploads: {{content_types: [application/pdf]}}
           - trigger: {{request: {{method: POST, url_contains: /api/pay}}}}
-            limit: {{sum: request.form.amount, max: 100}}
+            limit: {{sum: request.form.amount, max: 100, per: session}}
         """)
     site.route("/api/old", redirect("/api/pay", 307))
     with trial.governed(rules, secrets_file=secrets_file) as page:

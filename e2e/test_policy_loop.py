@@ -71,7 +71,7 @@ def test_a_shadow_policy_records_each_kind_of_block_and_makes_none(trial, site, 
 allowed_origins: ["{site.url()}"]
 pre_conditions:
   - {{trigger: {{click_text: [Pay]}}, assert: {{expr: "sum(lines) == total"}}}}
-  - {{trigger: {{request: {{method: POST}}}}, limit: {{sum: request.form.amount, max: 1}}}}
+  - {{trigger: {{request: {{method: POST}}}}, limit: {{sum: request.form.amount, max: 1, per: session}}}}
 post_conditions: [{{prohibit_page_text: {{values: [Paid]}}}}]
 """
     trial.allowed(policy(rules + "mode: shadow"), paying(site, "5.00"), "/hit/pay")
@@ -113,7 +113,7 @@ def test_reloading(playwright, site, start_server):
         site.wait_for("/hit/pay")
 
         # The policy is still faulty, which must not keep the key alive.
-        reload(keys="agents: []")
+        reload(keys=(server.folder / "keys.yaml").read_text().replace("clerk,", "clerk, disabled: true,"))
         assert "kept the old policies; ended 1 session with a revoked key" in server.log()
         with pytest.raises(Exception, match=r"key_revoked|closed"):
             pay(old.page)

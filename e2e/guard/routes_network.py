@@ -10,15 +10,15 @@ pre_conditions:
   - trigger: {request: {method: POST, url_contains: $SITE/pay}}
     assert_field_equal: {left: request.form.amount, right: remembered.deposit}
   - trigger: {request: {method: POST, url_contains: $SITE/pay}}
-    limit: {sum: request.form.amount, max: 1200}
+    limit: {sum: request.form.amount, max: 1200, per: session}
   - trigger: {request: {method: POST, url_contains: $SITE/api}}
     assert_compare: {left: request.json.lines.0.amount, op: "<=", value: 500}
   - trigger: {request: {url_contains: $SITE/transfer}}
     assert_compare: {left: request.query.amount, op: "<=", value: 500}
   - trigger: {request: {url_contains: $SITE/refund}}
-    limit: {sum: request.query.amount, max: 100}
+    limit: {sum: request.query.amount, max: 100, per: session}
   - trigger: {request: {url_contains: $SITE/mail}}
-    limit: {max: 1}
+    limit: {max: 1, per: session}
   - trigger: {request: {method: DELETE}}
     deny: {}
   - trigger: {request: {url_contains: $SITE/admin}}

@@ -159,7 +159,7 @@ def test_the_reservations_still_count(start, folder, playwright, site):
             session.page.click("#pay")
 
     # 400, 2,500 and the 600 of the session that was cut off leave 500.
-    for invoice, amount, rule in ("INV-1", 1, "unique"), ("INV-3", 1, "unique"), ("INV-4", 501, "limit"):
+    for invoice, amount, rule in ("INV-1", 1, "unique"), ("INV-03", 1, "unique"), ("INV-4", 501, "limit"):
         with pytest.raises(StatelockPolicyViolationError) as raised:
             pay(invoice, amount)
         assert raised.value.rule == rule

@@ -29,7 +29,7 @@ func (p storedPolicies) files(dir string) ([]policy.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, policy.File{Name: name, Data: data})
+		files = append(files, policy.File{Name: name, Data: data, Recorded: true})
 	}
 	if files == nil {
 		return nil, fmt.Errorf("%s holds no copy of its policy, without which its fields cannot be understood; name the policy with --recorded-under", dir)

@@ -39,7 +39,7 @@ type commands struct {
 	SigningKey    signingKeyCommand      `cmd:"" help:"Print the public key that evidence is signed with."`
 	Witness       witnessCommand         `cmd:"" help:"Run a server that countersigns other servers' evidence."`
 	SavedSessions savedSessionsCommand   `cmd:"" help:"List or delete an agent's saved logins."`
-	Controls      controlsCommand        `cmd:"" help:"List and release what unique rules and limits have counted."`
+	Controls      controlsCommand        `cmd:"" help:"List, release or carry over what unique rules and limits have counted."`
 	Perception    perceptionCheckCommand `cmd:"" name:"perception-check" help:"Put a visual check on a screenshot to the vision model."`
 	CheckSandbox  checkSandboxCommand    `cmd:"" help:"Check that Chromium starts with the current settings."`
 	Doctor        doctorCommand          `cmd:"" help:"Check that this machine and these settings can run the server."`

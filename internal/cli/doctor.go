@@ -19,6 +19,7 @@ import (
 	"github.com/statelock/statelock/internal/browser/pool"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence/signed"
+	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server"
 	"github.com/statelock/statelock/internal/server/assembly"
 	"github.com/statelock/statelock/internal/server/auth"
@@ -37,7 +38,9 @@ func (w warning) Error() string { return string(w) }
 
 type doctor struct {
 	*config.Settings
-	failed int
+	// policies is nil if they have an error.
+	policies *policy.Set
+	failed   int
 }
 
 func (doctorCommand) Run(plugins assembly.Plugins) error {
@@ -52,7 +55,7 @@ func (doctorCommand) Run(plugins assembly.Plugins) error {
 		d.checkLogins()
 		d.checkServices(ctx, plugins)
 		d.checkTLS()
-		d.checkDatabase()
+		d.checkDatabase(ctx)
 		if d.checkBrowser(ctx) {
 			d.checkSession(ctx)
 		}
@@ -83,7 +86,8 @@ func (d *doctor) checkNames() {
 }
 
 func (d *doctor) checkFiles() {
-	_, err := assembly.LoadPolicies(d.Settings)
+	var err error
+	d.policies, err = assembly.LoadPolicies(d.Settings)
 	d.report("policy", d.PolicyFile, err)
 	keys, err := assembly.LoadKeys(d.Settings)
 	if keys == nil && err == nil {
@@ -167,16 +171,21 @@ func (d *doctor) checkTLS() {
 	d.report("TLS", "valid until "+expires.Format(time.DateOnly), err)
 }
 
-func (d *doctor) checkDatabase() {
+func (d *doctor) checkDatabase(ctx context.Context) {
 	if d.DatabaseURL == "" {
 		d.report("database", "SQLite, in the evidence folder", nil)
-		return
+	} else {
+		state, err := assembly.OpenStore(d.Settings)
+		if err == nil {
+			err = state.Close()
+		}
+		if !d.report("database", "it answers, and its schema is up to date", err) {
+			return
+		}
 	}
-	state, err := assembly.OpenStore(d.Settings)
-	if err == nil {
-		err = state.Close()
+	if _, err := assembly.SigningKeyFile(d.Settings); err == nil && d.policies != nil {
+		d.report("counts", "none is missing, and the policy leaves none behind", assembly.CheckCounts(ctx, d.Settings, d.policies))
 	}
-	d.report("database", "it answers, and its schema is up to date", err)
 }
 
 func (d *doctor) checkBrowser(ctx context.Context) (starts bool) {

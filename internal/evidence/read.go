@@ -141,7 +141,7 @@ func PolicyCopies(dir string) (files []policy.File, err error) {
 		} else if err != nil {
 			return nil, err
 		}
-		files = append(files, policy.File{Name: filepath.Join(dir, policyCopy(n)), Data: data})
+		files = append(files, policy.File{Name: filepath.Join(dir, policyCopy(n)), Data: data, Recorded: true})
 	}
 }
 

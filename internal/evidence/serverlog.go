@@ -220,3 +220,11 @@ func (s *Store) Configured(reason string, policies []policy.File, keys *signed.S
 	}
 	return nil
 }
+
+// CountsChanged records what an operator did to the counts of limit and unique. The ids may be empty.
+func (s *Store) CountsChanged(tenantID, agentID, what string) error {
+	if err := s.server.add(signed.Entry{Type: signed.TypeCounts, TenantID: tenantID, AgentID: agentID, Reason: what}); err != nil {
+		return writeError(err)
+	}
+	return nil
+}

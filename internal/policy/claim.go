@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,8 +16,9 @@ import (
 type Claim struct {
 	// Rule is limit or unique, and Control names the count or the set of values.
 	Rule, Control string
-	// Text is the field's value as written, and Key its form without case, spaces or punctuation.
-	Text, Key string
+	// Text is the field's value as written. Under unique it has been used if either Key, which is the same for
+	// all spellings of a number, or Letters, which has no punctuation at all, is that of an earlier value.
+	Text, Key, Letters string
 	// Under a limit, Amount must keep the total of the last Per, or else of the session, within Max.
 	Amount, Max *apd.Decimal
 	Per         time.Duration
@@ -79,29 +79,6 @@ func (r Refusal) objection() Objection {
 		l.explain(&o, r)
 	}
 	return o
-}
-
-// control returns the name under which the store keeps a rule's state. By default it is
-// made of what the rule counts, so that moving the rule or changing its maximum resets nothing.
-func (s *Setup) control(name, field string) string {
-	if s.options.Has("name") && !nameForm.MatchString(strings.ReplaceAll(name, "-", "_")) {
-		s.Errorf("name", `"name" has letters, digits, _ and -, and does not start with a digit`)
-	}
-	t := s.condition.trigger
-	on := slices.Clone(t.keys)
-	for _, phrase := range t.clickText {
-		on = append(on, phrase.Folded)
-	}
-	if t.request != nil {
-		on = slices.Concat(t.request.methods, []string{t.request.written})
-	}
-	slices.Sort(on)
-	name = cmp.Or(name, field+" on "+cmp.Or(strings.TrimSpace(strings.Join(on, " ")), "any request"))
-	// A trial must not use up what an enforced rule counts.
-	if p := s.condition.policy; p.shadow && !s.loader.enforceAll {
-		return "shadow " + p.id + ": " + name
-	}
-	return name
 }
 
 // MaxPeriod is the longest that per and max_age may be.

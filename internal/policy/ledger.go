@@ -119,7 +119,12 @@ type entry struct {
 	at     time.Time
 }
 
-func (e memoryCounts) Used(c Claim) (bool, error) { return e[c.account()] != nil, nil }
+func (e memoryCounts) Used(c Claim) (bool, error) {
+	return e[c.account()] != nil || e[c.lettersAccount()] != nil, nil
+}
+
+// No key has a space.
+func (c Claim) lettersAccount() account { return account{c.Rule, c.Control, " " + c.Letters} }
 
 func (e memoryCounts) Amounts(c Claim, after time.Time) (amounts []apd.Decimal, _ error) {
 	for _, old := range e[c.account()] {
@@ -132,5 +137,8 @@ func (e memoryCounts) Amounts(c Claim, after time.Time) (amounts []apd.Decimal, 
 
 func (e memoryCounts) Add(c Claim, at time.Time) error {
 	e[c.account()] = append(e[c.account()], entry{c.Amount, at})
+	if c.Amount == nil {
+		e[c.lettersAccount()] = e[c.account()]
+	}
 	return nil
 }

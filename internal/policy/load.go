@@ -17,6 +17,8 @@ import (
 type File struct {
 	Name string
 	Data []byte
+	// Recorded marks a copy from the evidence. It may leave out what its release did not ask for.
+	Recorded bool
 }
 
 // A Set holds the policies of every agent. It never changes once loaded.
@@ -52,6 +54,8 @@ type loader struct {
 	// enforceAll is set by LoadAsEnforced, and survey by Schema.
 	enforceAll bool
 	survey     *survey
+	// recorded is that of the file being read.
+	recorded bool
 }
 
 func newLoader() *loader {
@@ -110,6 +114,7 @@ func (l *loader) scope(at yamlfile.Pos, key, text string) scope.Scope {
 }
 
 func (l *loader) file(f File) {
+	l.recorded = f.Recorded
 	root, err := yamlfile.Parse(f.Name, f.Data)
 	l.errs = append(l.errs, err)
 	if root == nil {

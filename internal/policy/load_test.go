@@ -70,32 +70,32 @@ func TestFaults(t *testing.T) {
 		},
 		`policies: [{agent_id: a, fields: [{name: deposit, key: k, url_contains: "https://a.test", remember: true},
   {name: plain, key: k}], pre_conditions: [%s]}]`: {
-			`{}`:                                           "needs a rule",
-			`deny`:                                         "needs a rule",
-			`{trigger: {key: [Enter]}}`:                    "needs a rule",
-			`{deny: {}, limit: {max: 1}}`:                  "holds one rule",
-			`{deny: {}, on_fail: block}`:                   "goes among the rule's options",
-			`{deny: {trigger: {key: [a]}}}`:                "goes beside the rule",
-			`{deny: {on_fail: warn}}`:                      `unknown on_fail "warn"`,
-			`{deny: {}, triger: {key: [a]}}`:               `did you mean "trigger"?`,
-			`{deny: {}, trigger: {}}`:                      "needs click_text, key or request",
-			`{deny: {}, trigger: {key: [Ctrl+s]}}`:         "not the name of one key",
-			`{deny: {}, trigger: {key: [a], request: {}}}`: "cannot be combined",
-			`{deny: {}, trigger: {request: {method: "GET, POST"}}}`: "write one method",
-			`{limit: {max: 1, sum: null}, trigger: {request: {}}}`:  "needs a field",
-			`{limit: {max: 1}}`:                                         "needs a request trigger",
-			`{limit: {max: -1}, trigger: {request: {}}}`:                "0 or more",
-			`{require_page_text: {values: []}}`:                         "at least one text",
-			`{require_page_text: {values: ["\u200b "]}}`:                "no visible character",
-			`{assert_field_equal: {left: a}}`:                           "give either",
-			`{assert_field_equal: {left: a, right: b, value: 1}}`:       "give either",
-			`{assert_field_equal: {left: a, right: 100}}`:               "is no field name",
-			`{assert_field_equal: {left: a, right: request.form.x}}`:    "only under a request trigger",
-			`{assert_field_equal: {left: a, right: remembered.depost}}`: `did you mean "deposit"?`,
-			`{assert_field_equal: {left: a, right: remembered.plain}}`:  "with remember: true",
-			`{assert_compare: {left: a, op: "=", value: 1}}`:            `"op" is one of`,
-			`{assert_compare: {left: a, op: "<", value: "$5,000"}}`:     "plain number",
-			`{assert_compare: {left: a, op: "<", value: NaN}}`:          "plain number",
+			`{}`:                        "needs a rule",
+			`deny`:                      "needs a rule",
+			`{trigger: {key: [Enter]}}`: "needs a rule",
+			`{deny: {}, limit: {max: 1, per: session}}`:                          "holds one rule",
+			`{deny: {}, on_fail: block}`:                                         "goes among the rule's options",
+			`{deny: {trigger: {key: [a]}}}`:                                      "goes beside the rule",
+			`{deny: {on_fail: warn}}`:                                            `unknown on_fail "warn"`,
+			`{deny: {}, triger: {key: [a]}}`:                                     `did you mean "trigger"?`,
+			`{deny: {}, trigger: {}}`:                                            "needs click_text, key or request",
+			`{deny: {}, trigger: {key: [Ctrl+s]}}`:                               "not the name of one key",
+			`{deny: {}, trigger: {key: [a], request: {}}}`:                       "cannot be combined",
+			`{deny: {}, trigger: {request: {method: "GET, POST"}}}`:              "write one method",
+			`{limit: {max: 1, per: session, sum: null}, trigger: {request: {}}}`: "needs a field",
+			`{limit: {max: 1, per: session}}`:                                    "needs a request trigger",
+			`{limit: {max: -1, per: session}, trigger: {request: {}}}`:           "0 or more",
+			`{require_page_text: {values: []}}`:                                  "at least one text",
+			`{require_page_text: {values: ["\u200b "]}}`:                         "no visible character",
+			`{assert_field_equal: {left: a}}`:                                    "give either",
+			`{assert_field_equal: {left: a, right: b, value: 1}}`:                "give either",
+			`{assert_field_equal: {left: a, right: 100}}`:                        "is no field name",
+			`{assert_field_equal: {left: a, right: request.form.x}}`:             "only under a request trigger",
+			`{assert_field_equal: {left: a, right: remembered.depost}}`:          `did you mean "deposit"?`,
+			`{assert_field_equal: {left: a, right: remembered.plain}}`:           "with remember: true",
+			`{assert_compare: {left: a, op: "=", value: 1}}`:                     `"op" is one of`,
+			`{assert_compare: {left: a, op: "<", value: "$5,000"}}`:              "plain number",
+			`{assert_compare: {left: a, op: "<", value: NaN}}`:                   "plain number",
 		},
 	} {
 		for part, want := range cases {
@@ -138,7 +138,7 @@ policies:
 
 func FuzzLoad(f *testing.F) {
 	f.Add("policies: [{agent_id: a, " + portal + "}]")
-	f.Add("policies:\n- agent_id: a\n  pre_conditions:\n  - trigger: {request: {method: [POST]}}\n    limit: {sum: request.form.a, max: 5}\n")
+	f.Add("policies:\n- agent_id: a\n  pre_conditions:\n  - trigger: {request: {method: [POST]}}\n    limit: {sum: request.form.a, max: 5, per: session}\n")
 	f.Fuzz(func(t *testing.T, data string) {
 		set, err := policy.Load(file("p.yaml", data))
 		if err != nil {

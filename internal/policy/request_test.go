@@ -170,8 +170,8 @@ func TestRequestsAgainstThePage(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	a := agent(t, `pre_conditions: [
-		{trigger: &pay {request: {method: POST}}, limit: {max: 3}},
-		{trigger: *pay, limit: {sum: request.form.amount, max: 0.3}},
+		{trigger: &pay {request: {method: POST}}, limit: {max: 3, per: session}},
+		{trigger: *pay, limit: {sum: request.form.amount, max: 0.3, per: session}},
 		{trigger: *pay, assert_compare: {left: request.form.amount, op: "!=", value: 0.15}}]`)
 	var ledger policy.Ledger
 	for _, step := range []struct{ amount, want string }{
@@ -193,7 +193,7 @@ func FuzzRequest(f *testing.F) {
 	for _, r := range []policy.Request{form("amount=5&a;b"), json(`{"amount": [1e3, {"a": null}]}`), multipart("name=\"amount\"\n\n5")} {
 		f.Add(r.Headers["content-type"], string(r.Body))
 	}
-	a := agent(f, `pre_conditions: [{trigger: {request: {}}, limit: {sum: request.query.amount, max: 10}}]`)
+	a := agent(f, `pre_conditions: [{trigger: {request: {}}, limit: {sum: request.query.amount, max: 10, per: session}}]`)
 	f.Fuzz(func(t *testing.T, contentType, body string) {
 		if v := a.Request(post(erp+"?amount=11", contentType, body), nowhere, nil); v.Allowed {
 			t.Errorf("%q, %q lifted the limit", contentType, body)

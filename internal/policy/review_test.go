@@ -65,7 +65,7 @@ func TestAnApprovalCoversOnlyTheSameFailure(t *testing.T) {
 }
 
 func TestAnApprovedRequestCountsTowardTheSessionsLimit(t *testing.T) {
-	a := agent(t, `pre_conditions: [{trigger: {request: {method: POST}}, limit: {sum: request.form.amount, max: 100, on_fail: review}}]`)
+	a := agent(t, `pre_conditions: [{trigger: {request: {method: POST}}, limit: {sum: request.form.amount, max: 100, per: session, on_fail: review}}]`)
 	var ledger policy.Ledger
 	pay := func(amount string, approved ...policy.Objection) policy.Verdict {
 		return counted(t, &ledger, a.Request(formPost("amount="+amount), nowhere, nil), approved)
@@ -138,7 +138,8 @@ func TestFaultsInReviewsAndControls(t *testing.T) {
 		onPost + `limit: {max: 1, per: 24}}]`:                                    "with its unit",
 		onPost + `limit: {max: 1, per: 400d}}]`:                                  "with its unit",
 		onPost + `limit: {max: 1, per: }}]`:                                      "with its unit",
-		onPost + `limit: {max: 1, name: daily}}]`:                                `needs "per"`,
+		onPost + `limit: {max: 1, per: session, name: daily}}]`:                  `needs a time`,
+		onPost + `limit: {max: 1}}]`:                                             "add per: 24h for",
 		`pre_conditions: [{unique: {field: id}}]`:                                "needs a trigger",
 		`fields: [{name: a, key: a, max_age: 1m}]`:                               "needs remember: true",
 		`fields: [{name: a, key: a, max_age: -1m}]`:                              "with its unit",

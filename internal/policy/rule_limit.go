@@ -7,8 +7,8 @@ import (
 	"github.com/cockroachdb/apd/v3"
 )
 
-// limit holds while a session's matching requests, or the sum of one of their
-// fields, stay within Max. With Per it counts those of all the agent's sessions in that time.
+// limit holds while the matching requests, or the sum of one of their fields, stay
+// within Max. It counts those of all the agent's sessions in the time Per, or those of one session.
 type limit struct {
 	Sum  string `yaml:"sum"`
 	Max  string `yaml:"max,required"`
@@ -31,10 +31,15 @@ func (r *limit) Prepare(s *Setup) {
 	if r.max, ok = constant(r.Max); !ok || r.max.Sign() < 0 {
 		s.Errorf("max", `"max" must be a plain number, 0 or more`)
 	}
-	if r.per, ok = period(r.Per); !ok && s.options.Has("per") {
-		s.Errorf("per", `"per" must be %s`, periodForm)
-	} else if !ok && s.options.Has("name") {
-		s.Errorf("name", `"name" needs "per", since a limit on one session is not stored`)
+	switch r.per, ok = period(r.Per); {
+	case ok:
+	case !s.options.Has("per") && !s.loader.recorded:
+		s.Errorf("", `limit needs "per": add per: 24h for a total over all of the agent's sessions in that time, `+
+			`or per: session for one that the agent resets by reconnecting`)
+	case s.options.Has("per") && r.Per != "session":
+		s.Errorf("per", `"per" must be session, or %s`, periodForm)
+	case s.options.Has("name"):
+		s.Errorf("name", `"name" needs a time in "per", since a limit on one session is not stored`)
 	}
 	r.control = s.control(r.Name, cmp.Or(r.Sum, "count"))
 }

@@ -35,9 +35,10 @@ func (r *unique) Check(in *Input) *Failure {
 		reduced, _ := new(apd.Decimal).Reduce(a.Number)
 		key = reduced.Text('f')
 	}
-	if key == "" {
+	letters := text.Letters(v.Text)
+	if letters == "" {
 		return blocked("%s has no letter or digit, so it identifies nothing", v)
 	}
-	in.claim(Claim{Control: r.control, Key: key}, v)
+	in.claim(Claim{Control: r.control, Key: key, Letters: letters}, v)
 	return nil
 }

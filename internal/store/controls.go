@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"database/sql"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/text"
 )
 
 // A Ledger is where one session reserves what counts over all of its agent's sessions.
@@ -20,21 +22,42 @@ type Ledger struct {
 	TenantID, AgentID, SessionID string
 }
 
-// errNothingReserved rolls a transaction back, which spares the disk a sync.
-var errNothingReserved = errors.New("nothing is reserved")
+// errRollBack ends a transaction that is to change nothing, which spares the disk a sync.
+var errRollBack = errors.New("nothing is changed")
 
 // Reserve makes a reservation.
 func (l Ledger) Reserve(ctx context.Context, r policy.Reservation) (refusals []policy.Refusal, err error) {
+	var receipt Receipt
 	err = l.Store.locked(ctx, "controls "+l.TenantID+" "+l.AgentID, func(c conn) (err error) {
-		if refusals, err = r.Make(counts{l, c}); err == nil && (refusals != nil || r.DryRun) {
-			return errNothingReserved
+		if refusals, err = r.Make(counts{l, c}); err != nil {
+			return err
+		} else if refusals != nil || r.DryRun {
+			return errRollBack
+		}
+		if until := mattersUntil(r); !until.IsZero() {
+			receipt, err = l.Store.receipt(c, r.At, until)
 		}
 		return err
 	})
-	if errors.Is(err, errNothingReserved) {
-		err = nil
+	if errors.Is(err, errRollBack) {
+		return refusals, nil
+	} else if err == nil && receipt.Tally != "" && l.Store.Counted != nil {
+		err = l.Store.Counted(ctx, receipt)
 	}
 	return refusals, err
+}
+
+func mattersUntil(r policy.Reservation) (until time.Time) {
+	for _, claim := range r.Claims {
+		if policy.IsShadowControl(claim.Control) {
+			continue
+		} else if claim.Amount == nil {
+			return forever
+		} else if end := r.At.Add(claim.Per); end.After(until) {
+			until = end
+		}
+	}
+	return until
 }
 
 // counts is a policy.Counts within a transaction.
@@ -43,20 +66,37 @@ type counts struct {
 	conn conn
 }
 
-const ofControl = ` FROM reservations WHERE tenant_id = $1 AND agent_id = $2 AND rule = $3 AND control = $4 AND key_sha256 = $5`
+const (
+	inControl = ` FROM reservations WHERE tenant_id = $1 AND agent_id = $2 AND rule = $3 AND control = $4`
+	ofControl = inControl + ` AND key_sha256 = $5`
+)
 
 // control returns the arguments of ofControl, and then more.
 func (c counts) control(claim policy.Claim, more ...any) []any {
-	key := ""
-	if claim.Amount == nil {
-		key = fmt.Sprintf("%x", sha256.Sum256([]byte(claim.Key)))
+	return append([]any{c.TenantID, c.AgentID, claim.Rule, claim.Control, hashed(claim.Key)}, more...)
+}
+
+// hashed leaves a limit's keys empty.
+func hashed(key string) string {
+	if key == "" {
+		return ""
 	}
-	return append([]any{c.TenantID, c.AgentID, claim.Rule, claim.Control, key}, more...)
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
 }
 
 func (c counts) Used(claim policy.Claim) (bool, error) {
-	uses, err := one(c.conn, column[int], `SELECT count(*)`+ofControl, c.control(claim)...)
-	return uses > 0, err
+	return one(c.conn, column[bool], `SELECT EXISTS (SELECT 1`+ofControl+`) OR EXISTS (SELECT 1`+inControl+` AND letters_sha256 = $6)`,
+		c.control(claim, hashed(claim.Letters))...)
+}
+
+// hashLetters is migration 5. A value that was redacted before it was stored is known only by its key.
+func hashLetters(ctx context.Context, tx *sql.Tx) error {
+	c := conn{ctx, tx}
+	used, err := all(c, (*Reservation).columns, `SELECT `+reservationColumns+` FROM reservations WHERE rule = 'unique'`)
+	for i := 0; i < len(used) && err == nil; i++ {
+		_, err = c.exec(`UPDATE reservations SET letters_sha256 = $1 WHERE id = $2`, hashed(text.Letters(used[i].Value)), used[i].ID)
+	}
+	return err
 }
 
 // Amounts leaves the adding to its caller, since SQLite would add in floating point.
@@ -65,6 +105,9 @@ func (c counts) Amounts(claim policy.Claim, after time.Time) ([]apd.Decimal, err
 }
 
 func (c counts) Add(claim policy.Claim, at time.Time) error {
+	if err := c.checkInForce(claim); err != nil {
+		return err
+	}
 	value := claim.Text
 	if claim.Amount != nil {
 		value = claim.Amount.Text('f')
@@ -73,10 +116,25 @@ func (c counts) Add(claim policy.Claim, at time.Time) error {
 			return err
 		}
 	}
-	_, err := c.conn.exec(`INSERT INTO reservations (tenant_id, agent_id, rule, control, key_sha256, id, value, session_id, reserved_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`, c.control(claim, strings.ToLower(rand.Text()[:12]), value, c.SessionID, at)...)
+	_, err := c.conn.exec(`INSERT INTO reservations (tenant_id, agent_id, rule, control, key_sha256, letters_sha256, id, value, session_id, reserved_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, c.control(claim, hashed(claim.Letters), newID(), value, c.SessionID, at)...)
 	return err
 }
+
+// checkInForce keeps a replica that has yet to reload from counting where the others no longer look.
+func (c counts) checkInForce(claim policy.Claim) error {
+	if err := c.conn.lock(countsLock); err != nil {
+		return err
+	}
+	left, err := one(c.conn, column[bool], `SELECT EXISTS (SELECT 1 FROM controls WHERE agent_id = $1 AND rule = $2 AND control = $3 AND rules = 0)`,
+		c.AgentID, claim.Rule, claim.Control)
+	if left {
+		return fmt.Errorf("the policy that was last loaded on this database no longer has the %s %q; give every server the same policy, and reload this one", claim.Rule, claim.Control)
+	}
+	return err
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:12]) }
 
 // A Reservation is an amount counted under a limit, or a value used under unique.
 type Reservation struct {
@@ -106,19 +164,4 @@ func (s *Store) Reservations(ctx context.Context, like Reservation, limit int) (
 	w.and("session_id =", like.SessionID)
 	return all(s.conn(ctx), (*Reservation).columns,
 		`SELECT `+reservationColumns+` FROM reservations`+w.String()+fmt.Sprintf(" ORDER BY reserved_at DESC, rule, id LIMIT %d", limit), w.args...)
-}
-
-// Release takes back all of the reservations or, if one is not found, none.
-func (s *Store) Release(ctx context.Context, ids []string) (released []Reservation, err error) {
-	err = s.locked(ctx, "release", func(c conn) error {
-		for _, id := range ids {
-			r, err := one(c, (*Reservation).columns, `DELETE FROM reservations WHERE id = $1 RETURNING `+reservationColumns, id)
-			if err != nil {
-				return fmt.Errorf("reservation %q: %w", id, err)
-			}
-			released = append(released, r)
-		}
-		return nil
-	})
-	return released, err
 }

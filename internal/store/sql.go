@@ -33,13 +33,19 @@ func (s *Store) locked(ctx context.Context, name string, work func(conn) error) 
 	}
 	defer func() { _ = tx.Rollback() }() // After a commit it does nothing.
 	c := conn{ctx, tx}
-	if _, err := c.exec(`INSERT INTO locks (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET name = excluded.name`, name); err != nil {
+	if err := c.lock(name); err != nil {
 		return err
 	}
 	if err := work(c); err != nil {
 		return err
 	}
 	return tx.Commit()
+}
+
+// lock holds a name until the transaction ends.
+func (c conn) lock(name string) error {
+	_, err := c.exec(`INSERT INTO locks (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET name = excluded.name`, name)
+	return err
 }
 
 // exec returns the number of rows that the statement changed.

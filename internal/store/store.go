@@ -38,6 +38,8 @@ var ErrNotFound = errors.New("not found")
 type Store struct {
 	// Limits is set before the store is used.
 	Limits Limits
+	// Counted, if set by then, is given the receipt of each reservation. If it fails, so does the reservation, which stays made.
+	Counted func(context.Context, Receipt) error
 
 	db *sql.DB
 	// place is the address in full, without credentials.
@@ -130,7 +132,8 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, options ...
 		}
 	}()
 	files, _ := fs.Sub(migrations, "migrations") // It fails only for a malformed name.
-	provider, err := goose.NewProvider(dialect, db, files, append(options, goose.WithTableName("statelock_migrations"))...)
+	options = append(options, goose.WithTableName("statelock_migrations"), goose.WithGoMigrations(goose.NewGoMigration(5, &goose.GoFunc{RunTx: hashLetters}, nil)))
+	provider, err := goose.NewProvider(dialect, db, files, options...)
 	if err != nil {
 		return err
 	}

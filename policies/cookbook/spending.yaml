@@ -6,6 +6,6 @@ policies:
       - trigger: &order {request: {method: POST, url_contains: "https://shop.example/orders"}}
         assert_compare: {left: request.form.total, op: "<=", value: 500}
       - trigger: *order
-        limit: {max: 3}
+        limit: {max: 3, per: session}
       - trigger: *order
         limit: {sum: request.form.total, max: 1000, per: 24h}

@@ -38,6 +38,7 @@ const (
 	// In a server's log. A bundle's log has an end for each of its sessions.
 	TypeStarted  = "started"  // The server started.
 	TypeConfig   = "config"   // Policies and keys came into force.
+	TypeCounts   = "counts"   // An operator changed what limit and unique had counted.
 	TypeStart    = "start"    // A session began.
 	TypeEnd      = "end"      // A session's last checkpoint.
 	TypeRemoved  = "removed"  // Retention removed a session.

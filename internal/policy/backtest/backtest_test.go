@@ -16,7 +16,7 @@ const (
 	posts = `trigger: {request: {method: POST}}, `
 	old   = `fields: [` + total + `, {name: mail, selector: a}], pre_conditions: [
 	  {` + onPay + `assert: {expr: 'total <= 1000 && mail != "x"'}}, {` + onPay + `prohibit_page_text: {values: [On hold]}},
-	  {` + posts + `limit: {sum: request.form.amount, max: 5000}}]`
+	  {` + posts + `limit: {sum: request.form.amount, max: 5000, per: session}}]`
 )
 
 func agent(t *testing.T, body string) *policy.Agent {
@@ -86,7 +86,7 @@ func TestBacktest(t *testing.T) {
 			"a1:unknown a2:unknown a3:review",
 		},
 		"other sessions":           {rules(total, onPay+`unique: {field: total}`), "a1:unknown a2:unknown a3:unknown"},
-		"a lower total":            {rules("", posts+`limit: {sum: request.form.amount, max: 500}`), "a3:allow r2:block"},
+		"a lower total":            {rules("", posts+`limit: {sum: request.form.amount, max: 500, per: session}`), "a3:allow r2:block"},
 		"a parameter never stored": {rules("", posts+`assert: {expr: request.form.fee == 0}`), "a3:allow r1:unknown r2:unknown"},
 		"the query":                {rules("", posts+`assert: {expr: 'request.query.mode == "later"'}`), "a3:allow r1:block r2:block"},
 		"a new list of origins":    {`allowed_origins: ["https://other.test"]`, "a3:allow r1:block r2:block"},

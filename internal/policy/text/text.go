@@ -2,6 +2,7 @@
 package text
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -105,3 +106,11 @@ func significant(s string) string {
 	}
 	return out.String()
 }
+
+// Letters returns only the letters and digits of s, folded, and without the zeros that lead a number.
+func Letters(s string) string {
+	kept := strings.FieldsFunc(Fold(s), func(r rune) bool { return !unicode.In(r, unicode.L, unicode.M, unicode.N) })
+	return leadingZeros.ReplaceAllString(strings.Join(kept, ""), "$1$2")
+}
+
+var leadingZeros = regexp.MustCompile(`(^|\D)0+(\d)`)

@@ -29,6 +29,8 @@ type Server struct {
 	x         *extensions
 	front     *server.Server
 	listeners []net.Listener
+	// counts is nil in a trial.
+	counts *counts
 	// closers undo the assembly, the last one first.
 	closers []func() error
 }
@@ -91,9 +93,6 @@ func (s *Server) open(plugins Plugins) (err error) {
 		return err
 	}
 	s.closers = append(s.closers, opts.Evidence.Close)
-	if err := recordConfig(opts.Evidence, "start", opts.Policies, opts.Keys); err != nil {
-		return err
-	}
 
 	if opts.Store, err = OpenStore(settings); err != nil {
 		return err
@@ -122,6 +121,13 @@ func (s *Server) start(host string, port int) error {
 	s.stopLater(stopDelivery)
 
 	if s.listeners, err = Listen(host, port); err != nil {
+		return err
+	}
+	// Only now, so that a second server on the port does not change what the first may count.
+	if err := s.keepCounts(); err != nil {
+		return err
+	}
+	if err := recordConfig(s.opts.Evidence, "start", s.opts.Policies, s.opts.Keys); err != nil {
 		return err
 	}
 	scheme, err := secure(s.listeners, s.opts)

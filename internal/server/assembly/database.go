@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/store"
@@ -13,6 +14,11 @@ import (
 // DatabaseAddress returns where the state database is.
 func DatabaseAddress(settings *config.Settings) string {
 	return cmp.Or(settings.DatabaseURL, "sqlite:"+filepath.Join(settings.ArtifactDir, "state", "statelock.db"))
+}
+
+// DatabaseFile returns the path of the state database, if it is SQLite.
+func DatabaseFile(settings *config.Settings) (path string, isFile bool) {
+	return strings.CutPrefix(DatabaseAddress(settings), "sqlite:")
 }
 
 // OpenStore opens the state database, and brings its schema up to date.

@@ -1,6 +1,9 @@
 package assembly
 
-import "strings"
+import (
+	"errors"
+	"strings"
+)
 
 // Reloaded is what came of a reload.
 type Reloaded struct {
@@ -24,7 +27,7 @@ func (s *Server) Reload() (done Reloaded, recorded bool) {
 		}
 		return err == nil
 	}
-	if policies, err := LoadPolicies(opts.Settings); usable("policies", err) {
+	if policies, err := LoadPolicies(opts.Settings); usable("policies", err) && usable("policies", s.counts.reload(next.Policies, policies)) {
 		next.Policies = policies
 	}
 	if keys, err := reloadKeys(opts.Settings); usable("keys", err) {
@@ -36,6 +39,9 @@ func (s *Server) Reload() (done Reloaded, recorded bool) {
 	if err := recordConfig(opts.Evidence, "reload", next.Policies, next.Keys); err != nil {
 		// Nothing unrecorded may be granted, but a full disk must not keep a stolen key alive either.
 		old := s.front.Files()
+		if next.Policies != old.Policies {
+			err = errors.Join(err, s.counts.adopt(old.Policies))
+		}
 		if old.Keys != nil {
 			old.Keys = old.Keys.Within(next.Keys)
 		}

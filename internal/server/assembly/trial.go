@@ -40,6 +40,9 @@ func (t Trial) Start(ctx context.Context) (*RunningTrial, error) {
 	if err := s.open(nil); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
+	if err := recordConfig(s.opts.Evidence, "start", t.Policies, keys); err != nil {
+		return nil, errors.Join(err, s.close())
+	}
 	listeners, err := server.Listen("127.0.0.1", 0)
 	if err != nil {
 		return nil, errors.Join(err, s.close())
