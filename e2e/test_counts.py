@@ -4,14 +4,14 @@ import json
 import re
 import shlex
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
 
-from e2e.harness import Server, eventually, find_chromium, policy
+from e2e.harness import Server, find_chromium, policy
 from e2e.harness.postgres import postgres
 from e2e.harness.programs import run
+from e2e.test_reload import reload
 from statelock.client import StatelockPolicyViolationError, connect_playwright_sync
 
 RULES = policy("""\
@@ -50,13 +50,6 @@ class Office:
         with pytest.raises(RuntimeError, match="exited with status 1") as raised:
             self.start()
         return str(raised.value)
-
-    def reload(self, text: str) -> str:
-        (self.folder / "policy.yaml").write_text(text)
-        seen = len(self.server.log())
-        self.server.process.send_signal(signal.SIGHUP)
-        eventually(lambda: "statelock: reloaded" in self.server.log()[seen:], "the reload")
-        return self.server.log()[seen:]
 
     def statelock(self, *words: str) -> str:
         return run(self.binary, *words, folder=self.folder, environment=self.settings)
@@ -104,7 +97,7 @@ def test_an_edit_is_refused_until_the_rules_name_their_counts(office):
         edited = RULES.replace(old, new)
         if old == "invoice,":
             edited = edited.replace("field: invoice", "field: number")
-        assert "kept the old policies" in office.reload(edited)
+        assert "kept the old policies" in reload(office.server, policy=edited)
     assert office.pay("INV-7", 1) == "unique"
 
     widened = RULES.replace("POST", "[POST, PUT]")
@@ -132,9 +125,9 @@ def test_a_drop_and_a_release_are_signed(office):
     assert released.startswith(f"released what session {used['session_id']} counted")
 
     widened = RULES.replace("POST", "[POST, PUT]")
-    for command in re.findall(r'on purpose: statelock (.*)"', office.reload(widened)):
+    for command in re.findall(r'on purpose: statelock (.*)"', reload(office.server, policy=widened)):
         office.statelock(*shlex.split(command))
-    assert "kept the old" not in office.reload(widened)
+    assert "kept the old" not in reload(office.server, policy=widened)
     assert office.signed_changes()[1:] == [
         'dropped 2 of the counts under the limit "request.form.amount on /hit/pay POST"',
         'dropped 1 of the counts under the unique "invoice on /hit/pay POST"',

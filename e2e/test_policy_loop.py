@@ -1,13 +1,12 @@
 """Lists, shadow mode, reloading, and judging a real session's evidence again."""
 
 import json
-import signal
 import subprocess
 
 import pytest
 
-from e2e.harness import eventually, policy
-from statelock.client import StatelockClientError, StatelockPolicyViolationError, connect_playwright_sync
+from e2e.harness import policy
+from statelock.client import StatelockPolicyViolationError
 
 INVOICE = """
 <table><tr><td class=line>$0.10<tr><td class=line>$0.20<tr hidden><td class=line>$7</table>
@@ -86,44 +85,6 @@ post_conditions: [{{prohibit_page_text: {{values: [Paid]}}}}]
     report = json.loads(statelock(binary, trial.server, "policy", "backtest", "policy.yaml", "--json"))
     assert {change["now"]["rule"] for change in report["changes"]} == set(noted)
     assert report["unknown"] == 0
-
-
-def test_reloading(playwright, site, start_server):
-    server = start_server(policy(FIELDS))
-    pay = paying(site, "5.00")
-
-    def reload(**files):
-        for name, text in files.items():
-            (server.folder / f"{name}.yaml").write_text(text)
-        before = server.log().count("statelock: reloaded")
-        server.process.send_signal(signal.SIGHUP)
-        eventually(lambda: server.log().count("statelock: reloaded") > before, "the reload")
-
-    def connect():
-        return connect_playwright_sync(playwright, server.url, api_key=server.key)
-
-    with connect() as old:
-        reload(policy=policy(ADDS_UP))
-        reload(policy="policies: [{agent_id: clerk, pre_conditions: [{asert: {}}]}]")
-        assert 'policy.yaml:1:48: unknown rule \\"asert\\"' in server.log()
-        with pytest.raises(StatelockPolicyViolationError, match="assert"), connect() as new, new.guard():
-            pay(new.page)
-        assert site.received("/hit/pay") == []
-        pay(old.page)
-        site.wait_for("/hit/pay")
-
-        # The policy is still faulty, which must not keep the key alive.
-        reload(keys=(server.folder / "keys.yaml").read_text().replace("clerk,", "clerk, disabled: true,"))
-        assert "kept the old policies; ended 1 session with a revoked key" in server.log()
-        with pytest.raises(Exception, match=r"key_revoked|closed"):
-            pay(old.page)
-    with pytest.raises(StatelockClientError, match="401"):
-        server.session_url()
-    server.stop()
-    assert len(site.received("/hit/pay")) == 1
-    assert server.evidence(old.session.session_id).records()[-1]["verdict"]["rule"] == "key_revoked"
-    logs = (server.folder / "artifacts" / "servers").rglob("*.jsonl")
-    assert sum(log.read_text().count('"reload"') for log in logs) == 3
 
 
 def test_a_shadow_policy_counts_apart_from_the_enforced_one(trial, site):

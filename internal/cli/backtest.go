@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -119,7 +120,7 @@ func (c policyBacktestCommand) session(dir string, now *policy.Set, cache policy
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s: %w", dir, err)
 	}
-	s := &backtest.Session{Dir: dir}
+	s := &backtest.Session{Dir: dir, Reloaded: evidence.PolicyDir(dir, math.MaxInt) != dir}
 	var covered bool
 	if s.Now, covered = now.Agent(header.AgentID); !covered {
 		report.Skipped++

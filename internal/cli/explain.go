@@ -27,7 +27,7 @@ func (c policyExplainCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	files, err := c.Stored.files(dir)
+	files, err := c.Stored.files(evidence.PolicyDir(dir, record.Context.Sequence))
 	if err != nil {
 		return err
 	}

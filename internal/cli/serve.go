@@ -65,8 +65,8 @@ func (c serveCommand) Run(plugins assembly.Plugins) error {
 func sayReloaded(done assembly.Reloaded) {
 	ended := count(done.SessionsEnded, "session")
 	if len(done.Kept) == 0 {
-		say("reloaded; ended %s with a revoked key", ended)
+		say("reloaded; ended %s", ended)
 	} else {
-		say("reloaded, but kept the old %s; ended %s with a revoked key", strings.Join(done.Kept, " and "), ended)
+		say("reloaded, but kept the old %s; ended %s", strings.Join(done.Kept, " and "), ended)
 	}
 }

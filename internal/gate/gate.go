@@ -58,6 +58,8 @@ type Gate struct {
 	counting sync.Mutex // makes a reservation in counts and one in the Ledger a single step
 	counts   policy.Ledger
 
+	onRecord onRecord
+
 	recording sync.Mutex // guards sequence, and keeps records in its order
 	sequence  int
 
@@ -73,6 +75,7 @@ type Gate struct {
 func New(p Params) *Gate {
 	g := &Gate{Params: p, ctx: p.Tasks.Context(), turns: p.Tasks.NewQueue(), shadowed: map[string]bool{}}
 	g.open, g.close = context.WithCancel(g.ctx)
+	g.onRecord.policy = p.Policy.First()
 	g.reviews.requests = map[string]context.Context{}
 	return g
 }
@@ -83,6 +86,9 @@ func (g *Gate) pass(wanted context.Context, a *Action) Result {
 	// A refused claim is an objection too, so until reviewers have decided, reserve only tries the claims.
 	if a.Verdict.Objections != nil && g.mayWait(a) {
 		a.Verdict = g.review(wanted, a)
+	}
+	if !g.recordReload() {
+		return Ended
 	}
 	return g.Enforce(a)
 }

@@ -29,6 +29,7 @@ type Recorder interface {
 	Finish(evidence.Outcome) error
 	Request(evidence.Request)
 	Screenshot(sequence int, which evidence.Shot, jpeg []byte)
+	KeepPolicies(sequence int, files []policy.File) error
 	Hide(password string)
 	Redact(text string) string
 }

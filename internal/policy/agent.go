@@ -2,13 +2,14 @@ package policy
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/statelock/statelock/internal/policy/scope"
 	"github.com/statelock/statelock/internal/yamlfile"
 )
 
-// An Agent holds all the policies of one agent. It never changes, and is safe
-// for concurrent use.
+// An Agent holds all the policies of one agent. It is safe for concurrent use,
+// and never changes unless it is a [Agent.Follower].
 type Agent struct {
 	policies     []*policy
 	fields       []*field
@@ -21,6 +22,12 @@ type Agent struct {
 	// callsOut is set if a rule makes calls, whose answers With supplies.
 	callsOut bool
 	answers  Answers
+
+	files   []File
+	sources []source
+	// These are set only in a follower.
+	first  *Agent
+	latest *atomic.Pointer[Agent]
 }
 
 type policy struct {
@@ -44,6 +51,7 @@ func (a *Agent) Governs(url string) bool {
 
 // Reads says what to read from a document at url before an action.
 func (a *Agent) Reads(url string, act Action) Reads {
+	a = a.Latest()
 	u := scope.ParseURL(url)
 	readsText := func(c *condition) bool { return c.readsText && c.due(act) != never }
 	return Reads{
@@ -56,6 +64,7 @@ func (a *Agent) Reads(url string, act Action) Reads {
 
 // Before judges the pre-conditions of an action. The first that fails blocks.
 func (a *Agent) Before(act Action, obs Observation, mem Memory) Verdict {
+	a = a.Latest()
 	if len(obs.Documents) == 0 {
 		return unobserved(Pre)
 	}

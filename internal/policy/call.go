@@ -70,6 +70,7 @@ type Answers interface {
 
 // With returns the agent's policies as they decide given these answers.
 func (a *Agent) With(answers Answers) *Agent {
+	a = a.Latest()
 	if !a.callsOut {
 		return a
 	}

@@ -23,6 +23,7 @@ type dueCheck struct {
 // The page and the target before the action choose them, so that an action
 // cannot escape them by leading out of the policy's scope.
 func (a *Agent) After(act Action, before Observation) *Checks {
+	a = a.Latest()
 	if !act.Commit && !act.KeyUp {
 		return nil
 	}

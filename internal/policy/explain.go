@@ -49,6 +49,7 @@ func (a *Agent) Conditions() []Condition {
 }
 
 func (a *Agent) conditions() []*condition {
+	a = a.Latest()
 	var all []*condition
 	for _, p := range a.policies {
 		all = slices.Concat(all, p.pre, p.post)
@@ -96,6 +97,7 @@ func (a *Agent) ExplainAfter(act Action, before, after Observation, mem Memory) 
 }
 
 func (a *Agent) explain(phase Phase, act Action, before, judged Observation, mem Memory) (found []Finding) {
+	a = a.Latest()
 	for _, c := range a.conditions() {
 		if c.phase != phase || c.trigger.request != nil {
 			continue
@@ -126,6 +128,7 @@ func (a *Agent) explain(phase Phase, act Action, before, judged Observation, mem
 
 // ExplainRequest returns a finding for each request rule, as Request judges them.
 func (a *Agent) ExplainRequest(req Request, locked Observation, mem Memory) (found []Finding) {
+	a = a.Latest()
 	for _, c := range a.requestRules {
 		in := &Input{scene: newScene(a, locked, mem), request: judging(req)}
 		if pages := in.scene.pagesOf(c.policy); pages != nil {
@@ -157,6 +160,7 @@ func (c *condition) find(in *Input) Finding {
 
 // ExplainDownload returns a finding for each rule on downloads, as Download judges them.
 func (a *Agent) ExplainDownload(d Download) (found []Finding) {
+	a = a.Latest()
 	for _, c := range a.conditions() {
 		if _, ok := c.rule.(*restrictDownloads); !ok {
 			continue

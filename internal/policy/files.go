@@ -40,6 +40,7 @@ type Download struct {
 // Download applies restrict_downloads, at any stage of a download. A policy bears on what its
 // pages start, and on files within its scope, which the agent could ask for from any page.
 func (a *Agent) Download(d Download) Verdict {
+	a = a.Latest()
 	s := newScene(a, Observation{}, nil)
 	s.download = &d
 	for _, p := range a.policies {

@@ -66,6 +66,7 @@ func (a *Agent) Isolated() bool { return a.isolated }
 // does after a post-condition: the action has happened, its outcome is not the
 // expected one, and an agent that tried again might pay twice.
 func (a *Agent) Refuses(v Verdict, url string) bool {
+	a = a.Latest()
 	if v.Phase == Post {
 		return false
 	}

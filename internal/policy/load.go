@@ -73,6 +73,9 @@ func (l *loader) load(files []File) (*Set, error) {
 	if err := yamlfile.Join(l.errs...); err != nil {
 		return nil, err
 	}
+	for _, a := range l.agents {
+		a.files = files
+	}
 	return &Set{agents: l.agents, files: files, calls: l.calls}, nil
 }
 
@@ -188,7 +191,7 @@ func (l *loader) policy(n *yamlfile.Node) {
 	}
 	p := &policy{id: spec.ID, at: spec.Pos, scope: l.scope(spec.Pos, "target_url_contains", spec.Scope)}
 	p.keepFiles = spec.Keep
-	a.policies = append(a.policies, p)
+	a.policies, a.sources = append(a.policies, p), append(a.sources, source{p, n})
 
 	if p.id == "" {
 		p.id = fmt.Sprintf("%s#%d", spec.AgentID, len(a.policies)+len(a.shadows))

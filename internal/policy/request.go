@@ -138,11 +138,12 @@ func (r *judgedRequest) field(path string, locale *amount.Locale) Value {
 }
 
 // HasRequestRules reports whether any rule has a request trigger.
-func (a *Agent) HasRequestRules() bool { return len(a.requestRules) > 0 }
+func (a *Agent) HasRequestRules() bool { return len(a.Latest().requestRules) > 0 }
 
 // WatchesRequest reports whether some rule could match a request, whatever its
 // headers and body hold. The method rules nothing out, as a header can override it.
 func (a *Agent) WatchesRequest(method, url string) bool {
+	a = a.Latest()
 	if a.shadowsWatch(method, url) {
 		return true
 	} else if !a.HasRequestRules() {
@@ -155,6 +156,7 @@ func (a *Agent) WatchesRequest(method, url string) bool {
 // Request judges a request. Locked is the observation at the activation that
 // led to it, and is empty if none did.
 func (a *Agent) Request(req Request, locked Observation, mem Memory) (verdict Verdict) {
+	a = a.Latest()
 	r := judging(req)
 	defer func() { verdict.Parameters = r.read }()
 	s := newScene(a, locked, mem)

@@ -125,6 +125,7 @@ func (a *Agent) GrantRequest(req Request) (*RequestGrant, Verdict) {
 
 // RequestUpload applies restrict_uploads to the files in such a request. urls are its own and its page's.
 func (a *Agent) RequestUpload(upload Upload, urls []string) Verdict {
+	a = a.Latest()
 	s := newScene(a, Observation{}, nil)
 	s.upload = &upload
 	for _, p := range a.policies {

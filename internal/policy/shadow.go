@@ -25,7 +25,7 @@ func (l *loader) shadow(a *Agent, p *policy) *Agent {
 
 // Shadows returns the agent's policies with mode: shadow, each as if it were the
 // only one. The agent's own methods never block on their account.
-func (a *Agent) Shadows() []*Agent { return a.shadows }
+func (a *Agent) Shadows() []*Agent { return a.Latest().shadows }
 
 // Shadows returns the post-conditions of each policy with mode: shadow.
 func (c *Checks) Shadows() []*Checks { return c.shadows }
@@ -38,6 +38,7 @@ func (c *Checks) PolicyID() string { return c.due[0].policy.id }
 
 // ShadowOrigins returns a block for each shadow policy whose allowed_origins would stop url.
 func (a *Agent) ShadowOrigins(url string) []Verdict {
+	a = a.Latest()
 	// The lists of enforced policies are joined, so another could only allow more.
 	if a.RestrictsOrigins() {
 		return nil

@@ -77,9 +77,9 @@ func (s *Server) connect(ctx context.Context, admit func(*http.Request) (auth.Gr
 		}
 		defer s.freeSeat()
 		session.TraceParent = r.Header.Get("Traceparent")
-		honored, done := s.whileHonored(ctx, grant)
+		bound, done := s.whileBound(ctx, grant, session)
 		defer done()
-		s.run(honored, conn, session)
+		s.run(bound, conn, session)
 	}
 }
 
@@ -148,7 +148,7 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	}
 	return Session{
 		ID: id, AgentID: agent.ID, TenantID: agent.Tenant,
-		Policy:      rules,
+		Policy:      rules.Follower(),
 		Secrets:     files.Secrets,
 		Login:       s.login(grant),
 		Evidence:    record,

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/statelock/statelock/internal/browser/secrets"
@@ -16,11 +17,19 @@ type Files struct {
 	Secrets  *secrets.Set
 }
 
-// inForce holds the current Files, and the sessions that a change of keys may end.
+// inForce holds the current Files, and the sessions that they bind.
 type inForce struct {
 	mu       sync.Mutex // guards the fields below
 	files    Files
-	sessions map[*auth.Grant]context.CancelCauseFunc
+	sessions map[*bound]bool
+}
+
+// A bound is a running session, with what it was granted.
+type bound struct {
+	grant   auth.Grant
+	policy  *policy.Agent
+	secrets *secrets.Set
+	end     context.CancelCauseFunc
 }
 
 // Files returns those in force.
@@ -30,39 +39,55 @@ func (s *Server) Files() Files {
 	return s.inForce.files
 }
 
-// Reload puts files in force for new sessions and requests. A running session keeps
-// its policy and secrets, but ends if its key no longer holds. It returns how many end.
+// Reload puts files in force. A running session takes the new rules, or else ends. It returns how many end.
 func (s *Server) Reload(files Files) (ended int) {
 	s.inForce.mu.Lock()
 	defer s.inForce.mu.Unlock()
 	s.inForce.files = files
-	for grant, end := range s.inForce.sessions {
-		if !s.honors(files, *grant) {
-			end(auth.ErrRevoked)
-			delete(s.inForce.sessions, grant)
+	for b := range s.inForce.sessions {
+		if cause := s.bind(b, files); cause != nil {
+			b.end(cause)
+			delete(s.inForce.sessions, b)
 			ended++
 		}
 	}
 	return ended
 }
 
+// bind puts a session under the files, or says why it must end.
+func (s *Server) bind(b *bound, files Files) error {
+	agent := b.grant.Agent
+	next, registered := files.Policies.Agent(agent.ID)
+	switch {
+	case !s.honors(files, b.grant):
+		return auth.ErrRevoked
+	case !registered:
+		return fmt.Errorf("%w the policies, and left this agent none", policy.ErrReloaded)
+	case b.secrets != files.Secrets && !b.secrets.Keeper(agent.ID).Within(files.Secrets.Keeper(agent.ID)):
+		return fmt.Errorf("%w the terms of a secret, or took it away", policy.ErrReloaded)
+	}
+	return b.policy.Follow(next)
+}
+
 func (s *Server) honors(files Files, grant auth.Grant) bool {
 	return s.authOff() || files.Keys.Honors(grant, s.now())
 }
 
-// whileHonored returns a context that ends when a reload revokes the grant's key.
-func (s *Server) whileHonored(serving context.Context, grant auth.Grant) (ctx context.Context, done func()) {
+// whileBound has reloads bind a session, and returns a context that ends when one cannot.
+func (s *Server) whileBound(serving context.Context, grant auth.Grant, session Session) (ctx context.Context, done func()) {
 	ctx, end := context.WithCancelCause(serving)
+	b := &bound{grant, session.Policy, session.Secrets, end}
 	s.inForce.mu.Lock()
 	defer s.inForce.mu.Unlock()
+	s.inForce.sessions[b] = true
 	// A reload may have come since the session was admitted.
-	if s.inForce.sessions[&grant] = end; !s.honors(s.inForce.files, grant) {
-		end(auth.ErrRevoked)
+	if cause := s.bind(b, s.inForce.files); cause != nil {
+		end(cause)
 	}
 	return ctx, func() {
 		s.inForce.mu.Lock()
 		defer s.inForce.mu.Unlock()
-		delete(s.inForce.sessions, &grant)
+		delete(s.inForce.sessions, b)
 		end(nil)
 	}
 }

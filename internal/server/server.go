@@ -99,7 +99,7 @@ func New(opts Options) *Server {
 		opts:    opts,
 		log:     opts.Logger,
 		now:     time.Now,
-		inForce: inForce{files: Files{opts.Policies, opts.Keys, opts.Secrets}, sessions: map[*auth.Grant]context.CancelCauseFunc{}},
+		inForce: inForce{files: Files{opts.Policies, opts.Keys, opts.Secrets}, sessions: map[*bound]bool{}},
 	}
 }
 

@@ -49,6 +49,7 @@ const (
 	causeIdle           = "idle"
 	causeTooLong        = "too_long"
 	causeTooLarge       = "message_too_large"
+	causeReload         = "reload"
 	causeNotReading     = "not_reading"
 )
 
@@ -179,12 +180,14 @@ func (l *lifetime) agentLeft(err error) {
 	}
 }
 
-// interrupt ends a session that the server has called off, for a reviewer, a revoked key or because it is stopping.
+// interrupt ends a session that the server has called off, for a reviewer, a revoked key, a reload or because it is stopping.
 func (l *lifetime) interrupt(cause error) {
 	if order, ok := errors.AsType[*review.EndOrder](cause); ok {
 		l.violate("Statelock.endSession", policy.Block("ended_by_reviewer", order.Error()))
 	} else if errors.Is(cause, auth.ErrRevoked) {
 		l.violate("Statelock.endSession", policy.Block("key_revoked", "Ended the session because its key has been revoked"))
+	} else if errors.Is(cause, policy.ErrReloaded) {
+		l.cutOff(causeReload, websocket.StatusServiceRestart, cause.Error(), nil)
 	} else {
 		l.end(ending{websocket.StatusGoingAway, "Statelock is shutting down", "shutdown"})
 	}

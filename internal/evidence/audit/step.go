@@ -185,6 +185,10 @@ func (s *Step) summary(a *evidence.Entry, p evidence.Params) string {
 		return "Download"
 	case a.Method == "Statelock.guard":
 		return "Code acts in the page"
+	case a.Method == evidence.MethodReload && !a.Verdict.Blocks():
+		return "Reloaded policies come into force"
+	case endingOf(a) == CutOff && string(a.Params) == `{"cause":"reload"}`:
+		return "A reload ends the session"
 	case endingOf(a) == CutOff:
 		return "A limit or a fault ends the session"
 	case endingOf(a) == Stopped:

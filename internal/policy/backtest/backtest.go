@@ -75,6 +75,8 @@ type Session struct {
 	Was, Now *policy.Agent
 	// KeepShadow keeps Now's shadow policies out of the outcomes, as the server does.
 	KeepShadow bool
+	// Reloaded is set when other rules than Was's judged a part of the session, so that its verdicts say nothing of those.
+	Reloaded bool
 
 	// unchanged holds Was's conditions, by fingerprint.
 	unchanged map[string]policy.Condition
@@ -175,7 +177,7 @@ func (s *Session) conclude(j Judgment, sc *scene) Judgment {
 // fromRecord settles a rule that has not changed, since the server judged it on the real values.
 func (s *Session) fromRecord(rule *Rule, f policy.Finding, was Outcome) {
 	old, same := s.unchanged[s.Now.Fingerprint(f.Condition)]
-	if !same {
+	if !same || s.Reloaded {
 		return
 	}
 	// The record names a rule but not its entry, and after an approval not even that.

@@ -68,6 +68,7 @@ func (ports) Decided(string, policy.Verdict, int)   {}
 func (ports) Record(evidence.Intent, bool) error    { return nil }
 func (ports) Request(evidence.Request)              {}
 func (ports) Screenshot(int, evidence.Shot, []byte) {}
+func (ports) KeepPolicies(int, []policy.File) error { return nil }
 func (ports) Hide(string)                           {}
 func (ports) Redact(text string) string             { return text }
 func (ports) Remember(*gate.Observation, string)    {}

@@ -9,7 +9,7 @@ import (
 type Reloaded struct {
 	// Kept names the kinds of file that could not be used, whose old contents stay in force.
 	Kept []string
-	// SessionsEnded counts the sessions whose key was revoked.
+	// SessionsEnded counts the sessions whose key was revoked, or that could not take the change.
 	SessionsEnded int
 }
 
