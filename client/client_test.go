@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -83,5 +84,28 @@ func TestExplain(t *testing.T) {
 	}
 	if err := session.Explain(ended, nil); err != nil {
 		t.Error(err)
+	}
+}
+
+type caller string
+
+func (c caller) Call(_ context.Context, _ string, _, result any) error {
+	return json.Unmarshal([]byte(c), result)
+}
+
+func TestRefusals(t *testing.T) {
+	next, _ := serve(t)
+	session, err := client.Client{}.CreateSession(t.Context(), client.SessionOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	*next = answer{404, `{"detail": "No violation recorded for session"}`}
+	cause := errors.New("clicking: Statelock: [limit] Too much")
+	if told, ok := errors.AsType[*client.Refusal](session.Explain(t.Context(), cause)); !ok || told.Rule != "limit" || told.Reason != "Too much" || !errors.Is(told, cause) {
+		t.Errorf("got %+v", told)
+	}
+	all, err := client.Refusals(t.Context(), caller(`{"refusals": [{"rule": "deny", "policy_id": null, "url": null, "at": "2030-01-01T00:00:00Z"}]}`))
+	if err != nil || len(all) != 1 || all[0].Rule != "deny" || all[0].At.Year() != 2030 {
+		t.Error(all, err)
 	}
 }

@@ -68,7 +68,7 @@ func (s *Session) Violation(ctx context.Context) (*Violation, error) {
 }
 
 // Explain returns the session's *Violation in place of the CDP client's error that it caused.
-// With no violation it returns err, joined with the lookup's own error if that failed.
+// With none it returns the *Refusal that err tells of, or else err, joined with the lookup's own error if that failed.
 func (s *Session) Explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
@@ -81,7 +81,7 @@ func (s *Session) Explain(ctx context.Context, err error) error {
 	case violation != nil:
 		return violation
 	}
-	return err
+	return asRefusal(err)
 }
 
 // A Violation is the block that ended a session.

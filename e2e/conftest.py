@@ -114,3 +114,14 @@ def connect_cdp(cleanup):
 @pytest.fixture
 def trial(playwright, site, start_server, start_chromium):
     return Trial(playwright, site, start_server, start_chromium)
+
+
+@pytest.fixture
+def audited(trial):
+    """Stops the trial's server, and gives its latest session as an auditor sees it."""
+
+    def show():
+        trial.server.stop()
+        return trial.server.audit(trial.session_id)
+
+    return show

@@ -324,3 +324,12 @@ def test_a_scripted_click_waits_but_a_download_and_a_stale_value_are_blocked(tri
         )
         assert (download["verdict"]["decision"], download["verdict"]["rule"]) == ("block", "assert_compare")
     assert site.received("/hit/match") == []
+
+
+def test_a_reviewers_comment_reaches_an_agent_that_goes_on(site, start_server, connect_cdp):
+    server = start_server(policy(REFUSING))
+    agent = Agent(connect_cdp, server, site.page("/", PAGE))
+    click = agent.click()
+    Reviewer(server).decide("deny", "Wrong payee")
+    assert "Wrong payee" in str(agent.error(click))
+    assert site.received("/hit/pay") == []

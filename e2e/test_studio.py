@@ -112,7 +112,7 @@ def test_the_tutorial(open_studio, start_server, binary, playwright):
     add_check(page, "before", "bank_deposit_amount equals erp_invoice_amount")
     add_check(page, "after", 'the page shows "Reconciliation complete"')
     press(page, "Write draft")
-    editor = page.get_by_label("The draft")
+    editor = page.get_by_role("textbox", name="The draft")
     expect(editor).to_have_value(re.compile("assert_field_equal"))
     drafted = [line for line in editor.input_value().splitlines() if "# " not in line]
     assert drafted == [line for line in final_policy.splitlines() if "request" not in line]
@@ -230,7 +230,7 @@ def test_typing_a_model_and_a_saved_session(open_studio, site, binary, tmp_path)
 
     press(page, "Use this draft")
     page.get_by_role("button", name="Replace").click()
-    expect(page.get_by_label("The draft")).to_have_value("policies: [{agent_id: clerk}]\n")
+    expect(page.get_by_role("textbox", name="The draft")).to_have_value("policies: [{agent_id: clerk}]\n")
 
 
 def test_a_popup_a_review_and_requests_are_replayed_and_exported(open_studio, site, binary, tmp_path):
@@ -263,7 +263,7 @@ def test_a_popup_a_review_and_requests_are_replayed_and_exported(open_studio, si
         must_be_blocked(page, step, "It is wrong")
     page.get_by_label("Agent id").fill("clerk")
     press(page, "Write draft")
-    editor = page.get_by_label("The draft")
+    editor = page.get_by_role("textbox", name="The draft")
     expect(editor).to_have_value(re.compile("deny"))
     review = """pre_conditions:
       - trigger: {request: {method: POST}}
@@ -308,7 +308,7 @@ def test_a_replay_enters_the_frame_of_another_site(open_studio, site):
     must_be_blocked(page, "Click “Delete”", "It deletes")
     page.get_by_label("Agent id").fill("clerk")
     press(page, "Write draft")
-    expect(page.get_by_label("The draft")).to_have_value(re.compile("Delete"))
+    expect(page.get_by_role("textbox", name="The draft")).to_have_value(re.compile("Delete"))
     for result in replay(page):
         assert "as it should" in result, result
     assert site.wait_for("/hit/pay").body == b"5"

@@ -45,3 +45,14 @@ def test_no_payment_is_wrong(session, trial, site):
     rules = {record["verdict"]["rule"] for record in trial.evidence().records()}
     assert site.received("/hit/wrong") == []
     assert rules & {"assert_field_equal", "state_changed"}
+
+
+def test_a_click_that_is_judged_again_does_not_collide_with_its_own_reservation(session, trial, site):
+    once = policy("pre_conditions: [{trigger: {click_text: [Pay]}, unique: {field: deposit}}]")
+    # The value changes within the press, so it is the lock's question that reserves it.
+    page = f"""{MATCHED}<button id=pay onpointerdown="deposit.textContent = 'D-2'" onclick="hit('pay')">Pay</button>"""
+    case = Case(page, [click("#pay")], "/hit/pay", policy=once)
+    with session(case) as agent:
+        gets_through(case, agent)
+    assert "Statelock.judgeAgain" in [record["context"]["method"] for record in trial.evidence().records()]
+    assert len(site.received("/hit/pay")) == 1

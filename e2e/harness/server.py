@@ -1,6 +1,7 @@
 """A Statelock server in a folder of its own."""
 
 import hashlib
+import json
 import os
 import re
 import secrets
@@ -9,6 +10,7 @@ import subprocess
 import tempfile
 import textwrap
 from pathlib import Path
+from typing import Any
 
 from statelock.client import SessionUrl, create_session_url
 
@@ -32,6 +34,7 @@ class Server:
     """Runs `command` in `folder` until it listens. Its environment has no STATELOCK_* but those given."""
 
     def __init__(self, command: list[str], folder: Path, environment: dict[str, str], key: str) -> None:
+        self.binary = command[0]
         self.folder = folder
         self.key = key
         # Where browser profiles go. Not under `folder`, since Chromium's socket needs a short path.
@@ -80,6 +83,11 @@ class Server:
     def evidence(self, session_id: str | None) -> Evidence:
         """Part of a record is written after its action is answered: `stop` first to read all of it."""
         return Evidence(self.folder / "artifacts" / "sessions" / str(session_id))
+
+    def audit(self, session_id: str) -> Any:
+        """Return what `statelock sessions show` says of a session."""
+        command = [self.binary, "sessions", "show", session_id, "--json"]
+        return json.loads(subprocess.check_output(command, cwd=self.folder))
 
     def stop(self) -> None:
         stop(self.process)

@@ -6,6 +6,7 @@ import select
 import socket
 import socketserver
 import ssl
+import struct
 import sys
 import threading
 import time
@@ -56,6 +57,8 @@ class Reply:
     headers: dict[str, str] = field(default_factory=dict)
     delay: float = 0
     body_delay: float = 0
+    # Ends the connection after the delay: "close", "reset", "close TLS" with its alert, or "cut body".
+    drop: str = ""
 
 
 Route = Reply | Callable[[Request], Reply]
@@ -179,6 +182,9 @@ class _Handler(BaseHTTPRequestHandler):
             Request(self.command, self.server.origin, url.path, url.query, self.headers, sent),
         )
         time.sleep(reply.delay)
+        if reply.drop and reply.drop != "cut body":
+            self._drop(reply.drop)
+            return
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
         if key := self.headers.get("Sec-WebSocket-Key"):
             self._greet_socket(key, body)
@@ -189,10 +195,21 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         time.sleep(reply.body_delay)
-        if self.command != "HEAD":
+        if reply.drop:
+            self._drop("close")
+        elif self.command != "HEAD":
             self.wfile.write(body)
 
     do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_GET
+
+    def _drop(self, how: str) -> None:
+        self.close_connection = True
+        if how == "reset":
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.rfile.close()
+            self.connection.close()
+        elif how == "close TLS" and isinstance(self.connection, ssl.SSLSocket):
+            self.connection.unwrap()
 
     def _greet_socket(self, key: str, greeting: bytes) -> None:
         self.send_response(101)

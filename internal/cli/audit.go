@@ -105,9 +105,9 @@ func (c sessionsListCommand) Run() error {
 
 func sessionNotes(s audit.Summary) string {
 	var notes []string
-	for i, count := range []int{s.Unconfirmed, s.Shadow, s.Reviewed} {
+	for i, count := range []int{s.Unconfirmed, s.Shadow, s.Reviewed, s.StoppedWrites} {
 		if count > 0 {
-			notes = append(notes, fmt.Sprintf("%d %s", count, []string{"unconfirmed", "would be blocked", "reviewed"}[i]))
+			notes = append(notes, fmt.Sprintf("%d %s", count, []string{"unconfirmed", "would be blocked", "reviewed", "writes stopped"}[i]))
 		}
 	}
 	return strings.TrimSpace(strings.Join(slices.Concat(notes, s.Rules, s.Matches), ", ") + " " + s.Problem)
@@ -173,10 +173,10 @@ func printStep(step *audit.Step, line func(label, format string, args ...any)) {
 		line("Review", "%s %s %s", step.Review.Status, strings.Join(step.Reviewers(), ", "), step.Review.Comment)
 	}
 	if step.Unconfirmed() {
-		line("Check", "This was sent and never confirmed.")
+		line("Check", "%s", strings.TrimSpace("This was sent and never confirmed. "+step.Unknown))
 	}
 	for _, r := range step.Requests {
-		line("Request", "%s", strings.TrimSpace(r.Method+" "+r.URL+" "+r.Rule))
+		line("Request", "%s", strings.TrimSpace(r.Method+" "+r.URL+" "+r.Note()))
 	}
 	for _, when := range []string{"before", "review", "after"} {
 		if file := step.Screenshots[when]; file != "" {

@@ -106,14 +106,14 @@ type Settings struct {
 
 	CaptureTimeout         time.Duration `env:"CAPTURE_TIMEOUT" envDefault:"2.5" doc:"Seconds for reading the page. An action whose page takes longer is blocked."`
 	SettleTimeout          time.Duration `env:"SETTLE_TIMEOUT" envDefault:"3" doc:"The longest wait, in seconds, for a post-condition to come true."`
-	PostCaptureSettle      time.Duration `env:"POST_CAPTURE_SETTLE" envDefault:"0.2" zero:"ok" doc:"Seconds that a post-condition which forbids something keeps watching the page."`
-	HeldResponseTimeout    time.Duration `env:"HELD_RESPONSE_TIMEOUT" envDefault:"10" doc:"Seconds for the browser to answer a commit action, and to finish a page load that it started."`
+	PostCaptureSettle      time.Duration `env:"POST_CAPTURE_SETTLE" envDefault:"0.2" zero:"ok" doc:"Seconds that post-conditions keep watching a page that passes only because nothing has happened yet."`
+	HeldResponseTimeout    time.Duration `env:"HELD_RESPONSE_TIMEOUT" envDefault:"10" doc:"Seconds for the browser to answer a commit action, for a page load or a write that it started, and for a busy page to say who started a request."`
 	ViolationCloseDelay    time.Duration `env:"VIOLATION_CLOSE_DELAY" envDefault:"0.5" zero:"ok" doc:"Seconds that the connection stays open after the agent is told of a violation."`
 	GuardReadyTimeout      time.Duration `env:"GUARD_READY_TIMEOUT" envDefault:"10" doc:"Seconds that a command for a new page or iframe waits while Statelock sets it up."`
 	CDPCommandTimeout      time.Duration `env:"CDP_COMMAND_TIMEOUT" envDefault:"5" doc:"Seconds for the browser to answer one of Statelock's own commands."`
 	AttributionTimeout     time.Duration `env:"ATTRIBUTION_TIMEOUT" envDefault:"1" doc:"Seconds to learn who started a request before it is recorded as unknown."`
 	NavigationStallTimeout time.Duration `env:"NAVIGATION_STALL_TIMEOUT" envDefault:"10" doc:"Seconds that a page load may be stuck inside Chromium before the session ends."`
-	TrustedSubmitWindow    time.Duration `env:"TRUSTED_SUBMIT_WINDOW" envDefault:"3" doc:"Seconds for which a form's navigation is credited to the real input that submitted it."`
+	TrustedSubmitWindow    time.Duration `env:"TRUSTED_SUBMIT_WINDOW" envDefault:"3" doc:"Seconds for which a form's navigation or another request is credited to the real input before it."`
 	AgentNavigationWindow  time.Duration `env:"AGENT_NAVIGATION_WINDOW" envDefault:"10" doc:"Seconds for which a page load is credited to the agent's navigation command."`
 	ReplayScriptClicks     bool          `env:"REPLAY_SCRIPT_CLICKS" envDefault:"true" doc:"Turn element.click() in agent code into a real, governed click. When false it is a violation."`
 	ReplayWait             time.Duration `env:"REPLAY_WAIT" envDefault:"10" doc:"Seconds that the agent's next command waits for such a click."`

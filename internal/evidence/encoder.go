@@ -65,7 +65,7 @@ func (e *encoder) outcome(o Outcome) *Entry {
 	e.spare(o.State, nil)
 	return &Entry{
 		Type: TypeOutcome, Sequence: o.Sequence, At: stamp(time.Now()),
-		State: e.state(o.State, false), Verdict: e.verdict(o.Verdict, policy.Post), Error: e.text(o.Error),
+		State: e.state(o.State, false), Verdict: e.verdict(o.Verdict, policy.Post), Error: e.text(o.Error), Unknown: e.text(o.Unknown),
 	}
 }
 

@@ -9,6 +9,7 @@
 package evidence
 
 import (
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -91,6 +92,8 @@ type Outcome struct {
 	State *State
 	// Verdict is that of the post-conditions, or nil.
 	Verdict *policy.Verdict
+	// Unknown says, if so, why it is not known what the site made of the action.
+	Unknown string
 	// Error is the browser's error, if it gave one.
 	Error string
 }
@@ -139,6 +142,11 @@ type Request struct {
 	Fields map[string]any
 	// Sequence is the action that caused it, or 0.
 	Sequence int
+}
+
+// IsWrite reports whether a request with that method is meant to change something.
+func IsWrite(method string) bool {
+	return !slices.Contains([]string{"GET", "HEAD", "OPTIONS", "CONNECT"}, method)
 }
 
 // With returns the request with the verdict on it.

@@ -27,6 +27,7 @@ const (
 	typeHeader  = "session"
 	TypeIntent  = "intent"
 	TypeOutcome = "outcome"
+	TypeAnswer  = "answer"
 )
 
 // A Header is the first line of journal.jsonl.
@@ -41,11 +42,11 @@ type Header struct {
 	Signed bool `json:"signed"`
 }
 
-// An Entry is any later line: an action's intent, or its outcome. It holds only
+// An Entry is any later line: an action's intent, its outcome, or the answer to a request. It holds only
 // redacted data, and belongs to the background writer once it is queued.
 type Entry struct {
 	Type     string    `json:"type"`
-	Sequence int       `json:"sequence"`
+	Sequence int       `json:"sequence,omitzero"`
 	At       time.Time `json:"at"`
 	// Command is set in an intent, and only there.
 	*Command
@@ -54,6 +55,10 @@ type Entry struct {
 	Verdict       *Verdict      `json:"verdict,omitzero"`
 	AwaitsOutcome bool          `json:"awaits_outcome,omitzero"`
 	Error         string        `json:"browser_error,omitzero"`
+	Unknown       string        `json:"outcome_unknown,omitzero"`
+	// Request and Status are set in an answer, which has an Error in place of Status if none came.
+	Request int `json:"request,omitzero"`
+	Status  int `json:"status,omitzero"`
 }
 
 // A Command is what an intent was for.

@@ -27,6 +27,8 @@ type RequestLine struct {
 	Sequence      *int      `json:"sequence"`
 
 	Fields jsontext.Value `json:"fields,omitzero"`
+	// Number is set on a request that was stored before it left. Its answer in the journal names it.
+	Number int `json:"request,omitzero"`
 }
 
 // Action returns the sequence of the action that caused the request, or 0.

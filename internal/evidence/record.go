@@ -40,6 +40,7 @@ type RecordContext struct {
 	CapturedAt   time.Time      `json:"captured_at"`
 	FinishedAt   *time.Time     `json:"finished_at"`
 	BrowserError Nullable       `json:"browser_error"`
+	Unknown      string         `json:"outcome_unknown,omitzero"`
 	Remembered   policy.Memory  `json:"remembered"`
 	State        *RecordState   `json:"browser_state"`
 	PostState    *RecordState   `json:"post_browser_state"`
@@ -142,7 +143,7 @@ func violationOf(v *Verdict) *Violation {
 
 func (r *Record) finish(o *Entry) {
 	r.PostVerdict, r.PostViolation = o.Verdict, violationOf(o.Verdict)
-	r.Context.FinishedAt, r.Context.BrowserError = &o.At, Nullable(o.Error)
+	r.Context.FinishedAt, r.Context.BrowserError, r.Context.Unknown = &o.At, Nullable(o.Error), o.Unknown
 	if o.State == nil {
 		return
 	}

@@ -26,16 +26,19 @@ type Session struct {
 
 	// life is held for reading by calls that use the files, and for writing by
 	// Close. It guards closed.
-	life    sync.RWMutex
-	closed  bool
-	network *logFile // appended to by the background writer only
+	life   sync.RWMutex
+	closed bool
 
 	// mu orders entries, in the journal and the queue alike, and guards the
 	// fields below. It is not held during a sync.
 	mu       sync.Mutex
 	journal  *logFile
+	network  *logFile
 	encoder  encoder
 	finished map[int]bool // has a key for each recorded intent
+	// sent counts the requests that were stored before they left.
+	sent       int
+	unanswered map[int]bool
 }
 
 func startSession(store *Store, id Identity, log *signed.Log) (*Session, error) {
@@ -54,10 +57,10 @@ func startSession(store *Store, id Identity, log *signed.Log) (*Session, error) 
 	}
 	s := &Session{
 		id: id.SessionID, dir: dir, server: store.server, queue: newQueue(), stopped: make(chan struct{}),
-		journal: journal, network: network, finished: map[int]bool{},
+		journal: journal, network: network, finished: map[int]bool{}, unanswered: map[int]bool{},
 	}
 	s.sealer = newSealer(dir, log, store.opts.MaxSessionBytes, s.fail)
-	w := &writer{store: store, id: id, dir: dir, sealer: s.sealer, network: network, early: map[int][]job{}}
+	w := &writer{store: store, id: id, dir: dir, sealer: s.sealer, early: map[int][]job{}}
 	go func() {
 		defer close(s.stopped)
 		s.queue.serve(func(batch []job, since time.Time) (held int) {
@@ -144,21 +147,6 @@ func (s *Session) Screenshot(sequence int, which Shot, jpeg []byte) {
 	}
 }
 
-// Request queues a line of network.jsonl. A failure to write it is returned by
-// the next Record, Finish, Flush or Close.
-func (s *Session) Request(r Request) {
-	_ = s.use(func() error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		line, err := marshalLine(s.encoder.request(r))
-		if err != nil {
-			return s.fail(err)
-		}
-		s.queue.push(job{request: line, size: len(line)})
-		return nil
-	})
-}
-
 // Hide removes value from everything recorded from now on, also where it is
 // URL-encoded. A value under 4 characters is ignored: it would match too much
 // ordinary text.
@@ -187,6 +175,7 @@ func (s *Session) Close() error {
 		return s.err()
 	}
 	s.closed = true
+	s.endRequests()
 	s.queue.close()
 	<-s.stopped
 	last, err := s.sealer.close(s.fail(errors.Join(s.journal.file.Close(), s.network.file.Close())) == nil)

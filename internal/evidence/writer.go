@@ -13,21 +13,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A writer makes the files that no action waits for: the action folders, the
-// network log and latest.json. One goroutine uses it.
+// A writer makes the files that no action waits for: the action folders and
+// latest.json. One goroutine uses it.
 type writer struct {
-	store   *Store
-	id      Identity
-	dir     string
-	sealer  *sealer
-	network *logFile
+	store  *Store
+	id     Identity
+	dir    string
+	sealer *sealer
 	// early holds screenshots until their intent comes, so that no action
 	// folder is without a record.
 	early      map[int][]job
 	earlyBytes int
 	newest     int
-	// torn is set once the network log may end in part of a line.
-	torn bool
 	// panicked is set once it is unknown which lines the sealer was told of. The rest is left to Recover.
 	panicked error
 }
@@ -67,19 +64,19 @@ func (w *writer) writeFiles(batch []job) error {
 			continue
 		}
 		w.sealer.appended(JournalFile, j.line)
+		if j.entry != nil && j.entry.Type == TypeAnswer {
+			continue
+		}
 		if byAction[j.sequence] == nil {
 			order = append(order, j.sequence)
 		}
 		byAction[j.sequence] = append(byAction[j.sequence], j)
 	}
-	var err error
-	if requests != nil && !w.torn {
-		if err = w.network.append(requests); err == nil {
-			w.sealer.appended(NetworkFile, requests)
-			w.announceRequests(requests)
-		}
-		w.torn = err != nil
+	if requests != nil {
+		w.sealer.appended(NetworkFile, requests)
+		w.announceRequests(requests)
 	}
+	var err error
 	for _, sequence := range order {
 		if failed := w.update(sequence, byAction[sequence]); err == nil {
 			err = failed

@@ -37,6 +37,12 @@ func (g *Gate) block(a *Action) Result {
 	if goesOn && g.Session.Frozen() || !goesOn && !g.Session.Freeze() {
 		return Ended
 	}
+	if goesOn {
+		g.Session.Refused(a)
+	}
+	if goesOn && a.Request != nil && !a.Declined {
+		g.noteRefusal(a)
+	}
 	if a.Paused {
 		g.Go(func() { g.recordBlock(a, goesOn) })
 	} else {

@@ -2,8 +2,6 @@ package gate
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"time"
 
 	"github.com/statelock/statelock/internal/evidence"
@@ -17,6 +15,9 @@ type pendingCheck struct {
 	checks *policy.Checks
 	act    policy.Action
 	before *Observation
+	// earlier, if set, is what the checks read of the page before the action.
+	earlier *Observation
+	step    *step
 	// since is the moment of the release, and sequence the record that gets the outcome.
 	since    Mark
 	sequence int
@@ -31,7 +32,10 @@ func (g *Gate) releaseInput(a *Action) {
 		a.Release()
 		return
 	}
-	since := a.place().Mark
+	earlier, place := g.readEarlier(a), a.place()
+	if a.Part != input.Move {
+		defer g.follow(&a.clearance.step, place)()
+	}
 	g.mu.Lock()
 	g.lock.armed, g.lock.releasing = a, true
 	g.mu.Unlock()
@@ -47,7 +51,8 @@ func (g *Gate) releaseInput(a *Action) {
 	}
 	g.acceptBlur(a)
 
-	c, pending := a.clearance, g.pending(a, since)
+	c, pending := a.clearance, g.pending(a, place.Mark)
+	pending.earlier, pending.step = earlier, &c.step
 	continues := a.standing == input.RestOfEnter && (a.KeyUp || sameLabel(c.pending.before.Target, a.Seen.Target))
 	if !continues {
 		// The focus may have moved between an Enter and its character, which then activated something else.
@@ -72,7 +77,20 @@ func (g *Gate) releaseInput(a *Action) {
 }
 
 func (g *Gate) pending(a *Action, since Mark) *pendingCheck {
-	return &pendingCheck{g.Policy.After(a.Completed(), a.Seen.Observation), a.Completed(), a.Seen, since, a.Sequence}
+	act := a.Completed()
+	return &pendingCheck{checks: g.Policy.After(act, a.Seen.Observation), act: act, before: a.Seen, step: new(step), since: since, sequence: a.Sequence}
+}
+
+// readEarlier reads the page for an action's post-conditions before it happens, to tell later what is new.
+func (g *Gate) readEarlier(a *Action) *Observation {
+	checks := g.Policy.After(a.Completed(), a.Seen.Observation)
+	if checks == nil || !a.Activation || a.standing == input.RestOfEnter {
+		return nil
+	}
+	ctx, cancel := a.Seen.Page.Within(g.ctx, g.Settings.CaptureTimeout)
+	defer cancel()
+	seen, _ := a.Seen.Page.Observe(ctx, Plan{Reads: checks.Reads}) // Without it, nothing counts as new.
+	return seen
 }
 
 // Confirm judges the post-conditions of an action that happened some other time, on the page in its Seen.
@@ -100,6 +118,7 @@ func (g *Gate) confirmEnter() {
 	enter := g.tracker.EndEnter()
 	g.mu.Unlock()
 	if enter != nil {
+		defer g.follow(&enter.Value.step, enter.Value.step.place)()
 		g.confirm(enter.Value.pending)
 	}
 }
@@ -109,13 +128,20 @@ func (g *Gate) confirm(p *pendingCheck) {
 	if p.checks == nil || g.Session.Frozen() {
 		return
 	}
-	seen, verdict := g.awaitOutcomes(p)
+	o := g.awaitOutcomes(p)
 	if g.ctx.Err() != nil {
 		return
 	}
+	seen, verdict := o.seen, o.verdict
 	g.Session.Decided("post", verdict, p.sequence)
-	ends := !verdict.Allowed && g.Session.Freeze()
-	outcome := evidence.Outcome{Sequence: p.sequence, Verdict: &verdict}
+	// A step that a refusal has kept from happening has that verdict, and is no violation.
+	ends := !verdict.Allowed && verdict.Phase == policy.Post && g.Session.Freeze()
+	outcome := evidence.Outcome{Sequence: p.sequence, Verdict: &verdict, Unknown: o.unknown}
+	if o.unknown != "" && verdict.Allowed {
+		outcome.Verdict = nil
+	} else if o.unknown != "" {
+		verdict.Reason += ". " + o.unknown + " It may yet have happened."
+	}
 	if seen != nil {
 		outcome.State = g.state(seen)
 	}
@@ -135,64 +161,4 @@ func (g *Gate) confirm(p *pendingCheck) {
 	default:
 		g.Go(keepPicture)
 	}
-}
-
-// awaitOutcome judges the page once the work that the action started is done, and
-// again at each change until the verdict can be trusted or time is up.
-func (g *Gate) awaitOutcome(p *pendingCheck, checks *policy.Checks) (*Observation, policy.Verdict) {
-	ctx, cancel := p.before.Page.Within(g.ctx, g.Settings.SettleTimeout)
-	defer cancel()
-	effects := p.before.Page.Effects(p.since)
-	var watchUntil time.Time
-	for {
-		// At the bound the page is judged as it is, since some pages never go quiet.
-		effects.Settle(ctx)
-		if watchUntil.IsZero() && checks.Forbids() {
-			watchUntil = time.Now().Add(g.Settings.PostCaptureSettle)
-		}
-		late, watched := ctx.Err() != nil, !time.Now().Before(watchUntil)
-		seen, verdict, final := g.judgeOutcome(p, checks, effects)
-		switch {
-		case final, verdict.Allowed && watched, !verdict.Allowed && late:
-			return seen, verdict
-		case verdict.Allowed:
-			watching, stop := context.WithDeadline(g.ctx, watchUntil)
-			effects.AwaitChange(watching)
-			stop()
-		default:
-			effects.AwaitChange(ctx)
-		}
-	}
-}
-
-func (g *Gate) judgeOutcome(p *pendingCheck, checks *policy.Checks, effects Effects) (seen *Observation, verdict policy.Verdict, final bool) {
-	failed := func(rule, reason string) policy.Verdict {
-		return policy.Verdict{Phase: policy.Post, Rule: rule, Reason: reason}
-	}
-	ctx, cancel := p.before.Page.Within(g.ctx, g.Settings.CaptureTimeout)
-	defer cancel()
-	seen, err := effects.Observe(ctx, Plan{Reads: checks.Reads})
-	if err != nil {
-		return nil, failed("state_capture", fmt.Sprintf("The page could not be read after the action: %v", err)), true
-	}
-	memory, q := g.Memory.Recall(), g.inquiryAfter(p.sequence, seen)
-	judge := func(page policy.Observation) policy.Verdict {
-		return q.settle(func() (v policy.Verdict) {
-			v, final = checks.With(q).Judge(page, memory)
-			return v
-		})
-	}
-	if g.Explain != nil {
-		g.Explain(q.findings(func(agent *policy.Agent) []policy.Finding {
-			return agent.ExplainAfter(p.act, p.before.Observation, seen.Observation, memory)
-		}))
-	}
-	if verdict = judge(seen.Observation); !verdict.Allowed {
-		return seen, verdict, final
-	}
-	if forgery := g.forgery(seen, verdict, judge, false); forgery != "" {
-		// The site may yet show the same by itself.
-		verdict = failed(RuleTampering, "The outcome of the action cannot be trusted because the agent "+forgery)
-	}
-	return seen, verdict, false
 }

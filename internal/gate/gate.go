@@ -67,6 +67,9 @@ type Gate struct {
 	tracker input.Tracker[clearance]
 	lock    lock
 	reviews reviews
+	// step is the last gesture's, and untold the refusal of one of its requests that the agent has yet to hear of.
+	step   *step
+	untold *policy.Verdict
 	// shadowed holds the origins that were noted as outside a shadow policy's allowed_origins.
 	shadowed map[string]bool
 }
@@ -96,6 +99,9 @@ func (g *Gate) pass(wanted context.Context, a *Action) Result {
 // Enforce takes the steps from the record on, for an action that has its verdict.
 // That may come from a check that is built into Statelock.
 func (g *Gate) Enforce(a *Action) Result {
+	if a.Request != nil && a.Request.step == nil {
+		a.Request.step = g.stepOf(a)
+	}
 	if !a.Verdict.Allowed {
 		return g.block(a)
 	}
@@ -267,7 +273,10 @@ func (g *Gate) record(a *Action) bool {
 		}
 	}
 	if a.Request != nil {
-		g.Recorder.Request(a.Request.Line.With(a.Verdict))
+		if err := g.recordRequest(a); err != nil {
+			g.requestUnrecorded(err)
+			return false
+		}
 	}
 	if picture != nil {
 		// A picture that is not waited for shows the page after the action.

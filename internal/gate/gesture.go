@@ -21,6 +21,7 @@ type clearance struct {
 	// shadowed holds what shadow policies would have blocked.
 	shadowed []policy.Verdict
 	picture  Picture
+	step     step
 
 	// Only turns uses these. seen is the page as it was at the gesture's last event before its release.
 	seen    *Observation
@@ -71,6 +72,11 @@ func (g *Gate) Input(a *Action) Result {
 	case a.standing == input.RestOfEnter && a.place().Busy:
 		return g.leaveOut(a)
 	}
+	if why := g.refusalFor(a); why != nil {
+		a.Verdict = *why
+		g.refused(a, a.Verdict)
+		return Refused
+	}
 	// A synthesized scroll touches the page, and a question in the middle of it would lose the rest.
 	a.plan = g.planFor(a, a.Part != input.Move || strings.HasPrefix(a.Method, "Input.synthesize"))
 	switch result := g.pass(g.open, a); result {
@@ -82,6 +88,15 @@ func (g *Gate) Input(a *Action) Result {
 	default:
 		return result
 	}
+}
+
+// refusalFor tells the agent of a refused request in place of its next gesture.
+// A move would not do: clients send the press behind it without waiting.
+func (g *Gate) refusalFor(a *Action) *policy.Verdict {
+	if a.Part == input.Move || a.Part == input.Up || a.clearance.seen != nil {
+		return nil
+	}
+	return g.TakeRefusalInstead()
 }
 
 func (g *Gate) planFor(a *Action, lock bool) *Plan {

@@ -19,6 +19,10 @@ type Session interface {
 	Frozen() bool
 	// Violated ends a frozen session.
 	Violated(v policy.Verdict, sequence int)
+	// Fault ends the session for a cause that is not the agent's. The agent is told what, and the log the cause.
+	Fault(what string, cause error)
+	// Refused is told of each block after which the session goes on.
+	Refused(*Action)
 	// Decided is told of each verdict as it is recorded.
 	Decided(phase string, v policy.Verdict, sequence int)
 }
@@ -28,6 +32,8 @@ type Recorder interface {
 	Record(i evidence.Intent, durable bool) error
 	Finish(evidence.Outcome) error
 	Request(evidence.Request)
+	Send(r evidence.Request, durable bool) (number int, err error)
+	Answer(number, status int, failure string) error
 	Screenshot(sequence int, which evidence.Shot, jpeg []byte)
 	KeepPolicies(sequence int, files []policy.File) error
 	Hide(password string)
@@ -77,6 +83,9 @@ type Page interface {
 type Effects interface {
 	// Settle returns once the page loads and requests that it started are done.
 	Settle(context.Context)
+	// Writing reports whether the page is still getting the answer to a write that it started, and AwaitWrites waits for that.
+	Writing() bool
+	AwaitWrites(context.Context)
 	// Observe reads the page that shows the outcome, and AwaitChange returns once that may have changed.
 	Observe(context.Context, Plan) (*Observation, error)
 	AwaitChange(context.Context)

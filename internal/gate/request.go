@@ -19,6 +19,10 @@ type Request struct {
 	Line evidence.Request
 	// Cause is the observation at the activation that led to it, or nil.
 	Cause *Observation
+	// Write is set before its release, if the gate wants to hear of its answer.
+	Write *Write
+
+	step *step
 }
 
 // NewRequest returns the action of a request that a page, or else nil, is about to send.
@@ -30,7 +34,10 @@ func NewRequest(page Page, r Request) *Action {
 }
 
 // Request takes a request through the gate. It waits for reviewers for as long as its page wants it.
-func (g *Gate) Request(wanted context.Context, a *Action) Result { return g.pass(wanted, a) }
+func (g *Gate) Request(wanted context.Context, a *Action) Result {
+	a.Request.step = g.stepOf(a)
+	return g.pass(wanted, a)
+}
 
 const (
 	maxShownParams = 100

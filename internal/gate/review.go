@@ -154,6 +154,9 @@ func (g *Gate) hold(wanted context.Context, a *Action) (verdict policy.Verdict, 
 	switch {
 	case r.Status == policy.Denied:
 		verdict.Reason = fmt.Sprintf("Denied by reviewer %s: %s", *r.ReviewerID, verdict.Reason)
+		if r.Comment != nil && *r.Comment != "" {
+			verdict.Reason += ". The reviewer's comment: " + *r.Comment
+		}
 	case r.Status != policy.Approved:
 		verdict.Reason = fmt.Sprintf("Review %s: %s", r.Status, verdict.Reason)
 	case g.Closed():

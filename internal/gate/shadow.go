@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -51,23 +52,28 @@ func (g *Gate) shadowOrigin(url string) []policy.Verdict {
 }
 
 // awaitOutcomes is awaitOutcome for the post-conditions that are enforced, and then for those of each shadow policy.
-func (g *Gate) awaitOutcomes(p *pendingCheck) (seen *Observation, verdict policy.Verdict) {
-	verdict = policy.Verdict{Allowed: true, Reason: "No post-condition failed."}
+func (g *Gate) awaitOutcomes(p *pendingCheck) outcome {
+	o := outcome{verdict: policy.Verdict{Allowed: true, Reason: "No post-condition failed."}}
 	if p.checks.Enforced() {
-		if seen, verdict = g.awaitOutcome(p, p.checks); !verdict.Allowed {
-			return seen, verdict
+		if o = g.awaitOutcome(p, p.checks); !o.verdict.Allowed || o.unknown != "" {
+			return o
 		}
 	}
 	var blocks []policy.Verdict
 	for _, checks := range p.checks.Shadows() {
-		shown, v := g.awaitOutcome(p, checks)
-		if seen == nil {
-			seen = shown
+		trial := g.awaitOutcome(p, checks)
+		// What became of the action's requests is the same for every policy.
+		if !p.checks.Enforced() && (trial.unknown != "" || trial.verdict.Phase == policy.Pre) {
+			if trial.unknown != "" {
+				trial.verdict = o.verdict
+			}
+			return trial
 		}
-		if !v.Allowed {
-			v.PolicyID = checks.PolicyID()
-			blocks = append(blocks, v)
+		if o.seen = cmp.Or(o.seen, trial.seen); !trial.verdict.Allowed {
+			trial.verdict.PolicyID = checks.PolicyID()
+			blocks = append(blocks, trial.verdict)
 		}
 	}
-	return seen, verdict.WithShadow(blocks)
+	o.verdict = o.verdict.WithShadow(blocks)
+	return o
 }

@@ -158,7 +158,8 @@ func (a *Agent) WatchesRequest(method, url string) bool {
 func (a *Agent) Request(req Request, locked Observation, mem Memory) (verdict Verdict) {
 	a = a.Latest()
 	r := judging(req)
-	defer func() { verdict.Parameters = r.read }()
+	judged := false
+	defer func() { verdict.Parameters, verdict.Judged = r.read, judged }()
 	s := newScene(a, locked, mem)
 	for _, c := range a.requestRules {
 		matched, err := c.trigger.request.matches(r)
@@ -168,6 +169,7 @@ func (a *Agent) Request(req Request, locked Observation, mem Memory) (verdict Ve
 		if !matched {
 			continue
 		}
+		judged = true
 		in := &Input{scene: s, request: r}
 		// The innermost is the one nearest to what was activated.
 		if pages := s.pagesOf(c.policy); pages != nil {

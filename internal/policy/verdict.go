@@ -22,6 +22,8 @@ type Verdict struct {
 	Evidence map[string]any
 	// Parameters holds what rules read of a request, with nil for what was missing.
 	Parameters map[string]any
+	// Judged is set for a request that some rule applied to.
+	Judged bool
 	// Basis says what an allowing verdict read, one entry per document.
 	Basis []Basis
 	// Picture is the screenshot that a model judged, if the caller showed it one.

@@ -597,6 +597,7 @@ components:
         unconfirmed: {type: integer}
         shadow: {type: integer}
         reviewed: {type: integer}
+        stopped_writes: {type: integer}
         rules: {type: array, items: {type: string}}
         matches: {type: array, items: {type: string}}
         problem: {type: string}

@@ -161,7 +161,7 @@ func (s *downloads) endDownload(d *download, e downloadReport) (passed bool) {
 	s.change(func() { d.state = downloadChecking })
 	file, err := s.folder.Inspect(d.guid, d.Name)
 	if err != nil {
-		s.life.fail("a download could not be read", err)
+		s.life.Fault("a download could not be read", err)
 		return false
 	}
 	s.change(func() { d.Content = file.Content })

@@ -116,14 +116,18 @@ func (s *actions) perform(a *action) bool {
 			s.refuse(a, why)
 			return false
 		}
+		// A client that is told of a failure at a press may never send the release.
+		if a.Part == input.Up || a.Part == input.Whole {
+			if why := s.gate.TakeRefusal(); why != nil {
+				s.refuse(a, refusal(*why))
+				return false
+			}
+		}
 		a.tell(answer)
 		return answer.Error == nil
 	case gate.Refused:
 		if a.StillDown != nil {
 			s.letGo(a)
-		}
-		if a.command == nil {
-			s.refusals.note(refusal(a.Verdict))
 		}
 		s.refuse(a, refusal(a.Verdict))
 	case gate.LeftOut:
@@ -182,6 +186,9 @@ func (a *action) tell(m cdp.Message) {
 }
 
 func (s *actions) refuse(a *action, why *cdp.Error) {
+	if a.command == nil {
+		s.refusals.note(why)
+	}
 	s.refusals.expectRetry(why)
 	a.tell(cdp.Message{Error: why})
 }

@@ -62,10 +62,11 @@ type ending struct {
 // lifetime ends a session, and tells the agent why. It is the gate's Session.
 type lifetime struct {
 	*core
-	params Params
-	keeper *secrets.Keeper
-	agent  *agentConn
-	frozen atomic.Bool
+	params   Params
+	keeper   *secrets.Keeper
+	agent    *agentConn
+	refusals *refusals
+	frozen   atomic.Bool
 
 	once   sync.Once // sets ending, and then closes ended
 	ending ending
@@ -94,6 +95,8 @@ func (l *lifetime) Freeze() bool {
 	}
 	return first
 }
+
+func (l *lifetime) Refused(a *gate.Action) { l.refusals.publish(a) }
 
 func (l *lifetime) Decided(phase string, v policy.Verdict, sequence int) {
 	l.params.Telemetry.Decided(phase, v.Allowed, v.Rule, sequence)
@@ -158,8 +161,7 @@ func ownAction(method string, v policy.Verdict) *gate.Action {
 	return &gate.Action{Event: input.Event{Method: method, Kind: evidence.KindProtocol}, Verdict: v}
 }
 
-// fail ends the session for a fault that is not the agent's.
-func (l *lifetime) fail(what string, cause error) {
+func (l *lifetime) Fault(what string, cause error) {
 	l.cutOff(causeFault, websocket.StatusInternalError, what, cause)
 }
 
@@ -168,7 +170,7 @@ func (l *lifetime) panicked(err error) {
 	const why = "the server met a fault; its log has the cause"
 	defer l.end(ending{websocket.StatusInternalError, "Statelock: " + why, causeFault})
 	l.Logger.Error("a goroutine of the session failed", "error", err)
-	l.fail(why, nil)
+	l.Fault(why, nil)
 }
 
 func (l *lifetime) agentLeft(err error) {

@@ -92,11 +92,27 @@ func (n *navigation) leave(c *command, f *page.Frame, url string) {
 			c.decline("the page is not ready; if it waits for its debugger, send Runtime.runIfWaitingForDebugger first")
 			return
 		}
+		if why := n.gate.TakeRefusalInstead(); why != nil {
+			c.answer(cdp.Message{Error: refusal(*why)})
+			return
+		}
 		if f != nil {
 			n.memory.leaving(f.Tab)
 			n.network.Expect(f.ID, url)
 		}
-		c.forward()
+		n.gate.Navigating()
+		c.send(c.Params, func(m cdp.Message) {
+			var result struct {
+				Failure string `json:"errorText"`
+			}
+			// Chromium says only that the load was aborted.
+			if cdp.Decode(m.Result, &result) == nil && result.Failure != "" {
+				if why := n.gate.TakeRefusal(); why != nil {
+					m = cdp.Message{Error: refusal(*why)}
+				}
+			}
+			c.relay(m)
+		})
 	})
 }
 

@@ -29,7 +29,7 @@ func (w *watcher) Loaded(f *page.Frame) { w.memory.loaded(f) }
 
 func (w *watcher) Failed(err error) {
 	if errors.Is(err, page.ErrStalled) {
-		w.life.fail(page.ErrStalled.Error(), err)
+		w.life.Fault(page.ErrStalled.Error(), err)
 	} else if !w.life.Frozen() {
 		w.Logger.Error("cannot guard a page", "error", err)
 		w.life.violate("Statelock.guard", policy.Block("target_setup", "Blocked because Statelock could not set up its guard in a page: "+err.Error()))

@@ -4,20 +4,27 @@ import (
 	"fmt"
 	"hash/maphash"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/network"
 	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/scope"
 )
 
 // refusals is what it takes to tell an agent of a block after which its session goes on.
 type refusals struct {
 	*core
+	connection *connection
+
 	mu sync.Mutex // guards the fields below
+	// all holds the latest, for the agent to ask for.
+	all []Refusal
 	// last is the latest that no command was waiting for.
 	last *cdp.Error
 
@@ -26,6 +33,41 @@ type refusals struct {
 	// retry answers that search if it is repeated before retryUntil.
 	retry      *cdp.Error
 	retryUntil time.Time
+}
+
+// A Refusal is a block after which the session goes on, as agents are told of it.
+type Refusal struct {
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+	// PolicyID is nil for a check that is built into Statelock.
+	PolicyID *string `json:"policy_id"`
+	// Method is that of the command or, with a URL, of the request.
+	Method string    `json:"method"`
+	URL    *string   `json:"url"`
+	At     time.Time `json:"at"`
+}
+
+const maxRefusals = 1000
+
+// publish adds a refusal to the list, and sends it as an event on the sessions of the browser and its tabs.
+func (r *refusals) publish(a *gate.Action) {
+	told := Refusal{Rule: a.Verdict.Rule, Reason: a.Verdict.Reason, PolicyID: nullable(a.Verdict.PolicyID), Method: a.Method, At: time.Now().UTC()}
+	if a.Request != nil {
+		told.Method, told.URL = a.Request.Line.Method, new(scope.ParseURL(a.Request.Line.URL).Address())
+	}
+	r.mu.Lock()
+	r.all = append(r.all[max(0, len(r.all)+1-maxRefusals):], told)
+	r.mu.Unlock()
+	for _, id := range r.connection.sessions(func(_ string, ch *channel) bool { return ch.targetType == "page" || !followed[ch.targetType] }) {
+		r.connection.agent.event(cdp.Message{Session: id, Method: "Statelock.refused", Params: cdp.Encode(told)})
+	}
+}
+
+func (r *refusals) list(c *command) {
+	r.mu.Lock()
+	all := slices.Clone(r.all)
+	r.mu.Unlock()
+	c.reply(cdp.Object{"refusals": all})
 }
 
 func refusal(v policy.Verdict) *cdp.Error { return declined(fmt.Sprintf("[%s] %s", v.Rule, v.Reason)) }
@@ -38,8 +80,9 @@ func (r *refusals) block(f *page.Frame, a *gate.Action) {
 }
 
 // released reports whether an action that no command waits for was released, and notes its refusal.
+// That of a request is left to the gate, unless the agent's code sent it.
 func (r *refusals) released(a *gate.Action, result gate.Result) bool {
-	if result == gate.Refused && !a.Declined {
+	if result == gate.Refused && !a.Declined && (a.Request == nil || a.Request.Line.InitiatedBy == evidence.ByAgentCode) {
 		r.note(refusal(a.Verdict))
 	}
 	return result == gate.Released

@@ -64,11 +64,11 @@ func (r *requests) Ended() bool { return r.life.Frozen() }
 
 func (r *requests) Cause(f *page.Frame) int { return r.cause(f).sequence }
 
-func (r *requests) Pass(wanted context.Context, f *page.Frame, request gate.Request, release func()) (policy.Verdict, bool) {
+func (r *requests) Pass(wanted context.Context, f *page.Frame, request gate.Request, release func(*gate.Write)) (policy.Verdict, bool) {
 	request.Cause = r.cause(f).seen
 	a := gate.NewRequest(pageOf(f), request)
 	a.Release = func() bool {
-		release()
+		release(a.Request.Write)
 		return true
 	}
 	released := r.refusals.released(a, r.gate.Request(wanted, a))

@@ -31,7 +31,6 @@ func (s *scriptClicks) replay(f *page.Frame) {
 	}
 	press, release := event("mousePressed"), event("mouseReleased")
 	if !s.actions.arrive(press, &release.Action) {
-		s.refusals.note(errWaiting)
 		s.gate.InTurn(func() {
 			ctx, cancel := f.Within(s.ctx, s.Settings.CDPCommandTimeout)
 			defer cancel()

@@ -93,6 +93,7 @@ func Run(ctx context.Context, socket *websocket.Conn, p Params) {
 	s := newSession(context.WithoutCancel(ctx), socket, p)
 	var err error
 	s.tasks.Run(func() { err = s.serve(ctx) })
+	s.life.end(ending{outcome: "no_browser"})
 	s.tasks.Close()
 	end := s.life.wait()
 	if err != nil {
@@ -144,7 +145,7 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 		uploads:    &uploads{core: c, actions: actions, kept: kept},
 	}
 	actions.uploads, actions.typing = s.uploads, &typing{core: c, actions: actions, holdsKeys: p.Secrets != nil}
-	s.connection.typing = actions.typing
+	s.connection.typing, refusals.connection, c.life.refusals = actions.typing, s.connection, refusals
 	s.login = &savedLogin{c, p.Login, s.connection}
 	s.downloads = &downloads{core: c, connection: s.connection, kept: kept, turns: c.tasks.NewQueue(), listeners: map[string]bool{}}
 	s.connection.handlers = newTable(parts{
@@ -158,7 +159,6 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 const lastWork = 5 * time.Second
 
 func (s *session) serve(server context.Context) (err error) {
-	defer s.life.end(ending{outcome: "no_browser"})
 	process, err := s.params.Browsers.Take(server, s.network.Rules())
 	if err != nil {
 		return err

@@ -86,7 +86,7 @@ func (t *targets) resume(c *command) {
 		ctx, cancel := context.WithTimeout(t.ctx, t.Settings.CDPCommandTimeout)
 		defer cancel()
 		if err := t.browser.Call(ctx, "Browser.getVersion", nil, nil); err != nil {
-			t.life.fail("the browser stopped answering", err)
+			t.life.Fault("the browser stopped answering", err)
 		}
 	}
 	c.forward()

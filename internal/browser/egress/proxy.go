@@ -151,15 +151,21 @@ func (p *Proxy) serve(ctx context.Context, browser *net.TCPConn, socket bool) {
 	}
 	stop()
 
+	judged := func(before time.Time) []<-chan struct{} {
+		if r := p.rules.Load(); r.Judged != nil && !socket {
+			return r.Judged(host, int(port), before)
+		}
+		return nil
+	}
 	reply(browser, code)
 	switch {
 	case code != replyConnected:
 	case route.demoOnly:
 		serveDemo(ctx, browser, route.addrs, func() { p.rules.Load().refuse(host, port, reasonServer) })
 	case route.upstream:
-		p.rules.Load().Upstream.serve(ctx, browser, authorityOf(host, port), socket)
+		p.rules.Load().Upstream.serve(ctx, browser, authorityOf(host, port), socket, judged)
 	default:
-		relay(browser, site)
+		relay(browser, site, judged)
 	}
 }
 

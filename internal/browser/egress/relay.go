@@ -1,20 +1,28 @@
 package egress
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
 	"sync"
+	"time"
 )
 
 var bulkBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
 // relay carries bytes both ways until the browser hangs up or the site fails.
-func relay(browser, site *net.TCPConn) {
+func relay(browser, site *net.TCPConn, judged func(before time.Time) []<-chan struct{}) {
+	x := &exchange{browser: browser, site: site, judged: judged}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if errors.Is(pump(browser, site), io.EOF) {
+		err := pump(writerFunc(x.toBrowser), site)
+		if x.lostAnswer() {
+			_, err = io.WriteString(browser, unreadableAnswer)
+			err = cmp.Or(err, io.EOF)
+		}
+		if errors.Is(err, io.EOF) {
 			_ = browser.CloseWrite()
 			return
 		}
@@ -22,7 +30,7 @@ func relay(browser, site *net.TCPConn) {
 		_ = browser.SetLinger(0)
 		_ = browser.Close()
 	}()
-	if pump(site, browser) == nil {
+	if pump(writerFunc(x.toSite), browser) == nil {
 		// The site has stopped reading, but its answer may still be on its way.
 		_, _ = io.Copy(io.Discard, browser)
 	}
@@ -36,7 +44,7 @@ func relay(browser, site *net.TCPConn) {
 // while reads come back full. io.Copy would splice, which holds a 1 MiB pipe for each
 // waiting direction; past 64 of those, Linux shrinks every new pipe of the same user,
 // the browsers' CDP pipes among them.
-func pump(to, from *net.TCPConn) error {
+func pump(to io.Writer, from *net.TCPConn) error {
 	small := make([]byte, 4<<10)
 	for {
 		n, err := from.Read(small)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Rules says where a session's browser may connect. Its functions are called from many
@@ -26,6 +27,9 @@ type Rules struct {
 	// Socket is asked next about a WebSocket connection, and may block. ctx ends when
 	// the browser gives up or the proxy closes.
 	Socket func(ctx context.Context, host string, port int) bool
+	// Judged has a channel for each request to the host that was released before a time, and must not
+	// be sent again. It is closed once the request has its answer.
+	Judged func(host string, port int, before time.Time) []<-chan struct{}
 	// Refused is told of what is refused for being internal, not of what Host or Socket refuse.
 	Refused func(host string, port int, reason string)
 }

@@ -60,7 +60,7 @@ func (u *Upstream) takes(authority string) bool {
 
 // serve carries one of the browser's connections. Proxies commonly tunnel only to port
 // 443, so plain HTTP is sent request by request. The first byte tells which it is.
-func (u *Upstream) serve(ctx context.Context, browser *net.TCPConn, authority string, socket bool) {
+func (u *Upstream) serve(ctx context.Context, browser *net.TCPConn, authority string, socket bool, judged func(time.Time) []<-chan struct{}) {
 	first := make([]byte, 1)
 	if _, err := io.ReadFull(browser, first); err != nil {
 		return
@@ -77,7 +77,7 @@ func (u *Upstream) serve(ctx context.Context, browser *net.TCPConn, authority st
 	if err != nil {
 		u.failed(ctx, authority, err)
 	} else if _, err := conn.Write(first); err == nil {
-		relay(browser, conn.(*net.TCPConn))
+		relay(browser, conn.(*net.TCPConn), judged)
 	}
 }
 

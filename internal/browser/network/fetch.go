@@ -84,7 +84,7 @@ func (m *Monitor) pausedFetch(r *request, f *page.Frame, line evidence.Request) 
 	}
 	if verdict.Allowed {
 		// No activation caused it, so request rules get no frame to read fields from.
-		verdict, released = m.pass(r, nil, line, false)
+		verdict, released = m.pass(r, nil, line)
 	} else {
 		m.log(line, verdict)
 	}

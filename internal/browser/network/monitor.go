@@ -28,6 +28,7 @@ const (
 	RuleAgentCode = "agent_code_request"
 	RuleForm      = "untrusted_form_submission"
 	ruleOrigins   = "allowed_origins"
+	ruleLate      = "attribution_timeout"
 	ruleInternal  = "internal_address"
 )
 
@@ -39,7 +40,7 @@ type Session interface {
 	Cause(*page.Frame) int
 	// Pass takes a request through the gate, which logs it and, if it may go, calls release.
 	// It may wait for a reviewer, until the context ends.
-	Pass(wanted context.Context, f *page.Frame, r gate.Request, release func()) (v policy.Verdict, released bool)
+	Pass(wanted context.Context, f *page.Frame, r gate.Request, release func(*gate.Write)) (v policy.Verdict, released bool)
 	// Block has the gate log a request that a built-in rule stops, as a violation.
 	// With declined set, the session goes on. It does not wait.
 	Block(f *page.Frame, line evidence.Request, v policy.Verdict, declined bool)
@@ -50,7 +51,7 @@ type Params struct {
 	Policy   *policy.Agent
 	Settings *config.Settings
 	Tasks    *tasks.Group
-	Evidence *evidence.Session
+	Evidence interface{ Request(evidence.Request) }
 	// Server is Statelock's own listener.
 	Server  net.Addr
 	Session Session
@@ -71,6 +72,8 @@ type Monitor struct {
 	expected map[string]navigation
 	// stopped lists the URLs of agent code's latest blocked requests, which a service worker may send on.
 	stopped []string
+	// sent holds the writes that have no answer yet, by the id of their pause.
+	sent    map[string]*sent
 	sockets map[string]socket
 	// socketsChanged is closed and replaced when sockets gains an entry.
 	socketsChanged chan struct{}
@@ -80,7 +83,7 @@ type Monitor struct {
 func New(p Params) *Monitor {
 	return &Monitor{
 		Params: p, ctx: p.Tasks.Context(), origins: map[string]*origin{}, expected: map[string]navigation{},
-		sockets: map[string]socket{}, socketsChanged: make(chan struct{}),
+		sent: map[string]*sent{}, sockets: map[string]socket{}, socketsChanged: make(chan struct{}),
 	}
 }
 
@@ -100,6 +103,7 @@ func (m *Monitor) Rules() egress.Rules {
 			m.Tasks.Run(func() { allowed = m.admitSocket(ctx, host, port) })
 			return allowed
 		},
+		Judged: m.judgedInFlight,
 		Refused: func(host string, port int, reason string) {
 			line := evidence.Request{Method: "CONNECT", URL: net.JoinHostPort(host, fmt.Sprint(port))}
 			m.Tasks.Run(func() { m.log(line, policy.Block(ruleInternal, reason)) })
@@ -119,9 +123,14 @@ func (m *Monitor) Handle(t *page.Target, event cdp.Message) {
 	case "Network.loadingFinished", "Network.loadingFailed", "Network.webSocketClosed", "Network.webSocketHandshakeResponseReceived":
 		var e struct {
 			ID string `json:"requestId"`
+			// Chromium also cancels an answer that has no body, or whose body the page does not read.
+			Canceled bool `json:"canceled"`
 		}
-		if cdp.Decode(event.Params, &e) == nil {
-			m.finished(e.ID)
+		if cdp.Decode(event.Params, &e) != nil {
+			return
+		}
+		if w := m.finished(e.ID); w != nil && event.Method == "Network.loadingFailed" {
+			w.GivenUp(!e.Canceled)
 		}
 	}
 }

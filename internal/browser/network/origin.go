@@ -10,6 +10,7 @@ import (
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
 )
 
@@ -22,12 +23,20 @@ type origin struct {
 	author    page.Author
 	// blocked is set when the announcement alone was enough to block the request.
 	blocked bool
-	// givenUp is called when the request ends. The Monitor's mu guards it.
+	// givenUp is called when the request ends, and write is its last hop that was one. The Monitor's mu guards them.
 	givenUp func()
+	write   *gate.Write
 
 	attributed sync.Once
-	by         string
-	form       bool
+	attribution
+}
+
+// An attribution says who caused a request, and whether it sends a form.
+type attribution struct {
+	by   string
+	form bool
+	// late is set if its page did not say in time whether the agent's code had a part in it.
+	late bool
 }
 
 type initiator struct {
@@ -90,13 +99,14 @@ func (o *origin) isKnown() bool {
 	}
 }
 
-func (m *Monitor) finished(id string) {
+// finished notes the end of a request, and returns it if it was a write.
+func (m *Monitor) finished(id string) (w *gate.Write) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.sockets, id)
 	// A request that the page has given up, such as a beacon, may still be on its way to being paused.
 	if o := m.origins[id]; o != nil {
-		if o.givenUp != nil {
+		if w = o.write; o.givenUp != nil {
 			o.givenUp()
 		}
 		m.Tasks.After(2*m.Settings.AttributionTimeout, func() {
@@ -107,6 +117,7 @@ func (m *Monitor) finished(id string) {
 			}
 		})
 	}
+	return w
 }
 
 // announced notes who sends a request. Agent code's is blocked here and now, since one that a service worker takes is never paused.
@@ -179,19 +190,19 @@ func (m *Monitor) catchUp(ctx context.Context, f *page.Frame) {
 	}
 }
 
-// attribute says who caused a request, and whether it sends a form.
-func (m *Monitor) attribute(o *origin, r *request, f *page.Frame) (by string, form bool) {
+// attribute gives a busy page as long to answer as a page load gets.
+func (m *Monitor) attribute(o *origin, r *request, f *page.Frame) attribution {
 	if o == nil {
-		return evidence.ByUnknown, false
+		return attribution{by: evidence.ByUnknown}
 	}
 	o.attributed.Do(func() {
-		ctx, cancel := context.WithTimeout(m.ctx, m.Settings.AttributionTimeout)
+		ctx, cancel := context.WithTimeout(m.ctx, m.Settings.HeldResponseTimeout)
 		defer cancel()
 		switch {
 		case o.author == page.Agent:
 			o.by = evidence.ByAgentCode
 		case o.initiator.Request != "":
-			o.by, _ = m.attribute(m.await(o.initiator.Request, f), r, f)
+			o.attribution = m.attribute(m.await(o.initiator.Request, f), r, f)
 		case o.target.Type == "service_worker":
 			o.by = m.attributeRelayed(ctx, r)
 		case r.Type == "Document" && o.author == page.Nobody && f != nil:
@@ -201,8 +212,12 @@ func (m *Monitor) attribute(o *origin, r *request, f *page.Frame) (by string, fo
 		default:
 			o.by = evidence.BySite
 		}
+		// A request is the site's only because nothing points to the agent, which a page that is silent cannot show.
+		if o.by == evidence.BySite && ctx.Err() != nil {
+			o.by, o.late = evidence.ByUnknown, true
+		}
 	})
-	return o.by, o.form
+	return o.attribution
 }
 
 // attributeRelayed tells a service worker's own request from one that it sends on for agent code.
@@ -230,7 +245,9 @@ func (m *Monitor) attributeLoad(ctx context.Context, r *request, f *page.Frame) 
 	if f.Reloading() {
 		return evidence.ByUnknown, false
 	}
-	sent, found := m.browser.Form(ctx, r.Request.URL, m.Settings.TrustedSubmitWindow, posts)
+	news, cancel := context.WithTimeout(ctx, m.Settings.AttributionTimeout)
+	defer cancel()
+	sent, found := m.browser.Form(news, r.Request.URL, m.Settings.TrustedSubmitWindow, posts)
 	switch {
 	case found && sent.Author == page.Agent:
 		return evidence.ByAgentCode, true

@@ -19,9 +19,7 @@ type request struct {
 	Previous  string `json:"redirectedRequestId"`
 	Frame     string `json:"frameId"`
 	Type      string `json:"resourceType"`
-	// bySite is set once the request is known to be the site's own.
-	bySite  bool
-	Request struct {
+	Request   struct {
 		URL     string            `json:"url"`
 		Method  string            `json:"method"`
 		Headers map[string]string `json:"headers"`
@@ -30,6 +28,14 @@ type request struct {
 			Bytes *[]byte `json:"bytes"`
 		} `json:"postDataEntries"`
 	} `json:"request"`
+
+	// One of these is set when it is paused again, with its answer.
+	Status  int    `json:"responseStatusCode"`
+	Failure string `json:"responseErrorReason"`
+
+	attribution `json:"-"`
+	// followed is set to have it paused again.
+	followed bool
 }
 
 func (r *request) forRules() policy.Request {
@@ -51,6 +57,10 @@ func (m *Monitor) paused(event cdp.Message) {
 		m.answer(&r, false)
 		return
 	}
+	if r.Status != 0 || r.Failure != "" {
+		m.answered(&r)
+		return
+	}
 	f := m.browser.Frame(r.Frame)
 	m.browser.Requested(f)
 	line := m.line(f, r.Request.Method, r.Request.URL, r.Type)
@@ -69,9 +79,9 @@ func (m *Monitor) paused(event cdp.Message) {
 	if m.pausedFetch(&r, f, line) {
 		return
 	}
-	// Where no agent code has run, who sent a request matters only to the log.
+	// Where no agent code has run, who sent a read matters only to the log.
 	answered := false
-	if r.Type != "Document" && len(m.browser.Reached(nil)) == 0 && !m.Secrets.HasStandIns() &&
+	if r.Type != "Document" && !evidence.IsWrite(line.Method) && len(m.browser.Reached(nil)) == 0 && !m.Secrets.HasStandIns() &&
 		!m.Policy.WatchesRequest(line.Method, line.URL) && m.Reach(line.URL).Allowed {
 		m.answer(&r, true)
 		answered = true
@@ -85,23 +95,23 @@ func (m *Monitor) paused(event cdp.Message) {
 		// An iframe's request may be paused before its page has told of the frame.
 		f = m.browser.Frame(r.Frame)
 	}
-	var form bool
-	line.InitiatedBy, form = m.attribute(o, &r, f)
+	r.attribution = m.attribute(o, &r, f)
+	line.InitiatedBy = r.by
 	if o != nil {
 		line.InitiatorType, line.Frames = o.initiator.Type, frames(o.initiator.Stack)
 	}
-	if r.bySite = line.InitiatedBy == evidence.BySite; r.bySite {
+	if r.by == evidence.BySite {
 		line.Sequence = m.Session.Cause(f)
 	}
 	if answered {
 		m.Evidence.Request(line)
-	} else if _, released := m.pass(&r, f, line, form); !released {
+	} else if _, released := m.pass(&r, f, line); !released {
 		m.answer(&r, false)
 	}
 }
 
 // pass applies the built-in rules to a request, and hands it to the gate. The caller fails one that is not released.
-func (m *Monitor) pass(r *request, f *page.Frame, line evidence.Request, form bool) (verdict policy.Verdict, released bool) {
+func (m *Monitor) pass(r *request, f *page.Frame, line evidence.Request) (verdict policy.Verdict, released bool) {
 	if m.Session.Ended() {
 		return m.log(line, policy.Block("session_ended", "Blocked because the session had ended")), false
 	}
@@ -111,10 +121,12 @@ func (m *Monitor) pass(r *request, f *page.Frame, line evidence.Request, form bo
 		// Sites load from many places, and the agent is not to blame for that.
 		return m.log(line, verdict), false
 	}
-	guard, by := m.guard(f, line.URL), line.InitiatedBy
+	guard, by, form := m.guard(f, line.URL), line.InitiatedBy, r.form
 	what := line.Method + " " + address(line.URL)
 	switch {
 	case !verdict.Allowed, !guard.On, by == evidence.BySite:
+	case r.late:
+		verdict, declined = policy.Block(ruleLate, "Blocked "+what+" because its page was too busy to say whether the agent's code started it (STATELOCK_HELD_RESPONSE_TIMEOUT)"), true
 	case form && (by == evidence.ByAgentCode || len(m.browser.Reached(nil)) > 0):
 		verdict = policy.Block(RuleForm, "Blocked "+what+" because neither real input nor the site's code submitted the form")
 		declined = guard.DeclineForms
@@ -129,7 +141,7 @@ func (m *Monitor) pass(r *request, f *page.Frame, line evidence.Request, form bo
 	}
 	wanted, done := m.whileWanted(r)
 	defer done()
-	return m.Session.Pass(wanted, f, gate.Request{Request: r.forRules(), Line: line}, func() { m.answer(r, true) })
+	return m.Session.Pass(wanted, f, gate.Request{Request: r.forRules(), Line: line}, func(w *gate.Write) { m.release(r, w) })
 }
 
 // whileWanted returns a context that ends when the page gives a paused request up.
@@ -145,7 +157,9 @@ func (m *Monitor) whileWanted(r *request) (context.Context, context.CancelFunc) 
 
 func (m *Monitor) answer(r *request, allowed bool) {
 	if allowed && !m.Session.Ended() {
-		m.browser.Send("Fetch.continueRequest", m.completed(r))
+		params := m.completed(r)
+		params["interceptResponse"] = r.followed
+		m.browser.Send("Fetch.continueRequest", params)
 		return
 	}
 	// An error page tells the site that its iframe has failed, but must not replace a page that was judged.

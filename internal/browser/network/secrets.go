@@ -6,6 +6,7 @@ import (
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/secrets"
+	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
 )
 
@@ -39,7 +40,7 @@ func (m *Monitor) completed(r *request) cdp.Object {
 		return params
 	}
 	// The agent can read a stand-in, and could put it in a URL that the site echoes.
-	if !m.Secrets.HasStandIns() || !r.bySite {
+	if !m.Secrets.HasStandIns() || r.by != evidence.BySite {
 		return params
 	}
 	judged := r.forRules()

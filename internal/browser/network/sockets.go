@@ -1,10 +1,8 @@
 package network
 
 import (
-	"cmp"
 	"context"
 	"net"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -23,8 +21,6 @@ type socket struct {
 	connected bool
 }
 
-var socketPorts = map[string]string{"ws": "80", "wss": "443"}
-
 func (m *Monitor) socketCreated(t *page.Target, event cdp.Message) {
 	var e struct {
 		ID        string    `json:"requestId"`
@@ -32,10 +28,6 @@ func (m *Monitor) socketCreated(t *page.Target, event cdp.Message) {
 		Initiator initiator `json:"initiator"`
 	}
 	if cdp.Decode(event.Params, &e) != nil {
-		return
-	}
-	u, err := url.Parse(e.URL)
-	if err != nil {
 		return
 	}
 	f := t.Frame()
@@ -61,7 +53,7 @@ func (m *Monitor) socketCreated(t *page.Target, event cdp.Message) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sockets[e.ID] = socket{host: net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), socketPorts[u.Scheme])), allowed: verdict.Allowed}
+	m.sockets[e.ID] = socket{host: hostOf(e.URL), allowed: verdict.Allowed}
 	close(m.socketsChanged)
 	m.socketsChanged = make(chan struct{})
 }
@@ -69,10 +61,14 @@ func (m *Monitor) socketCreated(t *page.Target, event cdp.Message) {
 // admitSocket lets a connection through if every socket that it could belong to is allowed.
 // A connection can overtake the news of its socket, so where sockets are restricted each accounts for only one.
 func (m *Monitor) admitSocket(ctx context.Context, host string, port int) bool {
-	ctx, cancel := context.WithTimeout(ctx, m.Settings.AttributionTimeout)
+	busy, cancel := context.WithTimeout(ctx, m.Settings.HeldResponseTimeout)
+	defer cancel()
+	if m.catchUp(busy, nil); busy.Err() != nil {
+		return false
+	}
+	ctx, cancel = context.WithTimeout(ctx, m.Settings.AttributionTimeout)
 	defer cancel()
 	wanted := net.JoinHostPort(host, strconv.Itoa(port))
-	m.catchUp(ctx, nil)
 	for {
 		found, allowed := "", true
 		m.mu.Lock()

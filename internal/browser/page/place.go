@@ -57,7 +57,22 @@ func (f *Frame) Effects(since gate.Mark) gate.Effects { return &effects{frame: f
 
 func (e *effects) Settle(ctx context.Context) { e.look, _ = e.frame.Tab.settle(ctx, e.since, e.frame) }
 
+// written reports whether the page has the answers to its writes. The caller holds mu.
+func (e *effects) written() bool {
+	for _, w := range e.frame.Tab.pending {
+		if w.write && w.number > e.since.Work && w.unread == "" && !e.frame.Tab.closed {
+			return false
+		}
+	}
+	return true
+}
+
+func (e *effects) Writing() bool { return e.frame.browser.changeUnless(e.written) != nil }
+
+func (e *effects) AwaitWrites(ctx context.Context) { _ = e.frame.browser.await(ctx, e.written) }
+
 func (e *effects) Observe(ctx context.Context, plan gate.Plan) (seen *gate.Observation, err error) {
+	e.shown = nil
 	// A frame that has gone leaves its tab to show the outcome, and a popup its opener.
 	frames := []*Frame{e.frame, e.frame.Tab.Top()}
 	if opener := e.frame.Tab.opener; opener != nil {
@@ -78,6 +93,10 @@ func (e *effects) Observe(ctx context.Context, plan gate.Plan) (seen *gate.Obser
 }
 
 func (e *effects) AwaitChange(ctx context.Context) {
+	if e.shown == nil {
+		<-ctx.Done()
+		return
+	}
 	// A failure means a new document, which is a change too.
 	_ = e.shown.call(ctx, nil, "changed", e.batch)
 }

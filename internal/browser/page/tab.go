@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/gate"
 )
 
@@ -40,6 +41,8 @@ type work struct {
 	number int
 	// load is set on a page load, and committed once its document has replaced the last.
 	load, committed bool
+	// write is set on a request that may change something on the site.
+	write bool
 	// unread holds the URL of a response whose body the page has not asked for. Chromium may report no end for it.
 	unread string
 }
@@ -77,8 +80,11 @@ func (t *Target) networkEvent(m cdp.Message) {
 		return
 	}
 	var e struct {
-		ID       string `json:"requestId"`
-		Type     string `json:"type"`
+		ID      string `json:"requestId"`
+		Type    string `json:"type"`
+		Request struct {
+			Method string `json:"method"`
+		} `json:"request"`
 		Response struct {
 			URL string `json:"url"`
 		} `json:"response"`
@@ -86,7 +92,7 @@ func (t *Target) networkEvent(m cdp.Message) {
 	switch m.Method {
 	case "Network.requestWillBeSent":
 		if cdp.Decode(m.Params, &e) == nil && !unawaited[e.Type] && t.Tab.pending[e.ID] == nil {
-			t.Tab.pending[e.ID] = &work{number: t.Tab.next()}
+			t.Tab.pending[e.ID] = &work{number: t.Tab.next(), write: evidence.IsWrite(e.Request.Method)}
 		}
 	case "Network.responseReceived":
 		if len(t.Tab.pending) > 0 && cdp.Decode(m.Params, &e) == nil && e.Type == "Fetch" && t.Tab.pending[e.ID] != nil {

@@ -57,13 +57,16 @@ func newCSV(out io.Writer, columns string) *bufio.Writer {
 
 // WriteSessionsCSV writes a row for each session.
 func WriteSessionsCSV(out io.Writer, sessions iter.Seq[Summary]) error {
-	w := newCSV(out, "session_id,tenant_id,agent_id,started_at,ended_at,outcome,steps,blocked,unconfirmed,shadow,reviewed,rules")
+	w := newCSV(out, "session_id,tenant_id,agent_id,started_at,ended_at,outcome,steps,blocked,unconfirmed,shadow,reviewed,rules,stopped_writes")
 	for s := range sessions {
-		counts := []any{s.Steps, s.Blocks, s.Unconfirmed, s.Shadow, s.Reviewed}
-		if s.Elsewhere {
-			counts = []any{"", "", "", "", ""} // A zero would say that nothing happened.
+		count := func(n int) any {
+			if s.Elsewhere {
+				return "" // A zero would say that nothing happened.
+			}
+			return n
 		}
-		writeRow(w, slices.Concat([]any{sessionID(s.ID), s.TenantID, s.AgentID, s.StartedAt, s.EndedAt, s.Outcome}, counts, []any{strings.Join(s.Rules, " ")})...)
+		writeRow(w, sessionID(s.ID), s.TenantID, s.AgentID, s.StartedAt, s.EndedAt, s.Outcome,
+			count(s.Steps), count(s.Blocks), count(s.Unconfirmed), count(s.Shadow), count(s.Reviewed), strings.Join(s.Rules, " "), count(s.StoppedWrites))
 	}
 	return w.Flush()
 }

@@ -51,6 +51,8 @@ type Summary struct {
 	// Shadow counts those that a policy with mode: shadow would have blocked.
 	Shadow   int `json:"shadow"`
 	Reviewed int `json:"reviewed"`
+	// StoppedWrites counts requests, not steps: the writes that were not sent, for whatever reason.
+	StoppedWrites int `json:"stopped_writes"`
 	// Rules lists those that blocked, would have, or asked for a review.
 	Rules []string `json:"rules"`
 	// Problem says what part of the evidence could not be read.
@@ -115,7 +117,7 @@ func readSession(dir signed.Dir, h Header) *Session {
 	s := &Session{Summary: Summary{Header: h}, dir: dir}
 	s.Outcome, s.EndedAt = ending(dir)
 	first, _ := signed.First(dir)
-	b := builder{bySequence: map[int]*Step{}}
+	b := builder{bySequence: map[int]*Step{}, answers: map[int]*evidence.Entry{}}
 	for entry, err := range evidence.Entries(string(dir)) {
 		if err != nil {
 			s.Problem = unreadable
@@ -131,7 +133,10 @@ func readSession(dir signed.Dir, h Header) *Session {
 			s.Problem = unreadable
 			continue
 		}
-		r := showRequest(line)
+		r := showRequest(line, b.answers[line.Number], s.Outcome == Running)
+		if r.Decision == evidence.Block && evidence.IsWrite(r.Method) {
+			s.StoppedWrites++
+		}
 		step := b.bySequence[r.Sequence]
 		if step == nil {
 			step = uncaused

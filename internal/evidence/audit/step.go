@@ -24,7 +24,7 @@ const (
 	Confirmed = "confirmed" // Its post-conditions held.
 	Blocked   = "blocked"
 	Failed    = "failed"  // It was passed on, and a post-condition failed.
-	Unknown   = "unknown" // It was passed on, and the session ended before its outcome.
+	Unknown   = "unknown" // It was passed on, and the site gave no answer, or the session ended first.
 	Pending   = "pending" // Its outcome is awaited.
 )
 
@@ -37,6 +37,8 @@ type Step struct {
 	At        time.Time `json:"at"`
 	Summary   string    `json:"summary"`
 	Result    string    `json:"result"`
+	// Unknown says why the result is, where the session could record that.
+	Unknown string `json:"outcome_unknown,omitzero"`
 	// Method and Params are those of its last CDP command.
 	Method string         `json:"method"`
 	Params jsontext.Value `json:"params,omitzero"`
@@ -64,6 +66,8 @@ type Step struct {
 	gesture     gesture
 	typed       int
 	awaits, end bool
+	// refused is set if it came to nothing because its request was refused.
+	refused bool
 }
 
 // Unconfirmed reports whether the page got the step, and it is not known to have had the intended effect.
@@ -224,7 +228,7 @@ func (s *Step) finish(o *evidence.Entry) {
 	if o.State != nil {
 		s.FieldsAfter = o.State.Fields
 	}
-	s.awaits = false
+	s.awaits, s.Unknown, s.refused = false, o.Unknown, o.Verdict.Blocks() && string(o.Verdict.Phase) == string(policy.Pre)
 }
 
 func (s *Step) addShadow(v *evidence.Verdict) {
@@ -236,8 +240,10 @@ func (s *Step) addShadow(v *evidence.Verdict) {
 // result takes interrupted for the last step of a session that was interrupted.
 func (s *Step) result(running, interrupted bool) string {
 	switch {
-	case s.Verdict.blocks():
+	case s.Verdict.blocks(), s.refused:
 		return Blocked
+	case s.Unknown != "":
+		return Unknown
 	case s.PostVerdict.blocks():
 		return Failed
 	case s.PostVerdict != nil:
@@ -251,7 +257,7 @@ func (s *Step) result(running, interrupted bool) string {
 }
 
 func (s *Step) addRequest(r Request) {
-	if len(s.Requests) < maxRequests || r.Decision == evidence.Block && len(s.Requests) < 2*maxRequests {
+	if len(s.Requests) < maxRequests || (r.Decision == evidence.Block || r.Outcome != "") && len(s.Requests) < 2*maxRequests || r.Outcome == Unknown {
 		s.Requests = append(s.Requests, r)
 	} else {
 		s.MoreRequests++
@@ -340,10 +346,15 @@ type builder struct {
 	input *Step
 	// ended is Stopped or CutOff once an action says so.
 	ended string
+	// answers holds those to requests, by their numbers.
+	answers map[int]*evidence.Entry
 }
 
 func (b *builder) add(a *evidence.Entry) {
-	if a.Type == evidence.TypeOutcome {
+	if a.Type == evidence.TypeAnswer {
+		b.answers[a.Request] = a
+		return
+	} else if a.Type == evidence.TypeOutcome {
 		if step := b.bySequence[a.Sequence]; step != nil {
 			step.finish(a)
 		}

@@ -6,6 +6,7 @@ package audit
 
 import (
 	"cmp"
+	"strconv"
 	"time"
 
 	"github.com/statelock/statelock/internal/evidence"
@@ -105,13 +106,43 @@ type Request struct {
 	Rule        string    `json:"rule,omitzero"`
 	Reason      string    `json:"reason,omitzero"`
 	Sequence    int       `json:"sequence,omitzero"`
+	// Outcome is set on a request that was stored before it left. Status goes with Answered, and Error with NoAnswer.
+	Outcome string `json:"outcome,omitzero"`
+	Status  int    `json:"status,omitzero"`
+	Error   string `json:"error,omitzero"`
 	// Fields holds the parameters that request rules read.
 	Fields map[string]any `json:"fields,omitempty"`
 }
 
-func showRequest(r *evidence.RequestLine) Request {
-	return Request{
-		At: r.RecordedAt, Method: r.Method, URL: r.URL, InitiatedBy: r.InitiatedBy, Decision: r.Decision,
-		Rule: string(r.Rule), Reason: string(r.Reason), Sequence: r.Action(), Fields: r.Parameters(),
+// The outcomes of a request, beside Pending and Unknown.
+const (
+	Answered = "answered"
+	NoAnswer = "no_answer"
+)
+
+// Note says what became of a request, in a few words, or returns "" for a read that was sent.
+func (r Request) Note() string {
+	if r.Status != 0 {
+		return strconv.Itoa(r.Status)
 	}
+	return cmp.Or(r.Rule, map[string]string{NoAnswer: "no answer", Unknown: "outcome unknown", Pending: "waiting"}[r.Outcome])
+}
+
+func showRequest(line *evidence.RequestLine, answer *evidence.Entry, running bool) Request {
+	r := Request{
+		At: line.RecordedAt, Method: line.Method, URL: line.URL, InitiatedBy: line.InitiatedBy, Decision: line.Decision,
+		Rule: string(line.Rule), Reason: string(line.Reason), Sequence: line.Action(), Fields: line.Parameters(),
+	}
+	switch {
+	case line.Number == 0:
+	case answer != nil && answer.Status != 0:
+		r.Outcome, r.Status = Answered, answer.Status
+	case answer != nil:
+		r.Outcome, r.Error = NoAnswer, answer.Error
+	case running:
+		r.Outcome = Pending
+	default:
+		r.Outcome = Unknown
+	}
+	return r
 }

@@ -102,6 +102,10 @@ func (s *Session) action(r *evidence.Record) (judged []Judgment) {
 	if j.Was, byPolicy = recorded(r.PostVerdict, false); !isInput || !byPolicy || r.Verdict.Blocks() {
 		return judged
 	}
+	// Where the site gave no answer, or the request was refused, the page afterwards shows nothing of the action.
+	if c.Unknown != "" || r.PostVerdict.Blocks() && string(r.PostVerdict.Phase) == string(policy.Pre) {
+		return judged
+	}
 	if r.PostVerdict == nil && s.Now.After(act.Completed(), before.Observation) == nil {
 		return judged
 	}

@@ -61,18 +61,22 @@ func (s *Session) Request(r policy.Request, cause *policy.Observation, check fun
 // ports stands in for a session, its evidence and its memory.
 type ports struct{ s *Session }
 
-func (ports) Freeze() bool                          { return true }
-func (ports) Frozen() bool                          { return false }
-func (ports) Violated(policy.Verdict, int)          {}
-func (ports) Decided(string, policy.Verdict, int)   {}
-func (ports) Record(evidence.Intent, bool) error    { return nil }
-func (ports) Request(evidence.Request)              {}
-func (ports) Screenshot(int, evidence.Shot, []byte) {}
-func (ports) KeepPolicies(int, []policy.File) error { return nil }
-func (ports) Hide(string)                           {}
-func (ports) Redact(text string) string             { return text }
-func (ports) Remember(*gate.Observation, string)    {}
-func (p ports) Recall() policy.Memory               { return p.s.Policy.Aged(p.s.Remembered, p.s.Clock) }
+func (ports) Freeze() bool                             { return true }
+func (ports) Frozen() bool                             { return false }
+func (ports) Violated(policy.Verdict, int)             {}
+func (ports) Fault(string, error)                      {}
+func (ports) Refused(*gate.Action)                     {}
+func (ports) Send(evidence.Request, bool) (int, error) { return 0, nil }
+func (ports) Answer(int, int, string) error            { return nil }
+func (ports) Decided(string, policy.Verdict, int)      {}
+func (ports) Record(evidence.Intent, bool) error       { return nil }
+func (ports) Request(evidence.Request)                 {}
+func (ports) Screenshot(int, evidence.Shot, []byte)    {}
+func (ports) Hide(string)                              {}
+func (ports) Redact(text string) string                { return text }
+func (ports) Remember(*gate.Observation, string)       {}
+func (p ports) Recall() policy.Memory                  { return p.s.Policy.Aged(p.s.Remembered, p.s.Clock) }
+func (ports) KeepPolicies(int, []policy.File) error    { return nil }
 
 func (p ports) Finish(o evidence.Outcome) error {
 	p.s.Outcome = o.Verdict
@@ -101,6 +105,8 @@ func (*Page) Place() gate.Place                                               { 
 func (*Page) Subject(context.Context) (gate.Subject, error)                   { return gate.Subject{}, nil }
 func (*Page) Pause(ctx context.Context) (context.Context, func())             { return ctx, func() {} }
 func (*Page) Settle(context.Context)                                          {}
+func (*Page) Writing() bool                                                   { return false }
+func (*Page) AwaitWrites(context.Context)                                     {}
 func (*Page) AwaitChange(context.Context)                                     {}
 
 func (*Page) Within(ctx context.Context, _ time.Duration) (context.Context, context.CancelFunc) {

@@ -1,6 +1,7 @@
 import type { AnyPage } from "./cdp.js";
 import { type DownloadOptions, expectDownload, type StatelockDownload } from "./downloads.js";
 import { install } from "./install.js";
+import { type Refusal, statelockRefusals } from "./refusals.js";
 import { createSessionUrl, type SessionOptions, type SessionUrl } from "./session.js";
 import { type FileInput, type Files, setInputFiles, type UploadedFile } from "./uploads.js";
 
@@ -21,6 +22,11 @@ export class GovernedBrowser<Browser extends Closable, Page extends AnyPage> {
   /** Runs `work`, and throws the session's violation if it has one by then. */
   guard<T>(work: () => T | Promise<T>): Promise<T> {
     return this.session.guard(work);
+  }
+
+  /** Returns what has been refused in this session so far, the oldest first. */
+  refusals(): Promise<Refusal[]> {
+    return statelockRefusals(this.page);
   }
 
   /** Uploads files into a file input of `page`, or of the first tab. */

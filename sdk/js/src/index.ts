@@ -11,6 +11,7 @@ export {
 export { type FetchOptions, StatelockResponse, statelockFetch } from "./fetch.js";
 export type { ServerOptions } from "./http.js";
 export { install } from "./install.js";
+export { type Refusal, StatelockRefusedError, statelockRefusals } from "./refusals.js";
 export { deleteSavedSession, listSavedSessions } from "./saved-sessions.js";
 export { secret } from "./secret.js";
 export { createSessionUrl, type SessionOptions, SessionUrl } from "./session.js";

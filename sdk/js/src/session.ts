@@ -1,5 +1,6 @@
 import { StatelockClientError, StatelockPolicyViolationError, type Violation } from "./errors.js";
 import { Server, type ServerOptions } from "./http.js";
+import { asRefusal } from "./refusals.js";
 
 export interface SessionOptions extends ServerOptions {
   /** How long the address may stay unused, from 1 to 3600. By default the server decides. */
@@ -53,7 +54,7 @@ export class SessionUrl {
 
   /**
    * Runs `work`, and throws the session's violation if it has one by then. It looks even when `work`
-   * succeeds, since Stagehand reports a failed step in its result.
+   * succeeds, since Stagehand reports a failed step in its result. A refusal is thrown as a StatelockRefusedError.
    */
   async guard<T>(work: () => T | Promise<T>): Promise<T> {
     const [outcome] = await Promise.allSettled([(async () => work())()]);
@@ -61,7 +62,7 @@ export class SessionUrl {
     // A lookup that fails is thrown too, so that it never passes for "no violation".
     const problem = await this.violation().catch((error: Error) => error);
     if (problem) throw failed ? Object.assign(problem, { cause: outcome.reason }) : problem;
-    if (failed) throw outcome.reason;
+    if (failed) throw asRefusal(outcome.reason);
     return outcome.value;
   }
 }

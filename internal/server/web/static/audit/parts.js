@@ -26,10 +26,13 @@ const STATES = {
 export const stateBadge = (state) => badge(...(STATES[state] ?? [state]));
 
 /** @param {Summary} session */
-export function flags({ outcome, blocked, unconfirmed, shadow, reviewed, problem, elsewhere }) {
+export function flags(session) {
+  const { outcome, blocked, unconfirmed, stopped_writes, shadow, reviewed, problem, elsewhere } = session;
   return [
     blocked > 0 && outcome !== "blocked" && badge(`${blocked} blocked`, "bad"),
     unconfirmed > 0 && badge(`${unconfirmed} unconfirmed`, "warn"),
+    stopped_writes > 0 &&
+      badge(`${stopped_writes} ${stopped_writes > 1 ? "writes" : "write"} stopped`, "warn"),
     shadow > 0 && badge(`${shadow} would be blocked`, "warn"),
     reviewed > 0 && badge(`${reviewed} reviewed`, "info"),
     Boolean(elsewhere) && badge("On another replica", "info"),

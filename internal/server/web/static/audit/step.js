@@ -58,18 +58,24 @@ function notice(tone, lead, { reason, rule, policy_id }) {
 }
 
 /** @param {Step} step */
-function verdicts({ result, verdict, review, post_verdict, shadow }) {
+function verdicts({ result, outcome_unknown, verdict, review, post_verdict, shadow }) {
   const unconfirmed = result === "failed" || result === "unknown";
   return [
-    verdict && result === "blocked" && notice("bad", "Blocked:", verdict),
+    verdict?.decision === "block" && notice("bad", "Blocked:", verdict),
     verdict && result !== "blocked" && !review && notice("", "Allowed:", verdict),
     review && reviewView(review),
-    post_verdict && notice(result === "failed" ? "bad" : "ok", "Afterwards:", post_verdict),
+    post_verdict &&
+      notice(
+        post_verdict.decision === "block" ? "bad" : "ok",
+        result === "blocked" ? "Its request was refused:" : "Afterwards:",
+        post_verdict,
+      ),
     unconfirmed &&
       h(
         "p",
         { class: "notice warn" },
         h("b", {}, "Sent, never confirmed."),
+        outcome_unknown && [" ", untrusted(outcome_unknown)],
         " Check its effect on the site.",
       ),
     ...shadow.map((block) => notice("warn", "A shadow policy would have blocked this:", block)),
@@ -161,6 +167,14 @@ function values(step) {
   );
 }
 
+/** @param {Request} request */
+function requestBadge({ decision, rule, outcome, status }) {
+  if (decision === "block") return badge(rule ?? "Blocked", "bad");
+  if (outcome === "no_answer") return badge("Sent, no answer", "warn");
+  if (outcome === "unknown") return badge("Outcome unknown", "warn");
+  return badge(status ? `Answered ${status}` : "Sent");
+}
+
 /** @param {Request[]} requests @param {number} [more] */
 export function requestTable(requests, more) {
   const rows = requests.map((request) =>
@@ -169,7 +183,7 @@ export function requestTable(requests, more) {
       {},
       h("td", { class: "mono" }, untrusted(`${request.method} ${request.url}`)),
       h("td", { class: "muted" }, request.initiated_by.replaceAll("_", " ")),
-      h("td", {}, request.decision === "block" ? badge(request.rule ?? "Blocked", "bad") : badge("Sent")),
+      h("td", {}, requestBadge(request)),
     ),
   );
   const rest = Boolean(more) && h("tr", {}, h("td", { class: "muted" }, `and ${more} more in network.jsonl`));

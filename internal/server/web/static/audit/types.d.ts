@@ -11,6 +11,7 @@ export interface Summary {
   unconfirmed: number;
   shadow: number;
   reviewed: number;
+  stopped_writes: number;
   rules: string[];
   problem?: string;
   elsewhere?: boolean;
@@ -29,6 +30,7 @@ export interface Step {
   at: string;
   summary: string;
   result: string;
+  outcome_unknown?: string;
   method: string;
   params?: unknown;
   url: string;
@@ -69,6 +71,8 @@ export interface Request {
   fields?: Record<string, unknown>;
   decision: string;
   rule?: string;
+  outcome?: string;
+  status?: number;
 }
 
 export interface Verification {

@@ -10,8 +10,14 @@ from ._files_async import DownloadWaiter, StatelockDownload, expect_download, se
 from ._files_sync import DownloadWaiterSync, StatelockDownloadSync, expect_download_sync, set_input_files_sync
 from ._install import install, install_sync, uninstall, uninstall_sync
 from ._local_server import LocalServer, start_local_server
-from ._playwright_async import PlaywrightSession, connect_playwright, statelock_session
-from ._playwright_sync import PlaywrightSessionSync, connect_playwright_sync, statelock_session_sync
+from ._playwright_async import PlaywrightSession, connect_playwright, statelock_refusals, statelock_session
+from ._playwright_sync import (
+    PlaywrightSessionSync,
+    connect_playwright_sync,
+    statelock_refusals_sync,
+    statelock_session_sync,
+)
+from ._refusals import Refusal, StatelockRefusedError
 from ._requests import StatelockRequestError
 from ._requests_async import StatelockResponse, statelock_fetch
 from ._requests_sync import StatelockResponseSync, statelock_fetch_sync
@@ -25,12 +31,14 @@ __all__ = [
     "LocalServer",
     "PlaywrightSession",
     "PlaywrightSessionSync",
+    "Refusal",
     "SessionUrl",
     "StatelockClientError",
     "StatelockDownload",
     "StatelockDownloadError",
     "StatelockDownloadSync",
     "StatelockPolicyViolationError",
+    "StatelockRefusedError",
     "StatelockRequestError",
     "StatelockResponse",
     "StatelockResponseSync",
@@ -51,6 +59,8 @@ __all__ = [
     "statelock_fetch_sync",
     "statelock_guard",
     "statelock_guard_sync",
+    "statelock_refusals",
+    "statelock_refusals_sync",
     "statelock_session",
     "statelock_session_sync",
     "uninstall",

@@ -12,6 +12,7 @@ from playwright.async_api import Browser, ElementHandle, Error, Locator, Page, P
 from ._files import Timeout, UploadFiles
 from ._files_async import DownloadWaiter, Predicate, expect_download, set_input_files
 from ._playwright import SESSION_METHOD, Tabs, is_ungoverned
+from ._refusals import REFUSALS_METHOD, Refusal, refusals_in
 from ._session_url import SessionUrl, create_session_url
 
 
@@ -49,6 +50,10 @@ class PlaywrightSession:
     ) -> AbstractAsyncContextManager[DownloadWaiter]:
         """Wait for a download from `page`, or from the first tab."""
         return expect_download(page or self.page, predicate, timeout)
+
+    async def refusals(self) -> list[Refusal]:
+        """Return what has been refused in this session so far, the oldest first."""
+        return await statelock_refusals(self.browser)
 
     async def close(self) -> None:
         """End the session. It is harmless if the session has already ended."""
@@ -107,3 +112,12 @@ async def statelock_session(page: Page) -> dict[str, Any] | None:
         if is_ungoverned(error):
             return None
         raise
+
+
+async def statelock_refusals(browser: Browser) -> list[Refusal]:
+    """Return what has been refused in a browser's session so far, the oldest first."""
+    cdp = await browser.new_browser_cdp_session()
+    try:
+        return refusals_in(await cdp.send(REFUSALS_METHOD))
+    finally:
+        await cdp.detach()

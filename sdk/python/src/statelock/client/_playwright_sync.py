@@ -11,6 +11,7 @@ from playwright.sync_api import Browser, ElementHandle, Error, Locator, Page, Pl
 from ._files import Timeout, UploadFiles
 from ._files_sync import DownloadWaiterSync, Predicate, expect_download_sync, set_input_files_sync
 from ._playwright import SESSION_METHOD, Tabs, is_ungoverned
+from ._refusals import REFUSALS_METHOD, Refusal, refusals_in
 from ._session_url import SessionUrl, create_session_url
 
 
@@ -48,6 +49,10 @@ class PlaywrightSessionSync:
     ) -> AbstractContextManager[DownloadWaiterSync]:
         """Wait for a download from `page`, or from the first tab."""
         return expect_download_sync(page or self.page, predicate, timeout)
+
+    def refusals(self) -> list[Refusal]:
+        """Return what has been refused in this session so far, the oldest first."""
+        return statelock_refusals_sync(self.browser)
 
     def close(self) -> None:
         """End the session. It is harmless if the session has already ended."""
@@ -105,3 +110,12 @@ def statelock_session_sync(page: Page) -> dict[str, Any] | None:
         if is_ungoverned(error):
             return None
         raise
+
+
+def statelock_refusals_sync(browser: Browser) -> list[Refusal]:
+    """Return what has been refused in a browser's session so far, the oldest first."""
+    cdp = browser.new_browser_cdp_session()
+    try:
+        return refusals_in(cdp.send(REFUSALS_METHOD))
+    finally:
+        cdp.detach()

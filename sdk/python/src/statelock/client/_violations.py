@@ -14,6 +14,7 @@ from playwright.sync_api import Error as PlaywrightError
 
 from . import _http
 from ._errors import StatelockClientError, StatelockPolicyViolationError
+from ._refusals import refusal_of
 
 _MARKER = re.compile(r"STATELOCK_POLICY_VIOLATION (?=\{)")
 _BROWSER_ROUTE = re.compile(r"(/sessions/[^/]+(/devtools)?|/statelock)?/*$")
@@ -23,7 +24,8 @@ _BROWSER_ROUTE = re.compile(r"(/sessions/[^/]+(/devtools)?|/statelock)?/*$")
 async def statelock_guard(
     endpoint_url: str | None = None, session_id: str | None = None, api_key: str | None = None
 ) -> AsyncIterator[None]:
-    """Raise StatelockPolicyViolationError in place of a Playwright error that a violation caused.
+    """Raise StatelockPolicyViolationError in place of a Playwright error that a violation caused,
+    and StatelockRefusedError in place of one that a refusal caused.
 
     `endpoint_url` is the address that the browser connected to. Without it, only what the error's own
     message says is known.
@@ -33,6 +35,8 @@ async def statelock_guard(
     except (PlaywrightError, StatelockPolicyViolationError) as error:
         if violation := await asyncio.to_thread(_explain, error, endpoint_url, session_id, api_key):
             raise violation from error
+        if refusal := refusal_of(error):
+            raise refusal from error
         raise
 
 
@@ -46,6 +50,8 @@ def statelock_guard_sync(
     except (PlaywrightError, StatelockPolicyViolationError) as error:
         if violation := _explain(error, endpoint_url, session_id, api_key):
             raise violation from error
+        if refusal := refusal_of(error):
+            raise refusal from error
         raise
 
 

@@ -1,0 +1,138 @@
+package gate
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/scope"
+)
+
+// A step holds the requests that followed from one gesture. The gate's mu guards it.
+type step struct {
+	// place is where its last event was released. It takes requests while it is open, and then for a moment from at.
+	place Place
+	open  bool
+	at    time.Time
+	// left is set once the agent has navigated.
+	left bool
+
+	writes []*Write
+	// refused is the first request that was refused, and refusal why.
+	refused *Request
+	refusal policy.Verdict
+	// changed, if set, is closed at the next news of a write.
+	changed chan struct{}
+}
+
+// follow has later requests put down to a gesture's step, until a moment after done is called.
+func (g *Gate) follow(s *step, place Place) (done func()) {
+	set := func(open bool) {
+		now := g.Now()
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.step, s.place, s.open, s.at = s, place, open, now
+	}
+	set(true)
+	return func() { set(false) }
+}
+
+// Navigating says that the agent sends a page elsewhere, so that what the next page sends comes of no gesture.
+func (g *Gate) Navigating() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.step != nil {
+		g.step.left = true
+	}
+}
+
+// stepOf returns the step that a request follows from. One that follows from no gesture is a step by itself.
+func (g *Gate) stepOf(a *Action) *step {
+	now, from, r := g.Now(), a.place(), a.Request
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch s, by := g.step, r.Line.InitiatedBy; {
+	case s == nil, by != evidence.BySite && by != evidence.ByUnknown:
+	case !s.open && now.Sub(s.at) > g.Settings.TrustedSubmitWindow, s.left && from.Loads != s.place.Loads:
+	// A worker has no tab, and a popup's first request has its cause in the opener.
+	case from.Tab == "", from.Tab == s.place.Tab, r.Cause != nil && r.Cause.Place.Tab == s.place.Tab:
+		return s
+	}
+	return new(step)
+}
+
+// noteRefusal keeps the refusal of a request for its step's outcome and, once for each step, for the agent.
+func (g *Gate) noteRefusal(a *Action) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s := a.Request.step
+	if s.refused == nil && (!s.at.IsZero() || a.Request.Line.InitiatedBy == evidence.ByAgentNavigation) {
+		s.refused, s.refusal, g.untold = a.Request, a.Verdict, new(a.Verdict)
+	}
+}
+
+// TakeRefusal returns, once, the refusal of a request that the agent's last input or navigation led to, or nil.
+func (g *Gate) TakeRefusal() (why *policy.Verdict) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	why, g.untold = g.untold, nil
+	return why
+}
+
+// TakeRefusalInstead is TakeRefusal for a later command, which is then not carried out.
+func (g *Gate) TakeRefusalInstead() *policy.Verdict {
+	why := g.TakeRefusal()
+	if why != nil {
+		why.Reason += ". That request came of your last action. This command was not carried out, and may be sent again"
+	}
+	return why
+}
+
+// blocked returns the refusal that kept a step from happening. Where something else
+// went to the site, the step may have happened in part, and its post-conditions decide.
+func (g *Gate) blocked(s *step) (policy.Verdict, bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if s.refused == nil {
+		return policy.Verdict{}, false
+	}
+	own := []string{scope.ParseURL(s.refused.URL).Origin(), scope.ParseURL(s.place.URL).Origin()}
+	return s.refusal, !slices.ContainsFunc(s.writes, func(w *Write) bool { return w.Judged || slices.Contains(own, scope.ParseURL(w.url).Origin()) })
+}
+
+// unanswered returns a write of a step's that has no answer, and whether the page still waits for any.
+// If it does, changed is closed at the next news.
+func (g *Gate) unanswered(s *step, now Place) (first *Write, awaited bool, changed <-chan struct{}) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, w := range slices.Backward(s.writes) {
+		if !w.answered {
+			// Chromium tells nothing of the requests that a document leaves behind.
+			first, awaited = w, awaited || !w.lost && w.loads == now.Loads
+		}
+	}
+	if s.changed == nil {
+		s.changed = make(chan struct{})
+	}
+	return first, awaited, s.changed
+}
+
+// awaitNews returns once a page that waits for the answer to a write has changed, or has no more to wait for.
+func (g *Gate) awaitNews(ctx context.Context, effects Effects, news <-chan struct{}) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	g.Tasks.Go(func() {
+		defer cancel()
+		if effects.Writing() {
+			effects.AwaitWrites(ctx)
+			return
+		}
+		select {
+		case <-news:
+		case <-ctx.Done():
+		}
+	})
+	effects.AwaitChange(ctx)
+}

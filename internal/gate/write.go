@@ -1,0 +1,71 @@
+package gate
+
+import (
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy/scope"
+)
+
+// A Write is a request that was on record before it left, and whose answer is recorded too:
+// any but a GET, HEAD or OPTIONS, and any that a rule judged.
+type Write struct {
+	// Judged is set if a rule judged it. It must then reach the site only once.
+	Judged bool
+
+	gate        *Gate
+	step        *step
+	number      int
+	method, url string
+	// loads counts the documents that its step's tab had shown by then.
+	loads int
+	// The gate's mu guards these. lost is set once the page can get no answer, or no whole one.
+	answered, lost bool
+}
+
+func (w *Write) String() string { return w.method + " " + scope.ParseURL(w.url).Address() }
+
+// recordRequest logs an allowed request, and stores it first if it is a Write.
+func (g *Gate) recordRequest(a *Action) (err error) {
+	r, line := a.Request, a.Request.Line.With(a.Verdict)
+	if !a.Verdict.Judged && !evidence.IsWrite(r.Method) {
+		g.Recorder.Request(line)
+		return nil
+	}
+	w := &Write{Judged: a.Verdict.Judged, gate: g, step: r.step, method: r.Method, url: r.URL}
+	if w.number, err = g.Recorder.Send(line, w.Judged); err != nil {
+		return err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	// The page cannot see the answer to a beacon or a report, and does not wait for it.
+	if r.Write, w.loads = w, r.step.place.Loads; w.Judged || line.ResourceType != "Ping" && line.ResourceType != "CSPViolationReport" {
+		r.step.writes = append(r.step.writes, w)
+	}
+	return nil
+}
+
+// Answer records the site's status or else why it gave none. Call it once.
+func (w *Write) Answer(status int, failure string) {
+	if err := w.gate.Recorder.Answer(w.number, status, failure); err != nil {
+		w.gate.requestUnrecorded(err)
+	}
+	w.change(func() { w.answered, w.lost = status != 0, w.lost || status == 0 })
+}
+
+// GivenUp says that the page waits no longer. With broken set, what it had of the answer was not whole.
+func (w *Write) GivenUp(broken bool) {
+	w.change(func() { w.answered, w.lost = w.answered && !broken, true })
+}
+
+func (w *Write) change(apply func()) {
+	w.gate.mu.Lock()
+	defer w.gate.mu.Unlock()
+	if apply(); w.step.changed != nil {
+		close(w.step.changed)
+		w.step.changed = nil
+	}
+}
+
+// requestUnrecorded ends the session as a fault, since no action of the agent's is to blame.
+func (g *Gate) requestUnrecorded(cause error) {
+	g.Session.Fault("the evidence of a request could not be written; the server's log has the cause", cause)
+}
