@@ -30,28 +30,28 @@ type subject struct {
 	fields  map[string]string
 }
 
-func (g *Gate) subjectOf(a *Action) (about subject, err error) {
+func (rs *reviews) subjectOf(a *Action) (about subject, err error) {
 	if r := a.Request; r != nil {
 		return subject{request: fmt.Sprintf("%s %s %x", r.Method, r.URL, sha256.Sum256(r.Body))}, nil
 	}
-	about = subject{target: a.Seen.Target, fields: g.state(a.Seen).Fields}
+	about = subject{target: a.Seen.Target, fields: rs.gate.state(a.Seen).Fields}
 	for _, doc := range a.Seen.Documents {
 		about.urls = append(about.urls, doc.URL)
 	}
-	ctx, cancel := a.Seen.Page.Within(g.ctx, g.Settings.CaptureTimeout)
+	ctx, cancel := a.Seen.Page.Within(rs.gate.ctx, rs.gate.Settings.CaptureTimeout)
 	defer cancel()
 	about.Subject, err = a.Seen.Page.Subject(ctx)
 	return about, err
 }
 
 // judgeApproved judges an action again after its approval, which holds only for what the reviewers saw.
-func (g *Gate) judgeApproved(a *Action, held policy.Verdict, about subject) policy.Verdict {
-	g.mu.Lock()
-	p := &approval{*held.Review, held.Objections, about, g.lock.changes}
-	g.mu.Unlock()
-	verdict := g.examine(a)
+func (rs *reviews) judgeApproved(a *Action, held policy.Verdict, about subject) policy.Verdict {
+	rs.gate.mu.Lock()
+	p := &approval{*held.Review, held.Objections, about, rs.gate.lock.changes}
+	rs.gate.mu.Unlock()
+	verdict := rs.gate.examine(a)
 	if verdict.Allowable() {
-		now, err := g.subjectOf(a)
+		now, err := rs.subjectOf(a)
 		if verdict.Allowed && len(verdict.Claims) == 0 {
 			// No rule objects to the values as they are now.
 			now.fields = about.fields
@@ -64,8 +64,8 @@ func (g *Gate) judgeApproved(a *Action, held policy.Verdict, about subject) poli
 			verdict = withReason(held, "Blocked action because "+change)
 		default:
 			p.subject = now
-			g.setApproval(a.clearance, p)
-			verdict = g.reserve(a, covered)
+			rs.setApproval(a.clearance, p)
+			verdict = rs.gate.reserve(a, covered)
 		}
 	}
 	if verdict.Review = &p.review; !verdict.Allowed {
@@ -80,12 +80,12 @@ func withReason(v policy.Verdict, reason string) policy.Verdict {
 }
 
 // withApproval lifts the objections that were approved for an earlier event of the gesture, if this one is about the same.
-func (g *Gate) withApproval(a *Action, v policy.Verdict) policy.Verdict {
-	p, changed := g.approvalOf(a.clearance)
+func (rs *reviews) withApproval(a *Action, v policy.Verdict) policy.Verdict {
+	p, changed := rs.approvalOf(a.clearance)
 	if p == nil || !v.Allowable() {
 		return v
 	}
-	now, err := g.subjectOf(a)
+	now, err := rs.subjectOf(a)
 	if was := p.subject; a.Aim.Asked && !changed {
 		// The site's own handlers have begun to run, and may already show that they are at work.
 		now.Entered, now.Row, now.target = was.Entered, was.Row, was.target
@@ -93,20 +93,20 @@ func (g *Gate) withApproval(a *Action, v policy.Verdict) policy.Verdict {
 	if err == nil && now.differsFrom(p.subject) == "" {
 		return p.cover(v)
 	}
-	g.setApproval(a.clearance, nil)
+	rs.setApproval(a.clearance, nil)
 	return v
 }
 
 // acceptBlur keeps a press's approval for its release, although the press has taken
 // the focus from a field, which many sites then format. What agent code has changed is not accepted.
-func (g *Gate) acceptBlur(a *Action) {
-	if p, _ := g.approvalOf(a.clearance); p == nil || a.Part != input.Down || a.Kind == evidence.KindKeyboard || a.place().Busy {
+func (rs *reviews) acceptBlur(a *Action) {
+	if p, _ := rs.approvalOf(a.clearance); p == nil || a.Part != input.Down || a.Kind == evidence.KindKeyboard || a.place().Busy {
 		return
 	}
-	now, err := g.subjectOf(a)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if p := a.clearance.approval; err == nil && p != nil && p.changes == g.lock.changes {
+	now, err := rs.subjectOf(a)
+	rs.gate.mu.Lock()
+	defer rs.gate.mu.Unlock()
+	if p := a.clearance.approval; err == nil && p != nil && p.changes == rs.gate.lock.changes {
 		kept := *p
 		kept.subject.Entered = now.Entered
 		a.clearance.approval = &kept
@@ -114,16 +114,16 @@ func (g *Gate) acceptBlur(a *Action) {
 }
 
 // approvalOf also reports whether agent code has changed a form control since the approval.
-func (g *Gate) approvalOf(c *clearance) (p *approval, changed bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return c.approval, c.approval != nil && c.approval.changes != g.lock.changes
+func (rs *reviews) approvalOf(c *clearance) (p *approval, changed bool) {
+	rs.gate.mu.Lock()
+	defer rs.gate.mu.Unlock()
+	return c.approval, c.approval != nil && c.approval.changes != rs.gate.lock.changes
 }
 
 // setApproval replaces an approval. The claims that were granted only because of the last one go with it.
-func (g *Gate) setApproval(c *clearance, p *approval) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (rs *reviews) setApproval(c *clearance, p *approval) {
+	rs.gate.mu.Lock()
+	defer rs.gate.mu.Unlock()
 	if old := c.approval; old != nil {
 		c.claims = slices.DeleteFunc(c.claims, func(id string) bool {
 			return slices.ContainsFunc(old.objections, func(o policy.Objection) bool { return o.ClaimID() == id })

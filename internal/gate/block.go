@@ -10,7 +10,7 @@ import (
 
 // block records an action that may not happen. Unless the policy says to refuse it, the session ends.
 func (g *Gate) block(a *Action) Result {
-	abandoned := g.abandoned(a)
+	abandoned := g.reviews.abandoned(a)
 	if a.Request != nil {
 		line := a.Request.Line.With(a.Verdict)
 		if abandoned {

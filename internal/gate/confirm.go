@@ -49,7 +49,7 @@ func (g *Gate) releaseInput(a *Action) {
 	if a.denied || !got || a.Part == input.Move {
 		return
 	}
-	g.acceptBlur(a)
+	g.reviews.acceptBlur(a)
 
 	c, pending := a.clearance, g.pending(a, place.Mark)
 	pending.earlier, pending.step = earlier, &c.step

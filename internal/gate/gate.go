@@ -79,16 +79,16 @@ func New(p Params) *Gate {
 	g := &Gate{Params: p, ctx: p.Tasks.Context(), turns: p.Tasks.NewQueue(), shadowed: map[string]bool{}}
 	g.open, g.close = context.WithCancel(g.ctx)
 	g.onRecord.policy = p.Policy.First()
-	g.reviews.requests = map[string]context.Context{}
+	g.reviews = reviews{gate: g, requests: map[string]context.Context{}}
 	return g
 }
 
 // pass takes an action through every step. A review is cancelled when wanted ends.
 func (g *Gate) pass(wanted context.Context, a *Action) Result {
-	a.Verdict = g.reserve(a, g.withApproval(a, g.examine(a)))
+	a.Verdict = g.reserve(a, g.reviews.withApproval(a, g.examine(a)))
 	// A refused claim is an objection too, so until reviewers have decided, reserve only tries the claims.
-	if a.Verdict.Objections != nil && g.mayWait(a) {
-		a.Verdict = g.review(wanted, a)
+	if a.Verdict.Objections != nil && g.reviews.mayWait(a) {
+		a.Verdict = g.reviews.decide(wanted, a)
 	}
 	if !g.recordReload() {
 		return Ended
@@ -287,7 +287,7 @@ func (g *Gate) record(a *Action) bool {
 
 // write gives an action its number and its record.
 func (g *Gate) write(a *Action, intent evidence.Intent, durable bool) error {
-	defer g.fileReview(a)
+	defer g.reviews.file(a)
 	g.recording.Lock()
 	defer g.recording.Unlock()
 	g.sequence++

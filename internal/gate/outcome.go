@@ -22,19 +22,30 @@ type outcome struct {
 	news <-chan struct{}
 }
 
-// awaitOutcome judges the page after an action, and anew whenever the site has answered its writes.
-func (g *Gate) awaitOutcome(p *pendingCheck, checks *policy.Checks) outcome {
-	effects := p.before.Page.Effects(p.since)
-	ctx, cancel := p.before.Page.Within(g.ctx, g.Settings.HeldResponseTimeout)
+// A watch follows the page after an action, for one policy's post-conditions or for all that are enforced.
+type watch struct {
+	*pendingCheck
+	gate    *Gate
+	checks  *policy.Checks
+	effects Effects
+}
+
+func (g *Gate) watch(p *pendingCheck, checks *policy.Checks) *watch {
+	return &watch{p, g, checks, p.before.Page.Effects(p.since)}
+}
+
+// outcome judges the page, and anew whenever the site has answered the action's writes.
+func (w *watch) outcome() outcome {
+	ctx, cancel := w.before.Page.Within(w.gate.ctx, w.gate.Settings.HeldResponseTimeout)
 	defer cancel()
 	for {
-		o := g.awaitSettled(p, checks, effects)
+		o := w.awaitSettled()
 		if o.news == nil {
 			return o
 		}
-		for o.news != nil && ctx.Err() == nil && !g.Session.Frozen() {
-			g.awaitNews(ctx, effects, o.news)
-			o = g.judgeOutcome(p, checks, effects)
+		for o.news != nil && ctx.Err() == nil && !w.gate.Session.Frozen() {
+			w.awaitNews(ctx, o.news)
+			o = w.judgeOutcome()
 		}
 		if o.news != nil || o.early {
 			return o
@@ -44,45 +55,45 @@ func (g *Gate) awaitOutcome(p *pendingCheck, checks *policy.Checks) outcome {
 
 // awaitSettled judges the page once the work that the action started is done, and
 // again at each change until the verdict can be trusted or time is up.
-func (g *Gate) awaitSettled(p *pendingCheck, checks *policy.Checks, effects Effects) outcome {
-	ctx, cancel := p.before.Page.Within(g.ctx, g.Settings.SettleTimeout)
+func (w *watch) awaitSettled() outcome {
+	ctx, cancel := w.before.Page.Within(w.gate.ctx, w.gate.Settings.SettleTimeout)
 	defer cancel()
 	var watchUntil time.Time
 	for {
 		// At the bound the page is judged as it is, since some pages never go quiet.
-		effects.Settle(ctx)
+		w.effects.Settle(ctx)
 		if watchUntil.IsZero() {
-			watchUntil = time.Now().Add(g.Settings.PostCaptureSettle)
+			watchUntil = time.Now().Add(w.gate.Settings.PostCaptureSettle)
 		}
 		late, watched := ctx.Err() != nil, !time.Now().Before(watchUntil)
-		switch o := g.judgeOutcome(p, checks, effects); {
+		switch o := w.judgeOutcome(); {
 		case o.final, o.early, o.news != nil:
 			return o
 		case o.premature && !watched:
-			watching, stop := context.WithDeadline(g.ctx, watchUntil)
-			effects.AwaitChange(watching)
+			watching, stop := context.WithDeadline(w.gate.ctx, watchUntil)
+			w.effects.AwaitChange(watching)
 			stop()
 		case o.premature, o.verdict.Allowed, late:
 			return o
 		default:
-			effects.AwaitChange(ctx)
+			w.effects.AwaitChange(ctx)
 		}
 	}
 }
 
 // judgeOutcome judges the page as it is. Until the action's writes are answered, only what it newly shows counts.
-func (g *Gate) judgeOutcome(p *pendingCheck, checks *policy.Checks, effects Effects) outcome {
-	if refusal, blocked := g.blocked(p.step); blocked {
+func (w *watch) judgeOutcome() outcome {
+	if refusal, blocked := w.blocked(); blocked {
 		return outcome{verdict: refusal, premature: true}
 	}
 	// This is asked first, or an answer could come between the reading and the question.
-	now := p.before.Page.Place()
-	write, awaited, news := g.unanswered(p.step, now)
-	awaited = awaited || effects.Writing()
-	o := g.judgePage(p, checks, effects)
-	was := g.judgeEarlier(p, checks)
-	shown := was != nil && o.verdict.Allowed && !was.verdict.Allowed && !checks.Forbids()
-	o.premature = o.verdict.Allowed && (checks.Forbids() || was != nil && !shown && now.Work == p.since.Work)
+	now := w.before.Page.Place()
+	write, awaited, news := w.unanswered(now)
+	awaited = awaited || w.effects.Writing()
+	o := w.judgePage()
+	was := w.judgeEarlier()
+	shown := was != nil && o.verdict.Allowed && !was.verdict.Allowed && !w.checks.Forbids()
+	o.premature = o.verdict.Allowed && (w.checks.Forbids() || was != nil && !shown && now.Work == w.since.Work)
 	if write == nil && !awaited {
 		return o
 	} else if o.early = shown || was != nil && o.seen != nil && o.final && !was.final; o.early {
@@ -99,43 +110,43 @@ func (g *Gate) judgeOutcome(p *pendingCheck, checks *policy.Checks, effects Effe
 }
 
 // judgeEarlier judges the page as it was before the action. It returns nil if that would take a call.
-func (g *Gate) judgeEarlier(p *pendingCheck, checks *policy.Checks) *outcome {
-	if p.earlier == nil {
+func (w *watch) judgeEarlier() *outcome {
+	if w.earlier == nil {
 		return nil
 	}
-	was, q := new(outcome), g.inquiryAfter(p.sequence, p.earlier)
-	if was.verdict, was.final = checks.With(q).Judge(p.earlier.Observation, g.Memory.Recall()); q.wanted != nil {
+	was, q := new(outcome), w.gate.inquiryAfter(w.sequence, w.earlier)
+	if was.verdict, was.final = w.checks.With(q).Judge(w.earlier.Observation, w.gate.Memory.Recall()); q.wanted != nil {
 		return nil
 	}
 	return was
 }
 
-func (g *Gate) judgePage(p *pendingCheck, checks *policy.Checks, effects Effects) (o outcome) {
+func (w *watch) judgePage() (o outcome) {
 	failed := func(rule, reason string) policy.Verdict {
 		return policy.Verdict{Phase: policy.Post, Rule: rule, Reason: reason}
 	}
-	ctx, cancel := p.before.Page.Within(g.ctx, g.Settings.CaptureTimeout)
+	ctx, cancel := w.before.Page.Within(w.gate.ctx, w.gate.Settings.CaptureTimeout)
 	defer cancel()
-	seen, err := effects.Observe(ctx, Plan{Reads: checks.Reads})
+	seen, err := w.effects.Observe(ctx, Plan{Reads: w.checks.Reads})
 	if err != nil {
 		return outcome{verdict: failed("state_capture", fmt.Sprintf("The page could not be read after the action: %v", err)), final: true}
 	}
-	memory, q := g.Memory.Recall(), g.inquiryAfter(p.sequence, seen)
+	memory, q := w.gate.Memory.Recall(), w.gate.inquiryAfter(w.sequence, seen)
 	judge := func(page policy.Observation) policy.Verdict {
 		return q.settle(func() (v policy.Verdict) {
-			v, o.final = checks.With(q).Judge(page, memory)
+			v, o.final = w.checks.With(q).Judge(page, memory)
 			return v
 		})
 	}
-	if g.Explain != nil {
-		g.Explain(q.findings(func(agent *policy.Agent) []policy.Finding {
-			return agent.ExplainAfter(p.act, p.before.Observation, seen.Observation, memory)
+	if w.gate.Explain != nil {
+		w.gate.Explain(q.findings(func(agent *policy.Agent) []policy.Finding {
+			return agent.ExplainAfter(w.act, w.before.Observation, seen.Observation, memory)
 		}))
 	}
 	if o.seen, o.verdict = seen, judge(seen.Observation); !o.verdict.Allowed {
 		return o
 	}
-	if forgery := g.forgery(seen, o.verdict, judge, false); forgery != "" {
+	if forgery := w.gate.forgery(seen, o.verdict, judge, false); forgery != "" {
 		// The site may yet show the same by itself.
 		o.verdict = failed(RuleTampering, "The outcome of the action cannot be trusted because the agent "+forgery)
 	}

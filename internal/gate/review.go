@@ -10,8 +10,9 @@ import (
 	"github.com/statelock/statelock/internal/policy"
 )
 
-// reviews keeps a session's reviews to one for each thing that the agent means to do.
+// reviews keeps a session's reviews to one for each thing that the agent means to do. The gate's mu guards it.
 type reviews struct {
+	gate *Gate
 	// requests holds the requests that wait, each for as long as its page wants it.
 	requests map[string]context.Context
 	decided  []decided
@@ -37,11 +38,11 @@ const (
 )
 
 // mayWait reports whether an action can wait for reviewers, and adds to its verdict if that needs saying.
-func (g *Gate) mayWait(a *Action) bool {
+func (rs *reviews) mayWait(a *Action) bool {
 	if a.Aim.Asked {
 		a.Verdict.Reason += "; this cannot wait for a reviewer, since the page changed during the input or code made the change"
 	}
-	return g.Reviewers != nil && (a.Request != nil || a.gesture != nil && a.standing != input.RestOfEnter)
+	return rs.gate.Reviewers != nil && (a.Request != nil || a.gesture != nil && a.standing != input.RestOfEnter)
 }
 
 // InReview reports whether anything is waiting for a reviewer.
@@ -51,103 +52,103 @@ func (g *Gate) InReview() bool {
 	return g.tracker.InReview()
 }
 
-// review holds an action until reviewers have decided. If they approve, it is judged again, and reserved.
-func (g *Gate) review(wanted context.Context, a *Action) policy.Verdict {
-	about, err := g.subjectOf(a)
+// decide holds an action until reviewers have decided. If they approve, it is judged again, and reserved.
+func (rs *reviews) decide(wanted context.Context, a *Action) policy.Verdict {
+	about, err := rs.subjectOf(a)
 	if err != nil {
 		return unreadable(a, err)
 	}
 	objections := a.Verdict.Objections
-	if why := g.beginReview(wanted, a, about); why != "" {
+	if why := rs.begin(wanted, a, about); why != "" {
 		return policy.Block(ruleRepeat, why)
 	}
-	defer g.endReview(wanted, about)
-	defer g.Unfinished.Begin()()
-	verdict, approved := g.hold(wanted, a)
+	defer rs.end(wanted, about)
+	defer rs.gate.Unfinished.Begin()()
+	verdict, approved := rs.hold(wanted, a)
 	if approved {
-		verdict = g.judgeApproved(a, verdict, about)
+		verdict = rs.judgeApproved(a, verdict, about)
 	}
-	g.noteDecision(verdict, decided{objections: objections, subject: about})
+	rs.noteDecision(verdict, decided{objections: objections, subject: about})
 	return verdict
 }
 
-// beginReview has the agent's input turned away, or says why the action would only repeat another review.
-func (g *Gate) beginReview(wanted context.Context, a *Action, about subject) (why string) {
-	now := g.Now()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for i, old := range g.reviews.decided {
+// begin has the agent's input turned away, or says why the action would only repeat another review.
+func (rs *reviews) begin(wanted context.Context, a *Action, about subject) (why string) {
+	now := rs.gate.Now()
+	rs.gate.mu.Lock()
+	defer rs.gate.mu.Unlock()
+	for i, old := range rs.decided {
 		if (old.until.IsZero() || now.Before(old.until)) && a.Verdict.Repeats(old.objections) && about.differsFrom(old.subject) == "" {
 			if !old.until.IsZero() {
-				g.reviews.decided[i].until = now.Add(lateRetries)
+				rs.decided[i].until = now.Add(lateRetries)
 			}
 			return old.reason
 		}
 	}
-	switch other := g.reviews.requests[about.request]; {
+	switch other := rs.requests[about.request]; {
 	case a.Request == nil:
 	case other != nil && other.Err() == nil:
-		g.tracker.NoteRetry()
+		rs.gate.tracker.NoteRetry()
 		return "Blocked a request because the same one is waiting for a reviewer"
-	case len(g.reviews.requests) >= maxWaitingRequests:
+	case len(rs.requests) >= maxWaitingRequests:
 		return "Blocked a request because too many of this session's are waiting for a reviewer"
 	default:
-		g.reviews.requests[about.request] = wanted
+		rs.requests[about.request] = wanted
 	}
-	g.tracker.BeginReview()
+	rs.gate.tracker.BeginReview()
 	return ""
 }
 
-func (g *Gate) endReview(wanted context.Context, about subject) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.reviews.requests[about.request] == wanted {
-		delete(g.reviews.requests, about.request)
+func (rs *reviews) end(wanted context.Context, about subject) {
+	rs.gate.mu.Lock()
+	defer rs.gate.mu.Unlock()
+	if rs.requests[about.request] == wanted {
+		delete(rs.requests, about.request)
 	}
-	if !g.tracker.Retried() {
-		g.tracker.EndReview()
+	if !rs.gate.tracker.Retried() {
+		rs.gate.tracker.EndReview()
 		return
 	}
 	// The next try must not slip in behind the rest of the click.
-	g.InTurn(func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.tracker.EndReview()
+	rs.gate.InTurn(func() {
+		rs.gate.mu.Lock()
+		defer rs.gate.mu.Unlock()
+		rs.gate.tracker.EndReview()
 	})
 }
 
 // noteDecision notes how a review ended, if the same action must not be reviewed again.
-func (g *Gate) noteDecision(v policy.Verdict, d decided) {
-	until := g.Now().Add(lateRetries)
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (rs *reviews) noteDecision(v policy.Verdict, d decided) {
+	until := rs.gate.Now().Add(lateRetries)
+	rs.gate.mu.Lock()
+	defer rs.gate.mu.Unlock()
 	switch {
 	case v.Review != nil && v.Review.Status == policy.Denied:
 		d.reason = v.Reason
-	case v.Allowed && g.tracker.Retried():
+	case v.Allowed && rs.gate.tracker.Retried():
 		d.reason, d.until = "Blocked a repeat of an action that was just approved and carried out", until
 	default:
 		return
 	}
-	g.reviews.decided = append(g.reviews.decided[max(0, len(g.reviews.decided)+1-maxDecided):], d)
+	rs.decided = append(rs.decided[max(0, len(rs.decided)+1-maxDecided):], d)
 }
 
 // hold puts an action's objections before reviewers and waits, until it is no longer wanted or its page is gone.
-func (g *Gate) hold(wanted context.Context, a *Action) (verdict policy.Verdict, approved bool) {
+func (rs *reviews) hold(wanted context.Context, a *Action) (verdict policy.Verdict, approved bool) {
 	ctx, cancel := context.WithCancel(wanted)
 	defer cancel()
-	defer context.AfterFunc(g.open, cancel)()
+	defer context.AfterFunc(rs.gate.open, cancel)()
 	if a.Page != nil {
 		var resume func()
 		ctx, resume = a.Page.Pause(ctx)
 		defer resume()
 	}
-	jpeg := g.showToReviewers(a)
-	shown := g.intent(a)
-	shown.Sequence = g.nextSequence()
-	r, err := g.Reviewers.Hold(ctx, a, shown, jpeg)
+	jpeg := rs.show(a)
+	shown := rs.gate.intent(a)
+	shown.Sequence = rs.gate.nextSequence()
+	r, err := rs.gate.Reviewers.Hold(ctx, a, shown, jpeg)
 	if err != nil {
-		return g.databaseFailed(err), false
+		return rs.gate.databaseFailed(err), false
 	}
 	verdict = a.Verdict
 	verdict.Review, a.reviewed = &r, &jpeg
@@ -159,7 +160,7 @@ func (g *Gate) hold(wanted context.Context, a *Action) (verdict policy.Verdict, 
 		}
 	case r.Status != policy.Approved:
 		verdict.Reason = fmt.Sprintf("Review %s: %s", r.Status, verdict.Reason)
-	case g.Closed():
+	case rs.gate.Closed():
 		verdict.Reason = "The session ended before the approved action could happen: " + verdict.Reason
 	default:
 		approved = true
@@ -167,13 +168,13 @@ func (g *Gate) hold(wanted context.Context, a *Action) (verdict policy.Verdict, 
 	return verdict, approved
 }
 
-// showToReviewers returns the screenshot for an action's review, and fills in what they are shown of a request.
-func (g *Gate) showToReviewers(a *Action) (jpeg []byte) {
+// show returns the screenshot for an action's review, and fills in what they are shown of a request.
+func (rs *reviews) show(a *Action) (jpeg []byte) {
 	seen, place := a.Shown(), a.place()
 	if a.Request != nil {
 		a.Params, a.State = a.Request.shownParams(), &evidence.State{URL: place.URL}
 		if seen != nil {
-			a.State = g.state(seen)
+			a.State = rs.gate.state(seen)
 		}
 	}
 	var picture Picture
@@ -188,26 +189,26 @@ func (g *Gate) showToReviewers(a *Action) (jpeg []byte) {
 	default:
 		return nil
 	}
-	return g.await(picture, g.Settings.CDPCommandTimeout)
+	return rs.gate.await(picture, rs.gate.Settings.CDPCommandTimeout)
 }
 
 // abandoned reports whether nothing waits any more for an action that was in review, which is no violation.
-func (g *Gate) abandoned(a *Action) bool {
+func (rs *reviews) abandoned(a *Action) bool {
 	switch {
 	case a.reviewed == nil:
 		return false
-	case a.Request == nil && g.Closed():
+	case a.Request == nil && rs.gate.Closed():
 		// The agent has left in the midst of a gesture, which is no clean end.
-		g.Session.Freeze()
+		rs.gate.Session.Freeze()
 		return true
 	}
-	return a.Request != nil && (g.Closed() || a.Verdict.Review.Status == policy.Cancelled)
+	return a.Request != nil && (rs.gate.Closed() || a.Verdict.Review.Status == policy.Cancelled)
 }
 
-// fileReview joins a review and its action's record: the record gets the picture, and the review the outcome.
-func (g *Gate) fileReview(a *Action) {
+// file joins a review and its action's record: the record gets the picture, and the review the outcome.
+func (rs *reviews) file(a *Action) {
 	if a.reviewed != nil && a.Verdict.Review != nil {
-		g.Recorder.Screenshot(a.Sequence, evidence.Reviewed, *a.reviewed)
-		g.Reviewers.Report(a.Verdict, a.Sequence)
+		rs.gate.Recorder.Screenshot(a.Sequence, evidence.Reviewed, *a.reviewed)
+		rs.gate.Reviewers.Report(a.Verdict, a.Sequence)
 	}
 }

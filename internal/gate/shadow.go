@@ -51,17 +51,17 @@ func (g *Gate) shadowOrigin(url string) []policy.Verdict {
 	return g.Policy.ShadowOrigins(url)
 }
 
-// awaitOutcomes is awaitOutcome for the post-conditions that are enforced, and then for those of each shadow policy.
+// awaitOutcomes watches for the post-conditions that are enforced, and then for those of each shadow policy.
 func (g *Gate) awaitOutcomes(p *pendingCheck) outcome {
 	o := outcome{verdict: policy.Verdict{Allowed: true, Reason: "No post-condition failed."}}
 	if p.checks.Enforced() {
-		if o = g.awaitOutcome(p, p.checks); !o.verdict.Allowed || o.unknown != "" {
+		if o = g.watch(p, p.checks).outcome(); !o.verdict.Allowed || o.unknown != "" {
 			return o
 		}
 	}
 	var blocks []policy.Verdict
 	for _, checks := range p.checks.Shadows() {
-		trial := g.awaitOutcome(p, checks)
+		trial := g.watch(p, checks).outcome()
 		// What became of the action's requests is the same for every policy.
 		if !p.checks.Enforced() && (trial.unknown != "" || trial.verdict.Phase == policy.Pre) {
 			if trial.unknown != "" {

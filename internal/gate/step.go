@@ -92,7 +92,8 @@ func (g *Gate) TakeRefusalInstead() *policy.Verdict {
 
 // blocked returns the refusal that kept a step from happening. Where something else
 // went to the site, the step may have happened in part, and its post-conditions decide.
-func (g *Gate) blocked(s *step) (policy.Verdict, bool) {
+func (w *watch) blocked() (policy.Verdict, bool) {
+	g, s := w.gate, w.step
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if s.refused == nil {
@@ -104,7 +105,8 @@ func (g *Gate) blocked(s *step) (policy.Verdict, bool) {
 
 // unanswered returns a write of a step's that has no answer, and whether the page still waits for any.
 // If it does, changed is closed at the next news.
-func (g *Gate) unanswered(s *step, now Place) (first *Write, awaited bool, changed <-chan struct{}) {
+func (w *watch) unanswered(now Place) (first *Write, awaited bool, changed <-chan struct{}) {
+	g, s := w.gate, w.step
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, w := range slices.Backward(s.writes) {
@@ -120,13 +122,13 @@ func (g *Gate) unanswered(s *step, now Place) (first *Write, awaited bool, chang
 }
 
 // awaitNews returns once a page that waits for the answer to a write has changed, or has no more to wait for.
-func (g *Gate) awaitNews(ctx context.Context, effects Effects, news <-chan struct{}) {
+func (w *watch) awaitNews(ctx context.Context, news <-chan struct{}) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	g.Tasks.Go(func() {
+	w.gate.Tasks.Go(func() {
 		defer cancel()
-		if effects.Writing() {
-			effects.AwaitWrites(ctx)
+		if w.effects.Writing() {
+			w.effects.AwaitWrites(ctx)
 			return
 		}
 		select {
@@ -134,5 +136,5 @@ func (g *Gate) awaitNews(ctx context.Context, effects Effects, news <-chan struc
 		case <-ctx.Done():
 		}
 	})
-	effects.AwaitChange(ctx)
+	w.effects.AwaitChange(ctx)
 }
