@@ -25,6 +25,8 @@ type accessSpec struct {
 type access struct {
 	origins scope.Origins
 	sockets []scope.Scope
+	// socketsAt holds the place of each of sockets.
+	socketsAt []yamlfile.Pos
 	// listsSockets is set even by an empty list, which allows none.
 	listsSockets bool
 	requests     []*RequestGrant
@@ -48,6 +50,7 @@ func (l *loader) access(a *Agent, at yamlfile.Pos, spec accessSpec, decoded bool
 			l.fail(at.Item("allowed_websockets", i), "invalid WebSocket URL: %v", err)
 		} else if s.Absolute() {
 			a.access.sockets = append(a.access.sockets, s)
+			a.access.socketsAt = append(a.access.socketsAt, at.Item("allowed_websockets", i))
 		}
 	}
 

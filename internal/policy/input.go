@@ -48,10 +48,15 @@ func (v Value) Amount() (amount.Amount, error) {
 		locale = amount.Plain
 	}
 	a, err := amount.Parse(v.Text, locale)
-	if err == nil && v.strict && !a.Bare {
+	switch {
+	case err != nil || !v.strict:
+		return a, err
+	case !a.Bare:
 		return amount.Amount{}, errors.New("it holds more than a number and a currency")
+	case a.Bracketed:
+		return amount.Amount{}, errors.New("it is in brackets, which a server may drop or take for a minus sign")
 	}
-	return a, err
+	return a, nil
 }
 
 // String returns "name (text)", for a reason.

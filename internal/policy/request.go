@@ -41,7 +41,7 @@ func (l *loader) requestTrigger(n *yamlfile.Node) *requestTrigger {
 		Locale string         `yaml:"locale"`
 	}
 	l.decode(n, `"request"`, &spec)
-	t := &requestTrigger{scope: l.scope(n.Pos, "url_contains", spec.Scope), locale: l.locale(n.Pos, spec.Locale), written: spec.Scope}
+	t := &requestTrigger{scope: l.scope(n.Pos, "url_contains", spec.Scope).OfRequests(), locale: l.locale(n.Pos, spec.Locale), written: spec.Scope}
 	if spec.Method == nil {
 		return t
 	}
@@ -62,6 +62,11 @@ func (l *loader) requestTrigger(n *yamlfile.Node) *requestTrigger {
 func (t *requestTrigger) matches(r *judgedRequest) (bool, error) {
 	if !t.scope.Covers(r.url) {
 		return false, nil
+	}
+	if (r.method == "GET" || r.method == "HEAD") && !t.scope.CoversRead(r.url) {
+		if overrides, err := r.params.MethodOverrides(); overrides == nil {
+			return false, err
+		}
 	}
 	listed := func(method string) bool {
 		method = strings.ToUpper(strings.TrimSpace(method))

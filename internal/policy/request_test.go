@@ -66,6 +66,9 @@ func TestRequestFields(t *testing.T) {
 		{"form.a_b", form("a_b=5&a.b=99"), twice},
 		{"form.pay[amount]", form("pay%5Bamount%5D=5&pay%5Bto%5D=x"), allowed},
 		{"form.amount", post(erp+"?amount=99", "application/x-www-form-urlencoded", "amount=5"), twice},
+		{"form.amount", form("amount=(9000)"), "in brackets"},
+		{"json.amount", json(`{"amount": "($9,000.00)"}`), "in brackets"},
+		{"form.amount", form("amount=-9000"), allowed},
 		{"form.amount", form("amount=5e9"), "not an amount"},
 		{"form.amount", form("amount=Infinity+5"), "not an amount"},
 		{"form.amount", post(erp, "text/plain", "amount=5"), "missing"},
@@ -139,6 +142,27 @@ func TestRequestTriggers(t *testing.T) {
 		}
 	}
 	expect(t, "a click", a.Before(press, on("Pay", document("https://a.test/elsewhere", "")), nil), allowed)
+}
+
+func TestATriggerCoversWhatServersRouteAlike(t *testing.T) {
+	const site, denied = "https://erp.example.com", "denies this request"
+	for _, c := range []struct{ scope, method, path, want string }{
+		{"/pay", "POST", "/pay.json", denied},
+		{"/pay", "GET", "/index.php/pay", denied},
+		{"/pay", "POST", "/payroll.json", allowed},
+		{"/invoices.csv", "POST", "/invoices", denied},
+		{"/invoices.csv", "GET", "/invoices", allowed},
+		{"/invoices.csv", "GET", "/invoices?_method=POST", denied},
+		{"/invoice/*/delete", "POST", "/invoice/7/delete", denied},
+		{"/invoice/{id}/delete", "POST", "/index.php/invoice/7/delete.json", denied},
+		{"/invoice/*/delete", "POST", "/invoice/7/save", allowed},
+	} {
+		a := agent(t, `pre_conditions: [{trigger: {request: {url_contains: "`+site+c.scope+`"}}, deny: {}}]`)
+		expect(t, fmt.Sprint(c), a.Request(policy.Request{Method: c.method, URL: site + c.path}, nowhere, nil), c.want)
+		if c.want == denied && !a.WatchesRequest(c.method, site+c.path) {
+			t.Errorf("%v is not watched", c)
+		}
+	}
 }
 
 func TestRequestsAgainstThePage(t *testing.T) {

@@ -17,6 +17,7 @@ func (s *Set) Warnings() yamlfile.Errors {
 			w.written[c] = c.entry.Canonical()
 		}
 		w.unusedFields()
+		w.scopes()
 		for _, p := range a.policies {
 			w.policy(p)
 		}
@@ -50,6 +51,40 @@ func (w *warner) unusedFields() {
 	for _, f := range w.fields {
 		if !used[f.name] {
 			w.warn(f.at, "no rule reads the field %q; it is only recorded", f.name)
+		}
+	}
+}
+
+// scopes finds what looks like a wildcard and is taken literally.
+func (w *warner) scopes() {
+	check := func(at yamlfile.Pos, s scope.Scope, grants string) {
+		switch {
+		case grants != "" && s.Wildcard() != "":
+			w.warn(at, "%s is literal where a scope %s; end the scope before it, since a scope holds every path below its own", s.Wildcard(), grants)
+		case s.Placeholder() != "":
+			w.warn(at, "%s is literal in a scope; for any segment write * or {name}", s.Placeholder())
+		}
+	}
+	for i, s := range w.access.sockets {
+		check(w.access.socketsAt[i], s, "allows a WebSocket")
+	}
+	for _, f := range w.fields {
+		if f.remember {
+			check(f.at.Key("url_contains"), f.scope, "supplies a remembered field")
+		} else if f.at.Has("url_contains") {
+			check(f.at.Key("url_contains"), f.scope, "")
+		}
+	}
+	for _, p := range w.policies {
+		if p.allowSynthetic {
+			check(p.at.Key("target_url_contains"), p.scope, "allows synthetic events")
+		} else {
+			check(p.at.Key("target_url_contains"), p.scope, "")
+		}
+	}
+	for _, c := range w.requestRules {
+		if t := c.trigger.request; t != nil {
+			check(c.entry.Pos, t.scope, "")
 		}
 	}
 }

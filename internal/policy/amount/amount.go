@@ -24,6 +24,8 @@ type Amount struct {
 	Number *apd.Decimal
 	// Bare is set when only a sign and a currency were written around Number.
 	Bare bool
+	// Bracketed is set when Number is negative because it is in brackets, as accountants write it.
+	Bracketed bool
 
 	currencies []string
 	// prefix holds letters that touch the number, as in A5, and unit all that follows it, as in 5 kg or 5%.
@@ -147,7 +149,8 @@ func (l *Locale) surround(number *apd.Decimal, before, after []string) (Amount, 
 		return Amount{}, err
 	}
 	tail := skipCurrency(after)
-	if sign == "" && slices.Equal(label, []string{"("}) && slices.Equal(tail, []string{")"}) {
+	bracketed := sign == "" && slices.Equal(label, []string{"("}) && slices.Equal(tail, []string{")"})
+	if bracketed {
 		sign, label, tail = "-", nil, nil
 	}
 	unit := strings.ToLower(first(tail))
@@ -158,7 +161,7 @@ func (l *Locale) surround(number *apd.Decimal, before, after []string) (Amount, 
 		return Amount{}, errMagnitude
 	}
 	number.Negative = sign == "-" && !number.IsZero()
-	a := Amount{Number: number, Bare: len(label)+len(tail) == 0}
+	a := Amount{Number: number, Bare: len(label)+len(tail) == 0, Bracketed: bracketed}
 	a.currencies = slices.Compact(slices.Sorted(slices.Values(append(left, right...))))
 	if len(label) == len(before) && isWord(first(label)) {
 		a.prefix = text.Fold(label[0])

@@ -12,10 +12,13 @@ import (
 type Scope struct {
 	// base is set for an absolute scope.
 	base *URL
-	// exact is the path, or the text to look for, as a browser would spell it.
-	// Loose holds the same as generous matching may find it.
-	exact string
-	loose []string
+	// written is the path, or the text to look for. Exact is that as a browser
+	// would spell it, and loose as generous matching may find it.
+	written, exact string
+	loose          []pattern
+	// requests is set by OfRequests, and unsuffixed then holds the scope without its format suffix.
+	requests   bool
+	unsuffixed []pattern
 }
 
 var hasScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
@@ -35,16 +38,23 @@ func Parse(s string) (Scope, error) {
 		if found {
 			flat = strings.ToLower(head) + "://" + flatten(tail)
 		}
-		return Scope{exact: escape(s), loose: slices.Compact([]string{strings.ToLower(s), flat})}, nil
+		return Scope{written: s, exact: escape(s), loose: patterns(false, slices.Compact([]string{strings.ToLower(s), flat}))}, nil
 	}
 	u, err := parseWeb(s)
 	if err != nil {
 		return Scope{}, err
 	}
-	if strings.Contains(u.host, "*") {
-		return Scope{}, errors.New("a scope takes no wildcard; name one host")
+	if strings.ContainsAny(u.host, "*{}") {
+		return Scope{}, errors.New("a scope takes no wildcard in its host; name one host")
 	}
-	return Scope{base: &u, exact: strings.TrimSuffix(escape(u.path), "/"), loose: u.paths}, nil
+	return Scope{base: &u, written: u.path, exact: strings.TrimSuffix(escape(u.path), "/"), loose: patterns(true, u.paths)}, nil
+}
+
+func patterns(anchored bool, texts []string) (all []pattern) {
+	for _, text := range texts {
+		all = append(all, newPattern(text, anchored, false))
+	}
+	return all
 }
 
 // parseWeb reads a URL that an operator wrote, and so is strict.
@@ -100,15 +110,17 @@ func (s Scope) Covers(u URL) bool {
 	if s.base != nil && !s.SharesOrigin(u) {
 		return false
 	}
-	for _, p := range u.paths {
-		for _, want := range s.loose {
-			if s.base != nil {
-				if strings.HasPrefix(p, want) {
-					return true
-				}
-			} else if strings.Contains(u.origin(u.site())+p, want) {
-				return true
-			}
+	paths := u.paths
+	if s.requests {
+		paths = u.spellings
+	}
+	for _, p := range paths {
+		if s.base == nil {
+			p = u.origin(u.site()) + p
+		}
+		found := func(want pattern) bool { return want.matches(p) }
+		if slices.ContainsFunc(s.loose, found) || slices.ContainsFunc(s.unsuffixed, found) {
+			return true
 		}
 	}
 	// Whatever the scope grants, it also covers.

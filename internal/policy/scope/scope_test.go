@@ -50,6 +50,16 @@ func TestMatching(t *testing.T) {
 			outside: []string{erp + "/?/demo/pay", erp + "/#/demo/pay", erp + "/demo"},
 		},
 		{scope: "example.com/pay", granted: []string{erp + "/pay"}, covered: []string{erp + ".//pay"}, outside: []string{"https://example.com%2Fpay@evil.test/"}},
+		{scope: erp + "/pay", outside: []string{erp + "/pay.json", erp + "/index.php/pay"}},
+		{
+			scope:   erp + "/invoice/*/delete",
+			granted: []string{erp + "/invoice/*/delete"},
+			covered: []string{erp + "/invoice/7/delete", erp + "/Invoice//7/delete/now", erp + "/invoice/7%2Fx//%64elete"},
+			outside: []string{erp + "/invoice/delete", erp + "/invoice/7/8/delete", erp + "/invoice/7/deleted", erp + "/x/invoice/7/delete"},
+		},
+		{scope: erp + "/invoice/{id:int}", covered: []string{erp + "/invoice/7", erp + "/invoice/007-a/x"}, outside: []string{erp + "/invoice/"}},
+		{scope: erp + "/**/delete", covered: []string{erp + "/delete", erp + "/a/b/delete"}, outside: []string{erp + "/undelete"}},
+		{scope: "/inv-*/(delete", covered: []string{erp + "/x/inv-7/(deleted"}, outside: []string{erp + "/inv-7/8/(delete"}},
 		{scope: "", granted: []string{erp, "about:blank", ""}},
 	} {
 		s := parse(t, c.scope)
@@ -68,7 +78,7 @@ func TestMatching(t *testing.T) {
 
 func TestScopesThatCouldNeverMatchAreRefused(t *testing.T) {
 	for s := range strings.FieldsSeq(`/pay?id=1 /#/pay https:// https:///pay ftp://a.test/ https://u@a.test/
-		https://*.a.test/ https://a.test:port/ http://127.1/ http://0x7f000001/ http://[::1%25lo]/`) {
+		https://*.a.test/ https://{tenant}.a.test/ https://a.test:port/ http://127.1/ http://0x7f000001/ http://[::1%25lo]/`) {
 		if _, err := scope.Parse(s); err == nil {
 			t.Errorf("%s was accepted", s)
 		}
@@ -120,4 +130,46 @@ func FuzzGrantsOnlyItsHost(f *testing.F) {
 			t.Errorf("%q is granted, but its host is %s", raw, std.Host)
 		}
 	})
+}
+
+func TestSpellings(t *testing.T) {
+	for path, want := range map[string]string{
+		"/":                   "/",
+		"/Pay":                "/pay/",
+		"/pay.json":           "/pay.json/ /pay/",
+		"/pay.tar.gz":         "/pay.tar.gz/ /pay.tar/ /pay/",
+		"/v1.0/pay":           "/v1.0/pay/",
+		"/.well-known":        "/.well-known/",
+		"/admin/post.php":     "/admin/post.php/ /admin/post/",
+		"/admin/index.php":    "/admin/index.php/ /admin/index/ /admin/",
+		"/erp/app.php/pay.js": "/erp/app.php/pay.js/ /erp/app.php/pay/ /erp/app.php/ /erp/app/ /erp/pay.js/ /erp/pay/",
+	} {
+		if got := strings.Join(scope.ParseURL("https://a.test"+path+"?x.y").Spellings(), " "); got != want {
+			t.Errorf("%s: got %s", path, got)
+		}
+	}
+}
+
+func TestScopesOfRequests(t *testing.T) {
+	const erp = "https://erp.example.com"
+	for _, c := range []struct{ scope, covered, ifWritten, outside string }{
+		{erp + "/pay", "/pay.json /PAY%2Ejson /pay.json/ /pay. /pay%20 /pay%0A /index.php/pay /app_dev.php//pay.xml /pay.php/x", "", "/payroll.json /x/pay.json /index.php"},
+		{erp + "/pay.json", "/pay.json /index.php/pay.json", "/pay /pay.xml /index.php/pay", "/pay/7 /payroll"},
+		{erp + "/index.php/pay", "/pay /pay/7 /app.php/pay.json", "", "/ /index.php /index.php/drafts"},
+		{erp + "/index.php", "/index.php/pay", "/", "/login.php /pay"},
+		{erp + "/invoice/{id}.json", "/invoice/7.json", "/invoice/7", "/invoice/7/notes"},
+		{erp + "/*.csv", "/all.csv", "", "/all"},
+		{"example.com/pay/", "/index.php/pay.json", "", "/payroll.json"},
+		{"/pay.json", "/x/pay.json", "/x/pay", "/payroll /pay/7"},
+		{"example.org", "", "", "/example"},
+	} {
+		s := parse(t, c.scope).OfRequests()
+		for i, paths := range []string{c.covered, c.ifWritten, c.outside} {
+			for path := range strings.FieldsSeq(paths) {
+				if u := scope.ParseURL(erp + path); s.CoversRead(u) != (i == 0) || s.Covers(u) != (i < 2) {
+					t.Errorf("%s and %s: covers a read %v, a write %v", c.scope, path, s.CoversRead(u), s.Covers(u))
+				}
+			}
+		}
+	}
 }

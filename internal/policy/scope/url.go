@@ -22,7 +22,8 @@ type URL struct {
 	port         int
 	path         string
 	// paths holds each way in which a server might read path, in lower case.
-	paths []string
+	// Spellings adds those that only a server's router takes for the same.
+	paths, spellings []string
 	// blob is set when this is the address inside a blob: or filesystem: URL.
 	blob bool
 	// socket is set when the scheme was written ws or wss.
@@ -54,11 +55,13 @@ func ParseURL(raw string) URL {
 	}
 	if u.port == 0 {
 		u.path, u.paths = raw, readings(raw)
+		u.spellings = u.paths
 		return u
 	}
 	authority, rest, _ := strings.Cut(strings.TrimLeft(strings.ReplaceAll(rest, `\`, "/"), "/"), "/")
 	u.path = "/" + rest
 	u.paths = readings(u.path)
+	u.spellings = spellings(u.paths)
 	host := authority[strings.LastIndexByte(authority, '@')+1:]
 	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
 		if host[i+1:] != "" {
@@ -134,6 +137,14 @@ func flatten(p string) string {
 func readings(p string) []string {
 	flat := flatten(p)
 	forms := []string{strings.ToLower(p), flat, path.Clean(flat)}
+	if strings.Contains(p, "%") {
+		// A router that splits before it decodes keeps 7%2Fx as one segment.
+		segments := strings.Split(p, "/")
+		for i, segment := range segments {
+			segments[i] = strings.ReplaceAll(flatten(segment), "/", "%2f")
+		}
+		forms = append(forms, path.Clean(strings.Join(segments, "/")))
+	}
 	for i, form := range forms {
 		forms[i] = strings.TrimSuffix(form, "/") + "/"
 	}
