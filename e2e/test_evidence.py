@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from e2e.harness import AGENT, policy
+from e2e.harness import AGENT, Reply, policy
 from e2e.harness.cdp import CDPError
+from e2e.harness.leaks import leaks
 from statelock.client import StatelockPolicyViolationError
 
 POLICY = policy("""
@@ -122,6 +123,94 @@ def test_a_password_is_never_stored(site, trial, how, where):
     key_codes = {record["context"]["params"].get("windowsVirtualKeyCode") for record in evidence.records()}
     assert not key_codes & set(b"ZQXJ")
     assert password not in trial.server.log()
+
+
+def test_a_password_and_its_repetition_are_hidden_where_the_site_puts_them(site, trial):
+    url = site.page(
+        "/",
+        """<input type=password><input type=password onkeydown="if (event.key == 'Enter')
+            fetch(`/hit/login?as=${btoa('bot:' + value)}&p=${encodeURIComponent(JSON.stringify(value))}`)">""",
+    )
+
+    def steps(page):
+        page.goto(url)
+        page.click("input")
+        for key in ("Tab", "Enter"):
+            page.keyboard.type('Zq"Xj&Qz')
+            page.keyboard.press(key)
+
+    trial.allowed(policy(""), steps, "/hit/login")
+    assert leaks('Zq"Xj&Qz', [], trial.server) == []
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "<input autocomplete=cc-number><input autocomplete='billing cc-csc'><input autocomplete=one-time-code>",
+        "<input name=cardNumber><input id=cvv2><input name='user[otp_attempt]'>",
+        "<label>Card number <input></label><input placeholder='Security code'><input aria-label='One-time code'>",
+    ],
+    ids=["autocomplete", "names", "labels"],
+)
+def test_a_card_and_a_code_cannot_be_joined_from_the_keys(site, trial, fields):
+    typed = ["4111111111111111", "739", "286405"]
+    url = site.page(
+        "/",
+        f"""<form action=/hit/pay method=post>{fields}<input id=note><button>Pay</button></form><p id=preview></p>
+        <script>const [card, cvc] = document.forms[0]; card.oninput = () => preview.textContent = card.value
+        card.className = "card"; cvc.className = "cvc"</script>""",
+    )
+    rules = policy("""
+        fields: [{name: card, selector: .card}, {name: cvc, selector: .cvc}]
+        pre_conditions:
+          - prohibit_page_text: {values: [Closed]}
+          - trigger: {click_text: [Pay]}
+            assert: {expr: 'card.matches("^41{15}$") && cvc.matches("^739$")'}
+    """)
+
+    def steps(page):
+        page.goto(url)
+        for field, text in zip(page.locator("input").all(), [*typed, "52"], strict=True):
+            field.press_sequentially(text)
+        page.click("button")
+
+    trial.allowed(rules, steps, "/hit/pay")
+    evidence = trial.evidence()
+    keys = [record["context"]["params"]["key"] for record in evidence.records(type="keyDown")]
+    assert keys == ["[SECRET]"] * 25 + ["5", "2"]
+    for trace in ("411111", '"739"', '"73"', "286405"):
+        assert evidence.files_holding(trace) == [], trace
+
+
+@pytest.mark.parametrize(
+    ("how", "kept"),
+    [
+        ("a redirect", "/callback#access_token=[SECRET]"),
+        ("a link", "/callback?token=[SECRET]"),
+        ("a login", "http://bot:[SECRET]@"),
+    ],
+)
+def test_a_credential_in_a_url_is_stored_nowhere(site, trial, how, kept):
+    site.page("/callback", SAVE + DELETE)
+    url = {
+        "a redirect": site.route(
+            "/in", Reply(status=302, headers={"Location": "/callback#access_token=abc123"})
+        ),
+        "a link": site.page("/", "<a href='/callback?token=abc123'>In</a>"),
+        "a login": site.url("/callback").replace("://", "://bot:abc123@"),
+    }[how]
+
+    def steps(page):
+        page.goto(url)
+        if how == "a link":
+            page.click("a")
+        page.click("#delete")
+
+    with pytest.raises(StatelockPolicyViolationError), trial.governed(POLICY, log_level="DEBUG") as page:
+        steps(page)
+    assert site.received("/callback")
+    assert leaks("abc123", [], trial.server) == []
+    assert trial.evidence().files_holding(kept)
 
 
 def test_an_action_that_cannot_be_recorded_is_blocked(site, trial):

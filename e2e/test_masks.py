@@ -3,6 +3,8 @@
 import base64
 import json
 
+import pytest
+
 from e2e.harness import AGENT, Reply, policy
 
 CARD = "4111111111111111"
@@ -76,7 +78,7 @@ def test_a_secret_is_black_where_it_is_typed_and_where_the_site_repeats_it(site,
         "/", f"{STYLE}{KEPT}<input class=red maxlength=40 oninput='value = value.slice(0, 6)'>{SAVE}"
     )
     echo = site.route(
-        "/echo", Reply(f"{STYLE}{KEPT}<span class=red>You sent tok-12345-secret</span> <button>Next</button>")
+        "/echo", Reply(f"{STYLE}{KEPT}You sent <span class=red>tok-12345-secret</span> <button>Next</button>")
     )
 
     with trial.governed(policy("on_violation: refuse"), secrets_file=tmp_path / "secrets.yaml") as page:
@@ -90,6 +92,81 @@ def test_a_secret_is_black_where_it_is_typed_and_where_the_site_repeats_it(site,
     assert empty["red"] > 1000
     assert (typed["red"], echoed["red"]) == (0, 0)
     assert min(typed["blue"], echoed["blue"]) > 5000
+
+
+def test_what_the_text_redacts_is_black_by_default(site, trial):
+    def red(text):
+        return f"<span class=red>{text}</span>"
+
+    site.page("/framed", f"{STYLE}SSN {red('123-45-6789')}")
+    url = site.page(
+        "/",
+        f"""<meta charset=utf-8>{STYLE}{KEPT}<p>😀 Write to {red("ann@example.com")} or open /in?token={red("abc123")}
+        <p>{" ".join(red(group) for group in ("4111", "1111", "1111", "1111"))}
+        <p style="width: 90px">Card {red("5500 0055 5555 5559")}</p>
+        <input class=red value={CARD}> <select class=red><option>bob@example.com</select>
+        <span><template shadowrootmode=open>{STYLE}{red("eve@example.com")}</template></span>
+        <p style="position: relative; pointer-events: none; z-index: 1">{red("joe@example.com")}</p>
+        <div style="background: #fff; height: 50px; margin-top: -50px"></div>
+        <iframe src="{site.cross_site_url("/framed")}"></iframe>{SAVE}""",
+    )
+    with trial.governed(policy("")) as page:
+        page.goto(url)
+        page.click("#save")
+        bare = page.screenshot(type="jpeg")
+    plain, masked = colours(trial, [bare, *stored(trial)])
+    assert plain["red"] > 10_000
+    assert masked["red"] == 0
+    assert masked["blue"] > 7500
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<span class=open>Call Ann</span> at ann@example.com <span class=open>about 4111 1111 1111 1112</span>",
+        f"<span class=open id=invoice>{CARD}</span>",
+        f"<div style='height: 0; overflow: auto'><p>ann@example.com</div>{KEPT}",
+        f"<p style='position: absolute; z-index: -1; margin: 9px 30px'>ann@example.com</p>{KEPT}",
+        "<p style='margin: 30px'>ann@example.com<dialog class=open style='margin: 0; width: 300px; height: 90px'>"
+        "<button></button></dialog><script>document.querySelector('dialog').showModal()</script>",
+    ],
+    ids=["beside it", "redact: false", "scrolled away", "underneath", "behind a dialog"],
+)
+def test_nothing_else_is_black(site, trial, body):
+    url = site.page("/", f"{STYLE}<style>span.open {{ margin: 20px }}</style>{body}")
+    with trial.governed(policy("fields: [{name: invoice, selector: '#invoice', redact: false}]")) as page:
+        page.goto(url)
+        # A key has no move before it, so this picture comes before any record.
+        page.keyboard.press("Enter")
+        bare = page.screenshot(type="jpeg", quality=60)
+    plain, masked = colours(trial, [bare, *stored(trial)])
+    assert masked["blue"] > 0.95 * plain["blue"] > 1000
+
+
+@pytest.mark.parametrize(
+    "show",
+    [
+        "pw.type = 'text'",
+        "pw.outerHTML = `<input class=red value='${pw.value}'>`",
+        "pw.outerHTML = `<span class=red>${pw.value}</span>`",
+    ],
+)
+def test_a_password_that_the_site_shows_is_black(site, trial, show):
+    url = site.page(
+        "/",
+        f"""{STYLE}{KEPT}<input id=pw type=password class=red> <button id=show onclick="{show}">Show</button>
+        <label>CVV <input id=back class=red></label>{SAVE}""",
+    )
+    with trial.governed(policy("")) as page:
+        page.goto(url)
+        page.locator("#pw").press_sequentially("open sesame")
+        page.fill("#back", "739")
+        page.click("#show")
+        page.click("#save")
+    dots, shown = colours(trial, stored(trial)[-2:])
+    assert dots["red"] > 1000
+    assert shown["red"] == 0
+    assert shown["blue"] > 7500
 
 
 def test_no_picture_is_kept_if_a_mask_is_no_selector_and_an_invoice_number_is_not_redacted(site, trial):

@@ -76,7 +76,8 @@ func BenchmarkTyping(b *testing.B) {
 
 // BenchmarkRedact compares redacting 500 KB with merely encoding it as JSON.
 func BenchmarkRedact(b *testing.B) {
-	text, r := table(500_000), redactor{hidden: []string{"open sesame"}}
+	text, r := table(500_000), new(redactor)
+	must(b, r.hide("open sesame"))
 	var ours, floor time.Duration
 	for b.Loop() {
 		start := time.Now()

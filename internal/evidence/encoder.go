@@ -15,18 +15,14 @@ import (
 type encoder struct {
 	redactor
 	// Most actions see the same page text as the one before, and it can be
-	// large, so the last one is kept in both forms.
+	// large, so the last one is kept in both forms, with the redactor's version.
 	rawText   string
 	cleanText *string
+	cleanedBy int
 	// journaled is the last page text that the journal holds in full.
 	journaled *string
 	// unredacted names the fields with redact: false.
 	unredacted []string
-}
-
-func (e *encoder) hide(value string) error {
-	e.cleanText = nil
-	return e.add(value)
 }
 
 // text returns s redacted, and within its bound.
@@ -37,6 +33,7 @@ func (e *encoder) json(v jsontext.Value) jsontext.Value { return cutJSON(e.redac
 
 func (e *encoder) intent(i Intent) *Entry {
 	e.spare(i.State, i.Remembered)
+	e.hideForNow(i.State, i.Verdict.Parameters)
 	params := i.Params
 	if len(params) == 0 {
 		params = jsontext.Value("{}")
@@ -63,6 +60,7 @@ func (e *encoder) intent(i Intent) *Entry {
 
 func (e *encoder) outcome(o Outcome) *Entry {
 	e.spare(o.State, nil)
+	e.hideForNow(o.State, nil)
 	return &Entry{
 		Type: TypeOutcome, Sequence: o.Sequence, At: stamp(time.Now()),
 		State: e.state(o.State, false), Verdict: e.verdict(o.Verdict, policy.Post), Error: e.text(o.Error), Unknown: e.text(o.Unknown),
@@ -89,9 +87,9 @@ func (e *encoder) state(s *State, password bool) *EntryState {
 		entry.Fields[e.text(name)] = e.text(value)
 	}
 	if s.Text != nil {
-		if e.cleanText == nil || s.Text.Value != e.rawText {
+		if e.cleanText == nil || s.Text.Value != e.rawText || e.cleanedBy != e.version() {
 			// The page's reader has a bound of its own.
-			e.rawText, e.cleanText = s.Text.Value, new(e.redactor.text(s.Text.Value))
+			e.rawText, e.cleanedBy, e.cleanText = s.Text.Value, e.version(), new(e.redactor.text(s.Text.Value))
 		}
 		entry.Text, entry.Truncated, entry.Unread = e.cleanText, s.Text.Truncated, s.Text.Unread
 	}

@@ -56,6 +56,8 @@ type State struct {
 	Fields        map[string]string
 	Accessibility jsontext.Value
 	CaptureError  string
+	// Entered holds the values of card and code fields that the rest may repeat. They are not stored.
+	Entered []string
 	// FrameURL is the address of the iframe that holds the target, to which its box is relative.
 	FrameURL string
 	// TargetID is the tab's CDP target.

@@ -45,6 +45,7 @@ type Initiator struct {
 }
 
 func (e *encoder) request(r Request) RequestLine {
+	e.hideForNow(nil, r.Fields)
 	by := cmp.Or(r.InitiatedBy, ByUnknown)
 	line := RequestLine{
 		SchemaVersion: schemaVersion, Kind: "request", RecordedAt: stamp(r.At),

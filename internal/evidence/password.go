@@ -3,6 +3,8 @@ package evidence
 import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/statelock/statelock/internal/evidence/scrub"
 )
 
 // harmless lists the parameters that say nothing of what was typed. All others
@@ -25,7 +27,7 @@ func maskTyping(params jsontext.Value) jsontext.Value {
 	}
 	for name := range members {
 		if !harmless[name] {
-			members[name] = jsontext.Value(`"` + secretMark + `"`)
+			members[name] = jsontext.Value(`"` + scrub.Secret + `"`)
 		}
 	}
 	members["statelock_redacted"] = jsontext.Value(`"secret_input"`)

@@ -9,166 +9,99 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
+
+	"github.com/statelock/statelock/internal/evidence/scrub"
 )
 
+// Every text is searched for every password, so a session has a bound on them.
 const (
-	redactedMark = "[REDACTED]"
-	secretMark   = "[SECRET]"
-
-	minHiddenLength = 4
-	maxHiddenValues = 4096
-	// A URL inside a URL's parameter is encoded twice, and sign-in flows nest
-	// once more.
-	maxEncodings = 3
+	maxHiddenValues = 1024
+	maxHiddenBytes  = 256 << 10
 )
 
 // unreadable stands for a value that is not JSON, and so cannot be redacted.
 var unreadable = jsontext.Value(`{"statelock_redacted":"unreadable"}`)
 
-// A redactor removes personal data and hidden values from text.
+// A redactor removes credentials and personal data from text.
 type redactor struct {
-	hidden []string
+	// secrets are the agent's, and may be nil.
+	secrets *scrub.Values
+	// typed holds what went into password fields. typedValues and typedBytes measure it.
+	typed                   scrub.Values
+	typedValues, typedBytes int
+	// passing is hidden only for now, and may be nil. It is made from passingValues.
+	passing       *scrub.Values
+	passingValues []string
 	// spared holds what looks like personal data and is known not to be.
 	spared map[string]bool
-	// scrub, if set, takes out injected secrets.
-	scrub func(string) string
+	// changes counts those to passing and spared.
+	changes int
 }
 
-// A span is the bytes of a text from start up to end, and what replaces them.
-type span struct {
-	start, end int
-	mark       string
+// HideSecrets keeps values out of all that is recorded from now on, also those that are added to them later.
+func (s *Session) HideSecrets(values *scrub.Values) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.encoder.secrets = values
 }
 
-func (r *redactor) add(value string) error {
-	if utf8.RuneCountInString(value) < minHiddenLength || slices.Contains(r.hidden, value) {
+// Find returns the places in a text that a record would leave out.
+func (s *Session) Find(text string) []scrub.Span {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.encoder.find(text)
+}
+
+func (r *redactor) hide(value string) error {
+	if utf8.RuneCountInString(value) < scrub.MinLength {
 		return nil
 	}
-	if len(r.hidden) >= maxHiddenValues {
-		return fmt.Errorf("cannot keep more than %d passwords out of one session's evidence; start a new session", maxHiddenValues)
+	before := r.typed.Size()
+	if len(value) <= maxHiddenBytes {
+		if r.typed.Add(value); r.typed.Size() == before {
+			return nil
+		}
 	}
-	r.hidden = append(r.hidden, value)
-	// A page that declares no character set submits its forms in Windows-1252.
-	legacy, err := encoding.HTMLEscapeUnsupported(charmap.Windows1252.NewEncoder()).String(value)
-	if err == nil && legacy != value {
-		r.hidden = append(r.hidden, legacy)
+	r.typedValues++
+	if r.typedBytes += len(value); r.typedValues > maxHiddenValues || r.typedBytes > maxHiddenBytes {
+		return fmt.Errorf("cannot keep more than %d passwords, or %d KiB of them, out of one session's evidence; start a new session", maxHiddenValues, maxHiddenBytes>>10)
 	}
 	return nil
 }
 
-// text returns s redacted. All matches are found in s before any is replaced,
-// so that no part of one survives where two overlap.
-func (r *redactor) text(s string) string {
-	if r.scrub != nil {
-		s = r.scrub(s)
+// hideForNow hides, until its next call, the credentials that rules have read: what a state says was entered,
+// and a request's parameters. Part of a code, or a token for each request, is not worth hiding for good.
+func (r *redactor) hideForNow(s *State, parameters map[string]any) {
+	var values []string
+	if s != nil {
+		values = slices.Clone(s.Entered)
 	}
-	spans := r.find(s, maxEncodings)
-	if len(spans) == 0 {
-		return s
-	}
-	slices.SortStableFunc(spans, func(a, b span) int { return a.start - b.start })
-	var out strings.Builder
-	out.Grow(len(s))
-	done := 0
-	for _, m := range spans {
-		if m.start >= done {
-			out.WriteString(s[done:m.start])
-			out.WriteString(m.mark)
-		}
-		done = max(done, m.end)
-	}
-	out.WriteString(s[done:])
-	return out.String()
-}
-
-// find returns the matches in s, looking through up to depth URL encodings.
-func (r *redactor) find(s string, depth int) []span {
-	var spans []span
-	for _, value := range r.hidden {
-		for from := 0; ; {
-			i := strings.Index(s[from:], value)
-			if i < 0 {
-				break
-			}
-			spans = append(spans, span{from + i, from + i + len(value), secretMark})
-			from += i + len(value)
+	for name, value := range parameters {
+		if text, _ := value.(string); strings.HasPrefix(name, "request.") && scrub.IsCredential(name, text) {
+			values = append(values, text)
 		}
 	}
-	spans = findNumbers(findEmails(spans, s), s)
-	if len(r.spared) > 0 {
-		spans = slices.DeleteFunc(spans, func(m span) bool { return m.mark == redactedMark && r.spared[s[m.start:m.end]] })
+	if slices.Sort(values); slices.Equal(values, r.passingValues) {
+		return
 	}
-	if depth == 0 || strings.IndexByte(s, '%') < 0 && strings.IndexByte(s, '+') < 0 {
-		return spans
-	}
-	// Only the words that may be encoded are decoded, not a whole page.
-	for end := 0; ; {
-		i := strings.IndexAny(s[end:], "%+")
-		if i < 0 {
-			return spans
-		}
-		start := end + i
-		for start > end && s[start-1] > ' ' {
-			start--
-		}
-		for end += i; end < len(s) && s[end] > ' '; {
-			end++
-		}
-		word := s[start:end]
-		// A plus is a space in a form's data and itself elsewhere in a URL.
-		spans = r.findEncoded(spans, word, start, '+', depth)
-		if strings.Contains(word, "+") {
-			spans = r.findEncoded(spans, word, start, ' ', depth)
+	r.passing, r.passingValues = new(scrub.Values), values
+	r.changes++
+	for _, value := range values {
+		if r.passing.Add(value[:min(len(value), maxTextBytes)]); len(value) < scrub.MinLength {
+			r.passing.Add(strconv.Quote(value)) // as a reason has it
 		}
 	}
 }
 
-// findEncoded adds the matches in a URL-encoded word that starts at offset.
-// Decoding the text, where encoding the value would be simpler, covers every
-// choice that browsers and sites make of which bytes to escape.
-func (r *redactor) findEncoded(spans []span, word string, offset int, plus byte, depth int) []span {
-	decoded := make([]byte, 0, len(word))
-	for i := 0; i < len(word); {
-		c, width := unescape(word[i:], plus)
-		decoded = append(decoded, c)
-		i += width
-	}
-	if string(decoded) == word {
-		return spans
-	}
-	found := r.find(string(decoded), depth-1)
-	if len(found) == 0 {
-		return spans
-	}
-	origin := make([]int, 0, len(decoded)+1)
-	for i := 0; i < len(word); {
-		origin = append(origin, offset+i)
-		_, width := unescape(word[i:], plus)
-		i += width
-	}
-	origin = append(origin, offset+len(word))
-	for _, m := range found {
-		spans = append(spans, span{origin[m.start], origin[m.end], m.mark})
-	}
-	return spans
-}
+// version grows whenever a text may come to be redacted differently.
+func (r *redactor) version() int { return r.secrets.Size() + r.typed.Size() + r.changes }
 
-// unescape decodes the first byte of s. Unlike net/url it takes a stray percent
-// sign as itself, as browsers do.
-func unescape(s string, plus byte) (c byte, width int) {
-	if s[0] == '+' {
-		return plus, 1
-	}
-	if s[0] == '%' && len(s) >= 3 && isHex(s[1]) && isHex(s[2]) {
-		n, _ := strconv.ParseUint(s[1:3], 16, 8)
-		return byte(n), 3
-	}
-	return s[0], 1
-}
+func (r *redactor) text(s string) string { return scrub.Replace(s, r.find(s)) }
 
-func isHex(c byte) bool { return isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'f' }
+func (r *redactor) find(s string) []scrub.Span {
+	spans := scrub.Patterns(r.passing.Find(r.typed.Find(r.secrets.Find(nil, s), s), s), s)
+	return slices.DeleteFunc(spans, func(m scrub.Span) bool { return m.Mark == scrub.Redacted && r.isSpared(s[m.Start:m.End]) })
+}
 
 // maxDepth leaves room for the levels that a record adds around a value, far
 // inside what JSON readers accept.
@@ -178,7 +111,7 @@ const maxDepth = 200
 // format's own word, which a password such as "type" must not remove: that would also
 // give it away. Any other, such as a request's parameter, is a page's to choose.
 func (r *redactor) name(s string) string {
-	if !strings.ContainsFunc(s, func(c rune) bool { return c != '_' && (c|0x20 < 'a' || c|0x20 > 'z') }) {
+	if scrub.IsName(s) {
 		return s
 	}
 	return r.text(s)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/statelock/statelock/internal/evidence/scrub"
 	"github.com/statelock/statelock/internal/policy"
 )
 
@@ -35,9 +36,58 @@ func TestPersonalData(t *testing.T) {
 		"/?c=4111+1111+1111+1111&s=123%2D45-6789":  "/?c=#&s=#",
 		"see /card%204111%201111%201111%201111/ x": "see /card%20#/ x",
 	} {
-		want = strings.ReplaceAll(cmp.Or(want, text), "#", redactedMark)
+		want = strings.ReplaceAll(cmp.Or(want, text), "#", scrub.Redacted)
 		if got := new(redactor).text(text); got != want {
 			t.Errorf("%q gave %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestCredentialsInURLs(t *testing.T) {
+	// § stands for the mark, and an empty result for no change.
+	for text, want := range map[string]string{
+		"/callback#access_token=abc123&token_type=Bearer":   "/callback#access_token=§&token_type=Bearer",
+		`to "/callback?token=abc+1%262#top" because`:        `to "/callback?token=§#top" because`,
+		"/cb?code=abc123&state=7":                           "/cb?code=§&state=7",
+		"/?a=1&amp;API_KEY=a;b&b=2":                         "/?a=1&amp;API_KEY=§&b=2",
+		"/?user%5Bpassword%5D=abc&user[name]=bot":           "/?user%5Bpassword%5D=§&user[name]=bot",
+		"/f?X-Amz-Signature=ab12&X-Amz-Date=2026&sig=a%2Fb": "/f?X-Amz-Signature=§&X-Amz-Date=2026&sig=§",
+		"/cart;jsessionid=AB12?item=7":                      "/cart;jsessionid=§?item=7",
+		"/pay?cvc=123&_wpnonce=a1":                          "/pay?cvc=§&_wpnonce=§",
+		"/in?next=/cb?token=abc&x=1":                        "/in?next=/cb?token=§&x=1",
+		"/in?next=%2Fcb%3Ftoken%3Dabc%26y%3D2&x=1":          "/in?next=%2Fcb%3Ftoken%3D§%26y%3D2&x=1",
+		"/reset/eyJhbGciOiJIUzI1NiJ9.eyJhIjoxfQ.c2ln/form":  "/reset/§/form",
+		"password=abc&user=bot":                             "password=§&user=bot",
+
+		"http://bot:abc123@site/": "http://bot:§@site/", "wss://bot:a@b:c@site:8/a@b": "wss://bot:§@site:8/a@b",
+		"https://abc123@site/": "https://§@site/", "https://abc123:@site/": "https://§@site/",
+		"http://bot:abc123@site.example/": "http://bot:§@site.example/", "http://bot:abc123@10.0.0.1/": "http://bot:§@10.0.0.1/",
+		"/?u=http%3A%2F%2Fbot%3Aabc123%40site%2F": "/?u=http%3A%2F%2Fbot%3A§%40site%2F",
+
+		"/?code=USD&key=INV-1042&ticket=88&zip_code=940431&author=ann&token=&token_amount=5&design=2": "",
+		"http://site:8000/@ann?a=b": "", "a token=7, and x = 1": "", "eyJhbGciOiJIUzI1NiJ9": "", "=": "", "://": "", "://@": "",
+	} {
+		want = strings.ReplaceAll(cmp.Or(want, text), "§", scrub.Secret)
+		if got := new(redactor).text(text); got != want {
+			t.Errorf("%q gave %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestACredentialThatARuleReadIsNotStored(t *testing.T) {
+	_, s := begin(t, Options{})
+	given := map[string]any{"request.form.token": "sesame", "request.form.cvc": "739", "request.form.amount": "5,000"}
+	verdict := policy.Verdict{Reason: `"sesame" or "739" is wrong`, Evidence: map[string]any{"fields": given}, Parameters: given}
+	s.Request(Request{}.With(verdict))
+	must(t, s.Record(Intent{Sequence: 1, Verdict: verdict}, false))
+	i := click(2)
+	i.State.Fields, i.State.Entered = map[string]string{"card": "4111 1111 11", "cvc": "73"}, []string{"4111 1111 11", "73"}
+	must(t, s.Record(i, false))
+	i.Sequence, i.State = 3, &State{Fields: map[string]string{"quantity": "73"}}
+	must(t, errors.Join(s.Record(i, false), s.Close()))
+	for part, want := range map[string]bool{"sesame": false, `739"`: false, `739\"`: false, "4111 ": false, `"cvc":"73"`: false, `"quantity":"73"`: true, "5,000": true} {
+		if strings.Contains(string(read(t, s.Dir(), JournalFile))+string(read(t, s.Dir(), NetworkFile)), part) != want {
+			t.Errorf("%q stored: %v", part, !want)
 		}
 	}
 }
@@ -53,13 +103,16 @@ func TestHiddenValues(t *testing.T) {
 		{"100%41", "?p=100%2541", "?p=#"},
 		{"päss€", "?p=p%E4ss%80", "?p=#"},
 		{"pass密", "?p=pass%26%2323494%3B", "?p=#"},
+		{"hunter22", "?p=%68%75nter%32%32", "?p=#"},
+		{"a&b\"c", `a&amp;b&quot;c {"p":"a\u0026b\"c"}`, `# {"p":"#"}`},
+		{"hunter22", "Basic Ym90Omh1bnRlcjIy", "Basic Ym90O#"},
 		{"x-ann@example.com!", "=x-ann@example.com!", "=#"},
 	} {
 		var r redactor
 		for value := range strings.SplitSeq(c.hidden, "|") {
-			must(t, r.add(value))
+			must(t, r.hide(value))
 		}
-		if got, want := r.text(c.text), strings.ReplaceAll(c.want, "#", secretMark); got != want {
+		if got, want := r.text(c.text), strings.ReplaceAll(c.want, "#", scrub.Secret); got != want {
 			t.Errorf("hiding %q in %q gave %q, want %q", c.hidden, c.text, got, want)
 		}
 	}
@@ -75,12 +128,12 @@ func TestNoEncodingOfAPasswordSurvives(t *testing.T) {
 			password += string(alphabet[random.IntN(len(alphabet))])
 		}
 		encoded := password
-		for range random.IntN(maxEncodings + 1) {
+		for range random.IntN(4) {
 			encoded = encodings[random.IntN(2)](encoded)
 		}
 		var r redactor
-		must(t, r.add(password))
-		if got := r.text("[" + encoded + "]"); got != "["+secretMark+"]" {
+		must(t, r.hide(password))
+		if got := r.text("[" + encoded + "]"); got != "["+scrub.Secret+"]" {
 			t.Fatalf("%q as %q gave %q", password, encoded, got)
 		}
 	}
@@ -169,10 +222,11 @@ func TestTypingInAPasswordField(t *testing.T) {
 }
 
 func TestASecretInAParametersNameIsRedacted(t *testing.T) {
-	r := redactor{scrub: strings.NewReplacer("injected", secretMark).Replace}
-	must(t, errors.Join(r.add("sesame"), r.add("type")))
+	r := redactor{secrets: new(scrub.Values)}
+	r.secrets.Add("injected")
+	must(t, errors.Join(r.hide("sesame"), r.hide("type")))
 	const form = `{"type":{"form.{\"a\":\"%s\"}":[""],"request.query.%s":null}}`
-	if got := string(r.json(fmt.Appendf(nil, form, "sesame", "injected"))); got != fmt.Sprintf(form, secretMark, secretMark) {
+	if got := string(r.json(fmt.Appendf(nil, form, "sesame", "injected"))); got != fmt.Sprintf(form, scrub.Secret, scrub.Secret) {
 		t.Error(got)
 	}
 }

@@ -147,8 +147,8 @@ func (s *Session) Screenshot(sequence int, which Shot, jpeg []byte) {
 	}
 }
 
-// Hide removes value from everything recorded from now on, also where it is
-// URL-encoded. A value under 4 characters is ignored: it would match too much
+// Hide removes value from everything recorded from now on, however it is
+// encoded. A value under 4 characters is ignored: it would match too much
 // ordinary text.
 func (s *Session) Hide(value string) {
 	s.mu.Lock()

@@ -1,6 +1,11 @@
 package evidence
 
-import "github.com/statelock/statelock/internal/policy"
+import (
+	"net/url"
+
+	"github.com/statelock/statelock/internal/evidence/scrub"
+	"github.com/statelock/statelock/internal/policy"
+)
 
 // maxSpared bounds the values that are kept from redaction. At the bound, those no longer in a field are forgotten.
 const maxSpared = 4096
@@ -11,6 +16,28 @@ func (s *Session) Unredacted(fields []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.encoder.unredacted = fields
+}
+
+// Spare tells of a page's fields before any record has them, for a screenshot of that page.
+func (s *Session) Spare(fields map[string]string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.encoder.spare(&State{Fields: fields}, nil)
+}
+
+// isSpared reports whether a match is a spared value, which a URL may hold encoded.
+func (r *redactor) isSpared(match string) bool {
+	for len(r.spared) > 0 && !r.spared[match] {
+		decoded, err := url.PathUnescape(match)
+		if decoded == match {
+			decoded, err = url.QueryUnescape(match)
+		}
+		if err != nil || decoded == match {
+			return false
+		}
+		match = decoded
+	}
+	return r.spared[match]
 }
 
 // spare notes what the unredacted fields hold now.
@@ -28,9 +55,10 @@ func (e *encoder) spare(s *State, remembered policy.Memory) {
 		e.spared = map[string]bool{}
 	}
 	for _, value := range values {
-		for _, m := range findNumbers(findEmails(nil, value), value) {
-			if match := value[m.start:m.end]; !e.spared[match] {
-				e.spared[match], e.cleanText = true, nil
+		for _, m := range scrub.Personal(nil, value) {
+			if match := value[m.Start:m.End]; !e.spared[match] {
+				e.spared[match] = true
+				e.changes++
 			}
 		}
 	}

@@ -161,7 +161,7 @@ func (g *Gate) intent(a *Action) evidence.Intent {
 // state returns what the record keeps of an observation.
 func (g *Gate) state(seen *Observation) *evidence.State {
 	top := seen.Documents[0]
-	state := &evidence.State{URL: top.URL, Title: top.Title, Target: seen.Target, TargetID: seen.Place.Tab, Fields: map[string]string{}}
+	state := &evidence.State{URL: top.URL, Title: top.Title, Target: seen.Target, TargetID: seen.Place.Tab, Entered: seen.Entered, Fields: map[string]string{}}
 	if inner := seen.Documents[1:]; len(inner) > 0 {
 		state.FrameURL = inner[len(inner)-1].URL
 	}

@@ -159,8 +159,8 @@ func (g *Gate) notePassword(a *Action) {
 	case a.Part == input.Move, a.Aim.Asked:
 	case intoPassword && a.Key == "Backspace" && !a.KeyUp && len(g.password) > 0:
 		g.password = g.password[:len(g.password)-1]
-	case intoPassword && a.Kind == evidence.KindKeyboard && !a.Activation:
-		g.password = slices.DeleteFunc(append(g.password, a.Text), func(text string) bool { return text == "" || text == "\t" })
+	case intoPassword && a.Kind == evidence.KindKeyboard && !a.Activation && a.Key != "Tab":
+		g.password = slices.DeleteFunc(append(g.password, a.Text), func(text string) bool { return text == "" })
 	default:
 		if intoPassword && a.Kind == evidence.KindText {
 			g.Recorder.Hide(a.Text)

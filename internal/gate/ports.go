@@ -140,8 +140,10 @@ type Observation struct {
 	Rewired bool
 
 	// Activates is set when the input would operate the target, Password when it would type
-	// into a password field, and Scripted when the target is what agent code last clicked.
+	// into a field for a password, a card or a code, and Scripted when the target is what agent code last clicked.
 	Activates, Password, Scripted bool
+	// Entered holds the values of card and code fields, which rules may judge and no record may keep.
+	Entered []string
 	// Look identifies the page's appearance, and Width and Height are those of the top page's viewport.
 	Look          string
 	Width, Height float64

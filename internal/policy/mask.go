@@ -28,9 +28,6 @@ func (l *loader) mask(a *Agent, p *policy, n *yamlfile.Node, selectors []string)
 	}
 }
 
-// HasMasks reports whether any of the agent's policies lists elements to black out.
-func (a *Agent) HasMasks() bool { return a.masks != nil }
-
 // Masks returns the selectors to black out in a frame, given its address and those of the frames around it.
 func (a *Agent) Masks(urls []string) (selectors []string) {
 	for _, m := range a.masks {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -43,22 +44,26 @@ func (s *secretInput) scrub(method string, m cdp.Message) cdp.Message {
 	return m
 }
 
-// maskPictures gives the browser what the policy and the secrets say of hiding.
-func (s *secretInput) maskPictures() {
+// maskPictures gives the browser what the policy says to mask, and has it mask what the evidence leaves out of text.
+func (s *secretInput) maskPictures(record *evidence.Session) {
 	masks := page.Masks{
 		Selectors: s.Policy.Masks,
+		Find:      record.Find,
 		Dropped: func(err error) {
 			if s.ctx.Err() == nil {
 				s.Logger.Warn("left out a screenshot, since what it must not show could not be found", "error", err)
 			}
 		},
 	}
-	if s.keeper.HasAny() {
-		masks.HasSecret = func(text string) bool { return s.keeper.Text(text) != text }
+	if s.Policy.Unredacted() != nil {
+		// A page's first picture comes before its first record.
+		masks.Prepare = func(ctx context.Context, f *page.Frame) {
+			if seen, err := f.Observe(ctx, gate.Plan{Reads: func(url string) policy.Reads { return s.Policy.Reads(url, policy.Action{}) }}); err == nil {
+				record.Spare(s.Policy.Fields(seen.Documents[len(seen.Documents)-1]))
+			}
+		}
 	}
-	if masks.HasSecret != nil || s.Policy.HasMasks() {
-		s.browser.Mask(masks)
-	}
+	s.browser.Mask(masks)
 }
 
 // inject makes an action type text that has placeholders. Its parameters are then only for the record.

@@ -28,6 +28,7 @@ import (
 	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/evidence/scrub"
 	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server/telemetry"
@@ -120,9 +121,10 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 	c.life.agent = agent
 	secrets, memory, refusals := &secretInput{c, c.life.keeper}, &memory{core: c}, &refusals{core: c}
 	if p.Secrets != nil {
-		c.Logger, agent.scrub = secrets.keeper.Logger(c.Logger), secrets.scrub
-		p.Evidence.HideWith(secrets.keeper.Text)
+		agent.scrub = secrets.scrub
+		p.Evidence.HideSecrets(secrets.keeper.Hidden())
 	}
+	c.Logger = scrub.Logger(c.Logger, p.Evidence.Redact)
 	p.Evidence.Unredacted(p.Policy.Unredacted())
 	who := evidence.Identity{SessionID: p.ID, AgentID: p.AgentID, TenantID: p.TenantID}
 	c.gate = gate.New(gate.Params{
@@ -207,7 +209,7 @@ func (s *session) attach(process *chromium.Browser) error {
 	pipe.BodyLimit, pipe.Go = s.Policy.BodyLimit, s.tasks.Go
 	s.connection.pipe, s.browser = pipe, page.New(pipe, s.tasks, s.Settings, s.Policy.Isolated(), s.watcher)
 	s.network.Watch(s.browser)
-	s.secrets.maskPictures()
+	s.secrets.maskPictures(s.params.Evidence)
 	// Until then the root session tells of Statelock's own, which the agent must not learn of.
 	var attached atomic.Bool
 	s.tasks.Go(func() {

@@ -46,7 +46,7 @@ type Browser struct {
 	watcher  Watcher
 	scripts  scripts
 	isolated bool
-	masks    *Masks
+	masks    Masks
 
 	mu        sync.Mutex // guards the fields below, and those of every Target, Tab and Frame
 	session   string

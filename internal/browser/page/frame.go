@@ -28,6 +28,9 @@ type Frame struct {
 	// navigation is Chromium's name for the kind of load that started last, such as "reload".
 	navigation string
 	document
+
+	// searched is set while the guard knows which of its text to mask. Tab.measuring guards it.
+	searched bool
 }
 
 // document is what is known of a frame's current document.

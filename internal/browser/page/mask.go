@@ -11,24 +11,27 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
+	"unicode/utf16"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/evidence/scrub"
 )
 
 // Masks says what every picture must have blacked out.
 type Masks struct {
 	// Selectors returns those for a frame, by Frame.Addresses.
 	Selectors func(urls []string) []string
-	// HasSecret reports whether a text holds a secret. It is nil if the agent has none.
-	HasSecret func(text string) bool
+	// Find returns the parts of a frame's text to mask.
+	Find func(text string) []scrub.Span
+	// Prepare, if set, is called with each frame before Find first gets its text for a picture.
+	Prepare func(context.Context, *Frame)
 	// Dropped is told why a picture was thrown away.
 	Dropped func(error)
 }
 
-// Mask applies masks to every picture. Call it before Attach.
-func (b *Browser) Mask(masks Masks) { b.masks = &masks }
+// Mask applies masks to every picture. Call it before Attach; without it, pictures show everything.
+func (b *Browser) Mask(masks Masks) { b.masks = masks }
 
 const (
 	// maskPatience is how long an iframe gets to say what to mask, before all of it is.
@@ -62,13 +65,13 @@ func (tab *Tab) capture(p *picture, params cdp.Object) {
 	}
 	// The page does not stand still for a screenshot, so it is measured on both sides of it.
 	mark := tab.Mark()
-	before, err := tab.layout(ctx)
+	before, err := tab.layout(ctx, false)
 	if err == nil {
 		err = tab.target.Call(ctx, "Page.captureScreenshot", params, &shot)
 	}
 	var after layout
 	if err == nil {
-		after, err = tab.layout(ctx)
+		after, err = tab.layout(ctx, true)
 	}
 	if err == nil && tab.Mark().Loads != mark.Loads && len(before.areas)+len(after.areas) > 0 {
 		err = errors.New("the page was replaced while it was captured")
@@ -76,18 +79,18 @@ func (tab *Tab) capture(p *picture, params cdp.Object) {
 	if err == nil {
 		p.jpeg, err = blackOut(shot.Data, before, after)
 	}
-	if err != nil && tab.Top() != nil {
+	if err != nil && tab.Top() != nil && tab.browser.masks.Dropped != nil {
 		tab.browser.masks.Dropped(err)
 	}
 }
 
-func (tab *Tab) layout(ctx context.Context) (layout, error) {
+func (tab *Tab) layout(ctx context.Context, again bool) (layout, error) {
 	tab.measuring.Lock()
 	defer tab.measuring.Unlock()
 	frames := tab.browser.Frames(func(f *Frame) bool { return f.Tab == tab })
 	found := make([][]area, len(frames))
 	errs := tab.browser.tasks.Each(len(frames), func(i int) (err error) {
-		found[i], err = frames[i].maskedInTop(ctx)
+		found[i], err = frames[i].maskedInTop(ctx, again)
 		return err
 	})
 	l := layout{areas: map[*Frame][]area{}}
@@ -106,13 +109,13 @@ func (tab *Tab) layout(ctx context.Context) (layout, error) {
 	return l, err
 }
 
-func (f *Frame) maskedInTop(ctx context.Context) ([]area, error) {
+func (f *Frame) maskedInTop(ctx context.Context, again bool) ([]area, error) {
 	if f.IsTop() {
-		return f.masked(ctx)
+		return f.masked(ctx, again)
 	}
 	soon, cancel := context.WithTimeout(ctx, maskPatience)
 	defer cancel()
-	areas, err := f.masked(soon)
+	areas, err := f.masked(soon, again)
 	if err != nil {
 		areas = []area{everything}
 	}
@@ -132,32 +135,52 @@ func (f *Frame) maskedInTop(ctx context.Context) ([]area, error) {
 	return areas, nil
 }
 
-// masked returns the areas to mask in the frame's own viewport.
-func (f *Frame) masked(ctx context.Context) (areas []area, err error) {
+// masked returns the areas to mask in the frame's own viewport. With again, text that has not changed is not looked through anew.
+func (f *Frame) masked(ctx context.Context, again bool) (areas []area, err error) {
 	masks := f.browser.masks
-	selectors, secrets := masks.Selectors(f.Addresses()), []int{}
-	if len(selectors) == 0 && masks.HasSecret == nil {
+	if masks.Find == nil {
 		return nil, nil
 	}
+	again = again && f.searched
+	defer func() { f.searched = err == nil }()
+	if masks.Prepare != nil && !again {
+		masks.Prepare(ctx, f)
+	}
 	err = f.withGuard(ctx, func(w *world) error {
-		var texts []string
-		if masks.HasSecret != nil {
-			if err := w.call(ctx, &texts, "shownTexts"); err != nil {
+		var known struct {
+			Areas []area `json:"areas"`
+			Text  string `json:"text"`
+		}
+		if err := w.call(ctx, &known, "maskedAreas", append([]string{}, masks.Selectors(f.Addresses())...), again); err != nil {
+			return err
+		}
+		var more []area
+		if spans := masks.Find(known.Text); len(spans) > 0 {
+			if err := w.call(ctx, &more, "coverText", inUTF16(known.Text, spans)); err != nil {
 				return err
 			}
 		}
-		secrets = secrets[:0]
-		// Few pages repeat a secret, and one search of all the text is the quicker.
-		if len(texts) > 0 && masks.HasSecret(strings.Join(texts, "\n")) {
-			for i, text := range texts {
-				if masks.HasSecret(text) {
-					secrets = append(secrets, i)
-				}
-			}
-		}
-		return w.call(ctx, &areas, "maskedAreas", append([]string{}, selectors...), secrets)
+		areas = append(known.Areas, more...)
+		return nil
 	})
 	return slices.DeleteFunc(areas, area.empty), err
+}
+
+// inUTF16 returns spans in order, as a script counts.
+func inUTF16(text string, spans []scrub.Span) (counted [][2]int) {
+	units := func(s string) (n int) {
+		for _, r := range s {
+			n += utf16.RuneLen(r)
+		}
+		return n
+	}
+	slices.SortFunc(spans, func(a, b scrub.Span) int { return a.Start - b.Start })
+	done, at := 0, 0
+	for _, m := range spans {
+		done, at = m.Start, at+units(text[done:m.Start])
+		counted = append(counted, [2]int{at, at + units(text[m.Start:m.End])})
+	}
+	return counted
 }
 
 func (a area) empty() bool { return a.Width <= 0 || a.Height <= 0 }

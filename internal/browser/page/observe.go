@@ -28,6 +28,7 @@ type report struct {
 	Restyled  bool         `json:"restyled"`
 	Activates bool         `json:"activates"`
 	Password  bool         `json:"password"`
+	Entered   []string     `json:"entered"`
 	Opaque    bool         `json:"opaque"`
 	Inside    *input.Point `json:"inside"`
 	Scripted  bool         `json:"scripted"`
@@ -112,6 +113,7 @@ func newObservation(target *Frame, reports []*report) *gate.Observation {
 		seen.Documents = append(seen.Documents, r.Values)
 		unedited.Documents = append(unedited.Documents, r.unedited().Values)
 		seen.Restyled = append(seen.Restyled, r.Restyled)
+		seen.Entered = append(seen.Entered, r.Entered...)
 		seen.Forged = cmp.Or(r.forged, seen.Forged)
 		if r.Unedited != nil {
 			seen.WithoutAgentEdits = &unedited

@@ -30,20 +30,7 @@ func (f *Frame) Picture(look string) gate.Picture {
 	}
 	p := &picture{look: look, taken: time.Now(), done: make(chan struct{})}
 	tab.picture = p
-	params := cdp.Object{"format": "jpeg", "quality": 60, "optimizeForSpeed": true}
-	if tab.browser.masks != nil {
-		tab.browser.tasks.Go(func() { tab.capture(p, params) })
-		return p
-	}
-	tab.target.Send("Page.captureScreenshot", params, func(m cdp.Message) {
-		var shot struct {
-			Data []byte `json:"data"`
-		}
-		if m.Error == nil && cdp.Decode(m.Result, &shot) == nil {
-			p.jpeg = shot.Data
-		}
-		close(p.done)
-	})
+	tab.browser.tasks.Go(func() { tab.capture(p, cdp.Object{"format": "jpeg", "quality": 60, "optimizeForSpeed": true}) })
 	return p
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/statelock/statelock/internal/evidence/scrub"
 )
 
 // A place is where a string stands in a JSON document.
@@ -63,7 +65,7 @@ func rewriteStrings(in []byte, change func(place, string) jsontext.Value) []byte
 // Payload returns the result, parameters or error data of a CDP message without secrets.
 // It must be valid JSON.
 func (k *Keeper) Payload(payload jsontext.Value) jsontext.Value {
-	if len(*k.hidden.Load()) == 0 {
+	if k.hidden.Size() == 0 {
 		return payload
 	}
 	return rewriteStrings(payload, func(at place, text string) jsontext.Value { return replacement(text, k.scrubAt(at, text)) })
@@ -91,9 +93,9 @@ func (at place) structural(text string) bool {
 	switch {
 	case !at.inData:
 		return at.isName || strings.HasSuffix(at.member, "Id") || at.member == "guid" ||
-			(vocabulary[at.member] || strings.HasSuffix(at.member, "Type")) && isWord(text)
+			(vocabulary[at.member] || strings.HasSuffix(at.member, "Type")) && scrub.IsName(text)
 	case at.isName || at.isKey:
-		return isWord(text)
+		return scrub.IsName(text)
 	}
 	// This is how Playwright writes those two.
 	return at.member == "v" && at.previous == "" && (text == "undefined" || text == "null")
@@ -105,14 +107,9 @@ var vocabulary = map[string]bool{
 	"method": true, "state": true, "reason": true, "disposition": true, "mode": true, "level": true,
 }
 
-// isWord reports whether s is of letters alone, as the names in a program are.
-func isWord(s string) bool {
-	return !strings.ContainsFunc(s, func(c rune) bool { return c != '_' && (c|0x20 < 'a' || c|0x20 > 'z') })
-}
-
 // Data returns JSON that is no CDP message without secrets in any value, whatever its name.
 func (k *Keeper) Data(data jsontext.Value) jsontext.Value {
-	if len(*k.hidden.Load()) == 0 {
+	if k.hidden.Size() == 0 {
 		return data
 	}
 	return rewriteStrings(data, func(at place, text string) jsontext.Value {

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 	"unicode/utf16"
 
+	"github.com/statelock/statelock/internal/evidence/scrub"
 	"github.com/statelock/statelock/internal/policy/scope"
 )
 
@@ -17,9 +17,9 @@ import (
 type Keeper struct {
 	secrets map[string]*secret
 	now     func() time.Time
-	hidden  atomic.Pointer[[]*needle]
+	hidden  scrub.Values
 
-	mu       sync.Mutex // guards standIns, and changes to hidden
+	mu       sync.Mutex // guards standIns
 	standIns []standIn
 }
 
@@ -27,20 +27,16 @@ type Keeper struct {
 // the start, since a restored login may bring one back that was typed in an earlier session.
 func (s *Set) Keeper(agent string) *Keeper {
 	k := &Keeper{secrets: map[string]*secret{}, now: time.Now}
-	k.hidden.Store(new([]*needle))
 	if s != nil {
 		for name, secret := range s.byName {
 			if slices.Contains(secret.agents, agent) {
 				k.secrets[name] = secret
-				k.hide(secret.value)
+				k.hidden.Add(secret.value)
 			}
 		}
 	}
 	return k
 }
-
-// HasAny reports whether the agent has a secret.
-func (k *Keeper) HasAny() bool { return len(k.secrets) > 0 }
 
 // A Field is the element that would receive typed text.
 type Field struct {
@@ -154,7 +150,7 @@ func (k *Keeper) reveal(s *secret) string {
 		return s.value
 	}
 	code := s.totp.code(k.now())
-	k.hide(code)
+	k.hidden.Add(code)
 	return code
 }
 

@@ -4,10 +4,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/statelock/statelock/internal/evidence/scrub"
 )
 
 // Mark is what the agent and the evidence get in place of a value.
-const Mark = "[SECRET]"
+const Mark = scrub.Secret
 
 const (
 	opening     = "{{secret:"

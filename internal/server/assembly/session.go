@@ -17,10 +17,11 @@ func sessionRunner(opts server.Options, x *extensions) func(context.Context, *we
 	return func(ctx context.Context, conn *websocket.Conn, s server.Session) {
 		who, ending := evidence.Identity{SessionID: s.ID, AgentID: s.AgentID, TenantID: s.TenantID}, new(atomic.Pointer[string])
 		violated := func(v session.Violation) {
+			v.Reason = s.Evidence.Redact(v.Reason)
 			s.OnViolation(v.Rule, v)
 			ending.Store(&v.Rule)
 			// The review has events of its own.
-			v.Reason, v.Review = s.Evidence.Redact(v.Reason), nil
+			v.Review = nil
 			x.events.Publish(events.Violation, who, v)
 		}
 		defer func() { x.events.Publish(events.SessionClosed, who, map[string]any{"violated_rule": ending.Load()}) }()

@@ -78,6 +78,7 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
     target: target && describe(target),
     wiring: target && locks && (edits.length || restyled) ? wiringOf(target) : "",
   });
+  entered.clear();
   const actual = read();
   const unedited = withoutEdits(reads, read);
   if (target && locks) {
@@ -86,13 +87,16 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
     if (lock && passed) lock.passed = passed;
   }
   const hit = target?.hit;
+  // A preview may repeat a card's number as it grows. Hiding the start of a password would spell it out of other text.
+  if (hit instanceof HTMLInputElement && !isPassword(hit) && /^[\d -]{6,}$/.test(hit.value)) noteEntered(hit);
   const frame = hit && is(hit, "iframe, frame, object, embed");
   return {
     ...actual,
     unedited,
     restyled,
     activates: target?.activates,
-    password: hit && isPassword(hit),
+    password: hit && takesCredential(hit),
+    entered: [...entered],
     opaque: hit && !aim?.asked && (frame || (deep && target?.activates)) && isOpaque(hit),
     inside: frame && aim?.point ? pointInside(hit, aim.point) : undefined,
     scripted: hit && scriptClicked !== null && lineage(hit).includes(scriptClicked),
@@ -168,8 +172,8 @@ if (previous?.document !== document) {
     dropScriptClick: () => void scriptClicks.shift(),
     judgedField,
     typeSecret,
-    shownTexts,
     maskedAreas,
+    coverText,
     pictureArea,
     areasOutside,
     lastHit: () => lastHit,

@@ -12,6 +12,47 @@ function isPassword(element) {
   return is(element, '[type="password" i], [autocomplete*="-password" i]') || revealed.has(element);
 }
 
+const CREDENTIAL_NAMES = new RegExp(
+  [
+    "(card|cc) ?(number|num\\b|no\\b)|credit ?card$|\\b(cv[vc]|csc|[th]?otp|2fa|mfa|pin)\\b|one ?time ?(code|pass)",
+    "(security|verification|auth|authentication|authenticator|sms|two factor) ?code|pass(word|code|phrase)",
+  ].join("|"),
+);
+
+/**
+ * Whether what is typed into a field must not be kept: a password, a card's number or code, or a one-time code.
+ * Few sites set autocomplete, so the field's names count too.
+ * @param {Element} element
+ */
+function takesCredential(element) {
+  if (isPassword(element)) return true;
+  if (tagOf(element) !== "INPUT") return false;
+  const field = /** @type {HTMLInputElement} */ (element);
+  if (!["text", "tel", "number"].includes(field.type)) return false;
+  // A row of boxes takes a code digit by digit.
+  const isBox = field.maxLength === 1 && (field.type !== "text" || field.inputMode === "numeric");
+  if (isBox || /\b(cc-number|cc-csc|one-time-code)\b/i.test(attr(field, "autocomplete") ?? "")) return true;
+  const names = ["name", "id", "placeholder", "aria-label"].map((name) => attr(field, name) ?? "");
+  return [...names, ...[...(field.labels ?? [])].map((label) => label.textContent)].some((name) => {
+    const words = name.replace(/[a-z](?=[A-Z])|[a-zA-Z](?=\d+$)/g, "$& ");
+    return CREDENTIAL_NAMES.test(
+      words
+        .replace(/[\W_]+/g, " ")
+        .trim()
+        .toLowerCase(),
+    );
+  });
+}
+
+/** The values of card and code fields that have been read since an observation began. @type {Set<string>} */
+const entered = new Set();
+
+/** Notes a value that the record must not keep, if the element holds one. @param {Element} element */
+function noteEntered(element) {
+  const { value } = /** @type {HTMLInputElement} */ (element);
+  if (tagOf(element) === "INPUT" && value && takesCredential(element)) entered.add(value);
+}
+
 /** @param {Element} element */
 function isShown(element) {
   if (!element.checkVisibility({ visibilityProperty: true, opacityProperty: true })) return false;
@@ -51,6 +92,7 @@ function readQuery(query, composite) {
     if (value === null) return { found: false };
     if (query.read === "length") return { found: true, value: String([...value].length) };
     if (isPassword(element)) return { found: false, problem: "it is a password field, which is never read" };
+    noteEntered(element);
     return { found: true, value };
   } catch (error) {
     return { found: false, problem: String(error) };
@@ -78,16 +120,16 @@ function readText(composite = composites()) {
 /** @param {Reads} reads @returns {PageValues} */
 function readValues(reads) {
   const composite = composites();
+  const marked = queryAll("[data-statelock-key]").filter((element) => !isPassword(element));
+  marked.forEach(noteEntered);
   return {
     url: location.href,
     title: document.title,
     text: reads.text ? readText(composite) : null,
-    markup: queryAll("[data-statelock-key]")
-      .filter((element) => !isPassword(element))
-      .map((element) => ({
-        key: attr(element, "data-statelock-key") ?? "",
-        value: attr(element, "data-statelock-value") || shownValue(element, composite),
-      })),
+    markup: marked.map((element) => ({
+      key: attr(element, "data-statelock-key") ?? "",
+      value: attr(element, "data-statelock-value") || shownValue(element, composite),
+    })),
     readings: Object.fromEntries(reads.queries.map((query) => [query.id, readQuery(query, composite)])),
   };
 }

@@ -1,4 +1,4 @@
-package secrets
+package scrub
 
 import (
 	"encoding/base64"
@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,9 +24,9 @@ type needle struct {
 	before, after bool
 }
 
-// minNeedle is the length below which a value would match too much ordinary text.
+// MinLength is the length below which a value would match too much ordinary text.
 // Such a value is hidden only where it is the whole text.
-const minNeedle = 4
+const MinLength = 4
 
 var plainRun = regexp.MustCompile(`[A-Za-z0-9]+`)
 
@@ -52,7 +54,7 @@ func needles(value string) []*needle {
 			for _, alphabet := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
 				encoded := alphabet.EncodeToString([]byte("\x00\x00"[:shift] + form))
 				from, to := (shift*8+5)/6, (shift+len(form))*8/6
-				if to-from > minNeedle {
+				if to-from > MinLength {
 					n := newNeedle(encoded[from:to])
 					n.before, n.after = shift > 0, to < len(encoded)
 					found = append(found, n)
@@ -63,49 +65,64 @@ func needles(value string) []*needle {
 	return found
 }
 
-func (k *Keeper) hide(value string) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	all := slices.Clone(*k.hidden.Load())
+// Values is a set of values to hide. The zero value is empty. It is safe for concurrent use.
+type Values struct {
+	// needles only grows, so readers need no lock.
+	needles atomic.Pointer[[]*needle]
+
+	mu    sync.Mutex // guards known, and changes to needles
+	known map[string]bool
+}
+
+func (v *Values) all() []*needle {
+	if v == nil || v.needles.Load() == nil {
+		return nil
+	}
+	return *v.needles.Load()
+}
+
+// Add hides a value from now on.
+func (v *Values) Add(value string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.known == nil {
+		v.known = map[string]bool{"": true}
+	}
+	all := v.all()
 	for _, n := range needles(value) {
-		if !slices.ContainsFunc(all, func(old *needle) bool { return old.text == n.text }) {
-			all = append(all, n)
+		if !v.known[n.text] {
+			v.known[n.text], all = true, append(all, n)
 		}
 	}
-	k.hidden.Store(&all)
+	v.needles.Store(&all)
 }
 
-type span struct{ start, end int }
+// Size is 0 for an empty or nil set, and grows with each new value.
+func (v *Values) Size() int { return len(v.all()) }
 
-// Text returns s with Mark in place of every value, however it is escaped, and in base64 too.
-func (k *Keeper) Text(s string) string {
-	var spans []span
-	for _, n := range *k.hidden.Load() {
-		spans = n.find(spans, s)
+// escapedPlain matches a letter or a digit in a URL's escape, which few encoders write.
+var escapedPlain = regexp.MustCompile(`%(25)*(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])`)
+
+// Find adds the places where s holds a value, however it is escaped, and in base64 too.
+func (v *Values) Find(spans []Span, s string) []Span {
+	all, depth := v.all(), 0
+	if len(all) > 0 && escapedPlain.MatchString(s) {
+		depth = maxNesting
 	}
-	if spans == nil {
-		return s
-	}
-	// All are found before any is replaced, so that no part of one survives where two overlap.
-	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
-	var out strings.Builder
-	done := 0
-	for _, found := range spans {
-		if found.start >= done {
-			out.WriteString(s[done:found.start])
-			out.WriteString(Mark)
+	return throughEncodings(spans, s, depth, func(spans []Span, s string) []Span {
+		for _, n := range all {
+			spans = n.find(spans, s)
 		}
-		done = max(done, found.end)
-	}
-	return out.String() + s[done:]
+		return spans
+	})
 }
 
-func (n *needle) find(spans []span, s string) []span {
+func (n *needle) find(spans []Span, s string) []Span {
 	if len(s) < utf8.RuneCountInString(n.text) {
 		return spans
-	} else if len(n.text) < minNeedle {
+	} else if len(n.text) < MinLength {
 		if s == n.text {
-			spans = append(spans, span{0, len(s)})
+			spans = append(spans, Span{0, len(s), Secret})
 		}
 		return spans
 	}
@@ -118,7 +135,7 @@ func (n *needle) find(spans []span, s string) []span {
 		from += i
 		for next = max(next, from-n.lead*maxSpelling); next <= from; next++ {
 			if ends := spell(s, []int{next}, n.text, maxNesting); ends != nil {
-				spans = append(spans, n.widen(s, span{next, slices.Max(ends)}))
+				spans = append(spans, n.widen(s, Span{next, slices.Max(ends), Secret}))
 				next = slices.Min(ends) - 1
 			}
 		}
@@ -126,12 +143,12 @@ func (n *needle) find(spans []span, s string) []span {
 	return spans
 }
 
-func (n *needle) widen(s string, found span) span {
-	if n.before && found.start > 0 && isPlain(rune(s[found.start-1])) {
-		found.start--
+func (n *needle) widen(s string, found Span) Span {
+	if n.before && found.Start > 0 && isPlain(rune(s[found.Start-1])) {
+		found.Start--
 	}
-	if n.after && found.end < len(s) && isPlain(rune(s[found.end])) {
-		found.end++
+	if n.after && found.End < len(s) && isPlain(rune(s[found.End])) {
+		found.End++
 	}
 	return found
 }

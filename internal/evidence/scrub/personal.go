@@ -1,4 +1,4 @@
-package evidence
+package scrub
 
 import (
 	"strings"
@@ -15,8 +15,11 @@ const (
 	maxCardDigits = 19
 )
 
+// Personal adds the email addresses, card numbers and US Social Security numbers that s plainly holds.
+func Personal(spans []Span, s string) []Span { return findNumbers(findEmails(spans, s), s) }
+
 // findEmails adds the email addresses in s.
-func findEmails(spans []span, s string) []span {
+func findEmails(spans []Span, s string) []Span {
 	for at := 0; ; at++ {
 		i := strings.IndexByte(s[at:], '@')
 		if i < 0 {
@@ -25,7 +28,7 @@ func findEmails(spans []span, s string) []span {
 		at += i
 		local := at - len(strings.TrimRightFunc(s[:at], inLocalPart))
 		if domain := domainLength(s[at+1:]); local > 0 && domain > 0 {
-			spans = append(spans, span{at - local, at + 1 + domain, redactedMark})
+			spans = append(spans, Span{at - local, at + 1 + domain, Redacted})
 		}
 	}
 }
@@ -56,14 +59,14 @@ func domainLength(s string) int {
 }
 
 // findNumbers adds the card numbers and US Social Security numbers in s.
-func findNumbers(spans []span, s string) []span {
+func findNumbers(spans []Span, s string) []Span {
 	for i := 0; i < len(s); i++ {
 		if !isDigit(s[i]) {
 			continue
 		}
 		if !joined(s, i-1, -1) {
 			if end := numberEnd(s, i); end > 0 {
-				spans = append(spans, span{i, end, redactedMark})
+				spans = append(spans, Span{i, end, Redacted})
 			}
 		}
 		for i < len(s) && isDigit(s[i]) {
