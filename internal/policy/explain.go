@@ -130,10 +130,7 @@ func (a *Agent) explain(phase Phase, act Action, before, judged Observation, mem
 func (a *Agent) ExplainRequest(req Request, locked Observation, mem Memory) (found []Finding) {
 	a = a.Latest()
 	for _, c := range a.requestRules {
-		in := &Input{scene: newScene(a, locked, mem), request: judging(req)}
-		if pages := in.scene.pagesOf(c.policy); pages != nil {
-			in.page = pages[len(pages)-1]
-		}
+		in := newScene(a, locked, mem).inputFor(c, judging(req))
 		switch matched, err := c.trigger.request.matches(in.request); {
 		case err != nil:
 			found = append(found, Finding{Condition: Condition{c}, Failure: hiddenOverride(in.request, err)})

@@ -18,6 +18,8 @@ type Input struct {
 	condition *condition
 	// page is nil for a request that no governed page led to.
 	page *page
+	// foreign is set when that is because the page is on another site, which the policy does not name.
+	foreign bool
 	// request is nil unless a request is judged.
 	request *judgedRequest
 	fields  []Value
@@ -90,6 +92,8 @@ func (in *Input) lookUp(name string) Value {
 	}
 	p, f := in.page, defined[name]
 	switch {
+	case in.foreign:
+		return Value{Problem: "the page is on another site than the request; if that is right, start target_url_contains with the page's https://host"}
 	case p == nil:
 		return Value{Problem: "no click or key press on a page of this policy led to the request"}
 	case f == nil:

@@ -87,6 +87,7 @@ func TestFaults(t *testing.T) {
 			`{limit: {max: -1, per: session}, trigger: {request: {}}}`:           "0 or more",
 			`{require_page_text: {values: []}}`:                                  "at least one text",
 			`{require_page_text: {values: ["\u200b "]}}`:                         "no visible character",
+			`{assert_field_equal: {left: a, right: a}}`:                          "would check nothing",
 			`{assert_field_equal: {left: a}}`:                                    "give either",
 			`{assert_field_equal: {left: a, right: b, value: 1}}`:                "give either",
 			`{assert_field_equal: {left: a, right: 100}}`:                        "is no field name",
@@ -155,4 +156,19 @@ func FuzzLoad(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestARecordedPolicyLoadsAsItsReleaseReadIt(t *testing.T) {
+	f := file("p.yaml", `policies: [{agent_id: a, pre_conditions: [{trigger: {request: {}}, limit: {max: 1}}, {assert_field_equal: {left: a, right: a}}]}]`)
+	if _, err := policy.Load(f); err == nil || !strings.Contains(err.Error(), "per: session") {
+		t.Errorf("as a policy to enforce: %v", err)
+	}
+	f.Recorded = true
+	set, err := policy.Load(f)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if a, _ := set.Agent("a"); !a.Request(form("a=1"), nowhere, nil).Claims[0].OfSession() {
+		t.Error("its limit is not one on the session")
+	}
 }

@@ -22,6 +22,8 @@ func (o *operands) prepare(s *Setup) bool {
 	switch {
 	case (o.Right == "") == (o.Value == nil):
 		s.Errorf("value", `give either "right", a field, or "value", a constant`)
+	case o.Left == o.Right && !s.loader.recorded:
+		s.Errorf("right", `"right" is the same field as "left", so this rule would check nothing; name the other field`)
 	case o.Value == nil:
 		s.Field("right", o.Right)
 	case o.Value.Kind != yamlfile.Scalar:

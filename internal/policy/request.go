@@ -175,16 +175,26 @@ func (a *Agent) Request(req Request, locked Observation, mem Memory) (verdict Ve
 			continue
 		}
 		judged = true
-		in := &Input{scene: s, request: r}
-		// The innermost is the one nearest to what was activated.
-		if pages := s.pagesOf(c.policy); pages != nil {
-			in.page = pages[len(pages)-1]
-		}
+		in := s.inputFor(c, r)
 		if v, failure := c.check(in); failure != nil && !s.object(c, v) {
 			return v
 		}
 	}
 	return s.conclude(Verdict{Allowed: true, Reason: "No policy rule blocked this request."}, true)
+}
+
+// inputFor gives a request rule the page that led to the request.
+func (s *scene) inputFor(c *condition, r *judgedRequest) *Input {
+	in := &Input{scene: s, request: r}
+	if pages := s.pagesOf(c.policy); pages != nil {
+		// The innermost is the one nearest to what was activated.
+		page := pages[len(pages)-1]
+		// Any site can match a scope without a host, and would then vouch for its own request to another.
+		if in.foreign = !c.policy.scope.Absolute() && !s.agent.RestrictsOrigins() && !page.url.SameHost(r.url); !in.foreign {
+			in.page = page
+		}
+	}
+	return in
 }
 
 // BodyLimit says how many bytes of a request's body the rules may read.

@@ -255,3 +255,16 @@ func TestAPointThatMayGroupThousands(t *testing.T) {
 		expect(t, string(c.request.Body)+" "+c.locale, a.Request(c.request, nowhere, nil), c.want)
 	}
 }
+
+func TestOnlyASiteThatThePolicyNamesVouchesForARequestToAnother(t *testing.T) {
+	for _, c := range []struct{ keys, page, want string }{
+		{`target_url_contains: /pay`, "https://evil.test/pay", "on another site"},
+		{`id: everywhere`, "https://evil.test/pay", "on another site"},
+		{`target_url_contains: /pay`, "https://erp.example.com:8443/pay", allowed},
+		{`target_url_contains: "https://portal.test/"`, "https://portal.test/pay", allowed},
+		{`allowed_origins: ["https://portal.test", "https://erp.example.com"]`, "https://portal.test/pay", allowed},
+	} {
+		a := agent(t, c.keys+`, pre_conditions: [{trigger: {request: {}}, assert_field_equal: {left: request.form.amount, right: total}}]`)
+		expect(t, c.keys+" at "+c.page, a.Request(form("amount=9000"), on("Pay", document(c.page, "", "total", "9000")), nil), c.want)
+	}
+}

@@ -91,9 +91,6 @@ func (w *warner) scopes() {
 
 func (w *warner) policy(p *policy) {
 	at := p.at.Key("target_url_contains")
-	if !p.scope.Everywhere() && !p.scope.Absolute() && !w.RestrictsOrigins() {
-		w.warn(at, "any site can match this scope and supply the values that the rules read; start it with https://host, or add allowed_origins")
-	}
 	if w.unreachable(p.scope) && len(p.pre)+len(p.post) > 0 {
 		w.warn(at, "the rules on this scope can never fire, since allowed_origins does not list its origin")
 	}
@@ -118,9 +115,6 @@ func (w *warner) policy(p *policy) {
 func (w *warner) unreachable(s scope.Scope) bool { return s.Absolute() && !w.AllowsOrigin(s.Origin()) }
 
 func (w *warner) neverFires(c *condition) string {
-	if r, ok := c.rule.(*assertFieldEqual); ok && r.Operands.Left == r.Operands.Right {
-		return "it compares a field with itself"
-	}
 	earlier := c.policy.pre
 	if t := c.trigger.request; t != nil {
 		if earlier = w.requestRules; w.unreachable(t.scope) {

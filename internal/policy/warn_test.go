@@ -16,9 +16,7 @@ func TestWarnings(t *testing.T) {
 		silent = ""
 	)
 	for body, want := range map[string]string{
-		`target_url_contains: /pay`:                                                                                                             "any site can match",
-		`target_url_contains: /pay, mode: shadow`:                                                                                               "any site can match",
-		`target_url_contains: /pay, allowed_origins: ["https://a.test"]`:                                                                        silent,
+		`target_url_contains: /pay`:                                                                                                             silent,
 		`pre_conditions: [{prohibit_click_text: {values: [Void]}}]`:                                                                             "nothing stands behind it",
 		`pre_conditions: [{` + onPay + check + `}, {` + post + `deny: {}}]`:                                                                     silent,
 		`fields: [{name: total, key: k}]`:                                                                                                       `no rule reads the field "total"`,
@@ -30,7 +28,6 @@ func TestWarnings(t *testing.T) {
 		`target_url_contains: "https://a.test/*/pay", allow_synthetic_events: true`:                                                             "* is literal",
 		`allowed_websockets: ["wss://a.test/rooms/{room}"]`:                                                                                     "{room} is literal",
 		`fields: [{name: d, key: k, url_contains: "https://a.test/*/d", remember: true}], pre_conditions: [{assert: {expr: remembered.d > 0}}]`: "* is literal",
-		`post_conditions: [{assert_field_equal: {left: a, right: a}}]`:                                                                          "a field with itself",
 		site + `pre_conditions: [{deny: {}}, {` + check + `}]`:                                                                                  "blocks first",
 		site + `pre_conditions: [{deny: {on_fail: review}}, {` + check + `}]`:                                                                   silent,
 		site + `pre_conditions: [{` + check + `}, {` + check + `}]`:                                                                             "blocks first",

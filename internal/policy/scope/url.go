@@ -181,3 +181,6 @@ func (u URL) site() string { return strings.TrimSuffix(u.host, ".") }
 
 // Address returns the URL without user name, query and fragment.
 func (u URL) Address() string { return u.Origin() + u.path }
+
+// SameHost reports whether two URLs have one host, whatever their schemes and ports.
+func (u URL) SameHost(other URL) bool { return u.host != "" && u.site() == other.site() }
