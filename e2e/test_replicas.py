@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from e2e.harness import Server, eventually, find_chromium, policy
 from e2e.harness.postgres import postgres
 from e2e.harness.review import Reviewer
@@ -19,6 +21,7 @@ def test_replicas_share_urls_and_reviews_and_a_crash_cancels_only_its_own(
     def start_second(port):
         settings = {
             "STATELOCK_AUTH_KEYS_FILE": "keys.yaml",
+            "STATELOCK_SIGNING_KEY_FILE": "signing.key",
             "STATELOCK_DATABASE_URL": database,
             "STATELOCK_CHROMIUM_PATH": find_chromium(),
         }
@@ -26,6 +29,9 @@ def test_replicas_share_urls_and_reviews_and_a_crash_cancels_only_its_own(
         cleanup.callback(server.stop)
         return server
 
+    with pytest.raises(RuntimeError, match="already have such a key"):
+        start_second("0")
+    shutil.copy(first.folder / "signing.key", tmp_path)
     second = start_second("0")
     ports = [server.url.rpartition(":")[2] for server in (first, second)]
     used = []

@@ -144,7 +144,7 @@ func (d *doctor) checkKeyFile(check, file string, read func() error) {
 	} else if err := writableOnceMade(filepath.Dir(file)); err != nil {
 		d.report(check, "", fmt.Errorf("the key %s does not exist, and cannot be made: %w", file, err))
 	} else if assembly.IsReplica(d.Settings) {
-		d.report(check, "", warning(file+" does not exist; replicas must share one key, and this one would make its own"))
+		d.report(check, "", warning(file+" does not exist; replicas must share one key, so only the first to start may make it"))
 	} else {
 		d.report(check, "the server will make the key "+file, nil)
 	}

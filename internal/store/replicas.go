@@ -65,3 +65,9 @@ func (s *Store) Sweep(ctx context.Context, now time.Time) ([]Review, error) {
 	}
 	return all(c, (*Review).columns, selectReviews+` WHERE status = 'pending' AND (replica_id = $1 OR `+gone+`)`, s.replica)
 }
+
+// FirstWithKey notes that a server has a kind of key, and reports whether none had one before.
+func (s *Store) FirstWithKey(ctx context.Context, kind string) (bool, error) {
+	n, err := s.conn(ctx).exec(`INSERT INTO shared_keys (kind) VALUES ($1) ON CONFLICT DO NOTHING`, kind)
+	return n == 1, err
+}

@@ -89,6 +89,9 @@ func (s *Server) open(plugins Plugins) (err error) {
 	opts.Browsers = pool.New(launcher)
 	opts.Telemetry = telemetry.New(Version())
 
+	if err := checkSharedKeys(settings); err != nil {
+		return err
+	}
 	if opts.Evidence, err = openEvidence(settings, s.x.events, opts.Logger); err != nil {
 		return err
 	}

@@ -1,6 +1,11 @@
 package assembly
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"strings"
 
 	"github.com/statelock/statelock/internal/config"
@@ -12,6 +17,36 @@ import (
 // IsReplica reports whether servers on other machines may share this one's database.
 func IsReplica(settings *config.Settings) bool {
 	return strings.HasPrefix(settings.DatabaseURL, "postgres")
+}
+
+// checkSharedKeys keeps a replica from making a key of its own, with which it could
+// not open the others' saved sessions, and would sign what their key does not verify.
+func checkSharedKeys(settings *config.Settings) error {
+	if !IsReplica(settings) {
+		return nil
+	}
+	signing, err := SigningKeyFile(settings)
+	if err != nil {
+		return err
+	}
+	state, err := OpenStore(settings)
+	if err != nil {
+		return err
+	}
+	defer state.Close()
+	var errs []error
+	for _, key := range [][2]string{{"STATELOCK_SIGNING_KEY_FILE", signing}, {"STATELOCK_SAVED_SESSIONS_KEY_FILE", settings.SavedSessionsKeyFile}} {
+		setting, file := key[0], key[1]
+		if file == "" {
+			continue
+		}
+		first, err := state.FirstWithKey(context.Background(), setting)
+		if _, missing := os.Stat(file); err == nil && !first && errors.Is(missing, fs.ErrNotExist) {
+			err = fmt.Errorf("%s: %s does not exist, and the servers on this database already have such a key; copy theirs there, or make a new one as docs/replicas.md shows", setting, file)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
 
 // openCluster returns nil for a server that is alone.
