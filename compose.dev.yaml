@@ -32,7 +32,7 @@ services:
       PORTAL_TOTP_SEED: ONQW24DMMUWXG5DBORSWY33DNMWWIZLN
       JOURNAL_PASSWORD: galley-proof-7
     volumes:
-      - ./deploy/dev/keys.yaml:/app/keys.yaml:ro
+      - ./deploy/dev:/app/auth:ro
       - ./deploy/dev:/app/dev:ro
       - ./examples:/app/examples:ro
 

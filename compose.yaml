@@ -1,4 +1,4 @@
-# The server, on this machine's port 8010. It needs .env and keys.yaml: see docs/deploy.md.
+# The server, on this machine's port 8010. It needs .env and auth/keys.yaml: see docs/deploy.md.
 name: statelock
 
 services:
@@ -7,15 +7,16 @@ services:
     env_file: .env
     environment:
       STATELOCK_ARTIFACT_DIR: /app/artifacts
-      STATELOCK_AUTH_KEYS_FILE: /app/keys.yaml
+      STATELOCK_AUTH_KEYS_FILE: /app/auth/keys.yaml
     ports: ["127.0.0.1:8010:8000"]
     volumes:
       - ./policies:/app/policies:ro
       - ${EVIDENCE_DIR:-evidence}:/app/artifacts
       - keys:/app/keys
+      # A folder, since a mounted file stays as it was when an editor replaces it.
       - type: bind
-        source: ${STATELOCK_KEYS_FILE:-./keys.yaml}
-        target: /app/keys.yaml
+        source: ${AUTH_DIR:-./auth}
+        target: /app/auth
         read_only: true
         bind: {create_host_path: false}
     read_only: true

@@ -12,8 +12,8 @@ import (
 	"github.com/statelock/statelock/internal/yamlfile"
 )
 
-// elsewhere finds the variables that are no settings, and no slips either: those of clients, commands,
-// the compose files and the tests, one of the Python product's, and those that Kubernetes makes for a Service.
+// elsewhere finds the variables that are no settings, and no slips either: those of clients, commands
+// and the tests, two of the Python product's, and those that Kubernetes makes for a Service.
 var elsewhere = regexp.MustCompile(`^` + prefix + `(URL|API_KEY|POLICY_STUDIO_PORT|KEYS_FILE|BINARY|AGENT_SCRIPT_GRACE)$` +
 	`|_SERVICE_(HOST|PORT)|_PORT_\d+_(TCP|UDP)`)
 
