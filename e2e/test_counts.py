@@ -12,7 +12,7 @@ from e2e.harness import Server, find_chromium, policy
 from e2e.harness.postgres import postgres
 from e2e.harness.programs import run
 from e2e.test_reload import reload
-from statelock.client import StatelockPolicyViolationError, connect_playwright_sync
+from statelock.client import StatelockClientError, StatelockPolicyViolationError, connect_playwright_sync
 
 RULES = policy("""\
     fields: [{name: invoice, selector: '#invoice'}]
@@ -170,3 +170,15 @@ def test_the_counts_follow_to_another_kind_of_database(office, cleanup):
     office.statelock("controls", "import", old or "sqlite:artifacts/state/statelock.db")
     office.start()
     assert [office.pay("INV-7", 1), office.pay("INV-8", 101)] == ["unique", "limit"]
+
+
+def test_the_counts_follow_a_key_to_its_new_tenant(office):
+    moved = (office.folder / "keys.yaml").read_text().replace("clerk,", "clerk, tenant: acme,")
+    [command] = re.findall(r'carry them over: statelock (.*)"', reload(office.server, keys=moved))
+    with pytest.raises(StatelockClientError, match="401"):
+        office.server.session_url()
+    office.server.stop()
+    assert command in office.refused_start()
+    office.statelock(*shlex.split(command))
+    office.start()
+    assert office.pay("INV-7", 1) == "unique"

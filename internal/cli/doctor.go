@@ -38,8 +38,9 @@ func (w warning) Error() string { return string(w) }
 
 type doctor struct {
 	*config.Settings
-	// policies is nil if they have an error.
+	// policies is nil if they or the keys have an error.
 	policies *policy.Set
+	keys     *auth.Keys
 	failed   int
 }
 
@@ -89,8 +90,9 @@ func (d *doctor) checkFiles() {
 	var err error
 	d.policies, err = assembly.LoadPolicies(d.Settings)
 	d.report("policy", d.PolicyFile, err)
-	keys, err := assembly.LoadKeys(d.Settings)
-	if keys == nil && err == nil {
+	if d.keys, err = assembly.LoadKeys(d.Settings); err != nil {
+		d.policies = nil
+	} else if d.keys == nil {
 		err = warning("authentication is off: whoever reaches the port can act as any agent")
 	}
 	d.report("keys", d.AuthKeysFile, err)
@@ -184,7 +186,7 @@ func (d *doctor) checkDatabase(ctx context.Context) {
 		}
 	}
 	if _, err := assembly.SigningKeyFile(d.Settings); err == nil && d.policies != nil {
-		d.report("counts", "none is missing, and the policy leaves none behind", assembly.CheckCounts(ctx, d.Settings, d.policies))
+		d.report("counts", "none is missing, and the policy leaves none behind", assembly.CheckCounts(ctx, d.Settings, d.policies, d.keys))
 	}
 }
 

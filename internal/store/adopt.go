@@ -112,3 +112,9 @@ func findOrphans(c conn, before map[controlID]int, controls []policy.Control, no
 	}
 	return orphans, err
 }
+
+// Owners lists those whose counts still matter to the controls in force.
+func (s *Store) Owners(ctx context.Context, now time.Time) ([]Owner, error) {
+	return all(s.conn(ctx), func(o *Owner) []any { return []any{&o.TenantID, &o.AgentID} },
+		`SELECT DISTINCT r.tenant_id, r.agent_id`+stillCounting+` AND COALESCE(c.rules, 0) > 0 ORDER BY 1, 2`, now, policy.MaxPeriod.Microseconds())
+}

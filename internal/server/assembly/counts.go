@@ -15,6 +15,7 @@ import (
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/store"
 )
 
@@ -26,13 +27,19 @@ type counts struct {
 	receipts *receipts
 }
 
-// keepCounts fails if counts are missing, or if the policies would leave some behind.
+// patience bounds how long a database that is down holds up a reload, which may revoke a key, or a stop.
+const patience = 5 * time.Second
+
+// keepCounts fails if counts are missing, or if the policies or the keys would leave some behind.
 func (s *Server) keepCounts() (err error) {
 	c := &counts{settings: s.opts.Settings, state: s.opts.Store, log: s.opts.Evidence}
 	if c.receipts, err = findReceipts(c.settings); err != nil {
 		return err
 	}
 	if err := c.adopt(s.opts.Policies); err != nil {
+		return err
+	}
+	if err := c.checkTenants(context.Background(), s.opts.Keys); err != nil {
 		return err
 	}
 	// No action gains by a release before that is signed.
@@ -44,7 +51,7 @@ func (s *Server) keepCounts() (err error) {
 }
 
 // CheckCounts finds what keepCounts would, and changes no counts.
-func CheckCounts(ctx context.Context, settings *config.Settings, policies *policy.Set) (err error) {
+func CheckCounts(ctx context.Context, settings *config.Settings, policies *policy.Set, keys *auth.Keys) (err error) {
 	c := &counts{settings: settings}
 	if c.receipts, err = findReceipts(settings); err != nil {
 		return err
@@ -58,7 +65,7 @@ func CheckCounts(ctx context.Context, settings *config.Settings, policies *polic
 		return err
 	}
 	defer c.state.Close()
-	return c.try(ctx, policies, true)
+	return errors.Join(c.try(ctx, policies, true), c.checkTenants(ctx, keys))
 }
 
 // adopt has the database count under these policies' controls from now on.
@@ -79,7 +86,9 @@ func (c *counts) reload(old, next *policy.Set) error {
 	same := slices.EqualFunc(old.Controls(), next.Controls(), func(a, b policy.Control) bool {
 		return a.AgentID == b.AgentID && a.Rule == b.Rule && a.Name == b.Name && a.Per == b.Per && len(a.Rules) == len(b.Rules)
 	})
-	if same && c.state.Ping(context.Background()) != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if same && c.state.Ping(ctx) != nil {
 		return nil //nolint:nilerr // Whatever needs the database reports it.
 	}
 	return c.adopt(next)
@@ -133,7 +142,7 @@ func (c *counts) signChanges(ctx context.Context) error {
 
 // close leaves an exact receipt. A database that is down, or has lost counts, leaves the last one standing.
 func (c *counts) close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	if c.receipts.check(ctx, c.state, time.Now()) != nil || c.state.Ping(ctx) != nil {
 		return nil //nolint:nilerr // The next start reports it.

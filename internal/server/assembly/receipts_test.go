@@ -31,9 +31,9 @@ func TestCountsNeedSomethingOutsideTheEvidenceFolder(t *testing.T) {
 	settings := &config.Settings{ArtifactDir: t.TempDir(), SigningKeyFile: "receipts_test.go/signing.key"}
 	policies, err := policy.Load(policy.File{Data: []byte("policies: [{agent_id: a, pre_conditions: [{trigger: {request: {}}, limit: {max: 1, per: 1h}}]}]")})
 	evidencetest.Must(t)(err)
-	if err := CheckCounts(t.Context(), settings, policies); err == nil || !strings.Contains(err.Error(), "STATELOCK_DATABASE_URL") {
+	if err := CheckCounts(t.Context(), settings, policies, nil); err == nil || !strings.Contains(err.Error(), "STATELOCK_DATABASE_URL") {
 		t.Error(err)
 	}
 	settings.DatabaseURL = "sqlite:" + filepath.Join(t.TempDir(), "state.db")
-	evidencetest.Must(t)(CheckCounts(t.Context(), settings, policies))
+	evidencetest.Must(t)(CheckCounts(t.Context(), settings, policies, nil))
 }

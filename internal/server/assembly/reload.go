@@ -31,6 +31,9 @@ func (s *Server) Reload() (done Reloaded, recorded bool) {
 		next.Policies = policies
 	}
 	if keys, err := reloadKeys(opts.Settings); usable("keys", err) {
+		if !usable("keys", s.counts.reloadTenants(next.Policies, next.Keys, keys)) {
+			keys = next.Keys.Within(keys) // What they revoke is revoked all the same.
+		}
 		next.Keys = keys
 	}
 	if secrets, err := LoadSecrets(opts.Settings); usable("secrets", err) {

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -135,4 +136,14 @@ func (k *Keys) HasOtherTenants(tenant string) bool {
 		}
 	}
 	return false
+}
+
+// TenantsOf lists the tenants in which an agent has an entry, even a disabled one.
+func (k *Keys) TenantsOf(agentID string) (tenants []string) {
+	for _, h := range k.byHash {
+		if h.Role == Agent && h.ID == agentID {
+			tenants = append(tenants, h.Tenant)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(tenants)))
 }

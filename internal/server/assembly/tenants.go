@@ -1,0 +1,56 @@
+package assembly
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/server/auth"
+	"github.com/statelock/statelock/internal/store"
+)
+
+// tenantsOf takes nil keys for authentication that is off.
+func tenantsOf(keys *auth.Keys, agentID string) []string {
+	if keys == nil {
+		return []string{auth.DefaultTenant}
+	}
+	return keys.TenantsOf(agentID)
+}
+
+// checkTenants fails if an agent seems to have moved: it has counts in a tenant in which
+// it has no key, and a key in one in which it has no counts.
+func (c *counts) checkTenants(ctx context.Context, keys *auth.Keys) error {
+	owners, err := c.state.Owners(ctx, time.Now())
+	errs := []error{err}
+	for _, left := range owners {
+		tenants := tenantsOf(keys, left.AgentID)
+		fresh := slices.IndexFunc(tenants, func(tenant string) bool {
+			return !slices.Contains(owners, store.Owner{TenantID: tenant, AgentID: left.AgentID})
+		})
+		if fresh >= 0 && !slices.Contains(tenants, left.TenantID) {
+			errs = append(errs, fmt.Errorf("the keys would lose counts: the agent %s has them in the tenant %s, and would start afresh in %s\n"+
+				"  To carry them over: %s\n  If these are two agents, keep an entry for the first in the keys file, with disabled: true",
+				left.AgentID, left.TenantID, tenants[fresh],
+				shellquote.Join("statelock", "controls", "move", "--agent-id", left.AgentID, "--tenant", left.TenantID, "--to-tenant", tenants[fresh])))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// reloadTenants is checkTenants, if an agent that counts has changed its tenants.
+func (c *counts) reloadTenants(policies *policy.Set, old, next *auth.Keys) error {
+	moved := func(c policy.Control) bool {
+		return !slices.Equal(tenantsOf(old, c.AgentID), tenantsOf(next, c.AgentID))
+	}
+	if !slices.ContainsFunc(policies.Controls(), moved) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return c.checkTenants(ctx, next)
+}
