@@ -117,7 +117,7 @@ func TestACustomRuleGetsNoCredentialUnaskedAndOnlyWhatItReadsIsRecorded(t *testi
 		"id=7&id=8":                           "no single value",
 		"ID=7":                                "no single value",
 		"<x>&id=7":                            "not among the first",
-		strings.Repeat("x=1&", 1000) + "id=7": "not among the first",
+		strings.Repeat("x=1&", 1000) + "id=7": "after the first 1,000",
 	} {
 		v = a.With(rule).Request(formPost(body), nowhere, nil)
 		expect(t, "a parameter that the rule was not given", v, want)

@@ -80,7 +80,11 @@ func (in *Input) Field(name string) Value {
 
 func (in *Input) lookUp(name string) Value {
 	if path, ok := strings.CutPrefix(name, "request."); ok && in.request != nil {
-		return in.request.field(path, in.condition.trigger.request.locale)
+		v := in.request.field(path, in.condition.trigger.request.locale)
+		if !v.Found && v.Problem == "" {
+			v.Problem = in.request.absent(path, in.condition.fields)
+		}
+		return v
 	}
 	defined := in.scene.agent.fieldNamed
 	if local, ok := strings.CutPrefix(name, rememberedPrefix); ok && defined[local] != nil {

@@ -18,6 +18,8 @@ type Request struct {
 	Body        []byte
 	// BodyUnreadable is set when the request has a body that Body does not hold.
 	BodyUnreadable bool
+	// WithoutFiles is set when Body is a whole multipart form, but for what its files from disk hold.
+	WithoutFiles bool
 	// Given holds parameters by their fields' names, where a record stands in for the body.
 	Given map[string]string
 }
@@ -140,6 +142,17 @@ func (r *judgedRequest) field(path string, locale *amount.Locale) Value {
 		v.locale = nil
 	}
 	return v
+}
+
+// absent says why a rule cannot rely on it that the request has no parameter at a path. Read lists the rule's fields.
+func (r *judgedRequest) absent(path string, read []string) (problem string) {
+	source, name, _ := strings.Cut(path, ".")
+	for _, other := range r.params.Elsewhere(params.Source(source), name) {
+		if field := "request." + string(other) + "." + name; !slices.Contains(read, field) {
+			return "the request gives it as " + field + ", which a server may take for it"
+		}
+	}
+	return ""
 }
 
 // HasRequestRules reports whether any rule has a request trigger.

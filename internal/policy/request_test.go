@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -82,6 +83,39 @@ func TestRequestFields(t *testing.T) {
 		{"form.amount", multipart(five, "name=\"amount\"; name*=UTF-8''x\n\n99"), "malformed"},
 		{"form.amount", multipart(five, "name=\"x\"\n\na--xyz\nContent-Disposition: form-data; name=\"amount\"\n\n99"), "malformed"},
 		{"form.amount", post(erp, "multipart/form-data; boundary=xyz", "--xyz\r\nContent-Disposition: form-data; name=amount\r\n\r\n5"), "malformed"},
+		{"form.amount", multipart(five, "name='amount'\n\n99"), "malformed"},
+		{"form.amount", multipart(five, "name=\"x; name=amount\"\n\n99"), "malformed"},
+		{"form.amount", multipart(five, "name=\"\\amount\"\n\n99"), "malformed"},
+		{"form.amount", multipart("name=\"amount\"\nContent-Length: " + strings.Repeat("0", 1000) + "1\n\n5"), "malformed"},
+		{"form.amount", multipart("name=\"amount\"\nContent-Type: application/octet-stream\n\n5"), "is encoded"},
+		{"form.amount", multipart(five, "name=\"form:it's; é\"; filename=\"a; 'b' %22c%22.pdf\"\n\n"), allowed},
+		{"form.amount", with(multipart(five), "content-type", "multipart/form-data; xboundary=b; boundary=xyz"), "one plain boundary"},
+		{"form.amount", with(multipart(five), "content-type", "multipart/form-data; boundary=b; boundary*=UTF-8''xyz"), "one plain boundary"},
+		{"form.amount", with(multipart(five), "content-type", "multipart/mixed; boundary=xyz"), "under a spelling"},
+		{"form.amount", multipart(append(slices.Repeat([]string{"name=x\n\n"}, 1000), five)...), "first 1,000"},
+		{"form.amount", form(strings.Repeat("x=&", 999) + "amount=5&y="), allowed},
+		{"form.amount", form(strings.Repeat("x=&", 1000) + "amount=5"), "first 1,000"},
+		{"form.amount", with(form("amount=5"), "Cookie", "id=1; amount=99"), "a cookie has the same name"},
+		{"form.a_b", with(form("a_b=5"), "Cookie", "a.b=99"), "a cookie has the same name"},
+		{"form.amount", with(form("amount=5"), "Cookie", "amount=5; Amount=99; amount_due=99"), allowed},
+		{"form.amount", form("amount=5;x"), twice},
+		{"form.amount", form("amount=5%"), "not escaped"},
+		{"form.amount", form("amount=5%00"), "NUL"},
+		{"form.amount", form("\ufeffamount=99&amount=5"), twice},
+		{"form.amount", form("amount=5&%u0061mount=99"), twice},
+		{"form.a_b", form("a_b=5&a.b[]=99"), twice},
+		{"form.pay[sum]", form("pay[sum]=5&pay]sum=99"), twice},
+		{"form.pay[sum]", form("pay[sum]=5&pay[sum]x=99"), twice},
+		{"form.pay[sum]", form("pay[sum]=5&pay[sum(1i)]=99"), twice},
+		{"form.pay[sum]", form("pay[sum]=5&pay[tags][]=99&pay[lines][0].sum=99"), allowed},
+		{"form.lines[0][sum]", form("lines[][sum]=99&lines[0][sum]=5"), twice},
+		{"json.amount", json(`{"amount": 5, "payment": {"amount": 99}}`), "which Rails prefers"},
+		{"json.amount", post(erp+"?payment[amount]=99", "application/json", `{"amount": 5}`), "which Rails prefers"},
+		{"json.amount", json(`{"amount": 5, "payment": {"amount": 5}, "params": {"amount": 99}}`), allowed},
+		{"json.payment.amount", json(`{"amount": 99}`), "where Rails would put it"},
+		{"json.amount", post(erp, "", `{"amount": 5, "x": "&amount=99&"}`), twice},
+		{"json.amount", post(erp, "text/x-json", `{"amount": 99}`), "is false"},
+		{"json.amount", post(erp, "image/png", `{"amount": 99}`), "looks like JSON"},
 		{"query.amount", post(erp+"?amount=5#&amount=99", "", ""), allowed},
 		{"query.amount", post(erp+"?amount=5", "application/json", `{"amount": 99}`), twice},
 		{"query.amount", post(erp+"?amount=5", "", "amount=99"), twice},
@@ -130,6 +164,9 @@ func TestRequestTriggers(t *testing.T) {
 		"untyped body":       {post(erp, "", "_method=delete"), denied},
 		"multipart override": {multipart("name=\"_method\"\n\nDELETE"), denied},
 		"JSON override":      {json(`{"_method": "DELETE"}`), denied},
+		"cookie override":    {with(form(""), "Cookie", "_method=DELETE"), denied},
+		"a ligature":         {form("_method=po%EF%AC%86"), hidden},
+		"an upload":          {multipart("name=\"scan\"; filename=\"a.pdf\"\n\n"), allowed},
 		"broken JSON":        {json(`{"a": 1,}`), allowed},
 		"in broken JSON":     {json(`{"_method": "DELETE",}`), hidden},
 		"unreadable form":    {unreadable(form("")), hidden},
@@ -231,6 +268,42 @@ func TestAParameterInDoubtIsNotAbsent(t *testing.T) {
 		if verdict := a.Request(form(body), nowhere, nil); verdict.Allowed != want {
 			t.Errorf("%s: got %+v", body, verdict)
 		}
+	}
+}
+
+func TestAParameterElsewhereIsNotAbsent(t *testing.T) {
+	const (
+		draft  = "!has(request.form.status) || request.form.status == 'draft'"
+		either = "(has(request.form.status) ? request.form.status : request.query.status) == 'publish'"
+	)
+	for rule, want := range map[string]string{draft: "gives it as request.query.status", either: allowed} {
+		a := agent(t, `pre_conditions: [{trigger: {request: {}}, assert: {expr: "`+rule+`"}}]`)
+		expect(t, rule, a.Request(post(erp+"?status=publish", "application/x-www-form-urlencoded", "title=x"), nowhere, nil), want)
+	}
+}
+
+func TestAFileHasANameAndAType(t *testing.T) {
+	a := agent(t, `pre_conditions: [{trigger: {request: {}}, assert: {expr:
+		"!has(request.form.scan.filename) || request.form.scan.filename == 'a.pdf' && request.form.scan.type == 'application/pdf'"}}]`)
+	file := func(input, name, media string) string {
+		return fmt.Sprintf("name=\"%s\"; filename=\"%s\"\nContent-Type: %s\n\n", input, name, media)
+	}
+	pdf, decoy := file("scan", "a.pdf", "application/pdf"), []string{"name=scan.filename\n\na.pdf", "name=scan.type\n\napplication/pdf"}
+	for name, c := range map[string]struct {
+		parts []string
+		want  string
+	}{
+		"as the rule asks":   {[]string{pdf}, allowed},
+		"none chosen":        {[]string{file("scan", "", "application/octet-stream")}, allowed},
+		"another name":       {[]string{file("scan", "a.exe", "application/pdf")}, "a.exe"},
+		"another type":       {[]string{file("scan", "a.pdf", "text/html")}, "text/html"},
+		"two files":          {[]string{pdf, pdf}, "more than once"},
+		"an escape":          {[]string{file("scan", "a.exe%00.pdf", "application/pdf")}, "an escape"},
+		"texts as a decoy":   {append(decoy, file("scan", "a.exe", "text/html")), "more than once"},
+		"a decoy for a list": {append(decoy, file("scan[]", "a.exe", "text/html")), "under a spelling"},
+		"texts of their own": {append(decoy, file("scan.file", "b.pdf", "application/pdf")), allowed},
+	} {
+		expect(t, name, a.Request(multipart(c.parts...), nowhere, nil), c.want)
 	}
 }
 

@@ -135,8 +135,10 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 		Callouts:  &callouts{who, secrets.keeper, p.Perception, c.Logger},
 	})
 	requests := &requests{core: c, refusals: refusals, activations: map[*page.Tab]activation{}}
+	uploads := &uploads{core: c}
 	requests.monitor = network.New(network.Params{
 		Policy: p.Policy, Settings: p.Settings, Tasks: c.tasks, Evidence: p.Evidence, Server: p.Server, Session: requests, Secrets: secrets.keeper,
+		InUploads: func(boundary string) bool { return uploads.files.MayHold(boundary) },
 	})
 	actions := &actions{core: c, refusals: refusals, requests: requests, secrets: secrets, telemetry: p.Telemetry}
 	clicks, kept := &scriptClicks{core: c, actions: actions, refusals: refusals}, &keptFiles{core: c, evidence: p.Evidence}
@@ -144,8 +146,9 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 		core: c, params: p, network: requests.monitor, secrets: secrets,
 		connection: &connection{core: c, agent: agent, clicks: clicks, channels: map[string]*channel{"": {commands: c.tasks.NewQueue()}}},
 		watcher:    &watcher{c, requests, refusals, clicks, memory},
-		uploads:    &uploads{core: c, actions: actions, kept: kept},
+		uploads:    uploads,
 	}
+	uploads.actions, uploads.kept = actions, kept
 	actions.uploads, actions.typing = s.uploads, &typing{core: c, actions: actions, holdsKeys: p.Secrets != nil}
 	s.connection.typing, refusals.connection, c.life.refusals = actions.typing, s.connection, refusals
 	s.login = &savedLogin{c, p.Login, s.connection}

@@ -10,6 +10,7 @@ func TestFilesInABodyAreFoundOrTheBodyIsRefused(t *testing.T) {
 		start + `; filename="a.exe"; filename*=UTF-8''a.pdf` + end:            -1,
 		start + `; filename="a.pdf"; filename="a.exe"` + end:                  -1,
 		start + "; filename=a.pdf\r\nContent-Transfer-Encoding: base64" + end: -1,
+		start + "; filename='a.exe'.pdf" + end:                                -1,
 		start + end + start + "; filename=a.exe" + end:                        -1,
 		start + "; filename=a.pdf\r\n\r\ncut short":                           -1,
 	} {

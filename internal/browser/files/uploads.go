@@ -29,6 +29,8 @@ type Uploads struct {
 	// open holds the unfinished uploads by id, and done the others by path.
 	open map[string]*upload
 	done map[string]Upload
+	// withBoundaries holds the paths of the few that hold something like a form's boundary, as a saved HAR file does.
+	withBoundaries []string
 }
 
 // An Upload is a file that an agent has sent.
@@ -142,6 +144,9 @@ func (u *Uploads) End(id string) (Upload, error) {
 		return Upload{}, err
 	}
 	delete(u.open, id)
+	if mayHold(whole.Path, formBoundary) {
+		u.withBoundaries = append(u.withBoundaries, whole.Path)
+	}
 	u.done[whole.Path] = Upload{whole, file.declared}
 	return u.done[whole.Path], nil
 }

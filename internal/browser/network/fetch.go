@@ -80,7 +80,7 @@ func (m *Monitor) pausedFetch(r *request, f *page.Frame, line evidence.Request) 
 	line.InitiatedBy, line.InitiatorType, line.Sequence = evidence.ByStatelock, o.initiator.Type, own.sequence
 	verdict, released := policy.Verdict{Allowed: true}, false
 	if r.Previous != "" && !preflight {
-		verdict = own.redirect(r.forRules())
+		verdict = own.redirect(m.forRules(r))
 	}
 	if verdict.Allowed {
 		// No activation caused it, so request rules get no frame to read fields from.

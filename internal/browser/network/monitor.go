@@ -56,6 +56,8 @@ type Params struct {
 	Server  net.Addr
 	Session Session
 	Secrets *secrets.Keeper
+	// InUploads reports whether a file that the agent sent may hold a form's boundary.
+	InUploads func(boundary string) bool
 }
 
 // A Monitor follows one browser's requests. It is safe for concurrent use.

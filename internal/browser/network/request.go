@@ -10,6 +10,7 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/params"
 )
 
 // A request is one that Chromium has paused.
@@ -38,15 +39,32 @@ type request struct {
 	followed bool
 }
 
-func (r *request) forRules() policy.Request {
+func (r *request) contentType() string {
+	var types []string
+	for name, value := range r.Request.Headers {
+		if strings.EqualFold(name, "Content-Type") {
+			types = append(types, value)
+		}
+	}
+	return strings.Join(types, ",")
+}
+
+func (m *Monitor) forRules(r *request) policy.Request {
 	sent := r.Request
 	judged := policy.Request{Method: sent.Method, URL: sent.URL, Headers: sent.Headers, BodyUnreadable: sent.HasBody && len(sent.Body) == 0}
+	// Chromium leaves out what it would read from disk.
+	var gaps []int
 	for _, part := range sent.Body {
 		if part.Bytes == nil {
-			judged.BodyUnreadable = true
+			gaps = append(gaps, len(judged.Body))
 		} else {
 			judged.Body = append(judged.Body, *part.Bytes...)
 		}
+	}
+	if gaps != nil {
+		boundary, err := params.Boundary(r.contentType())
+		judged.WithoutFiles = err == nil && params.LacksOnlyFiles(r.contentType(), judged.Body, gaps) && !m.InUploads(boundary)
+		judged.BodyUnreadable = !judged.WithoutFiles
 	}
 	return judged
 }
@@ -141,7 +159,7 @@ func (m *Monitor) pass(r *request, f *page.Frame, line evidence.Request) (verdic
 	}
 	wanted, done := m.whileWanted(r)
 	defer done()
-	return m.Session.Pass(wanted, f, gate.Request{Request: r.forRules(), Line: line}, func(w *gate.Write) { m.release(r, w) })
+	return m.Session.Pass(wanted, f, gate.Request{Request: m.forRules(r), Line: line}, func(w *gate.Write) { m.release(r, w) })
 }
 
 // whileWanted returns a context that ends when the page gives a paused request up.

@@ -1,7 +1,6 @@
 package network
 
 import (
-	"strings"
 	"sync"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
@@ -43,15 +42,10 @@ func (m *Monitor) completed(r *request) cdp.Object {
 	if !m.Secrets.HasStandIns() || r.by != evidence.BySite {
 		return params
 	}
-	judged := r.forRules()
-	sent := secrets.Request{URL: judged.URL}
-	if !judged.BodyUnreadable {
+	judged := m.forRules(r)
+	sent := secrets.Request{URL: judged.URL, ContentType: r.contentType()}
+	if !judged.BodyUnreadable && !judged.WithoutFiles {
 		sent.Body = judged.Body
-	}
-	for name, value := range judged.Headers {
-		if strings.EqualFold(name, "Content-Type") {
-			sent.ContentType = value
-		}
 	}
 	sent, mayGoTo := m.Secrets.Complete(sent)
 	if sent.URL != judged.URL {

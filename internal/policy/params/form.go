@@ -1,42 +1,72 @@
 package params
 
 import (
-	"bytes"
 	"errors"
-	"io"
-	"mime"
-	"mime/multipart"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/statelock/statelock/internal/policy/scope"
 )
 
 func urlEncoded(source Source, encoded string) ([]Param, error) {
+	if strings.Count(encoded, "&")+strings.Count(encoded, ";") > maxParams {
+		return nil, errTooMany
+	}
 	var found []Param
+	position := -1
 	add := func(pair string, shadow bool) {
 		if pair == "" {
 			return
 		}
 		name, value, _ := strings.Cut(strings.ReplaceAll(pair, "+", " "), "=")
-		found = append(found, Param{source: source, name: scope.Unescape(name), Value: scope.Unescape(value), shadow: shadow, fragment: shadow})
-	}
-	if strings.Count(encoded, "&")+strings.Count(encoded, ";") > maxParams {
-		return nil, errTooMany
+		p := Param{source: source, name: scope.Unescape(name), Value: scope.Unescape(value), shadow: shadow, fragment: shadow}
+		// Go drops a pair with a stray %, and Express leaves all its escapes undecoded. Express also ends a name at ]=.
+		if p.unusable = doubt(p.Value, position); strayPercent.MatchString(pair) || strings.Contains(value, "]=") {
+			p.unusable = errors.New("it holds a % or ]= that is not escaped, and servers differ on those")
+		}
+		found = append(found, p)
+		if p.name = wideEscape.ReplaceAllStringFunc(name, unescapeWide); p.name != name {
+			p.name, p.shadow = scope.Unescape(p.name), true
+			found = append(found, p)
+		}
 	}
 	for pair := range strings.SplitSeq(encoded, "&") {
+		position++
 		add(pair, false)
-		// Older servers also split at a semicolon.
-		if head, tail, ok := strings.Cut(pair, ";"); ok {
-			if confusable(found[len(found)-1].name, "_method/") {
-				add(head, true)
-			}
-			for part := range strings.SplitSeq(tail, ";") {
+		// Rack 2 and other older servers also split at a semicolon.
+		if strings.Contains(pair, ";") {
+			for part := range strings.SplitSeq(pair, ";") {
 				add(part, true)
 			}
 		}
 	}
 	return found, nil
+}
+
+var (
+	strayPercent = regexp.MustCompile(`%([[:xdigit:]]?([^[:xdigit:]]|$))`)
+	// IIS reads %u0061 as a.
+	wideEscape = regexp.MustCompile(`%[uU][[:xdigit:]]{4}`)
+)
+
+func unescapeWide(escape string) string {
+	code, _ := strconv.ParseUint(escape[2:], 16, 16) // wideEscape has checked the digits.
+	return string(rune(code))
+}
+
+// cutOff is how many parameters PHP and Express read. They drop the rest, and go on with the request.
+const cutOff = 1000
+
+// doubt says why a server may not read a value as it was sent. The first parameter has position 0.
+func doubt(value string, position int) error {
+	switch {
+	case position >= cutOff:
+		return errors.New("it comes after the first 1,000 parameters, which are all that some servers read")
+	case strings.Contains(value, "\x00"):
+		return errors.New("it holds a NUL, at which some servers end it")
+	}
+	return nil
 }
 
 // notAName matches text that starts otherwise than a form does, such as JSON or XML.
@@ -53,47 +83,4 @@ func formBody(body []byte) ([]Param, error) {
 		found[i].fragment, found[i].shadow = true, found[i].shadow || values != nil
 	}
 	return append(found, values...), nil
-}
-
-var (
-	errMultipart = errors.New("the request's multipart body is malformed")
-	// Browsers never write name*=, and servers differ on whether it wins over name=.
-	extendedName = regexp.MustCompile(`(?i);\s*name\*`)
-)
-
-func multipartForm(body []byte, boundary string) ([]Param, error) {
-	var found []Param
-	parts := multipart.NewReader(bytes.NewReader(body), boundary)
-	for len(found) <= maxParams {
-		part, err := parts.NextRawPart()
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF means a body that is cut short.
-			// A laxer server would find a part at a boundary that this reader passed over.
-			if bytes.Count(body, []byte("--"+boundary)) != len(found)+1 {
-				return nil, errMultipart
-			}
-			return found, nil
-		} else if err != nil {
-			return nil, errMultipart
-		}
-		disposition := strings.Join(part.Header.Values("Content-Disposition"), ",")
-		_, options, err := mime.ParseMediaType(disposition)
-		if err != nil || extendedName.MatchString(disposition) {
-			return nil, errMultipart
-		}
-		p := Param{source: Form, name: options["name"]}
-		_, typeOptions, _ := mime.ParseMediaType(part.Header.Get("Content-Type"))
-		if _, file := options["filename"]; file {
-			p.unusable = errors.New("it is a file")
-		} else if part.Header.Get("Content-Transfer-Encoding") != "" || !asciiCompatible(typeOptions["charset"]) {
-			p.unusable = errors.New("its part of the body is encoded")
-		} else {
-			value, err := io.ReadAll(part)
-			if err != nil {
-				return nil, errMultipart
-			}
-			p.Value = string(value)
-		}
-		found = append(found, p)
-	}
-	return nil, errTooMany
 }

@@ -11,7 +11,11 @@ func (r *Request) List(limit int) (values map[string][]string, whole bool) {
 		}
 		if p.fragment {
 			whole = false
-		} else if name := string(p.source) + "." + p.name; p.unusable == nil {
+		} else if name := string(p.source) + "." + p.name; p.file != nil && p.file.Name != "" {
+			values[name+".filename"] = append(values[name+".filename"], p.file.Name)
+			values[name+".type"] = append(values[name+".type"], p.file.Type)
+			limit--
+		} else if p.unusable == nil || p.Value != "" {
 			values[name] = append(values[name], p.Value)
 			limit--
 		}

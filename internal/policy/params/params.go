@@ -4,7 +4,10 @@ package params
 
 import (
 	"errors"
+	"fmt"
 	"mime"
+	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -32,11 +35,14 @@ type Param struct {
 	shadow bool
 	// fragment is set when it may be a piece of another value, which redaction would not know.
 	fragment bool
+	// file is set for a file part, whose unusable is set too.
+	file *File
 }
 
 // A Request reads its body once, and only when asked. It is not safe for
 // concurrent use.
 type Request struct {
+	address    string
 	query      string
 	headers    map[string]string
 	body       []byte
@@ -48,14 +54,18 @@ type Request struct {
 	bodyErr error
 	// mayOverride is set when a body at fault could hold a method override.
 	mayOverride bool
+	// mislabelled is set when the body looks like JSON, and its type says that it is something else.
+	mislabelled bool
+	// controllers caches the words of the path that mayWrap goes by.
+	controllers []string
 }
 
 // New returns a reader of one request. Unreadable means that it has a body
 // other than the one given.
 func New(url string, headers map[string]string, body []byte, unreadable bool) *Request {
 	url, _, _ = strings.Cut(url, "#")
-	_, query, _ := strings.Cut(url, "?")
-	return &Request{query: query, headers: headers, body: body, unreadable: unreadable}
+	address, query, _ := strings.Cut(url, "?")
+	return &Request{address: address, query: query, headers: headers, body: body, unreadable: unreadable}
 }
 
 // header returns the values of a header. Gateways take _ and - for the same.
@@ -95,7 +105,7 @@ func (r *Request) parseBody() {
 	if contentType == "" {
 		media, err = "", nil
 	}
-	isJSON := strings.HasSuffix(media, "/json") || strings.HasSuffix(media, "+json")
+	isJSON := strings.HasSuffix(media, "/json") || strings.HasSuffix(media, "+json") || jsonHint.MatchString(contentType) && looksLikeJSON(r.body)
 	isForm := media == "application/x-www-form-urlencoded"
 	isMultipart := strings.HasPrefix(media, "multipart/")
 	// fetch() labels a string body text/plain, and many servers read JSON from it.
@@ -116,19 +126,27 @@ func (r *Request) parseBody() {
 	case isForm:
 		found, err = formBody(r.body)
 	case isMultipart:
-		found, err = multipartForm(r.body, options["boundary"])
+		found, err = multipartForm(contentType, r.body)
 	case isJSON || (untyped && looksLikeJSON(r.body)):
 		found, err = jsonValues(r.body)
 		r.mayOverride = mentionsOverride(r.body)
+		if err == nil && media == "" && slices.Contains(r.body, '&') {
+			found, err = formBody(r.body)
+		}
 	case media == "":
-		// Rack reads a body without a type as a form.
+		// Rack reads a body without a type as a form, even if it is JSON.
 		found, err = formBody(r.body)
 		for i := range found {
 			found[i].shadow = true
 		}
+	default:
+		r.mislabelled = looksLikeJSON(r.body)
 	}
 	r.params, r.bodyErr = append(r.params, found...), err
 }
+
+// Rails reads text/x-json as JSON, and Laravel any type with /json in it.
+var jsonHint = regexp.MustCompile(`(?i)[/+](x-)?json`)
 
 func asciiCompatible(charset string) bool {
 	switch strings.ToLower(charset) {
@@ -144,7 +162,9 @@ func asciiCompatible(charset string) bool {
 // a[b] and a.b alike. Each level ends with a slash.
 func alike(name string) string {
 	name, _, _ = strings.Cut(name, "\x00")
-	return separators.Replace(strings.ToLower(strings.ToUpper(strings.TrimSpace(name)))) + "/"
+	// Some parsers skip a byte order mark, or a question mark, at the start.
+	name = strings.TrimSpace(strings.TrimLeft(name, "\ufeff?"))
+	return separators.Replace(strings.ToLower(strings.ToUpper(name))) + "/"
 }
 
 var separators = strings.NewReplacer("]", "", "[", "/", ".", "/")
@@ -152,22 +172,76 @@ var separators = strings.NewReplacer("]", "", "[", "/", ".", "/")
 // confusable reports whether a server might take name for the wanted one, or
 // merge it into that, as it does amount[] into amount.
 func confusable(name, want string) bool {
-	name = alike(name)
-	if name = strings.TrimLeft(name, "/"); strings.HasPrefix(name, want) {
+	levels := strings.TrimLeft(alike(name), "/")
+	switch {
+	case strings.HasPrefix(levels, want), len(levels) == len(want) && underscores.Replace(levels) == underscores.Replace(want):
 		return true
+	case !strings.ContainsAny(name, "[]("):
+		return false
+	case strings.HasPrefix(alike(phpName(name)), want), strings.HasPrefix(alike(multiparameter.ReplaceAllString(name, "$1")), want):
+		return true
+	case strings.ContainsAny(name, "[]") && !nested.MatchString(name):
+		// No two servers read stray brackets alike, but all keep what comes before them.
+		root := strings.TrimLeft(name, "[] ")
+		root = root[:strings.IndexAny(root+"[", "[]")]
+		return root != "" && strings.HasPrefix(want, alike(root))
 	}
-	return len(name) == len(want) && underscores.Replace(name) == underscores.Replace(want)
+	// lines[][sum] may land at any index.
+	list, item, appends := strings.Cut(levels, "//")
+	index, wanted, _ := strings.Cut(strings.TrimPrefix(want, list+"/"), "/")
+	return appends && strings.HasPrefix(want, list+"/") && index != "" && strings.Trim(index, "0123456789") == "" &&
+		(strings.HasPrefix(item, wanted) || strings.HasPrefix(wanted, item))
 }
 
-var underscores = strings.NewReplacer("/", "_", " ", "_")
+var (
+	underscores = strings.NewReplacer("/", "_", " ", "_")
+	nested      = regexp.MustCompile(`^[^\[\]]*(\[[^\[\]]*\](\.[^\[\]]+)?)*$`)
+	// Rails makes one value of due(1i), due(2i) and due(3i).
+	multiparameter = regexp.MustCompile(`\(\d+[a-z]?\)(\]?)$`)
+	phpUnderscores = strings.NewReplacer(".", "_", " ", "_", "[", "_")
+)
+
+// phpName returns the name under which PHP files a parameter.
+func phpName(name string) string {
+	name = strings.TrimLeft(name, " ")
+	root := len(name)
+	if open := strings.IndexByte(name, '['); open >= 0 && strings.Contains(name[open:], "]") {
+		root = open
+	}
+	return phpUnderscores.Replace(name[:root]) + name[root:]
+}
 
 // Get returns one parameter, or nil if it is absent. Servers disagree on which
 // of two values counts, and many merge the query with the body, so a name that
-// is given twice anywhere in the request is an error.
+// is given twice anywhere in the request is an error. A file has no value, but
+// NAME.filename and NAME.type.
 func (r *Request) Get(source Source, name string) (*Param, error) {
 	if r.parse(); r.bodyErr != nil {
 		return nil, r.bodyErr
+	} else if source == JSON && r.mislabelled {
+		return nil, errors.New("the request's body looks like JSON, but its Content-Type says otherwise")
 	}
+	input, member, ofFile := r.fileField(name)
+	if ofFile = ofFile && source == Form; ofFile {
+		name = input
+	}
+	found, err := r.only(source, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case found != nil && found.file != nil && ofFile:
+		return found.file.member(member)
+	case found != nil && found.unusable != nil:
+		return nil, found.unusable
+	}
+	if err := r.rival(source, name, found); err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+// only returns the parameter with a name, unless a server may take another for it.
+func (r *Request) only(source Source, name string) (*Param, error) {
 	var found *Param
 	alias := false
 	count, want, parents := 0, strings.TrimLeft(alike(name), "/"), map[string]int{}
@@ -192,9 +266,7 @@ func (r *Request) Get(source Source, name string) (*Param, error) {
 		return nil, errors.New("the request gives it under a spelling that a server may take for it")
 	case found == nil:
 		return nil, nil
-	case found.unusable != nil:
-		return nil, found.unusable
-	case count > 1:
+	case count > 1 && !errors.Is(found.unusable, errNotScalar):
 		return nil, errors.New("the request gives it more than once")
 	default:
 		return found, nil
@@ -219,9 +291,16 @@ func (r *Request) MethodOverrides() ([]string, error) {
 		if name := alike(p.name); name == "/method/" || confusable(p.name, "_method/") {
 			methods = append(methods, p.Value)
 			if p.unusable != nil {
-				err = errors.New("its _method is not plain text")
+				err = fmt.Errorf("its _method is in doubt: %w", p.unusable)
 			}
 		}
+	}
+	for _, cookie := range r.cookiesLike("_method") {
+		methods = append(methods, cookie.Value)
+	}
+	// In capitals, Ruby and JavaScript spell the ligature in poﬆ as POST.
+	if slices.ContainsFunc(methods, func(method string) bool { return strings.ContainsFunc(method, func(c rune) bool { return c > '~' }) }) {
+		err = errors.New("it names a method that is not in ASCII")
 	}
 	return methods, err
 }
