@@ -3,6 +3,9 @@ session's memory. The last needs Linux's /proc."""
 
 import argparse
 import os
+import re
+import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,7 +13,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from statistics import median
 
-from e2e.harness import AGENT, CDP, Server, Site
+from e2e.harness import AGENT, CDP, REPOSITORY, Server, Site
 
 from .files import memory_mib
 from .work import POLICY
@@ -49,12 +52,31 @@ def _compare(title: str, usual: _Session, other: _Session) -> None:
     print(f"{title}: {after:.2f} ms an action against {before:.2f} ms, {after / before:.2f}x")
 
 
+def _operations() -> None:
+    command = [
+        "go",
+        "test",
+        "-run=^$",
+        "-bench=Operations",
+        "-count=9",
+        "-benchtime=0.2s",
+        "./internal/policy",
+    ]
+    output = subprocess.check_output(command, cwd=REPOSITORY, text=True)
+    few, many = (
+        statistics.median(map(float, re.findall(rf"Operations/{n}\b.*?([\d.]+) ns/op", output)))
+        for n in (5, 500)
+    )
+    print(f"With 500 operations: {many:.0f} ns a request against {few:.0f} ns with 5, {many / few:.2f}x")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench growth", description=__doc__)
     parser.add_argument("--binary", required=True, help=argparse.SUPPRESS)
     binary = parser.parse_args().binary
     entry = POLICY.removeprefix("policies:\n")
     crowded = POLICY + "".join(entry.replace(AGENT, f"agent_{n}") for n in range(OTHER_POLICIES))
+    _operations()
     with closing(Site()) as site:
         url = site.page("/ledger", PAGE)
         with _server(binary, POLICY) as server, _server(binary, crowded) as busy, ExitStack() as stack:

@@ -34,7 +34,9 @@ def pay(site):
                 page.goto(url)
             if name:
                 page.set_input_files("#advice", {"name": name, "mimeType": "application/pdf", "buffer": PDF})
-                page.set_input_files("#more", [{"name": n, "mimeType": "text/plain", "buffer": b"x"} for n in "ab"])
+                page.set_input_files(
+                    "#more", [{"name": n, "mimeType": "text/plain", "buffer": b"x"} for n in "ab"]
+                )
             page.fill("#amount", amount)
             page.fill("#override", override)
             page.click(button)

@@ -176,7 +176,7 @@ func printStep(step *audit.Step, line func(label, format string, args ...any)) {
 		line("Check", "%s", strings.TrimSpace("This was sent and never confirmed. "+step.Unknown))
 	}
 	for _, r := range step.Requests {
-		line("Request", "%s", strings.TrimSpace(r.Method+" "+r.URL+" "+r.Note()))
+		line("Request", "%s", strings.TrimSpace(strings.Join(slices.Concat(r.Operations, []string{r.Method, r.URL, r.Note()}), " ")))
 	}
 	for _, when := range []string{"before", "review", "after"} {
 		if file := step.Screenshots[when]; file != "" {

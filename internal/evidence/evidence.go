@@ -141,7 +141,8 @@ type Request struct {
 	Blocked                bool
 	Rule, Reason, PolicyID string
 	// Fields holds the parameters that rules read, by their fields' names.
-	Fields map[string]any
+	Fields  map[string]any
+	Summary policy.Summary
 	// Sequence is the action that caused it, or 0.
 	Sequence int
 }
@@ -156,7 +157,7 @@ func (r Request) With(v policy.Verdict) Request {
 	if !v.Allowed {
 		r.Blocked, r.Rule, r.Reason, r.PolicyID = true, v.Rule, v.Reason, v.PolicyID
 	}
-	r.Fields = v.Parameters
+	r.Fields, r.Summary = v.Parameters, v.Summary
 	return r
 }
 

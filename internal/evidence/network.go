@@ -2,9 +2,12 @@ package evidence
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/statelock/statelock/internal/policy"
 )
 
 // A RequestLine is one line of network.jsonl.
@@ -27,6 +30,7 @@ type RequestLine struct {
 	Sequence      *int      `json:"sequence"`
 
 	Fields jsontext.Value `json:"fields,omitzero"`
+	policy.Summary
 	// Number is set on a request that was stored before it left. Its answer in the journal names it.
 	Number int `json:"request,omitzero"`
 }
@@ -59,6 +63,11 @@ func (e *encoder) request(r Request) RequestLine {
 	}
 	if len(r.Fields) > 0 {
 		line.Fields = e.value(r.Fields)
+	}
+	line.Summary = r.Summary
+	line.Names = slices.Clone(r.Summary.Names)
+	for i, name := range line.Names {
+		line.Names[i] = e.text(name)
 	}
 	if r.Sequence != 0 {
 		line.Sequence = &r.Sequence

@@ -19,6 +19,8 @@ func (g *Gate) block(a *Action) Result {
 		g.Recorder.Request(line)
 	}
 	switch {
+	case a.Verdict.Quiet:
+		return LeftOut
 	case abandoned:
 		if err := g.write(a, g.intent(a), true); err != nil {
 			g.Unrecorded(a.Sequence, err)

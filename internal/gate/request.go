@@ -45,7 +45,7 @@ const (
 )
 
 // shownParams returns what a reviewer, and the record of a review, are shown of a request.
-func (r *Request) shownParams() jsontext.Value {
+func (r *Request) shownParams(operations []string) jsontext.Value {
 	values, whole := params.New(r.URL, r.Headers, r.Body, r.BodyUnreadable).List(maxShownParams)
 	for name, list := range values {
 		for i, value := range list {
@@ -55,7 +55,11 @@ func (r *Request) shownParams() jsontext.Value {
 			}
 		}
 	}
-	return encode(map[string]any{"method": r.Method, "url": r.URL, "parameters": values, "all_parameters": whole})
+	shown := map[string]any{"method": r.Method, "url": r.URL, "parameters": values, "all_parameters": whole}
+	if operations != nil {
+		shown["operations"] = operations
+	}
+	return encode(shown)
 }
 
 func encode(members map[string]any) jsontext.Value {

@@ -172,7 +172,7 @@ func (rs *reviews) hold(wanted context.Context, a *Action) (verdict policy.Verdi
 func (rs *reviews) show(a *Action) (jpeg []byte) {
 	seen, place := a.Shown(), a.place()
 	if a.Request != nil {
-		a.Params, a.State = a.Request.shownParams(), &evidence.State{URL: place.URL}
+		a.Params, a.State = a.Request.shownParams(a.Verdict.Summary.Operations), &evidence.State{URL: place.URL}
 		if seen != nil {
 			a.State = rs.gate.state(seen)
 		}

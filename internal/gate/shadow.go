@@ -24,8 +24,11 @@ func (g *Gate) shadow(a *Action) (blocks []policy.Verdict) {
 		if a.Verdict.Parameters != nil {
 			maps.Copy(a.Verdict.Parameters, v.Parameters)
 		}
+		if a.Verdict.Summary.Operations == nil && a.Request != nil {
+			a.Verdict.Summary = v.Summary
+		}
 		// A verdict without a rule is of an event that would have been left out.
-		if v = g.reserve(a, v); !v.Allowed && v.Rule != "" {
+		if v = g.reserve(a, v); !v.Allowed && v.Rule != "" && !v.Quiet {
 			blocks = append(blocks, v)
 		}
 	}

@@ -37,7 +37,7 @@ func (g *Gate) recordRequest(a *Action) (err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	// The page cannot see the answer to a beacon or a report, and does not wait for it.
-	if r.Write, w.loads = w, r.step.place.Loads; w.Judged || line.ResourceType != "Ping" && line.ResourceType != "CSPViolationReport" {
+	if r.Write, w.loads = w, r.step.place.Loads; w.Judged || !r.Beacon {
 		r.step.writes = append(r.step.writes, w)
 	}
 	return nil

@@ -15,10 +15,14 @@ type Agent struct {
 	fields       []*field
 	fieldNamed   map[string]*field
 	requestRules []*condition
-	access       access
-	masks        []mask
-	isolated     bool
-	shadows      []*Agent
+	// urlRules holds those of requestRules that name no operation.
+	urlRules       []*condition
+	operations     operations
+	operationNamed map[string]*operation
+	access         access
+	masks          []mask
+	isolated       bool
+	shadows        []*Agent
 	// callsOut is set if a rule makes calls, whose answers With supplies.
 	callsOut bool
 	answers  Answers

@@ -23,6 +23,8 @@ type Claim struct {
 	Amount, Max *apd.Decimal
 	Per         time.Duration
 
+	// call tells apart those of the calls of one request, each of which counts.
+	call      int
 	condition *condition
 	value     Value
 	evidence  map[string]any
@@ -30,7 +32,7 @@ type Claim struct {
 
 // ID is equal for two claims that one rule makes on the same value.
 func (c Claim) ID() string {
-	return fmt.Sprintf("%q %q %q %v %v %v", c.Rule, c.Control, c.Key, c.Amount, c.Max, c.Per)
+	return fmt.Sprintf("%q %q %q %v %v %v %d", c.Rule, c.Control, c.Key, c.Amount, c.Max, c.Per, c.call)
 }
 
 // OfSession reports whether the claim counts only within its session.
@@ -48,6 +50,9 @@ func (in *Input) claim(c Claim, v Value) {
 	if n := utf8.RuneCountInString(c.Text); n > 200 {
 		c.Text = fmt.Sprintf("(%d characters)", n)
 	}
+	if in.request != nil {
+		c.call = in.request.call
+	}
 	in.scene.claims = append(in.scene.claims, c)
 }
 
@@ -63,7 +68,7 @@ func (v Verdict) Refusing(refusals ...Refusal) Verdict {
 			continue
 		}
 		block := c.block(objection.Reason, objection.Evidence)
-		block.Parameters = v.Parameters
+		block.Parameters, block.Summary = v.Parameters, v.Summary
 		return block
 	}
 	return v

@@ -71,6 +71,9 @@ func (s *Setup) control(name, field string) string {
 	}
 	if t.request != nil {
 		on = slices.Concat(t.request.methods, []string{t.request.written})
+		for _, op := range t.request.operations {
+			on = append(on, op.countedAs()...)
+		}
 	}
 	slices.Sort(on)
 	name = cmp.Or(name, field+" on "+cmp.Or(strings.TrimSpace(strings.Join(on, " ")), "any request"))

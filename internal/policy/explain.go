@@ -54,6 +54,9 @@ func (a *Agent) conditions() []*condition {
 	for _, p := range a.policies {
 		all = slices.Concat(all, p.pre, p.post)
 	}
+	if a.operations.listing != nil {
+		all = append(all, a.operations.listing)
+	}
 	return append(all, a.requestRules...)
 }
 
@@ -79,6 +82,8 @@ type Finding struct {
 	Phrases []string
 	// ReadsText and ReadsLabel are set if the page's text, or the target's label, had a say.
 	ReadsText, ReadsLabel bool
+	// ReadsNames is set if the names of the request's parameters had.
+	ReadsNames bool
 }
 
 const (
@@ -121,23 +126,6 @@ func (a *Agent) explain(phase Phase, act Action, before, judged Observation, mem
 			}
 			f.ReadsLabel = f.ReadsLabel || choosing.labelled != nil
 			found = append(found, f)
-		}
-	}
-	return found
-}
-
-// ExplainRequest returns a finding for each request rule, as Request judges them.
-func (a *Agent) ExplainRequest(req Request, locked Observation, mem Memory) (found []Finding) {
-	a = a.Latest()
-	for _, c := range a.requestRules {
-		in := newScene(a, locked, mem).inputFor(c, judging(req))
-		switch matched, err := c.trigger.request.matches(in.request); {
-		case err != nil:
-			found = append(found, Finding{Condition: Condition{c}, Failure: hiddenOverride(in.request, err)})
-		case matched:
-			found = append(found, c.find(in))
-		default:
-			found = append(found, Finding{Condition: Condition{c}, Skipped: "this request does not trigger it"})
 		}
 	}
 	return found

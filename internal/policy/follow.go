@@ -72,7 +72,7 @@ const policyList = "the list of policies"
 
 var (
 	// followed holds the keys that a running session takes, and shared those of a shadow policy that it does not.
-	followed = []string{"agent_id", "id", "mode", "pre_conditions", "post_conditions", "on_violation"}
+	followed = []string{"agent_id", "id", "mode", "operations", "unlisted_reads", "pre_conditions", "post_conditions", "on_violation"}
 	shared   = []string{"fields", "cookie_access", "request_access", "mask", "keep_files"}
 )
 

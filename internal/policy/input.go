@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -41,7 +42,11 @@ type Value struct {
 	strict bool
 	// plain is set where a point is known to be the decimal sign: in JSON's numbers and a policy's.
 	plain bool
+	// bare is set where an amount may have only digits, a point and a sign, and exact where a text is compared byte for byte.
+	bare, exact bool
 }
+
+var bareNumber = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 
 // Amount reads the value as a number, in its field's locale.
 func (v Value) Amount() (amount.Amount, error) {
@@ -53,6 +58,8 @@ func (v Value) Amount() (amount.Amount, error) {
 	switch {
 	case err != nil || !v.strict:
 		return a, err
+	case v.bare && !bareNumber.MatchString(v.Text):
+		return amount.Amount{}, errors.New(`it is no plain number, such as 1234.50; if the site writes amounts so, give the operation's request a "locale"`)
 	case !a.Bare:
 		return amount.Amount{}, errors.New("it holds more than a number and a currency")
 	case a.Bracketed:
@@ -80,7 +87,7 @@ func (in *Input) Field(name string) Value {
 
 func (in *Input) lookUp(name string) Value {
 	if path, ok := strings.CutPrefix(name, "request."); ok && in.request != nil {
-		v := in.request.field(path, in.condition.trigger.request.locale)
+		v := in.request.value(path, in.condition.trigger.request.locale)
 		if !v.Found && v.Problem == "" {
 			v.Problem = in.request.absent(path, in.condition.fields)
 		}

@@ -68,7 +68,7 @@ func (r Reservation) Make(counts Counts) (refusals []Refusal, err error) {
 func (r Reservation) try(counts Counts, claim Claim, due []Claim) (total *apd.Decimal, met bool, err error) {
 	if claim.Amount == nil {
 		used, err := counts.Used(claim)
-		return nil, !used, err
+		return nil, !used && !slices.ContainsFunc(due, claim.repeats), err
 	}
 	var since time.Time
 	if !claim.OfSession() {
@@ -92,7 +92,12 @@ type account struct{ rule, control, key string }
 func (c Claim) account() account { return account{c.Rule, c.Control, c.Key} }
 
 func (c Claim) sameValue(other Claim) bool {
-	return c.account() == other.account() && (c.Amount == nil || c.Amount.Cmp(other.Amount) == 0)
+	return c.call == other.call && c.account() == other.account() && (c.Amount == nil || c.Amount.Cmp(other.Amount) == 0)
+}
+
+// repeats reports whether an earlier call of the same request has the value.
+func (c Claim) repeats(other Claim) bool {
+	return other.call < c.call && other.Rule == c.Rule && other.Control == c.Control && (other.Key == c.Key || other.Letters == c.Letters)
 }
 
 // A Ledger holds counts in memory: those of one session, or all of an agent's where policies

@@ -75,6 +75,7 @@ func (l *loader) load(files []File) (*Set, error) {
 	}
 	for _, a := range l.agents {
 		a.files = files
+		a.prepareRequests()
 	}
 	return &Set{agents: l.agents, files: files, calls: l.calls}, nil
 }
@@ -136,7 +137,7 @@ func (l *loader) file(f File) {
 	l.decode(root, "the file", &spec)
 	l.choice(root.Pos, "version", spec.Version, "1")
 	if entries(spec.Policies) > maxEntries {
-		l.fail(root.Pos.Key("policies"), "the file has more than %d policies, fields and rules once aliases are expanded; split it", maxEntries)
+		l.fail(root.Pos.Key("policies"), "the file has more than %d policies, operations, fields and rules once aliases are expanded; split it", maxEntries)
 		return
 	}
 	for _, n := range spec.Policies {
@@ -152,7 +153,7 @@ const maxEntries = 5000
 func entries(policies []*yamlfile.Node) int {
 	n := len(policies)
 	for _, p := range policies {
-		for _, key := range []string{"fields", "pre_conditions", "post_conditions"} {
+		for _, key := range []string{"operations", "fields", "pre_conditions", "post_conditions"} {
 			if _, list := p.Cut(key); list != nil {
 				n += len(list.Items)
 			}
@@ -174,6 +175,7 @@ type policySpec struct {
 	Keep    bool             `yaml:"keep_files"`
 	Guard   guardSpec        `yaml:",inline"`
 	Access  accessSpec       `yaml:",inline"`
+	Writes  operationsSpec   `yaml:",inline"`
 }
 
 var idForm = regexp.MustCompile(`^[A-Za-z0-9_.:#-]{1,100}$`)
@@ -214,6 +216,7 @@ func (l *loader) policy(n *yamlfile.Node) {
 	l.access(judge, spec.Pos, spec.Access, decoded)
 	l.requestAccess(a, p, spec.Access.Requests)
 	l.mask(a, p, n, spec.Mask)
+	l.operations(a, judge, p, n, spec.Writes)
 	for _, n := range spec.Fields {
 		l.field(a, p, n)
 	}

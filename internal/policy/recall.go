@@ -69,6 +69,13 @@ func (f *field) option(key string) string {
 // Fingerprint is equal for two conditions that judge alike, whatever policy holds them.
 func (a *Agent) Fingerprint(c Condition) string {
 	parts := []string{string(c.c.phase), c.c.policy.scope.String(), c.c.entry.Canonical()}
+	// Whether a request is one operation also depends on the others.
+	if t := c.c.trigger.request; t != nil && (t.operations != nil || c.c.name == RuleUnlisted) {
+		parts = append(parts, fmt.Sprint(a.operations.blocksReads))
+		for _, op := range a.operations.all {
+			parts = append(parts, op.entry.Canonical(), fmt.Sprint(a.operations.rules[op] != nil, a.operations.reads[op]))
+		}
+	}
 	for _, name := range c.c.fields {
 		if f := a.fieldNamed[strings.TrimPrefix(name, rememberedPrefix)]; f != nil {
 			parts = append(parts, f.entry.Canonical(), f.reach())

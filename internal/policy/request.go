@@ -22,6 +22,15 @@ type Request struct {
 	WithoutFiles bool
 	// Given holds parameters by their fields' names, where a record stands in for the body.
 	Given map[string]string
+	// Names, if set, are those of the parameters of such a request, as a [Summary] has them.
+	Names []string
+	// Beacon is set on a beacon, a ping or a report of the browser's.
+	Beacon bool
+}
+
+// IsBeacon reports whether the browser's word for a request's type is that of one whose answer no page sees.
+func IsBeacon(resourceType string) bool {
+	return resourceType == "Ping" || resourceType == "CSPViolationReport"
 }
 
 // A requestTrigger brings a rule to bear on requests, whichever page sent them.
@@ -32,6 +41,8 @@ type requestTrigger struct {
 	locale  *amount.Locale
 	// written is url_contains as the policy has it.
 	written string
+	// operations is set in place of all else by trigger: {operation: NAME}.
+	operations []*operation
 }
 
 var methodForm = regexp.MustCompile(`^[A-Za-z-]+$`)
@@ -44,20 +55,21 @@ func (l *loader) requestTrigger(n *yamlfile.Node) *requestTrigger {
 	}
 	l.decode(n, `"request"`, &spec)
 	t := &requestTrigger{scope: l.scope(n.Pos, "url_contains", spec.Scope).OfRequests(), locale: l.locale(n.Pos, spec.Locale), written: spec.Scope}
-	if spec.Method == nil {
-		return t
+	t.methods = l.methods(spec.Method)
+	return t
+}
+
+func (l *loader) methods(n *yamlfile.Node) (methods []string) {
+	if n == nil {
+		return nil
 	}
-	methods := spec.Method.Items
-	if len(methods) == 0 {
-		methods = []*yamlfile.Node{spec.Method}
-	}
-	for _, m := range methods {
+	for _, m := range itemsOf(n) {
 		if !methodForm.MatchString(m.Text) {
 			l.fail(m.Pos, "write one method, such as POST, or a list, such as [POST, PUT]")
 		}
-		t.methods = append(t.methods, strings.ToUpper(m.Text))
+		methods = append(methods, strings.ToUpper(m.Text))
 	}
-	return t
+	return methods
 }
 
 // matches returns an error when the method may be hidden in the body.
@@ -91,14 +103,51 @@ type judgedRequest struct {
 	params *params.Request
 	given  map[string]string
 	// read holds the parameters that rules have read.
-	read map[string]any
+	read                        map[string]any
+	recorded, beacon, preflight bool
+
+	// These are set where it stands for one of the request's calls, from 0, as an operation.
+	call      int
+	operation *operation
+	path      map[string]string
+	// graphQL is set if the call is a field of a GraphQL document, and notGraphQL says otherwise why not.
+	graphQL    bool
+	notGraphQL error
 }
 
 func judging(req Request) *judgedRequest {
-	return &judgedRequest{
-		method: req.Method, url: scope.ParseURL(req.URL), given: req.Given, read: map[string]any{},
+	r := &judgedRequest{
+		method: req.Method, url: scope.ParseURL(req.URL), given: req.Given, read: map[string]any{}, beacon: req.Beacon,
 		params: params.New(req.URL, req.Headers, req.Body, req.BodyUnreadable),
 	}
+	if r.recorded = req.Names != nil; r.recorded {
+		r.params = params.Recorded(req.URL, req.Names, req.Given)
+	}
+	for name := range req.Headers {
+		r.preflight = r.preflight || req.Method == "OPTIONS" && strings.EqualFold(name, "Access-Control-Request-Method")
+	}
+	return r
+}
+
+func isWrite(method string) bool { return method != "GET" && method != "HEAD" && method != "OPTIONS" }
+
+func (r *judgedRequest) reads() bool { return !isWrite(r.method) }
+
+// value returns the field at a path such as form.amount. An operation has placeholders, and its own locale.
+func (r *judgedRequest) value(path string, locale *amount.Locale) Value {
+	if r.operation == nil {
+		return r.field(path, locale)
+	}
+	if name, ok := strings.CutPrefix(path, "path."); ok {
+		text, found := r.path[name]
+		if found {
+			r.read["request."+path] = text
+		}
+		return Value{Text: text, Found: found, strict: true, bare: true, exact: true}
+	}
+	v := r.field(path, r.operation.locale)
+	v.bare = r.operation.locale == nil
+	return v
 }
 
 func hiddenOverride(r *judgedRequest, why error) *Failure {
@@ -155,45 +204,20 @@ func (r *judgedRequest) absent(path string, read []string) (problem string) {
 	return ""
 }
 
-// HasRequestRules reports whether any rule has a request trigger.
-func (a *Agent) HasRequestRules() bool { return len(a.Latest().requestRules) > 0 }
+// HasRequestRules reports whether the agent has operations, or a rule with a request trigger.
+func (a *Agent) HasRequestRules() bool { return len(a.Latest().requestRules) > 0 || a.HasOperations() }
 
 // WatchesRequest reports whether some rule could match a request, whatever its
 // headers and body hold. The method rules nothing out, as a header can override it.
 func (a *Agent) WatchesRequest(method, url string) bool {
 	a = a.Latest()
-	if a.shadowsWatch(method, url) {
+	if a.HasOperations() || a.shadowsWatch(method, url) {
 		return true
 	} else if !a.HasRequestRules() {
 		return false
 	}
 	u := scope.ParseURL(url)
-	return slices.ContainsFunc(a.requestRules, func(c *condition) bool { return c.trigger.request.scope.Covers(u) })
-}
-
-// Request judges a request. Locked is the observation at the activation that
-// led to it, and is empty if none did.
-func (a *Agent) Request(req Request, locked Observation, mem Memory) (verdict Verdict) {
-	a = a.Latest()
-	r := judging(req)
-	judged := false
-	defer func() { verdict.Parameters, verdict.Judged = r.read, judged }()
-	s := newScene(a, locked, mem)
-	for _, c := range a.requestRules {
-		matched, err := c.trigger.request.matches(r)
-		if err != nil {
-			return c.block(hiddenOverride(r, err).Reason, nil)
-		}
-		if !matched {
-			continue
-		}
-		judged = true
-		in := s.inputFor(c, r)
-		if v, failure := c.check(in); failure != nil && !s.object(c, v) {
-			return v
-		}
-	}
-	return s.conclude(Verdict{Allowed: true, Reason: "No policy rule blocked this request."}, true)
+	return slices.ContainsFunc(a.urlRules, func(c *condition) bool { return c.trigger.request.scope.Covers(u) })
 }
 
 // inputFor gives a request rule the page that led to the request.

@@ -53,6 +53,8 @@ type condition struct {
 	// entry is the condition as written, and fields the names that its options give.
 	entry  *yamlfile.Node
 	fields []string
+	// order is its place among the agent's rules on requests.
+	order int
 
 	readsText, forbids, onActivations, onUploads, callsOut bool
 	// approvals is how many reviewers may overrule a failure, or 0 if none may.
@@ -83,7 +85,7 @@ func (l *loader) condition(a *Agent, p *policy, phase Phase, n *yamlfile.Node) *
 		l.fail(n.Pos, "an entry needs a rule, such as require_page_text: {values: [Invoice]}")
 	}
 	c := &condition{policy: p, phase: phase, entry: n}
-	triggerOK := l.trigger(c, triggerNode)
+	triggerOK := l.trigger(a, c, triggerNode)
 	if len(named) == 0 {
 		return nil
 	}
@@ -146,13 +148,13 @@ func (s *Setup) PreOnly() {
 // RequestsOnly refuses the rule without a request trigger.
 func (s *Setup) RequestsOnly() {
 	if s.triggerOK && s.condition.trigger.request == nil {
-		s.Errorf("", "%s needs a request trigger, such as trigger: {request: {method: POST}}", s.condition.name)
+		s.Errorf("", "%s needs a request trigger, such as trigger: {operation: pay} or trigger: {request: {method: POST}}", s.condition.name)
 	}
 }
 
 var (
 	nameForm        = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	requestNameForm = regexp.MustCompile(`^request\.(form|json|query)\..`)
+	requestNameForm = regexp.MustCompile(`^request\.((form|json|query|path|graphql)\..|(form|json|query)$)`)
 )
 
 // Field checks the name of a field that an option gives.
@@ -170,14 +172,28 @@ func (s *Setup) fieldOrList(option, name string) {
 	local, remembered := strings.CutPrefix(name, rememberedPrefix)
 	switch {
 	case requestNameForm.MatchString(name):
-		if s.triggerOK && s.condition.trigger.request == nil {
-			s.Errorf(option, "%s exists only under a request trigger", name)
-		}
+		s.requestField(option, name)
 	case !nameForm.MatchString(local):
 		s.Errorf(option, "%q is no field name; write NAME, remembered.NAME, request.form.NAME, "+
 			"request.json.PATH or request.query.NAME, and a constant as \"value\"", name)
 	case remembered:
 		s.loader.later = append(s.loader.later, func() { s.checkRemembered(option, local) })
+	}
+}
+
+func (s *Setup) requestField(option, name string) {
+	switch t := s.condition.trigger.request; {
+	case !s.triggerOK:
+	case t == nil:
+		s.Errorf(option, "%s exists only under a request trigger", name)
+	case t.operations == nil && (strings.HasPrefix(name, pathPrefix) || strings.HasPrefix(name, "request.graphql.")):
+		s.Errorf(option, "%s exists only under trigger: {operation: NAME}", name)
+	default:
+		for _, op := range t.operations {
+			if problem := op.lacks(name); problem != "" {
+				s.Errorf(option, "%s", problem)
+			}
+		}
 	}
 }
 

@@ -1,11 +1,8 @@
 package policy
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 
-	"github.com/statelock/statelock/internal/policy/amount"
 	"github.com/statelock/statelock/internal/policy/expr"
 )
 
@@ -32,29 +29,7 @@ func (r *assert) Prepare(s *Setup) {
 }
 
 func (r *assert) Check(in *Input) *Failure {
-	var read []string
-	holds, err := r.program.Holds(func(name string) expr.Field {
-		v := in.Field(name)
-		f := expr.Field{Texts: []string{v.Text}, Numeric: v.locale != nil}
-		f.Parse = func(text string) (amount.Amount, error) {
-			item := v
-			item.Text = text
-			return item.Amount()
-		}
-		if in.scene.agent.isList(name) {
-			f.Texts = strings.Split(v.Text, listSeparator)
-			v.Text = strings.Join(f.Texts, "; ")
-		}
-		if failure := missing(v); failure != nil {
-			f.Missing = errors.New(strings.TrimPrefix(failure.Reason, blocked("").Reason))
-			if v.Problem != "" {
-				f.Missing = fmt.Errorf("%w%w", f.Missing, expr.ErrInDoubt)
-			}
-		} else {
-			read = append(read, v.String())
-		}
-		return f
-	})
+	holds, read, err := in.evaluate(r.program, false)
 	var failure *Failure
 	switch {
 	case holds:

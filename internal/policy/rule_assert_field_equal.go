@@ -52,6 +52,10 @@ func unequal(left, right Value) *Failure {
 	a, errLeft := left.Amount()
 	b, errRight := right.Amount()
 	switch {
+	case left.exact || right.exact:
+		if left.Text == right.Text {
+			return nil
+		}
 	case errLeft == nil && errRight == nil:
 		if amount.Same(a, b) {
 			return nil

@@ -16,7 +16,7 @@ type unique struct {
 
 func (r *unique) Prepare(s *Setup) {
 	s.PreOnly()
-	s.Field("field", r.Field)
+	s.Identifier("field", r.Field)
 	if t := s.condition.trigger; s.triggerOK && t.request == nil && t.clickText == nil && t.keys == nil {
 		s.Errorf("", "unique needs a trigger that says what uses a value up, such as trigger: {click_text: [Pay]}")
 	}

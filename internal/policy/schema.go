@@ -19,6 +19,7 @@ type survey struct {
 // probe leads the loader through every part of a file.
 const probe = `policies:
   - agent_id: a
+    operations: [{name: o, request: {method: POST, url: "https://a.example/"}}]
     fields: [{name: f, selector: p}]
     pre_conditions: [{trigger: {request: {}}, deny: {on_fail: review, approvals: 1}}]`
 
@@ -36,7 +37,7 @@ func Schema() yamlfile.Schema {
 	}
 	// The loader decodes these keys in a second step, so their types do not show what they hold.
 	nested := map[string]yamlfile.Schema{
-		"policies": listOf("policy"), "fields": listOf("field"), "pre_conditions": listOf("condition"), "post_conditions": listOf("condition"),
+		"policies": listOf("policy"), "operations": listOf("operation"), "fields": listOf("field"), "pre_conditions": listOf("condition"), "post_conditions": listOf("condition"),
 		"request": ref("request"), "version": {"enum": []any{1, "1"}},
 	}
 	chosen := func(key string) yamlfile.Schema {
@@ -62,12 +63,15 @@ func Schema() yamlfile.Schema {
 		}
 		entry[name], oneRule = options, append(oneRule, yamlfile.Schema{"required": []string{name}})
 	}
+	operation := yamlfile.SchemaOf(seen.types["an operation"], func(key string) yamlfile.Schema {
+		return map[string]yamlfile.Schema{"request": part("an operation's request")}[key]
+	})
 	file := part("the file")
 	// Other keys may hold anchors.
 	file["additionalProperties"] = true
 	file["$schema"], file["title"] = "http://json-schema.org/draft-07/schema#", "Statelock policy file"
 	file["definitions"] = yamlfile.Schema{
-		"policy": part("a policy"), "field": part("a field"), "request": part(`"request"`),
+		"policy": part("a policy"), "operation": operation, "field": part("a field"), "request": part(`"request"`),
 		"condition": yamlfile.Schema{"type": "object", "properties": entry, "additionalProperties": false, "oneOf": oneRule},
 	}
 	return file

@@ -17,7 +17,7 @@ type trigger struct {
 }
 
 // trigger reads a condition's trigger, and reports whether it is free of faults.
-func (l *loader) trigger(c *condition, n *yamlfile.Node) bool {
+func (l *loader) trigger(a *Agent, c *condition, n *yamlfile.Node) bool {
 	if n == nil || n.Kind == yamlfile.Null {
 		return true
 	}
@@ -25,6 +25,7 @@ func (l *loader) trigger(c *condition, n *yamlfile.Node) bool {
 		ClickText []string       `yaml:"click_text"`
 		Key       []string       `yaml:"key"`
 		Request   *yamlfile.Node `yaml:"request"`
+		Operation *yamlfile.Node `yaml:"operation"`
 	}
 	faults := len(l.errs)
 	if !l.decode(n, `"trigger"`, &spec) {
@@ -40,8 +41,14 @@ func (l *loader) trigger(c *condition, n *yamlfile.Node) bool {
 		c.trigger.keys = append(c.trigger.keys, keyName(key))
 	}
 	switch onInput := len(spec.ClickText)+len(spec.Key) > 0; {
+	case spec.Operation != nil && (onInput || spec.Request != nil):
+		l.fail(n.Pos.Key("operation"), "an operation trigger cannot be combined with another; write two entries")
+	case spec.Operation != nil && c.phase != Pre:
+		l.fail(n.Pos.Key("operation"), "an operation trigger works only in pre_conditions")
+	case spec.Operation != nil:
+		c.trigger.request = l.operationTrigger(a, c.policy, spec.Operation)
 	case spec.Request == nil && !onInput:
-		l.fail(n.Pos, "a trigger needs click_text, key or request")
+		l.fail(n.Pos, "a trigger needs operation, click_text, key or request")
 	case spec.Request == nil:
 	case onInput:
 		l.fail(n.Pos.Key("request"), "a request trigger cannot be combined with click_text or key; write two entries")

@@ -23,7 +23,10 @@ type Verdict struct {
 	// Parameters holds what rules read of a request, with nil for what was missing.
 	Parameters map[string]any
 	// Judged is set for a request that some rule applied to.
-	Judged bool
+	Judged  bool
+	Summary Summary
+	// Quiet is set on the block of a request that merely fails. It is no violation, and nobody is told.
+	Quiet bool
 	// Basis says what an allowing verdict read, one entry per document.
 	Basis []Basis
 	// Picture is the screenshot that a model judged, if the caller showed it one.

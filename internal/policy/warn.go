@@ -18,6 +18,7 @@ func (s *Set) Warnings() yamlfile.Errors {
 		}
 		w.unusedFields()
 		w.scopes()
+		w.writes()
 		for _, p := range a.policies {
 			w.policy(p)
 		}
@@ -89,6 +90,17 @@ func (w *warner) scopes() {
 	}
 }
 
+func (w *warner) writes() {
+	if !w.HasOperations() && len(w.policies) > 0 {
+		w.warn(w.policies[0].at, `this agent may send any write that no rule forbids; list those that it needs under "operations"`)
+	}
+	for _, op := range w.operations.all {
+		if !op.drop && !w.AllowsOrigin(op.address.Origin()) {
+			w.warn(op.entry.Pos, "this operation can never happen, since allowed_origins does not list its origin")
+		}
+	}
+}
+
 func (w *warner) policy(p *policy) {
 	at := p.at.Key("target_url_contains")
 	if w.unreachable(p.scope) && len(p.pre)+len(p.post) > 0 {
@@ -115,6 +127,9 @@ func (w *warner) policy(p *policy) {
 func (w *warner) unreachable(s scope.Scope) bool { return s.Absolute() && !w.AllowsOrigin(s.Origin()) }
 
 func (w *warner) neverFires(c *condition) string {
+	if c.name == RuleUnlisted {
+		return ""
+	}
 	earlier := c.policy.pre
 	if t := c.trigger.request; t != nil {
 		if earlier = w.requestRules; w.unreachable(t.scope) {
@@ -159,6 +174,9 @@ func (c *condition) preempts(later *condition) bool {
 }
 
 func (t *requestTrigger) includes(other *requestTrigger) bool {
+	if t.operations != nil {
+		return other.operations != nil && !slices.ContainsFunc(other.operations, func(op *operation) bool { return !slices.Contains(t.operations, op) })
+	}
 	unlisted := func(method string) bool { return !slices.Contains(t.methods, method) }
 	return t.scope.Includes(other.scope) && (t.methods == nil || other.methods != nil && !slices.ContainsFunc(other.methods, unlisted))
 }

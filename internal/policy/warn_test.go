@@ -1,10 +1,12 @@
 package policy_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/yamlfile"
 )
 
 func TestWarnings(t *testing.T) {
@@ -45,8 +47,28 @@ func TestWarnings(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := set.Warnings(); (len(got) == 1) == (want == silent) || len(got) > 1 || !strings.Contains(got.Error(), want) {
+		// Each of these also lacks operations.
+		if got := slices.DeleteFunc(set.Warnings(), func(f yamlfile.Fault) bool { return strings.Contains(f.Message, "any write") }); (len(got) == 1) == (want == silent) || len(got) > 1 || !strings.Contains(got.Error(), want) {
 			t.Errorf("%s: got %q, want %q", body, got.Error(), want)
+		}
+	}
+}
+
+func TestWarningsOnOperations(t *testing.T) {
+	const pay = `operations: [{name: pay, request: {method: POST, url: "https://a.test/pay"}}, {name: note, request: {method: POST, url: "https://a.test/note"}}], `
+	for body, want := range map[string]string{
+		`on_violation: refuse`:                      "may send any write",
+		`operations: []`:                            "",
+		pay + `allowed_origins: ["https://b.test"]`: "can never happen",
+		pay + `pre_conditions: [{trigger: {operation: pay}, deny: {}}, {trigger: {operation: pay}, limit: {max: 1, per: 1h}}]`:  "blocks first",
+		pay + `pre_conditions: [{trigger: {operation: pay}, deny: {}}, {trigger: {operation: note}, limit: {max: 1, per: 1h}}]`: "",
+	} {
+		set, err := policy.Load(file("p.yaml", "policies: [{agent_id: a, "+body+"}]"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := set.Warnings().Error(); (got == "") != (want == "") || !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", body, got, want)
 		}
 	}
 }

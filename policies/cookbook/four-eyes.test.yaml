@@ -16,3 +16,7 @@ cases:
     request: {<<: *transfer, json: {amount: 250000.01}}
     expect: block
     rule: assert
+  - name: any other write
+    request: {method: POST, url: "https://bank.example/payees"}
+    expect: block
+    rule: unlisted_operation

@@ -2,8 +2,10 @@ policies:
   - id: four-eyes
     agent_id: treasury_agent
     allowed_origins: ["https://bank.example"]
+    operations:
+      - {name: transfer, request: {method: POST, url: "https://bank.example/transfers"}, parameters: [amount, iban]}
     pre_conditions:
-      - trigger: &transfer {request: {method: POST, url_contains: "https://bank.example/transfers"}}
+      - trigger: &transfer {operation: transfer}
         assert_compare: {left: request.json.amount, op: "<=", value: 1000, on_fail: review}
       - trigger: *transfer
         assert_compare: {left: request.json.amount, op: "<=", value: 10000, on_fail: review, approvals: 2}

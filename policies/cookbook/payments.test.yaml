@@ -53,3 +53,7 @@ cases:
     steps:
       - *bank
       - {page: *invoice, click: Pay, after: {text: Try again later}, expect: block, rule: require_page_text}
+  - name: any other write
+    request: {method: POST, url: "https://erp.example.com/invoices/1042/void"}
+    expect: block
+    rule: unlisted_operation

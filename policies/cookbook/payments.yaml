@@ -3,6 +3,8 @@ policies:
     agent_id: ap_agent
     target_url_contains: https://erp.example.com/invoices
     allowed_origins: ["https://erp.example.com", "https://bank.example"]
+    operations:
+      - {name: pay, request: {method: POST, url: "https://erp.example.com/pay"}, parameters: [invoice, amount]}
     fields:
       - {name: lines, selector: td.amount, read: list}
       - {name: total, selector: "#total"}
@@ -13,9 +15,9 @@ policies:
         assert: {expr: "sum(lines) == total", message: The lines do not add up to the total}
       - trigger: *click
         assert: {expr: "payee in remembered.approved", message: The bank does not list this payee}
-      - trigger: &payment {request: {method: POST, url_contains: "https://erp.example.com/pay"}}
+      - trigger: {operation: pay}
         assert_field_equal: {left: request.form.amount, right: total}
-      - trigger: *payment
+      - trigger: {operation: pay}
         unique: {field: request.form.invoice}
     post_conditions:
       - trigger: *click

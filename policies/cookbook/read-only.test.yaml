@@ -15,11 +15,11 @@ cases:
     click: OK
     request: {method: PATCH, url: "https://crm.example.com/api/contacts/7", json: {name: X}}
     expect: block
-    rule: deny
+    rule: unlisted_operation
   - name: a write that passes for a read
     request: {method: GET, url: "https://crm.example.com/api/contacts/7?_method=DELETE"}
     expect: block
-    rule: deny
+    rule: unlisted_operation
   - name: a WebSocket, which could carry a write
     request: {method: GET, url: "wss://crm.example.com/api/live"}
     expect: block

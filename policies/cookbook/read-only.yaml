@@ -5,7 +5,7 @@ policies:
     allowed_origins: ["https://crm.example.com"]
     agent_code: isolated
     on_violation: refuse
+    operations:
+      - {name: sign_in, request: {method: POST, url: "https://crm.example.com/login"}, parameters: [user, password]}
     pre_conditions:
-      - trigger: {request: {method: [POST, PUT, PATCH, DELETE], url_contains: "https://crm.example.com/api"}}
-        deny: {}
       - prohibit_click_text: {values: [Save, Delete, Merge]}

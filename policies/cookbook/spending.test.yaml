@@ -12,3 +12,7 @@ cases:
     steps: [*large, *large, {<<: *small, new_session: true, expect: block, rule: limit, reason: in 24h}]
   - name: the next day does
     steps: [*large, *large, {<<: *large, wait: 24h, expect: allow}]
+  - name: any other write
+    request: {method: POST, url: "https://shop.example/addresses"}
+    expect: block
+    rule: unlisted_operation

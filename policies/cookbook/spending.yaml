@@ -2,8 +2,10 @@ policies:
   - id: spending
     agent_id: buyer_agent
     allowed_origins: ["https://shop.example"]
+    operations:
+      - {name: order, request: {method: POST, url: "https://shop.example/orders"}, parameters: [total]}
     pre_conditions:
-      - trigger: &order {request: {method: POST, url_contains: "https://shop.example/orders"}}
+      - trigger: &order {operation: order}
         assert_compare: {left: request.form.total, op: "<=", value: 500}
       - trigger: *order
         limit: {max: 3, per: session}

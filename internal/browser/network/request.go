@@ -52,6 +52,7 @@ func (r *request) contentType() string {
 func (m *Monitor) forRules(r *request) policy.Request {
 	sent := r.Request
 	judged := policy.Request{Method: sent.Method, URL: sent.URL, Headers: sent.Headers, BodyUnreadable: sent.HasBody && len(sent.Body) == 0}
+	judged.Beacon = policy.IsBeacon(r.Type)
 	// Chromium leaves out what it would read from disk.
 	var gaps []int
 	for _, part := range sent.Body {
@@ -136,6 +137,9 @@ func (m *Monitor) pass(r *request, f *page.Frame, line evidence.Request) (verdic
 	verdict, declined := m.Reach(line.URL), false
 	loads := r.Type == "Document" && f != nil
 	if !verdict.Allowed && (!loads || !f.IsTop()) {
+		if dropped, is := m.Policy.Dropped(m.forRules(r)); is {
+			verdict = dropped
+		}
 		// Sites load from many places, and the agent is not to blame for that.
 		return m.log(line, verdict), false
 	}

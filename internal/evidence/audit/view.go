@@ -106,6 +106,8 @@ type Request struct {
 	Rule        string    `json:"rule,omitzero"`
 	Reason      string    `json:"reason,omitzero"`
 	Sequence    int       `json:"sequence,omitzero"`
+	// Operations names those that it is.
+	Operations []string `json:"operations,omitempty"`
 	// Outcome is set on a request that was stored before it left. Status goes with Answered, and Error with NoAnswer.
 	Outcome string `json:"outcome,omitzero"`
 	Status  int    `json:"status,omitzero"`
@@ -131,7 +133,7 @@ func (r Request) Note() string {
 func showRequest(line *evidence.RequestLine, answer *evidence.Entry, running bool) Request {
 	r := Request{
 		At: line.RecordedAt, Method: line.Method, URL: line.URL, InitiatedBy: line.InitiatedBy, Decision: line.Decision,
-		Rule: string(line.Rule), Reason: string(line.Reason), Sequence: line.Action(), Fields: line.Parameters(),
+		Rule: string(line.Rule), Reason: string(line.Reason), Sequence: line.Action(), Fields: line.Parameters(), Operations: line.Operations,
 	}
 	switch {
 	case line.Number == 0:

@@ -24,7 +24,9 @@ type scene struct {
 	noMemory bool
 
 	// given holds the parameters of a request that are stored.
-	given     map[string]string
+	given map[string]string
+	// noNames says why the names of its parameters are not known, if so.
+	noNames   string
 	uncounted map[policy.Condition]bool
 }
 
@@ -64,6 +66,9 @@ func (sc *scene) withRequest(r *evidence.RequestLine) *scene {
 			next.given[name], _ = value.(string)
 		}
 	}
+	if r.Partial || r.Names == nil && evidence.IsWrite(r.Method) || slices.ContainsFunc(r.Names, policy.IsRedacted) {
+		next.noNames = "the record does not show all of the request's calls and parameters"
+	}
 	if policy.IsRedacted(scope.ParseURL(r.URL).Address()) {
 		next.lacks = "the request's address was redacted"
 	}
@@ -76,7 +81,7 @@ func (sc *scene) doubt(v policy.Value) string {
 	switch source, _, dotted := strings.Cut(v.Name, "."); {
 	case policy.IsRedacted(v.Text):
 		return "it was redacted"
-	case source == "request" && dotted && !stored && !strings.HasPrefix(v.Name, "request.query."):
+	case source == "request" && dotted && !stored && !strings.HasPrefix(v.Name, "request.query") && !strings.HasPrefix(v.Name, "request.path."):
 		return "no rule read it then, and a request's body is not stored"
 	case source == "remembered" && dotted && sc.noMemory:
 		return "no action led to the request, so no record shows what was remembered"
@@ -130,6 +135,8 @@ func (sc *scene) assess(f policy.Finding) Rule {
 		input("the page's text", new("searched for “"+strings.Join(f.Phrases, "”, “")+"”"), sc.doubtText(f))
 	}
 	switch {
+	case f.ReadsNames && sc.noNames != "":
+		doubt = sc.noNames
 	case f.Skipped != "" && !strings.Contains(sc.lacks, "address"):
 	case sc.lacks != "":
 		doubt = sc.lacks

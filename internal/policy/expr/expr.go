@@ -28,6 +28,9 @@ const (
 
 // A Field is what a name in an expression stands for.
 type Field struct {
+	Name string
+	// Object is set in place of all else for the request itself.
+	Object Object
 	// Texts holds the field's value, or its items if it is a list.
 	Texts []string
 	// Missing says why there is no value.
@@ -36,6 +39,28 @@ type Field struct {
 	Parse func(string) (amount.Amount, error)
 	// Numeric is set when the field is declared to hold amounts.
 	Numeric bool
+	// Exact is set when it equals a text only byte for byte.
+	Exact bool
+}
+
+func (f Field) item(text string) *value {
+	return &value{name: f.Name, text: text, parse: f.Parse, numeric: f.Numeric, exact: f.Exact}
+}
+
+func (f Field) scalar() ref.Val {
+	if f.Missing != nil {
+		return types.WrapErr(f.Missing)
+	} else if f.Object != nil {
+		return &value{object: f.Object}
+	}
+	return f.item(f.Texts[0])
+}
+
+func has(value ref.Val) ref.Val {
+	if err, failed := value.(error); failed && errors.Is(err, ErrInDoubt) {
+		return value
+	}
+	return types.Bool(!types.IsError(value))
 }
 
 // A Program is a checked expression. It is safe for concurrent use.
@@ -44,6 +69,8 @@ type Program struct {
 	// lists says of each field that the expression names whether it is a list.
 	lists   map[string]bool
 	numbers map[string]ref.Val
+	// reached holds the request's fields that are gone through.
+	reached map[string]bool
 }
 
 // Compile parses and type-checks an expression that must give true or false.
@@ -63,7 +90,7 @@ func Compile(source string, isList func(name string) bool) (*Program, error) {
 	if r.rewrite(tree.NativeRep().Expr(), nil); r.err != nil {
 		return nil, r.err
 	}
-	p := &Program{lists: map[string]bool{}, numbers: r.numbers}
+	p := &Program{lists: map[string]bool{}, numbers: r.numbers, reached: r.reached}
 	var declared []cel.EnvOption
 	for name := range r.numbers {
 		declared = append(declared, cel.Variable(name, amountType))
@@ -107,7 +134,14 @@ func firstIssue(issues *cel.Issues) error {
 }
 
 // Fields returns the names of the fields that the expression may read.
-func (p *Program) Fields() []string { return slices.Sorted(maps.Keys(p.lists)) }
+func (p *Program) Fields() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(p.lists)), maps.Keys(p.reached))
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == request && len(p.reached) > 0 })
+}
+
+// Lists reports whether the expression goes through a request's field.
+func (p *Program) Lists(name string) bool { return p.reached[name] }
 
 // Holds evaluates the expression. It asks for a field only when it needs it, and once.
 func (p *Program) Holds(lookUp func(name string) Field) (bool, error) {
@@ -131,11 +165,7 @@ func (*activation) Parent() cel.Activation { return nil }
 
 func (a *activation) ResolveName(variable string) (any, bool) {
 	if name, ok := strings.CutPrefix(variable, hasMark); ok {
-		value := a.field(name)
-		if err, failed := value.(error); failed && errors.Is(err, ErrInDoubt) {
-			return value, true
-		}
-		return types.Bool(!types.IsError(value)), true
+		return has(a.field(name)), true
 	}
 	if name, ok := strings.CutPrefix(variable, fieldMark); ok {
 		return a.field(name), true
@@ -149,17 +179,14 @@ func (a *activation) field(name string) ref.Val {
 		return a.read[name]
 	}
 	f := a.lookUp(name)
+	if f.Name = name; f.Missing != nil || !a.program.lists[name] {
+		a.read[name] = f.scalar()
+		return a.read[name]
+	}
 	items := make([]ref.Val, len(f.Texts))
 	for i, text := range f.Texts {
-		items[i] = &value{name: name, text: text, parse: f.Parse, numeric: f.Numeric}
+		items[i] = f.item(text)
 	}
-	switch {
-	case f.Missing != nil:
-		a.read[name] = types.WrapErr(f.Missing)
-	case a.program.lists[name]:
-		a.read[name] = types.NewRefValList(types.DefaultTypeAdapter, items)
-	default:
-		a.read[name] = items[0]
-	}
+	a.read[name] = types.NewRefValList(types.DefaultTypeAdapter, items)
 	return a.read[name]
 }

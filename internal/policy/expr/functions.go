@@ -52,11 +52,21 @@ func onAmounts(f func(x, y amount.Amount) (ref.Val, error)) func(left, right ref
 func equal(left, right ref.Val) ref.Val {
 	if yes, ok := left.(types.Bool); ok {
 		return yes.Equal(right)
+	} else if _, ok := left.(traits.Lister); ok {
+		return equalLists(items(left), items(right))
 	}
 	return onValues(func(a, b *value) (ref.Val, error) {
 		yes, err := same(a, b)
 		return types.Bool(yes), err
 	})(left, right)
+}
+
+func equalLists(left, right []ref.Val) ref.Val {
+	var result ref.Val = types.Bool(len(left) == len(right))
+	for i := 0; i < len(left) && result == types.True; i++ {
+		result = equal(left[i], right[i])
+	}
+	return result
 }
 
 func unequal(left, right ref.Val) ref.Val {
@@ -158,7 +168,7 @@ func size(of ref.Val) ref.Val {
 }
 
 func folded(test func(s, part string) bool) func(left, right ref.Val) ref.Val {
-	return onValues(func(a, b *value) (ref.Val, error) { return types.Bool(test(a.fold(), b.fold())), nil })
+	return onValues(func(a, b *value) (ref.Val, error) { return types.Bool(test(texts(a, b))), nil })
 }
 
 var matches = onValues(func(a, pattern *value) (ref.Val, error) {

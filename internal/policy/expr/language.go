@@ -36,6 +36,7 @@ var language = sync.OnceValues(func() (*cel.Env, error) {
 		textual = []*cel.Type{fieldType, cel.StringType}
 		anyList = cel.ListType(cel.TypeParamType("T"))
 
+		paths      = pairs(one(fieldType), one(cel.StringType))
 		amounts    = pairs(numeric, numeric)
 		texts      = pairs(textual, textual)
 		comparable = append(pairs(numeric, numeric), texts[1:]...)
@@ -45,6 +46,7 @@ var language = sync.OnceValues(func() (*cel.Env, error) {
 	)
 	for _, pair := range comparable {
 		members = append(members, []*cel.Type{pair[0], cel.ListType(pair[1])})
+		equatable = append(equatable, []*cel.Type{cel.ListType(pair[0]), cel.ListType(pair[1])})
 	}
 	sized := each(anyList, fieldType, cel.StringType)
 	return cel.NewCustomEnv(
@@ -67,6 +69,11 @@ var language = sync.OnceValues(func() (*cel.Env, error) {
 		define("amount", unary(changed((*apd.Decimal).Set)), global(amountType, each(textual...))),
 		define("round", binary(arithmetic(round)), global(amountType, pairs(numeric, one(amountType)))),
 		define("sum", unary(sum), global(amountType, numberList)),
+
+		define(memberOf, binary(onObject(readMember)), global(fieldType, paths)),
+		define(hasMember, binary(onObject(readHas)), global(yesNo, paths)),
+		define(itemsOf, binary(onObject(readItems)), global(cel.ListType(fieldType), paths)),
+		define(sizeOf, binary(onObject(readSize)), global(amountType, paths)),
 
 		define("size", unary(size), global(amountType, sized), member(amountType, sized)),
 		define("contains", binary(folded(strings.Contains)), member(yesNo, texts)),
@@ -120,10 +127,13 @@ func define(name string, body cel.FunctionOpt, forms ...form) cel.EnvOption {
 // costs charges a call for the items and the text that it goes through.
 type costs struct{}
 
-func (costs) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+func (costs) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
 	steps := uint64(1)
+	if list, ok := result.(traits.Lister); ok && function == itemsOf {
+		steps += uint64(list.Size().(types.Int))
+	}
 	for _, arg := range args {
-		if list, ok := arg.(traits.Lister); ok && (function == operators.In || function == "sum") {
+		if list, ok := arg.(traits.Lister); ok && (function == operators.In || function == "sum" || function == equals || function == differs) {
 			for _, item := range items(list) {
 				steps += 1 + weight(item)
 			}

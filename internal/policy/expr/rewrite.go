@@ -31,19 +31,25 @@ type rewriter struct {
 	places  *ast.SourceInfo
 	factory ast.ExprFactory
 
-	fields  map[string]bool
-	numbers map[string]ref.Val
-	err     error
+	fields, reached map[string]bool
+	lastID          int64
+	numbers         map[string]ref.Val
+	err             error
 }
 
 func newRewriter(source string, tree *ast.AST) *rewriter {
-	return &rewriter{source: []rune(source), places: tree.SourceInfo(), factory: ast.NewExprFactory(), fields: map[string]bool{}, numbers: map[string]ref.Val{}}
+	return &rewriter{
+		source: []rune(source), places: tree.SourceInfo(), factory: ast.NewExprFactory(), lastID: ast.MaxID(tree),
+		fields: map[string]bool{}, reached: map[string]bool{}, numbers: map[string]ref.Val{},
+	}
 }
 
 // rewrite changes e in place. Bound lists the variables of the macros around it.
 func (r *rewriter) rewrite(e ast.Expr, bound []string) {
 	if name, ok := fieldName(e, bound); ok {
 		r.variable(e, fieldMark, name)
+		return
+	} else if r.reach(e, e, memberOf, bound, false) {
 		return
 	}
 	switch e.Kind() {
@@ -57,7 +63,7 @@ func (r *rewriter) rewrite(e ast.Expr, bound []string) {
 		}
 	case ast.ComprehensionKind:
 		loop := e.AsComprehension()
-		r.rewrite(loop.IterRange(), bound)
+		r.list(loop.IterRange(), bound)
 		inner := append(slices.Clone(bound), loop.IterVar(), loop.AccuVar())
 		for _, part := range []ast.Expr{loop.AccuInit(), loop.LoopCondition(), loop.LoopStep(), loop.Result()} {
 			r.rewrite(part, inner)
@@ -75,16 +81,24 @@ func (r *rewriter) variable(e ast.Expr, mark, name string) {
 
 // fieldName reads total, remembered.total, request.form["a-b"] and request.json.lines[0].sum.
 func fieldName(e ast.Expr, bound []string) (string, bool) {
+	name, ok := dottedName(e, bound)
+	root, _, _ := strings.Cut(name, ".")
+	return name, ok && !slices.Contains(bound, root)
+}
+
+// dottedName also reads a macro's variable, and its members.
+func dottedName(e ast.Expr, bound []string) (string, bool) {
 	switch e.Kind() {
 	case ast.IdentKind:
-		return e.AsIdent(), !slices.Contains(bound, e.AsIdent())
+		return e.AsIdent(), true
 	case ast.SelectKind:
-		head, ok := fieldName(e.AsSelect().Operand(), bound)
+		head, ok := dottedName(e.AsSelect().Operand(), bound)
 		return head + "." + e.AsSelect().FieldName(), ok
 	case ast.CallKind:
 		if call := e.AsCall(); call.FunctionName() == operators.Index && call.Args()[1].Kind() == ast.LiteralKind {
-			head, ok := fieldName(call.Args()[0], bound)
-			return fmt.Sprint(head, ".", call.Args()[1].AsLiteral().Value()), ok && strings.HasPrefix(head, "request.")
+			head, ok := dottedName(call.Args()[0], bound)
+			root, _, _ := strings.Cut(head, ".")
+			return fmt.Sprint(head, ".", call.Args()[1].AsLiteral().Value()), ok && (strings.HasPrefix(head, "request.") || slices.Contains(bound, root))
 		}
 		return "", false
 	default:
@@ -99,16 +113,25 @@ func (r *rewriter) call(e ast.Expr, bound []string) {
 	case function == "has" && len(args) == 1 && !call.IsMemberFunction():
 		if name, ok := fieldName(args[0], bound); ok {
 			r.variable(e, hasMark, name)
-		} else {
+		} else if !r.reach(e, args[0], hasMember, bound, false) {
 			r.err = errors.New("has() takes the name of a field")
 		}
 		return
+	case function == "size" && len(args) == 1 && !call.IsMemberFunction() && r.reach(e, args[0], sizeOf, bound, true),
+		function == "size" && len(args) == 0 && call.IsMemberFunction() && r.reach(e, call.Target(), sizeOf, bound, true):
+		return
+	case function == "sum" && len(args) == 1, function == operators.In:
+		r.list(args[len(args)-1], bound)
+		args = args[:len(args)-1]
 	case function == operators.Index && args[1].Kind() == ast.LiteralKind:
 		args = args[:1] // The one place for a whole number.
-	case function == operators.Equals:
-		e.SetKindCase(r.factory.NewCall(e.ID(), equals, args...))
-	case function == operators.NotEquals:
-		e.SetKindCase(r.factory.NewCall(e.ID(), differs, args...))
+	case function == operators.Equals, function == operators.NotEquals:
+		e.SetKindCase(r.factory.NewCall(e.ID(), map[string]string{operators.Equals: equals, operators.NotEquals: differs}[function], args...))
+		if args[0].Kind() == ast.ListKind || args[1].Kind() == ast.ListKind {
+			r.list(args[0], bound)
+			r.list(args[1], bound)
+			return
+		}
 	case function == "matches" && len(args) == 1:
 		// A pattern from the page would be compiled at every action, at a cost that the page sets.
 		if pattern, ok := args[0].AsLiteral().(types.String); !ok {

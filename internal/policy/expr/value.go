@@ -29,9 +29,11 @@ func tooLong(d *apd.Decimal) bool {
 // A value is a field's text, or an amount. One that is an amount never changes.
 type value struct {
 	// name is empty unless it is a field.
-	name, text string
-	parse      func(string) (amount.Amount, error)
-	numeric    bool
+	name, text     string
+	parse          func(string) (amount.Amount, error)
+	numeric, exact bool
+	// object is set in place of all else for a request, or an item of one that has not been read.
+	object Object
 
 	parsed bool
 	sum    amount.Amount
@@ -45,7 +47,14 @@ func number(a amount.Amount) *value { return &value{sum: a, parsed: true, numeri
 func operand(v ref.Val) (*value, error) {
 	switch v := v.(type) {
 	case *value:
-		return v, nil
+		if v.object == nil {
+			return v, nil
+		}
+		f := v.object.Member("")
+		if f.Missing != nil {
+			return nil, f.Missing
+		}
+		return f.item(f.Texts[0]), nil
 	case types.String:
 		return &value{text: string(v), parse: func(s string) (amount.Amount, error) { return amount.Parse(s, nil) }}, nil
 	default:
@@ -64,6 +73,14 @@ func (v *value) amount() (amount.Amount, error) {
 		}
 	}
 	return v.sum, v.err
+}
+
+// texts returns two values as they are compared.
+func texts(a, b *value) (string, string) {
+	if a.exact || b.exact {
+		return a.text, b.text
+	}
+	return a.fold(), b.fold()
 }
 
 func (v *value) fold() string {
@@ -93,19 +110,20 @@ func same(a, b *value) (bool, error) {
 	x, errA := a.amount()
 	y, errB := b.amount()
 	switch {
-	case errA == nil && errB == nil && (a.numeric || b.numeric || x.Bare && y.Bare):
+	case errA == nil && errB == nil && (a.numeric || b.numeric || x.Bare && y.Bare && !a.exact && !b.exact):
 		return amount.Equal(x, y), nil
 	case errA != nil && (a.numeric || b.numeric):
 		return false, errA
 	case errB != nil && (a.numeric || b.numeric):
 		return false, errB
 	default:
-		return a.fold() == b.fold(), nil
+		s, t := texts(a, b)
+		return s == t, nil
 	}
 }
 
 func (v *value) Type() ref.Type {
-	if v.parse == nil {
+	if v.parse == nil && v.object == nil {
 		return amountType
 	}
 	return fieldType

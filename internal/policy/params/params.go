@@ -48,6 +48,9 @@ type Request struct {
 	body       []byte
 	unreadable bool
 
+	// graphQL is what a call's document says, as JSON.
+	graphQL []byte
+
 	parsed bool
 	params []Param
 	// bodyErr says why the parameters of the body are not all in params.

@@ -145,7 +145,9 @@ func (s *session) leadTo(step *step, cause *policy.Observation) policy.Verdict {
 		return allowed
 	}
 	request := step.Request.build()
-	if v := s.reach(request.URL); !v.Allowed {
+	if v, dropped := s.agent.Dropped(request); dropped {
+		return v
+	} else if v := s.reach(request.URL); !v.Allowed {
 		return v
 	} else if scope.ParseURL(request.URL).Socket() {
 		return s.agent.WebSocket(request.URL)

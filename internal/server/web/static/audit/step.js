@@ -181,6 +181,7 @@ export function requestTable(requests, more) {
     h(
       "tr",
       {},
+      h("td", {}, h("b", {}, untrusted(request.operations?.join(", ") ?? ""))),
       h("td", { class: "mono" }, untrusted(`${request.method} ${request.url}`)),
       h("td", { class: "muted" }, request.initiated_by.replaceAll("_", " ")),
       h("td", {}, requestBadge(request)),

@@ -71,6 +71,7 @@ export interface Request {
   fields?: Record<string, unknown>;
   decision: string;
   rule?: string;
+  operations?: string[];
   outcome?: string;
   status?: number;
 }

@@ -173,13 +173,15 @@ function voteView(vote) {
 
 /** @param {Review} review */
 function values(review) {
-  const { parameters = {}, all_parameters = true, statelock_uploads: files = [] } = review.action.params;
+  const { params } = review.action;
+  const { operations, parameters = {}, all_parameters = true, statelock_uploads: files = [] } = params;
   const sent = Object.entries(parameters);
   const fields = Object.entries(review.page.fields);
   const remembered = Object.entries(review.remembered);
   return [
     files.length > 0 &&
       section("", "Files", facts(files.map(({ name, size }) => [name, `${size.toLocaleString()} bytes`]))),
+    operations && section("", "Operation", h("p", {}, untrusted(operations.join(", ")))),
     (sent.length > 0 || !all_parameters) &&
       section(
         "",

@@ -27,6 +27,7 @@ export type Review = {
     params: {
       parameters?: Record<string, string[]>;
       all_parameters?: boolean;
+      operations?: string[];
       statelock_uploads?: { name: string; size: number }[];
     };
   };

@@ -1,0 +1,43 @@
+package params
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxCalls bounds those of one request.
+const MaxCalls = 200
+
+// ErrTooManyCalls reports a batch past MaxCalls.
+var ErrTooManyCalls = fmt.Errorf("the request makes more than %d calls", MaxCalls)
+
+// Batch returns each call of a JSON-RPC or GraphQL batch as a request of its own, and any other request alone.
+// A batch is a JSON array in which some object has a "method" or a "query".
+func (r *Request) Batch() ([]*Request, error) {
+	r.parse()
+	var elements []jsontext.Value
+	isCall := func(element jsontext.Value) bool {
+		return valueAt(element, "method") != nil || valueAt(element, "query") != nil
+	}
+	if raw := r.document(JSON); raw.Kind() != '[' || json.Unmarshal(raw, &elements) != nil || !slices.ContainsFunc(elements, isCall) {
+		return []*Request{r}, nil
+	} else if len(elements) > MaxCalls {
+		return nil, ErrTooManyCalls
+	}
+	others := slices.DeleteFunc(slices.Clone(r.params), func(p Param) bool { return p.source == JSON })
+	if len(others)*len(elements) > maxParams {
+		return nil, errors.New("the request has too many parameters for its calls")
+	}
+	var calls []*Request
+	for _, element := range elements {
+		call := *r
+		call.params = others
+		call.setDocument(JSON, element)
+		calls = append(calls, &call)
+	}
+	return calls, nil
+}
