@@ -2,6 +2,7 @@
 
 import base64
 import json
+import threading
 
 import pytest
 
@@ -167,6 +168,30 @@ def test_a_password_that_the_site_shows_is_black(site, trial, show):
     assert dots["red"] > 1000
     assert shown["red"] == 0
     assert shown["blue"] > 7500
+
+
+def test_a_page_is_pictured_whatever_its_frames_are(site, trial):
+    arrived = threading.Event()
+    late = site.route("/late", lambda _: arrived.wait() and Reply(""))
+    drawing = site.route(
+        "/drawing",
+        Reply(
+            "<svg xmlns='http://www.w3.org/2000/svg'><text y='9'>a@b.de</text></svg>",
+            headers={"Content-Type": "image/svg+xml"},
+        ),
+    )
+    url = site.page(
+        "/",
+        f"""{STYLE}{KEPT}{SAVE}<form><input name=tagName><input name=parentElement>Text</form>
+        <iframe src="{late}"></iframe><iframe sandbox srcdoc=a></iframe><iframe hidden></iframe>
+        <object data="{drawing}"></object><iframe loading=lazy src=/far style="margin-top: 20000px"></iframe>""",
+    )
+    with trial.governed(policy("")) as page:
+        page.goto(url, wait_until="domcontentloaded")
+        page.click("#save")
+        arrived.set()
+    (masked,) = colours(trial, stored(trial))
+    assert masked["blue"] > 7500
 
 
 def test_no_picture_is_kept_if_a_mask_is_no_selector_and_an_invoice_number_is_not_redacted(site, trial):

@@ -246,6 +246,7 @@ func (ports) Within(ctx context.Context, limit time.Duration) (context.Context, 
 
 func (ports) Pause(ctx context.Context) (context.Context, func()) { return ctx, func() {} }
 func (p ports) Picture(string) Picture                            { return p }
+func (ports) Taken(context.Context) bool                          { return true }
 func (ports) Wait(context.Context) []byte                         { return []byte("picture") }
 func (p ports) Effects(Mark) Effects                              { return p }
 func (ports) Settle(context.Context)                              {}

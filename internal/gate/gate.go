@@ -279,10 +279,18 @@ func (g *Gate) record(a *Action) bool {
 		}
 	}
 	if picture != nil {
-		// A picture that is not waited for shows the page after the action.
-		g.Recorder.Screenshot(a.Sequence, evidence.Before, g.await(picture, picturePatience))
+		g.keepPicture(a.Sequence, picture)
 	}
 	return true
+}
+
+// keepPicture waits until the picture is taken, or it would show the page after the action, but not for its masks.
+func (g *Gate) keepPicture(sequence int, picture Picture) {
+	ctx, cancel := context.WithTimeout(g.ctx, picturePatience)
+	defer cancel()
+	if picture.Taken(ctx) {
+		g.Go(func() { g.Recorder.Screenshot(sequence, evidence.Before, picture.Wait(g.ctx)) })
+	}
 }
 
 // write gives an action its number and its record.

@@ -93,6 +93,8 @@ type Effects interface {
 
 // A Picture is a screenshot that is being taken, or has been.
 type Picture interface {
+	// Taken returns once the page may change, and reports whether that came before the context ended. Masking may go on.
+	Taken(context.Context) bool
 	// Wait returns it as a JPEG, or nil.
 	Wait(context.Context) []byte
 }

@@ -76,6 +76,7 @@ func (tab *Tab) capture(p *picture, params cdp.Object) {
 	if err == nil && tab.Mark().Loads != mark.Loads && len(before.areas)+len(after.areas) > 0 {
 		err = errors.New("the page was replaced while it was captured")
 	}
+	close(p.measured)
 	if err == nil {
 		p.jpeg, err = blackOut(shot.Data, before, after)
 	}
@@ -221,7 +222,7 @@ func blackOut(shot []byte, before, after layout) ([]byte, error) {
 		draw.Draw(canvas, r, image.Black, image.Point{}, draw.Src)
 	}
 	var out bytes.Buffer
-	err = jpeg.Encode(&out, canvas, nil)
+	err = jpeg.Encode(&out, canvas, &jpeg.Options{Quality: pictureQuality})
 	return out.Bytes(), err
 }
 

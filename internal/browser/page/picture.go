@@ -12,9 +12,12 @@ import (
 type picture struct {
 	look  string
 	taken time.Time
-	done  chan struct{}
-	jpeg  []byte
+	// measured is closed when the page is no longer needed, and done when jpeg is set.
+	measured, done chan struct{}
+	jpeg           []byte
 }
+
+const pictureQuality = 60
 
 // pictureLife bounds the reuse of a picture, as a late image or font changes a page without any event that the guard sees.
 const pictureLife = 2 * time.Second
@@ -28,10 +31,22 @@ func (f *Frame) Picture(look string) gate.Picture {
 	if p := tab.picture; p != nil && look != "" && p.look == look && time.Since(p.taken) < pictureLife {
 		return p
 	}
-	p := &picture{look: look, taken: time.Now(), done: make(chan struct{})}
+	p := &picture{look: look, taken: time.Now(), measured: make(chan struct{}), done: make(chan struct{})}
 	tab.picture = p
-	tab.browser.tasks.Go(func() { tab.capture(p, cdp.Object{"format": "jpeg", "quality": 60, "optimizeForSpeed": true}) })
+	tab.browser.tasks.Go(func() {
+		tab.capture(p, cdp.Object{"format": "jpeg", "quality": pictureQuality, "optimizeForSpeed": true})
+	})
 	return p
+}
+
+// Taken reports whether the picture was taken before ctx ended.
+func (p *picture) Taken(ctx context.Context) bool {
+	select {
+	case <-p.measured:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // Wait returns the picture as a JPEG, or nil if it failed or ctx ended first.

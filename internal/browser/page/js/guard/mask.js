@@ -1,13 +1,16 @@
 // Where the things are that a screenshot must not show.
 
 /** @typedef {{x: number, y: number, width: number, height: number}} Area */
+/** @typedef {{node: Text, start: number, end: number}} Piece */
 
 /** The fields that a secret was typed into. @type {Set<Element>} */
 const secretHolders = new Set();
 /** The text that maskedAreas last gave, and where in it each node's part starts. */
 let shown = { text: "", nodes: /** @type {Node[]} */ ([]), starts: /** @type {number[]} */ ([]) };
 /** The parts of the document's text to cover, as of one batch of changes. */
-let covered = { batch: -1, ranges: /** @type {Range[]} */ ([]) };
+let covered = { batch: -1, pieces: /** @type {Piece[]} */ ([]) };
+/** One range measures them all, since each that exists slows the document's changes. */
+const ruler = document.createRange();
 
 const BLOCKS = new Set(["TD", "TH", "P", "LI"]);
 
@@ -54,12 +57,12 @@ const inView = (box) => box.right > 0 && box.bottom > 0 && box.left < innerWidth
 function maskedAreas(selectors, again) {
   shown = { text: "", nodes: [], starts: [] };
   if (!again || covered.batch !== lastBatch) {
-    covered = { batch: lastBatch, ranges: [] };
+    covered = { batch: lastBatch, pieces: [] };
     showDocument();
   }
   for (const field of secretHolders) if (!field.isConnected) secretHolders.delete(field);
   const nodes = [...selectors.flatMap((selector) => queryAll(selector)), ...secretHolders];
-  const areas = [...nodes.flatMap(areasOf), ...covered.ranges.flatMap(visibleAreas)];
+  const areas = [...nodes.flatMap(areasOf), ...covered.pieces.flatMap(areasOfPiece)];
   for (const field of /** @type {HTMLInputElement[]} */ (queryAll("input, textarea, select"))) {
     // The dots of a password tell nothing.
     if (
@@ -86,14 +89,19 @@ function coverText(spans) {
       const node = nodes[i];
       if (node instanceof Element) areas.push(...visibleAreas(node));
       if (!(node instanceof Text)) continue;
-      const range = document.createRange();
-      range.setStart(node, Math.min(Math.max(start - starts[i], 0), node.length));
-      range.setEnd(node, Math.min(end - starts[i], node.length));
-      covered.ranges.push(range);
-      areas.push(...visibleAreas(range));
+      const piece = { node, start: Math.max(start - starts[i], 0), end: end - starts[i] };
+      covered.pieces.push(piece);
+      areas.push(...areasOfPiece(piece));
     }
   }
   return areas;
+}
+
+/** @param {Piece} piece */
+function areasOfPiece({ node, start, end }) {
+  ruler.setStart(node, Math.min(start, node.length));
+  ruler.setEnd(node, Math.min(end, node.length));
+  return visibleAreas(ruler);
 }
 
 /**
@@ -103,8 +111,9 @@ function coverText(spans) {
  */
 function visibleAreas(part) {
   const boxes = [...part.getClientRects()].filter(inView);
+  if (!boxes.length) return [];
   const owner = part instanceof Range ? parentOf(part.startContainer) : part;
-  if (!owner || !boxes.length) return boxes.map(({ x, y, width, height }) => ({ x, y, width, height }));
+  if (!owner) return boxes.map(({ x, y, width, height }) => ({ x, y, width, height }));
   if (getComputedStyle(owner).visibility !== "visible") return [];
   const line = lineage(owner);
   return boxes.flatMap(({ left, top, right, bottom }) => {
