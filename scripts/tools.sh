@@ -72,6 +72,11 @@ need_chromium() {
   export STATELOCK_CHROMIUM_PATH
 }
 
+need_full_chromium() {
+  have "${FULL_CHROMIUM:-chromium}" ||
+    install_package "full Chromium" chromium "--cask chromium" "Or set FULL_CHROMIUM to Chromium or Chrome."
+}
+
 go_is_at_least() {
   local found
   found=$(cd / && GOTOOLCHAIN=local go version 2>/dev/null | sed -n 's/^go version go\([0-9.]*\).*/\1/p') || return 1

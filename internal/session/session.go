@@ -163,8 +163,16 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 // lastWork bounds the wait for a post-condition or a screenshot when the agent has left.
 const lastWork = 5 * time.Second
 
+// judgesRequests reports whether rules may judge requests at any time in the session. A reload
+// can add the first such rule only where WebSockets already had to be listed.
+func (s *session) judgesRequests() bool { return s.Policy.RestrictsWebSockets() }
+
 func (s *session) serve(server context.Context) (err error) {
-	process, err := s.params.Browsers.Take(server, s.network.Rules())
+	var flags []string
+	if s.judgesRequests() && !s.Policy.RestrictsOrigins() {
+		flags = append(flags, chromium.NoEarlyHints)
+	}
+	process, err := s.params.Browsers.Take(server, s.network.Rules(), flags...)
 	if err != nil {
 		return err
 	}
@@ -211,6 +219,9 @@ func (s *session) attach(process *chromium.Browser) error {
 	pipe := cdp.NewConn(process)
 	pipe.BodyLimit, pipe.Go = s.Policy.BodyLimit, s.tasks.Go
 	s.connection.pipe, s.browser = pipe, page.New(pipe, s.tasks, s.Settings, s.Policy.Isolated(), s.watcher)
+	if s.judgesRequests() {
+		s.browser.LoadDirectly()
+	}
 	s.network.Watch(s.browser)
 	s.secrets.maskPictures(s.params.Evidence)
 	// Until then the root session tells of Statelock's own, which the agent must not learn of.

@@ -91,6 +91,9 @@ func Launch(ctx context.Context, opts Options) (*Browser, error) {
 		}
 		return nil, fmt.Errorf("%s did not start: %w", path, err)
 	}
+	if err := checkVersion(path, b.product); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
 	return b, nil
 }
 

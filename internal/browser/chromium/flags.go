@@ -1,6 +1,7 @@
 package chromium
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,8 +56,11 @@ var baseFlags = []string{
 }
 
 var disabledFeatures = []string{
-	// Speculative loads bypass request interception.
-	"Prerender2",
+	// The browser itself sends the requests of these, and does not pause them.
+	"Prerender2", "ServiceWorkerAutoPreload", "ServiceWorkerSyntheticResponse", "FetchRetry",
+	"Reporting", "NetworkErrorLogging", "DeviceBoundSessions",
+	"FedCm", "EmailVerificationProtocol", "WebPayments",
+	"ConversionMeasurement", "InterestGroupStorage", "SharedStorageAPI",
 	// These call Google's services.
 	"AutofillServerCommunication", "MediaRouter", "DialMediaRouteProvider", "NetworkTimeServiceQuerying",
 	"OptimizationHints", "Translate",
@@ -65,16 +69,24 @@ var disabledFeatures = []string{
 	"HttpsUpgrades",
 }
 
+// These send such requests too. Pages find them missing, as in a browser that never had them.
+var disabledWebAPIs = []string{"BackgroundFetch", "FedCm", "PaymentRequest"}
+
 // The headless shell has no switch for speculation-rules prefetches. These leave its
 // scheduler room for none at a time.
 var enabledFeatures = []string{
 	"PrefetchSchedulerTesting:kPrefetchSchedulerTestingActiveSetSizeLimitForBase/0/kPrefetchSchedulerTestingActiveSetSizeLimitForBurst/0",
 }
 
+// NoEarlyHints is the only flag that keeps a site from having any URL preloaded, without a
+// pause, by a 103 answer. Chromium heeds those only over HTTP/2.
+const NoEarlyHints = "--disable-http2"
+
 // preferences holds what a full Chromium takes from its profile and not from a flag.
 const preferences = `{
 "net": {"network_prediction_options": 2},
 "webrtc": {"ip_handling_policy": "disable_non_proxied_udp"},
+"plugins": {"always_open_pdf_externally": true},
 "credentials_enable_service": false,
 "autofill": {"profile_enabled": false, "credit_card_enabled": false},
 "safebrowsing": {"enabled": false}
@@ -94,18 +106,20 @@ func flags(opts Options, dir string) []string {
 		all = append(all, "--no-sandbox")
 	}
 	// Chromium heeds only the last of a repeated flag, so the caller's lists are added to ours.
-	enabled, disabled := strings.Join(enabledFeatures, ","), strings.Join(disabledFeatures, ",")
+	lists := map[string][]string{
+		"--enable-features": enabledFeatures, "--disable-features": disabledFeatures, "--disable-blink-features": disabledWebAPIs,
+	}
 	for _, arg := range opts.Args {
-		switch name, list, _ := strings.Cut(arg, "="); name {
-		case "--enable-features":
-			enabled += "," + list
-		case "--disable-features":
-			disabled += "," + list
-		default:
+		if name, more, _ := strings.Cut(arg, "="); lists[name] != nil {
+			lists[name] = append(slices.Clip(lists[name]), more)
+		} else {
 			all = append(all, arg)
 		}
 	}
-	return append(all, "--enable-features="+enabled, "--disable-features="+disabled, "about:blank")
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		all = append(all, name+"="+strings.Join(lists[name], ","))
+	}
+	return append(all, "about:blank")
 }
 
 // environment passes on only what the browser needs to run and to render text. The

@@ -1,6 +1,7 @@
 package chromium
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -61,6 +62,56 @@ func TestNoSpeculativeLoads(t *testing.T) {
 			t.Error("a real navigation waits for the load that never starts")
 		}
 	})
+}
+
+func TestEarlyHints(t *testing.T) {
+	eachBrowser(t, func(t *testing.T, path string) {
+		preloads := func(patience time.Duration, flags ...string) bool {
+			hinted := make(chan struct{})
+			arrived := sync.OnceFunc(func() { close(hinted) })
+			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				switch r.URL.Path {
+				case "/hinted":
+					arrived()
+				case "/":
+					w.Header().Set("Link", "</hinted>; rel=preload; as=script")
+					w.WriteHeader(http.StatusEarlyHints)
+					w.Header().Del("Link")
+					select {
+					case <-hinted:
+					case <-time.After(patience):
+					}
+				}
+			}))
+			server.EnableHTTP2, server.TLS = true, &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
+			server.StartTLS()
+			defer server.Close()
+			c := open(t, Options{Path: path, Args: append(flags, "--ignore-certificate-errors")})
+			defer c.Close()
+			if failure := c.call("Page.navigate", map[string]any{"url": server.URL})["errorText"]; failure != nil {
+				t.Fatal(failure)
+			}
+			select {
+			case <-hinted:
+				return true
+			default:
+				return false
+			}
+		}
+		if !preloads(20 * time.Second) {
+			t.Error("the hint is not followed even without the flag")
+		}
+		if preloads(2*time.Second, NoEarlyHints) {
+			t.Error("the hint was followed")
+		}
+	})
+}
+
+func TestTheCallersListsAreAddedToOurs(t *testing.T) {
+	all := strings.Join(flags(Options{Args: []string{"--disable-blink-features=AutomationControlled"}}, "dir"), " ")
+	if strings.Count(all, "--disable-blink-features") != 1 || !strings.Contains(all, "PaymentRequest,AutomationControlled") {
+		t.Error(all)
+	}
 }
 
 func TestWebRTCOpensNoUDPPort(t *testing.T) {

@@ -47,6 +47,8 @@ type Browser struct {
 	scripts  scripts
 	isolated bool
 	masks    Masks
+	// directLoads is set if pages are loaded past service workers.
+	directLoads bool
 
 	mu        sync.Mutex // guards the fields below, and those of every Target, Tab and Frame
 	session   string
@@ -70,6 +72,9 @@ func New(conn *cdp.Conn, group *tasks.Group, settings *config.Settings, isolated
 		targets: map[string]*Target{}, bySession: map[string]*Target{}, frames: map[string]*Frame{},
 	}
 }
+
+// LoadDirectly, called before Attach, has pages loaded past service workers, so that every load is paused.
+func (b *Browser) LoadDirectly() { b.directLoads = true }
 
 // Attach opens Statelock's session with the browser, has every request paused
 // there, and has every target wait for its guard.

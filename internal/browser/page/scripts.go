@@ -20,7 +20,7 @@ const (
 	hooksScript = "statelock:hooks"
 )
 
-//go:embed js/hooks.js js/guard/*.js
+//go:embed js/hooks.js js/directloads.js js/guard/*.js
 var sources embed.FS
 
 // guardFiles has main.js last, since it runs what the others declare.

@@ -125,6 +125,9 @@ func (t *Target) setUp() {
 			t.agentWorlds[StandInName] = true
 		}
 	}
+	if t.Type == "service_worker" && t.browser.directLoads {
+		t.require("Runtime.evaluate", cdp.Object{"expression": source("directloads")})
+	}
 	t.Send("Runtime.getIsolateId", nil, func(cdp.Message) {
 		t.browser.mu.Lock()
 		defer t.browser.mu.Unlock()

@@ -83,13 +83,13 @@ func (l *Launcher) Upstream() *egress.Upstream { return l.upstream }
 // failure, such as a slow start, must not cost the sandbox.
 var noSandbox = regexp.MustCompile(`(?i)No usable sandbox|SUID sandbox|without --no-sandbox|move to new namespace|zygote_host_impl_linux|sandbox/linux/`)
 
-// Launch starts a browser that can reach nothing.
-func (l *Launcher) Launch(ctx context.Context) (*Browser, error) {
+// Launch starts a browser that can reach nothing, with any further flags.
+func (l *Launcher) Launch(ctx context.Context, flags ...string) (*Browser, error) {
 	proxy, err := egress.Start(egress.Rules{Host: func(string, int) bool { return false }})
 	if err != nil {
 		return nil, err
 	}
-	process, err := l.start(ctx, proxy.Args())
+	process, err := l.start(ctx, slices.Concat(flags, proxy.Args()))
 	if err != nil {
 		return nil, errors.Join(err, proxy.Close())
 	}

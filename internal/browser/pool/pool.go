@@ -89,18 +89,27 @@ func (p *Pool) spare() *Browser {
 	}
 }
 
-// Take returns a never-used browser whose proxy follows rules: a spare one, or else a
-// new one. The caller must Close it.
-func (p *Pool) Take(ctx context.Context, rules egress.Rules) (b *Browser, err error) {
-	for b = p.spare(); b != nil; b = p.spare() {
-		if err = b.Ping(pingPatience); err == nil {
-			break
+// working returns a spare browser that still answers, or nil.
+func (p *Pool) working() *Browser {
+	for b := p.spare(); b != nil; b = p.spare() {
+		err := b.Ping(pingPatience)
+		if err == nil {
+			return b
 		}
 		p.log.Warn("a spare browser had stopped working", "error", err)
 		_ = b.Close()
 	}
+	return nil
+}
+
+// Take returns a never-used browser whose proxy follows rules: a spare one, or else a
+// new one, as it must be if it needs further flags. The caller must Close it.
+func (p *Pool) Take(ctx context.Context, rules egress.Rules, flags ...string) (b *Browser, err error) {
+	if len(flags) == 0 {
+		b = p.working()
+	}
 	if b == nil {
-		if b, err = p.Launch(ctx); err != nil {
+		if b, err = p.Launch(ctx, flags...); err != nil {
 			return nil, err
 		}
 	}

@@ -18,7 +18,7 @@ const standIn = `#!/bin/sh
 case "$*" in *--no-sandbox*) product=off ;; *) product=on; . "$(dirname "$0")/sandbox" ;; esac
 for _ in 1 2; do
 	head -c 39 <&3 >/dev/null
-	printf '{"id":1,"result":{"product":"%s"}}\0' $product >&4
+	printf '{"id":1,"result":{"product":"%s/999.0.0.0"}}\0' $product >&4
 done
 exec cat <&3 >/dev/null
 `
@@ -58,7 +58,7 @@ func TestTheSandboxIsGivenUpOnlyWhereItNeverCouldStart(t *testing.T) {
 			if b, err := l.Launch(t.Context()); err != nil {
 				got += "error "
 			} else {
-				got += b.Product() + " "
+				got += strings.TrimSuffix(b.Product(), "/999.0.0.0") + " "
 				_ = b.Close()
 			}
 		}
