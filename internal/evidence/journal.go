@@ -103,6 +103,8 @@ type Target struct {
 	Height     float64  `json:"height"`
 	Unresolved bool     `json:"unresolved"`
 	Names      []string `json:"names,omitempty"`
+
+	Selectors map[string]policy.Match `json:"selectors,omitempty"`
 }
 
 // Observed returns the target as rules take it.
@@ -110,7 +112,7 @@ func (t *Target) Observed() *policy.Target {
 	return &policy.Target{
 		TagName: t.TagName, ID: string(t.ID), Text: t.Text,
 		AriaLabel: string(t.AriaLabel), Role: string(t.Role), Href: string(t.Href), InputType: string(t.InputType),
-		X: t.X, Y: t.Y, Width: t.Width, Height: t.Height, Unresolved: t.Unresolved, Names: t.Names,
+		X: t.X, Y: t.Y, Width: t.Width, Height: t.Height, Unresolved: t.Unresolved, Names: t.Names, Selectors: t.Selectors,
 	}
 }
 

@@ -42,6 +42,8 @@ func (g *Gate) forgery(seen *Observation, verdict policy.Verdict, decide func(po
 		return "made its target, or changed what the target does"
 	case activation && !sameLabel(seen.Target, unedited.Target):
 		return "changed the label of its target"
+	case activation && !g.Policy.MatchAlike(seen.Target, unedited.Target):
+		return "changed which of the policy's selectors its target matches"
 	}
 	for _, basis := range slices.Concat(verdict.Basis, without.Basis) {
 		if !sameValues(basis, seen.Documents[basis.Document], unedited.Documents[basis.Document]) {

@@ -79,7 +79,8 @@ func (g *Gate) answer(a *Action) Result {
 
 // showSame reports whether one record stands for both.
 func showSame(a, b *Observation) bool {
-	return sameLabel(a.Target, b.Target) && slices.EqualFunc(a.Documents, b.Documents, func(a, b policy.Document) bool {
+	same := sameLabel(a.Target, b.Target) && (a.Target == nil || maps.Equal(a.Target.Selectors, b.Target.Selectors))
+	return same && slices.EqualFunc(a.Documents, b.Documents, func(a, b policy.Document) bool {
 		return a.URL == b.URL && slices.Equal(a.Markup, b.Markup) && maps.Equal(a.Readings, b.Readings)
 	})
 }

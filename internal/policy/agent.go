@@ -39,6 +39,8 @@ type policy struct {
 	at        yamlfile.Pos
 	scope     scope.Scope
 	pre, post []*condition
+	// selectors are those of all its conditions.
+	selectors []string
 	// requestsReadText is set when a request rule reads the page's text, which
 	// must then be read at every activation.
 	requestsReadText bool
@@ -60,6 +62,8 @@ func (a *Agent) Reads(url string, act Action) Reads {
 	readsText := func(c *condition) bool { return c.readsText && c.due(act) != never }
 	return Reads{
 		Queries: a.queries(u),
+		// The target may be in a frame whose own address is in no scope.
+		Selectors: a.Selectors(),
 		Text: slices.ContainsFunc(a.policies, func(p *policy) bool {
 			return ((p.requestsReadText && act.Activation) || slices.ContainsFunc(p.pre, readsText)) && p.scope.Covers(u)
 		}) || slices.ContainsFunc(a.shadows, func(trial *Agent) bool { return trial.Reads(url, act).Text }),
@@ -84,6 +88,12 @@ func (a *Agent) Before(act Action, obs Observation, mem Memory) Verdict {
 					return v
 				}
 			}
+			// After the action it would be too late to say so.
+			for _, c := range p.post {
+				if failure := s.invalidSelector(c); failure != nil && act.Activation {
+					return Verdict{Reason: failure.Reason, Phase: Pre, Rule: c.name, PolicyID: p.id}
+				}
+			}
 		}
 	}
 	return s.conclude(Verdict{Allowed: true, Reason: "No policy rule blocked this action.", Basis: s.basis()}, act.Activation || act.Shortcut)
@@ -96,7 +106,10 @@ func unobserved(phase Phase) Verdict {
 // check runs the condition's rule. The verdict is set only with a failure.
 func (c *condition) check(in *Input) (Verdict, *Failure) {
 	in.condition = c
-	failure := c.rule.Check(in)
+	failure := in.scene.invalidSelector(c)
+	if failure == nil {
+		failure = c.rule.Check(in)
+	}
 	if failure == nil {
 		return Verdict{}, nil
 	}

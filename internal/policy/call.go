@@ -93,7 +93,7 @@ func (s *Set) Calls() []Call { return s.calls }
 func (s *Setup) callsOut(call Call) Call {
 	c := s.condition
 	t := &c.trigger
-	call.At, call.Triggered = s.name, t.clickText != nil || t.keys != nil || t.request != nil
+	call.At, call.Triggered = s.name, t.onInput() || t.request != nil
 	call.Facts = Facts{Rule: c.name, PolicyID: c.policy.id, Phase: strings.TrimSuffix(string(c.phase), "_condition")}
 	c.callsOut, s.loader.calls = true, append(s.loader.calls, call)
 	s.loader.later = append(s.loader.later, func() {

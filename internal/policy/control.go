@@ -65,8 +65,8 @@ func (s *Setup) control(name, field string) string {
 		s.Errorf("name", "\"name\" has letters, digits, _ and -, and does not start with a digit; or it is a control from `statelock controls list`")
 	}
 	t := s.condition.trigger
-	on := slices.Clone(t.keys)
-	for _, phrase := range t.clickText {
+	on := slices.Concat(t.keys, t.selectors)
+	for _, phrase := range slices.Concat(t.clickText, t.exactText) {
 		on = append(on, phrase.Folded)
 	}
 	if t.request != nil {

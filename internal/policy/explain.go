@@ -84,6 +84,8 @@ type Finding struct {
 	ReadsText, ReadsLabel bool
 	// ReadsNames is set if the names of the request's parameters had.
 	ReadsNames bool
+	// Selectors holds those that were tried on the target.
+	Selectors []string
 }
 
 const (
@@ -124,7 +126,7 @@ func (a *Agent) explain(phase Phase, act Action, before, judged Observation, mem
 				f = c.find(&Input{scene: s, page: &s.pages[index]})
 				f.Deferred = s.object(c, Verdict{}) && s.conclude(Verdict{Allowed: true}, act.Activation || act.Shortcut).Allowed
 			}
-			f.ReadsLabel = f.ReadsLabel || choosing.labelled != nil
+			f.ReadsLabel, f.Selectors = f.ReadsLabel || choosing.labelled != nil, append(choosing.selected, f.Selectors...)
 			found = append(found, f)
 		}
 	}
@@ -135,7 +137,7 @@ func (c *condition) find(in *Input) Finding {
 	_, failure := c.check(in)
 	f := Finding{
 		Condition: Condition{c}, Failure: failure, Claims: in.scene.claims, CallsOut: c.callsOut,
-		Fields: in.fields, ReadsText: c.readsText, ReadsLabel: in.scene.labelled != nil,
+		Fields: in.fields, ReadsText: c.readsText, ReadsLabel: in.scene.labelled != nil, Selectors: in.scene.selected,
 	}
 	if in.page != nil {
 		f.Document, f.Phrases = in.page.basis.Document, slices.Concat(in.page.basis.Required, in.page.basis.Prohibited)

@@ -88,7 +88,7 @@ var plainText = []string{"text/plain", "text/csv", "text/tab-separated-values"}
 
 func (o *fileOptions) prepare(s *Setup) {
 	s.PreOnly()
-	if t := s.condition.trigger; t.clickText != nil || t.keys != nil || t.request != nil {
+	if t := s.condition.trigger; t.onInput() || t.request != nil {
 		s.Errorf("", "%s takes no trigger: it applies to every file", s.condition.name)
 	}
 	for i, written := range o.Extensions {

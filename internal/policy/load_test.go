@@ -78,7 +78,7 @@ func TestFaults(t *testing.T) {
 			`{deny: {trigger: {key: [a]}}}`:                                      "goes beside the rule",
 			`{deny: {on_fail: warn}}`:                                            `unknown on_fail "warn"`,
 			`{deny: {}, triger: {key: [a]}}`:                                     `did you mean "trigger"?`,
-			`{deny: {}, trigger: {}}`:                                            "needs operation, click_text, key or request",
+			`{deny: {}, trigger: {}}`:                                            "needs operation, click_text, click_text_exact, selector, key or request",
 			`{deny: {}, trigger: {key: [Ctrl+s]}}`:                               "not the name of one key",
 			`{deny: {}, trigger: {key: [a], request: {}}}`:                       "cannot be combined",
 			`{deny: {}, trigger: {request: {method: "GET, POST"}}}`:              "write one method",

@@ -88,6 +88,8 @@ type Target struct {
 	// alt text, and the text of the label or field through which it was
 	// activated. Click-text matching reads them as it reads Text.
 	Names []string `json:"names,omitempty"`
+	// Selectors holds the answer for each of Reads.Selectors.
+	Selectors map[string]Match `json:"selectors,omitempty"`
 }
 
 // Reads says what must be read from a document before it can be judged.
@@ -95,6 +97,8 @@ type Target struct {
 type Reads struct {
 	Text    bool    `json:"text"`
 	Queries []Query `json:"queries"`
+	// Selectors are tried on the target, if the document holds it.
+	Selectors []string `json:"selectors,omitempty"`
 }
 
 // A Query asks the page for the raw value of one selector field.
@@ -121,6 +125,6 @@ type Basis struct {
 	Prohibited []string `json:"prohibited"`
 	// URL is set when a rule read a from_url field.
 	URL bool `json:"url"`
-	// Target is set when a rule or a trigger looked at the target's text.
+	// Target is set when a rule or a trigger looked at the target.
 	Target bool `json:"target"`
 }

@@ -55,6 +55,8 @@ type condition struct {
 	fields []string
 	// order is its place among the agent's rules on requests.
 	order int
+	// selectors are those that its trigger and its rule try on the target.
+	selectors []string
 
 	readsText, forbids, onActivations, onUploads, callsOut bool
 	// approvals is how many reviewers may overrule a failure, or 0 if none may.

@@ -17,7 +17,7 @@ type unique struct {
 func (r *unique) Prepare(s *Setup) {
 	s.PreOnly()
 	s.Identifier("field", r.Field)
-	if t := s.condition.trigger; s.triggerOK && t.request == nil && t.clickText == nil && t.keys == nil {
+	if t := s.condition.trigger; s.triggerOK && t.request == nil && !t.onInput() {
 		s.Errorf("", "unique needs a trigger that says what uses a value up, such as trigger: {click_text: [Pay]}")
 	}
 	r.control = s.control(r.Name, r.Field)

@@ -15,6 +15,8 @@ type scene struct {
 	target *Target
 	// labelled is the target's label, once a rule or a trigger has asked for it.
 	labelled *Label
+	// selected holds the selectors that were tried on the target.
+	selected []string
 	// upload and download are set when that is what is judged.
 	upload   *Upload
 	download *Download
@@ -74,7 +76,7 @@ func (s *scene) basis() []Basis {
 	var list []Basis
 	for i := range s.pages {
 		b := s.pages[i].basis
-		b.Target = s.labelled != nil && i == len(s.pages)-1
+		b.Target = (s.labelled != nil || s.selected != nil) && i == len(s.pages)-1
 		if s.pages[i].read || b.Target {
 			list = append(list, b)
 		}

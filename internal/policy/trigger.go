@@ -12,9 +12,19 @@ import (
 // A trigger limits a condition to certain actions. The zero trigger does not.
 type trigger struct {
 	clickText []Phrase
+	exactText []Phrase
+	selectors []string
 	keys      []string
 	request   *requestTrigger
 }
+
+// onTarget reports whether the trigger picks elements.
+func (t trigger) onTarget() bool {
+	return t.clickText != nil || t.exactText != nil || t.selectors != nil
+}
+
+// onInput reports whether it picks elements or keys.
+func (t trigger) onInput() bool { return t.onTarget() || t.keys != nil }
 
 // trigger reads a condition's trigger, and reports whether it is free of faults.
 func (l *loader) trigger(a *Agent, c *condition, n *yamlfile.Node) bool {
@@ -23,6 +33,8 @@ func (l *loader) trigger(a *Agent, c *condition, n *yamlfile.Node) bool {
 	}
 	var spec struct {
 		ClickText []string       `yaml:"click_text"`
+		ExactText []string       `yaml:"click_text_exact"`
+		Selector  []string       `yaml:"selector"`
 		Key       []string       `yaml:"key"`
 		Request   *yamlfile.Node `yaml:"request"`
 		Operation *yamlfile.Node `yaml:"operation"`
@@ -34,13 +46,18 @@ func (l *loader) trigger(a *Agent, c *condition, n *yamlfile.Node) bool {
 	if len(spec.ClickText) > 0 {
 		c.trigger.clickText = l.phrases(n.Pos, "click_text", spec.ClickText)
 	}
+	if n.Pos.Has("click_text_exact") {
+		c.trigger.exactText = l.phrases(n.Pos, "click_text_exact", spec.ExactText)
+	}
+	l.selectors(c, n.Pos, "selector", spec.Selector)
+	c.trigger.selectors = spec.Selector
 	for i, key := range spec.Key {
 		if key == "" || (len(key) > 1 && strings.ContainsAny(key, "+- ")) {
 			l.fail(n.Pos.Item("key", i), "%q is not the name of one key, such as Enter, Space or s", key)
 		}
 		c.trigger.keys = append(c.trigger.keys, keyName(key))
 	}
-	switch onInput := len(spec.ClickText)+len(spec.Key) > 0; {
+	switch onInput := c.trigger.onInput() || n.Pos.Has("selector"); {
 	case spec.Operation != nil && (onInput || spec.Request != nil):
 		l.fail(n.Pos.Key("operation"), "an operation trigger cannot be combined with another; write two entries")
 	case spec.Operation != nil && c.phase != Pre:
@@ -48,10 +65,10 @@ func (l *loader) trigger(a *Agent, c *condition, n *yamlfile.Node) bool {
 	case spec.Operation != nil:
 		c.trigger.request = l.operationTrigger(a, c.policy, spec.Operation)
 	case spec.Request == nil && !onInput:
-		l.fail(n.Pos, "a trigger needs operation, click_text, key or request")
+		l.fail(n.Pos, "a trigger needs operation, click_text, click_text_exact, selector, key or request")
 	case spec.Request == nil:
 	case onInput:
-		l.fail(n.Pos.Key("request"), "a request trigger cannot be combined with click_text or key; write two entries")
+		l.fail(n.Pos.Key("request"), "a request trigger cannot be combined with one on a click or a key; write two entries")
 	case c.phase != Pre:
 		l.fail(n.Pos.Key("request"), "a request trigger works only in pre_conditions")
 	default:
@@ -85,8 +102,8 @@ type due int
 
 const (
 	never due = iota
-	// ifLabelled means that the target's text decides.
-	ifLabelled
+	// ifTarget means that the target decides.
+	ifTarget
 	always
 )
 
@@ -102,12 +119,12 @@ func (c *condition) due(act Action) due {
 	switch {
 	case c.onActivations && !act.Activation && (!c.onUploads || act.Upload == nil):
 		return never
-	case t.clickText == nil && t.keys == nil && (c.phase == Pre || act.Commit):
+	case !t.onInput() && (c.phase == Pre || act.Commit):
 		return always
 	case t.keys != nil && keyEdge && (listed(act.Key) || slices.ContainsFunc(act.OtherNames[:], listed)):
 		return always
-	case t.clickText != nil && operates:
-		return ifLabelled
+	case t.onTarget() && operates:
+		return ifTarget
 	default:
 		return never
 	}
@@ -115,11 +132,17 @@ func (c *condition) due(act Action) due {
 
 // runs reports whether the condition applies to the action on this target.
 func (c *condition) runs(act Action, s *scene) bool {
-	if d := c.due(act); d != ifLabelled {
+	if d := c.due(act); d != ifTarget {
 		return d == always
 	}
-	label := s.label()
-	return label.Unknown != "" || label.Find(c.trigger.clickText) != nil
+	t := &c.trigger
+	if t.clickText != nil || t.exactText != nil {
+		if label := s.label(); label.Unknown != "" || label.Find(t.clickText) != nil || label.is(t.exactText) {
+			return true
+		}
+	}
+	// A target of which the page could not say may be any target.
+	return s.matches(t.selectors, MatchesItself, MatchesRelated, MatchesInvalid, "")
 }
 
 // A Label is the text that an action's target goes by.
@@ -128,20 +151,24 @@ type Label struct {
 	Unknown string
 
 	folded []string
+	// whole has the element's text and its aria-label apart.
+	whole []string
 }
+
+const unlabelled = "the target has no readable label"
 
 func labelOf(t *Target) *Label {
 	if t == nil || t.Unresolved {
 		return &Label{Unknown: "the target could not be identified"}
 	}
-	label := &Label{}
+	label := &Label{whole: []string{text.Fold(t.Text), text.Fold(t.AriaLabel)}}
 	for _, name := range append([]string{t.Text + " " + t.AriaLabel}, t.Names...) {
 		if folded := text.Fold(name); folded != "" {
 			label.folded = append(label.folded, folded)
 		}
 	}
 	if label.folded == nil && isButton(t) {
-		label.Unknown = "the target has no readable label"
+		label.Unknown = unlabelled
 	}
 	return label
 }
@@ -163,4 +190,11 @@ func (l *Label) Find(phrases []Phrase) *Phrase {
 		}
 	}
 	return nil
+}
+
+// is reports whether one of the texts that the target goes by is one of the phrases, and no more.
+func (l *Label) is(phrases []Phrase) bool {
+	return slices.ContainsFunc(phrases, func(p Phrase) bool {
+		return slices.Contains(l.whole, p.Folded) || slices.Contains(l.folded, p.Folded)
+	})
 }

@@ -106,9 +106,9 @@ func (w *warner) policy(p *policy) {
 	if w.unreachable(p.scope) && len(p.pre)+len(p.post) > 0 {
 		w.warn(at, "the rules on this scope can never fire, since allowed_origins does not list its origin")
 	}
-	byLabel := func(c *condition) bool { return c.trigger.clickText != nil || c.name == "prohibit_click_text" }
+	byLabel := func(c *condition) bool { return c.trigger.onTarget() || c.name == "prohibit_click_text" }
 	if i := slices.IndexFunc(p.pre, byLabel); i >= 0 && !w.HasRequestRules() && !w.RestrictsOrigins() {
-		w.warn(p.pre[i].entry.Pos, "this rule goes by a button's label, and nothing stands behind it if the site has another way to "+
+		w.warn(p.pre[i].entry.Pos, "this rule goes by a button's label or selector, and nothing stands behind it if the site has another way to "+
 			"send the same request; add a rule with a request trigger, and allowed_origins")
 	}
 	for _, c := range w.conditions() {
@@ -151,14 +151,15 @@ func (w *warner) neverFires(c *condition) string {
 func (c *condition) preempts(later *condition) bool {
 	mine, theirs := c.trigger, later.trigger
 	onLabels := func(blocked []Phrase) bool {
-		return theirs.clickText != nil && theirs.keys == nil && !slices.ContainsFunc(theirs.clickText, func(p Phrase) bool {
+		texts := slices.Concat(theirs.clickText, theirs.exactText)
+		return len(texts) > 0 && theirs.keys == nil && theirs.selectors == nil && !slices.ContainsFunc(texts, func(p Phrase) bool {
 			return (&Label{folded: []string{p.Folded}}).Find(blocked) == nil
 		})
 	}
-	untriggered := mine.clickText == nil && mine.keys == nil && mine.request == nil
+	untriggered := !mine.onInput() && mine.request == nil
 	switch r := c.rule.(type) {
 	case *prohibitClickText:
-		if untriggered && onLabels(r.phrases) {
+		if untriggered && r.AllowUnlabelled == nil && onLabels(r.phrases) {
 			return true
 		}
 	case *deny:

@@ -94,6 +94,11 @@ func (sc *scene) doubt(v policy.Value) string {
 	}
 }
 
+var matchWords = map[policy.Match]string{
+	policy.MatchesItself: "matches the target", policy.MatchesRelated: "matches an element around the target, a part of it or its label",
+	policy.MatchesNot: "does not match", policy.MatchesInvalid: "is not valid",
+}
+
 // assess turns a finding into a rule's result, which is Unknown if it rests on anything that is.
 func (sc *scene) assess(f policy.Finding) Rule {
 	rule := Rule{Name: f.Rule(), PolicyID: f.PolicyID(), At: f.At().String(), Shadow: f.Shadow(), Result: Held, effect: Block}
@@ -122,6 +127,16 @@ func (sc *scene) assess(f policy.Finding) Rule {
 			input("the target's label", nil, "a part of it was redacted")
 		} else {
 			input("the target's label", &label, "")
+		}
+	}
+	for _, selector := range f.Selectors {
+		switch name := "the selector " + selector; {
+		case sc.Target == nil || sc.Target.Unresolved:
+		case sc.Target.Selectors[selector] != "":
+			input(name, new(matchWords[sc.Target.Selectors[selector]]), "")
+		// A rule that holds, and counts nothing, allows the action whether or not it was triggered.
+		case f.Failure != nil || f.Claims != nil:
+			input(name, nil, "no rule had it then, and the page is not stored")
 		}
 	}
 	for _, v := range f.Fields {

@@ -86,10 +86,12 @@ func textOf(v value) string {
 	return cmp.Or(v.Text, strings.Join(items, "\n"))
 }
 
-// A target is an element, by its label or, on an HTML page, by a selector.
+// A target is an element, found on an HTML page by a selector, or else described by
+// its label and by those of the policy's selectors that it matches.
 type target struct {
-	Label    string
-	Selector string `yaml:"selector,required"`
+	Selector string   `yaml:"selector"`
+	Label    string   `yaml:"label"`
+	Matches  []string `yaml:"matches"`
 }
 
 type fileSpec struct {
@@ -212,8 +214,11 @@ func (s *step) prepare() (faults []error) {
 		s.target.Label = written.Text
 	} else if written != nil {
 		faults = append(faults, written.Decode("a target other than a label", &s.target))
-		if s.Page != nil && s.Page.HTML == "" {
-			faults = append(faults, written.Pos.Errorf(`a selector needs a page with "html"; otherwise write the element's label`))
+		switch described := s.target.Label != "" || len(s.target.Matches) > 0; {
+		case described == (s.target.Selector != ""):
+			faults = append(faults, written.Pos.Errorf(`a target has either "selector", or "label" and "matches"; quote a selector that starts with #`))
+		case !described && s.Page != nil && s.Page.HTML == "":
+			faults = append(faults, written.Pos.Errorf(`a selector needs a page with "html"; otherwise write the element's label, or {matches: [SELECTOR]}`))
 		}
 	}
 	if s.Wait != "" {

@@ -199,10 +199,21 @@ func (s *session) observe(p *pageSpec, at target, key string) (policy.Observatio
 	}
 	switch {
 	case at.Selector != "":
-	case at.Label != "" || key == "":
+		return seen, nil
+	case at.Label != "" || at.Matches != nil || key == "":
 		seen.Target = &policy.Target{TagName: "BUTTON", Text: at.Label}
 	default:
 		seen.Target = &policy.Target{TagName: "INPUT", InputType: "text"}
+	}
+	seen.Target.Selectors = map[string]policy.Match{}
+	for _, selector := range s.agent.Selectors() {
+		seen.Target.Selectors[selector] = policy.MatchesNot
+	}
+	for _, selector := range at.Matches {
+		if seen.Target.Selectors[selector] == "" {
+			return seen, fmt.Errorf(`no rule has the selector %q; write it in "matches" as the policy does`, selector)
+		}
+		seen.Target.Selectors[selector] = policy.MatchesItself
 	}
 	return seen, nil
 }

@@ -18,16 +18,17 @@ let inputCount = 0;
 /** Set from the moment that an input is judged until the page gets one. */
 let expecting = false;
 
-/** @param {Operated} target @param {PageValues} values */
-function fingerprint(target, { url, markup, readings }) {
+/** @param {Operated} target @param {Reads} reads @param {PageValues} values */
+function fingerprint(target, reads, { url, markup, readings }) {
   const { element } = target;
   const label = target.activates && [labelOf(element), attr(element, "aria-label"), namesOf(target)];
-  return JSON.stringify([url, markup, readings, label, target.activates && wiringOf(target)]);
+  const standing = target.activates && [wiringOf(target), matchesOf(target, reads)];
+  return JSON.stringify([url, markup, readings, label, standing]);
 }
 
 /** @param {Operated} target @param {Reads} reads @param {PageValues} values @param {boolean} framed */
 function arm(target, reads, values, framed) {
-  const print = fingerprint(target, values);
+  const print = fingerprint(target, reads, values);
   // The page around a frame may hold values that were judged, and only Statelock can reach it.
   const doubtful = framed && target.activates;
   lock = { target, reads, print, text: values.text?.value, batch: lastBatch, passed: new Map(), doubtful };
@@ -36,7 +37,7 @@ function arm(target, reads, values, framed) {
 /** @param {Approval} held */
 function stillStands(held) {
   if (held.reads.text && held.batch !== lastBatch && readText().value !== held.text) return false;
-  return fingerprint(held.target, readValues({ ...held.reads, text: false })) === held.print;
+  return fingerprint(held.target, held.reads, readValues({ ...held.reads, text: false })) === held.print;
 }
 
 /** @param {Event} event @returns {Operated} */
@@ -138,7 +139,7 @@ function checkMidDispatch() {
     swallowing = true;
     withhold(event);
   } else {
-    lock.print = fingerprint(lock.target, readValues({ ...lock.reads, text: false }));
+    lock.print = fingerprint(lock.target, lock.reads, readValues({ ...lock.reads, text: false }));
     lock.doubtful ||= event.type !== "click" && event.type !== "submit";
   }
 }

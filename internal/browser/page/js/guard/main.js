@@ -75,7 +75,7 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
   }
   const read = () => ({
     values: readValues(reads),
-    target: target && describe(target),
+    target: target && describe(target, reads),
     wiring: target && locks && (edits.length || restyled) ? wiringOf(target) : "",
   });
   entered.clear();

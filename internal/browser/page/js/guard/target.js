@@ -110,8 +110,34 @@ function namesOf({ hit, element }) {
   return [...new Set(names.map((name) => name?.trim() ?? ""))].filter(Boolean);
 }
 
-/** @param {Operated} target */
-function describe(target) {
+/** How the target stands to each of the policy's selectors. @param {Operated} target @param {Reads} reads */
+function matchesOf({ hit, element }, { selectors }) {
+  if (!selectors) return undefined;
+  const [, ...outer] = lineage(element);
+  const labels = [...(element instanceof HTMLFormElement ? [] : (Reflect.get(element, "labels") ?? []))];
+  const around = [element, ...outer, ...lineage(hit), ...labels];
+  // A selector may name a button's icon, which a key or a click on the button's edge does not hit.
+  const parts = (/** @type {string} */ selector) =>
+    [element, ...labels].flatMap((whole) => [
+      ...Element.prototype.querySelectorAll.call(whole, selector),
+      ...(shadowOf(whole)?.querySelectorAll(selector) ?? []),
+    ]);
+  const match = (/** @type {string} */ selector) => {
+    try {
+      // A click on a control within another operates both.
+      if (is(element, selector) && !outer.some((part) => is(part, NATIVE_CONTROLS))) return "itself";
+    } catch {
+      return "invalid";
+    }
+    const related =
+      around.some((part) => is(part, selector)) || parts(selector).some((part) => clicked(part) === element);
+    return related ? "related" : "no";
+  };
+  return Object.fromEntries(selectors.map((selector) => [selector, match(selector)]));
+}
+
+/** @param {Operated} target @param {Reads} reads */
+function describe(target, reads) {
   const { element } = target;
   const { x, y, width, height } = element.getBoundingClientRect();
   return {
@@ -123,6 +149,7 @@ function describe(target) {
     href: attr(element, "href") ?? "",
     input_type: element instanceof HTMLInputElement ? element.type : "",
     names: namesOf(target),
+    selectors: matchesOf(target, reads),
     x,
     y,
     width,

@@ -12,7 +12,7 @@ type Query = {
   visible: boolean;
   read: string;
 };
-type Reads = { text: boolean; queries: Query[] };
+type Reads = { text: boolean; queries: Query[]; selectors?: string[] };
 type Reading = { found: boolean; value?: string; problem?: string };
 type PageValues = {
   url: string;
