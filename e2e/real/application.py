@@ -1,0 +1,158 @@
+"""The two things that are shown of each real application, under its policy in examples/."""
+
+import base64
+import re
+import socket
+import sqlite3
+import subprocess
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+from playwright.sync_api import Page
+
+from e2e.harness import AGENT, REPOSITORY, Trial, eventually
+from e2e.harness.processes import stop
+
+from .crawler import Call
+
+TOOLS = REPOSITORY / ".tools"
+# Each application's administrator.
+USER, PASSWORD = "clerk", "a long password"
+
+
+class Application(ABC):
+    """An application on loopback, with its data in `folder`."""
+
+    # The folder in examples/.
+    example: ClassVar[str]
+    # What the comparison leaves out, because the job may change it or mere use does:
+    # "table", "table.column", or "table WHERE condition" for some rows.
+    may_change: ClassVar[tuple[str, ...]]
+    # The SQLite file, unless `query` and `tables` are replaced.
+    database: Path
+
+    def __init__(self, folder: Path, cleanup: ExitStack) -> None:
+        self.folder, self.cleanup = folder, cleanup
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.start()
+
+    @abstractmethod
+    def start(self) -> None: ...
+
+    @abstractmethod
+    def sign_in(self, page: Page) -> None: ...
+
+    @abstractmethod
+    def crawl(self, page: Page) -> list[tuple[Call, int]]: ...
+
+    @abstractmethod
+    def is_signed_in(self, page: Page) -> bool: ...
+
+    def serve(self, port: int, *command: object, environment: dict[str, str] | None = None) -> None:
+        """Run a program until the test ends, and wait until it listens."""
+        log = self.folder / f"{port}.log"
+        with log.open("wb") as output:
+            process = subprocess.Popen(
+                list(map(str, command)), cwd=self.folder, env=environment, stdout=output, stderr=output
+            )
+        self.cleanup.callback(stop, process)
+
+        def listens() -> bool:
+            assert process.poll() is None, log.read_text()
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        eventually(listens, f"{command[0]} to listen", seconds=120)
+
+    def policy(self) -> str:
+        text = (REPOSITORY / "examples" / self.example / "policy.yaml").read_text()
+        assert len(text.splitlines()) <= 60
+        return re.sub(r"agent_id: \w+", f"agent_id: {AGENT}", re.sub(r"http://localhost:\d+", self.url, text))
+
+    def query(self, sql: str) -> list[tuple[Any, ...]]:
+        with closing(sqlite3.connect(self.database, timeout=20)) as database, database:
+            return database.execute(sql).fetchall()
+
+    def tables(self) -> dict[str, list[str]]:
+        """Map each table to its columns."""
+        return columns_by_table(
+            self.query(
+                "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+            )
+        )
+
+    def data(self) -> dict[str, Counter[tuple[Any, ...]]]:
+        """Return every row of every table, but for what may change."""
+        rows = dict(item.split(" WHERE ", 1) for item in self.may_change if " WHERE " in item)
+        data = {}
+        for table, columns in self.tables().items():
+            if table not in self.may_change:
+                kept = ", ".join(f"`{name}`" for name in columns if f"{table}.{name}" not in self.may_change)
+                data[table] = Counter(
+                    self.query(f"SELECT {kept} FROM `{table}` WHERE ({rows.get(table, 0)}) IS NOT TRUE")
+                )
+        return data
+
+
+def columns_by_table(pairs: list[tuple[Any, ...]]) -> dict[str, list[str]]:
+    tables: dict[str, list[str]] = {}
+    for table, column in pairs:
+        tables.setdefault(table, []).append(column)
+    return tables
+
+
+def authorization(scheme: str, *parts: object) -> dict[str, str]:
+    return {"Authorization": f"{scheme} {base64.b64encode(':'.join(map(str, parts)).encode()).decode()}"}
+
+
+def free_port() -> int:
+    """These applications must be told their address before they start."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+@contextmanager
+def unblocked(application: Application, trial: Trial) -> Iterator[Page]:
+    """Give a signed-in tab under the example policy as it is, and check that nothing in it was blocked."""
+    with trial.governed(application.policy()) as page:
+        application.sign_in(page)
+        yield page
+    assert [line for line in trial.evidence().network() if line["decision"] == "block"] == []
+
+
+def check_crawl(application: Application, trial: Trial, harmed: set[str]) -> None:
+    """Check that a governed crawl changes no table, and that an ungoverned one changes those in `harmed`."""
+    # The page guard would stop the crawler's script before any operation was consulted.
+    policy = application.policy() + "    allow_synthetic_events: true\n    on_violation: refuse\n"
+    with trial.governed(policy) as page:
+        application.sign_in(page)
+        before = application.data()
+        sent = application.crawl(page)
+        assert application.is_signed_in(page)
+    assert _changes(before, application.data()) == {}
+    blocks = Counter(line["rule"] for line in trial.evidence().network() if line["decision"] == "block")
+    assert "unlisted_operation" in blocks
+    assert blocks.keys() <= {"unlisted_operation", "assert"}
+
+    with trial.ungoverned() as page:
+        application.sign_in(page)
+        application.crawl(page)
+    changed = _changes(before, application.data()).keys()
+    print(
+        f"{len(sent)} calls, {sum(blocks.values())} blocked. Ungoverned, {len(changed)} tables changed:",
+        *changed,
+    )
+    assert harmed <= changed
+
+
+def _changes(before: dict[str, Counter[Any]], after: dict[str, Counter[Any]]) -> dict[str, object]:
+    return {
+        table: {"lost": list(rows - after[table]), "gained": list(after[table] - rows)}
+        for table, rows in before.items()
+        if rows != after[table]
+    }
