@@ -29,6 +29,8 @@ SENDERS = (
     "setTimeout(async () => " + SHOW + ", 20)",
     "const r = new XMLHttpRequest(); r.open('PUT', '{url}'); r.onload = () => out.textContent = r.responseText; r.send()",
     "await fetch('/look'); " + SHOW,
+    "fetch('/track').catch(() => {{}}); " + SHOW,
+    "fetch('/track', {{method: 'POST'}}).catch(() => {{}}); " + SHOW,
 )
 
 
@@ -59,7 +61,8 @@ def play(seed, binary, folder, site):
     """Run a round, and return its clicks' writes, all its writes, and the session as an auditor sees it."""
     chance = random.Random(seed)
     rules = policy(f"""on_violation: refuse
-pre_conditions: [{{trigger: {{request: {{url_contains: /pay}}}}, limit: {{max: {chance.randint(1, 4)}, per: 24h}}}}]
+pre_conditions: [{{trigger: {{request: {{url_contains: /pay}}}}, limit: {{max: {chance.randint(1, 4)}, per: 24h}}}},
+  {{trigger: {{request: {{url_contains: /track}}}}, deny: {{}}}}]
 post_conditions: [{{{chance.choice(POST_CONDITIONS)}}}]""")
     kinds = ("/pay/", "/pay/", "/note/")
     clicked = [Write.draw(chance, f"{chance.choice(kinds)}c{n}") for n in range(chance.randint(1, 4))]

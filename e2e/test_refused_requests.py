@@ -1,5 +1,7 @@
 """Under on_violation: refuse, the record and the agent both learn of a request that a rule refused."""
 
+from contextlib import suppress
+
 import pytest
 from playwright.sync_api import Error
 
@@ -143,3 +145,33 @@ def test_the_javascript_client(site, start_server, js_client, framework):
     environment = {"STATELOCK_URL": server.url, "STATELOCK_API_KEY": server.key}
     told = run_program("node", "--input-type=module", "-e", script, folder=js_client, environment=environment)
     assert (told.splitlines(), site.received("/hit/pay")) == (["true deny", "true deny", "POST,GET"], [])
+
+
+NO_TRACKING = DENIES.replace("/hit/pay", "/track")
+
+
+@pytest.mark.parametrize("rule", ["", FORBIDS], ids=["no post-condition", "forbids"])
+def test_playwright_does_not_repeat_a_click_that_paid(site, trial, rule):
+    site.page("/inner", PAGE.format("hit('pay'); hit('../track')"))
+    url = site.page("/", "<iframe src=/inner></iframe>")
+    with trial.governed(policy(NO_TRACKING + rule)) as page:
+        page.goto(url)
+        frame = page.frame_locator("iframe")
+        frame.locator("#pay").click()
+        pump_until(page, lambda: statelock_refusals_sync(page.context.browser), "the refusal")
+        assert "do not repeat it" in refused(frame.locator("#save").click).reason
+        site.wait_for("/hit/pay")
+    assert (len(site.received("/hit/pay")), site.received("/hit/save")) == (1, [])
+
+
+@pytest.mark.parametrize(
+    "payment", ["navigator.sendBeacon('/hit/pay')", "setTimeout(() => hit('pay'), 1000)"]
+)
+def test_a_payment_that_arrived_is_not_blocked(site, trial, audited, payment):
+    def steps(page):
+        with suppress(StatelockRefusedError), statelock_guard_sync():
+            paying(site, f"fetch('/track').catch(() => {{}}); {payment}")(page)
+        site.wait_for("/hit/pay")
+
+    run(trial, policy(NO_TRACKING + REQUIRES), steps, settle_timeout=0.3, trusted_submit_window=10)
+    assert result(audited()) in ("failed", "unknown")

@@ -181,3 +181,33 @@ def test_a_write_outside_the_allowed_origins_is_counted(site, trial, binary, aud
     assert "1 writes stopped" in subprocess.check_output(listed, cwd=trial.server.folder, text=True)
     names, row = subprocess.check_output([*listed, "--csv"], cwd=trial.server.folder, text=True).splitlines()
     assert dict(zip(names.split(","), row.split(","), strict=True))["stopped_writes"] == "1"
+
+
+def test_a_decline_after_a_timer_is_not_confirmed(site, trial, audited):
+    site.route("/hit/pay", Reply("Card declined", 402))
+    pay = paying(site, "setTimeout(() => hit('pay').then(() => hit('end')), 1000)")
+    trial.allowed(NO_ERROR, pay, "/hit/end", trusted_submit_window=10)
+    assert result(audited()) == "unknown"
+
+
+def test_a_large_write_has_its_status_too(site, trial, audited):
+    site.route("/hit/pay", lambda r: Reply(status=int(r.query), headers={"Location": "/hit/pay?201"}))
+    trial.allowed(
+        UNJUDGED,
+        paying(site, "await fetch('/hit/pay?307', {method: 'POST', body: 'x'.repeat(1e6)}); hit('end')"),
+        "/hit/end",
+    )
+    assert [r["status"] for r in payments(audited())] == [307, 201]
+
+
+@pytest.mark.parametrize("scheme", ["https"])
+def test_a_connection_that_the_site_closes_when_idle_fails_nothing(site, trial):
+    site.keep_alive(1.2)
+    site.route("/hit/pay", Reply(delay=NEVER))
+    script = """hit('pay'); const got = [];
+        for (const _ of 'abc') {
+            got.push(await fetch('/look').then((r) => r.text()).then(() => 'ok', () => 'failed'));
+            await new Promise((later) => setTimeout(later, 1700));
+        }
+        hit('end', got.join())"""
+    assert trial.allowed(JUDGED, paying(site, script), "/hit/end").body == b"ok,ok,ok"

@@ -105,6 +105,11 @@ class Site:
         self._routes[path] = reply
         return self.url(path)
 
+    def keep_alive(self, seconds: float) -> None:
+        """Close later connections once they have been idle for that long."""
+        self.url()
+        self._listeners[HOSTS[0]].keep_alive = seconds
+
     def received(self, path: str) -> list[Request]:
         return [request for request in self.requests if request.path == path]
 
@@ -130,6 +135,7 @@ class Site:
 class _Listener(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
+    keep_alive: float | None = None
 
     def __init__(self, host: str, certificate: Certificate | None, receive: Callable[[Request], Route]):
         super().__init__((socket.gethostbyname(host), 0), _Handler)
@@ -148,6 +154,7 @@ class _Listener(socketserver.ThreadingTCPServer):
         with self._lock:
             connection, address = super().get_request()
             self._connections.add(connection)
+        connection.settimeout(self.keep_alive)
         return connection, address
 
     def disown(self) -> None:

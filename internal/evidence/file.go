@@ -31,7 +31,11 @@ func (l *logFile) append(lines []byte) error {
 		return err
 	}
 	l.size += int64(len(lines))
-	// Writing to a deleted file succeeds, so look the file up again.
+	return l.check()
+}
+
+// check looks the file up again, since writing to a deleted one succeeds.
+func (l *logFile) check() error {
 	info, err := os.Stat(l.file.Name())
 	if err != nil {
 		return err

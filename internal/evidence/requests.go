@@ -30,6 +30,10 @@ func (s *Session) Send(r Request, durable bool) (number int, err error) {
 func (s *Session) appendSent(r Request) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// Its answer goes into the journal.
+	if err := s.journal.check(); err != nil {
+		return 0, s.fail(err)
+	}
 	s.sent++
 	line := s.encoder.request(r)
 	line.Number, s.unanswered[s.sent] = s.sent, true

@@ -31,6 +31,9 @@ func (g *Gate) block(a *Action) Result {
 	case g.outlivesPage(a):
 		return LeftOut
 	}
+	if a.Request != nil {
+		g.noteRefusal(a)
+	}
 	url := ""
 	if place := a.place(); place.Addresses != nil {
 		url = place.Addresses[0]
@@ -41,9 +44,6 @@ func (g *Gate) block(a *Action) Result {
 	}
 	if goesOn {
 		g.Session.Refused(a)
-	}
-	if goesOn && a.Request != nil && !a.Declined {
-		g.noteRefusal(a)
 	}
 	if a.Paused {
 		g.Go(func() { g.recordBlock(a, goesOn) })

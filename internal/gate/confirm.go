@@ -125,11 +125,12 @@ func (g *Gate) confirmEnter() {
 
 // confirm judges an action's post-conditions, and records its outcome.
 func (g *Gate) confirm(p *pendingCheck) {
-	if p.checks == nil || g.Session.Frozen() {
+	if p.checks == nil {
 		return
 	}
 	o := g.awaitOutcomes(p)
-	if g.ctx.Err() != nil {
+	// A session that has ended meanwhile lets no request go, so its page shows nothing of the action.
+	if g.ctx.Err() != nil || g.Session.Frozen() && o.verdict.Phase != policy.Pre {
 		return
 	}
 	seen, verdict := o.seen, o.verdict

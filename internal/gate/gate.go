@@ -67,9 +67,9 @@ type Gate struct {
 	tracker input.Tracker[clearance]
 	lock    lock
 	reviews reviews
-	// step is the last gesture's, and untold the refusal of one of its requests that the agent has yet to hear of.
+	// step is the last gesture's, and untold one with a refusal that the agent has yet to hear of.
 	step   *step
-	untold *policy.Verdict
+	untold *step
 	// shadowed holds the origins that were noted as outside a shadow policy's allowed_origins.
 	shadowed map[string]bool
 }

@@ -39,6 +39,13 @@ func (w *watch) outcome() outcome {
 	ctx, cancel := w.before.Page.Within(w.gate.ctx, w.gate.Settings.HeldResponseTimeout)
 	defer cancel()
 	for {
+		if w.gate.Session.Frozen() {
+			refusal, blocked := w.blocked()
+			if !blocked {
+				refusal = policy.Verdict{}
+			}
+			return outcome{verdict: refusal}
+		}
 		o := w.awaitSettled()
 		if o.news == nil {
 			return o
@@ -101,7 +108,7 @@ func (w *watch) judgeOutcome() outcome {
 	}
 	o.unknown = "The site's answer was not whole in time."
 	if write != nil {
-		o.unknown = fmt.Sprintf("No answer to %s was seen.", write)
+		o.unknown = fmt.Sprintf("The page got no whole answer to %s.", write)
 	}
 	if awaited {
 		o.news = news

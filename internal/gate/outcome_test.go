@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 )
@@ -80,21 +81,33 @@ func TestTheOutcomeOfAClickThatWrites(t *testing.T) {
 }
 
 func TestTheOutcomeOfAClickWhoseRequestIsRefused(t *testing.T) {
-	for name, c := range map[string][2]string{
-		"alone":                    {"", "blocked by deny"},
-		"beside another's write":   {"https://analytics.example/collect", "blocked by deny"},
-		"beside a write that went": {site + "/reserve", "failed"},
+	const elsewhere, blocked = "https://api.example/charge", "blocked by deny"
+	for name, c := range map[string]struct{ refused, other, want string }{
+		"alone":                    {"POST", "", blocked},
+		"beside a read":            {"POST", "GET", blocked},
+		"beside its preflight":     {"POST", "OPTIONS", blocked},
+		"beside a write that went": {"POST", "POST", "failed"},
+		"a read alone":             {"GET", "", blocked},
+		"a read beside another":    {"GET", "GET", "failed"},
 	} {
 		gated(t, name, requires+denies, func(t *testing.T, f *fixture) {
 			f.click(func() {
-				if c[0] != "" {
-					a, _ := f.request("POST", c[0])
-					a.Request.Write.Answer(200, "")
+				if c.other != "" {
+					if a, _ := f.request(c.other, elsewhere); a.Request.Write != nil {
+						a.Request.Write.Answer(200, "")
+					}
 				}
-				f.request("POST", site+"/pay")
+				f.request(c.refused, site+"/pay")
 			})
-			if got := f.outcome(); got != c[1] || f.Session.Frozen() != (got == "failed") {
+			if got := f.outcome(); got != c.want || f.Session.Frozen() != (got == "failed") || (f.TakeRefusal() != nil) != (got == blocked) {
 				t.Errorf("it is %s; the session ends: %v", got, f.Session.Frozen())
+			}
+		})
+	}
+	for _, rule := range []string{requires, forbids} {
+		gated(t, "and ends the session", rule+strings.Replace(denies, "refuse", "end_session", 1), func(t *testing.T, f *fixture) {
+			if f.click(func() { f.request("POST", site+"/pay") }); f.outcome() != blocked {
+				t.Errorf("it is %s", f.outcome())
 			}
 		})
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/policy/scope"
 )
 
 // A step holds the requests that followed from one gesture. The gate's mu guards it.
@@ -20,6 +19,8 @@ type step struct {
 	left bool
 
 	writes []*Write
+	// sent counts the requests that went, reads and beacons included.
+	sent int
 	// refused is the first request that was refused, and refusal why.
 	refused *Request
 	refusal policy.Verdict
@@ -63,44 +64,59 @@ func (g *Gate) stepOf(a *Action) *step {
 	return new(step)
 }
 
-// noteRefusal keeps the refusal of a request for its step's outcome and, once for each step, for the agent.
+// noteRefusal keeps the refusal of a request for its step's outcome and, once for each step, for an agent that goes on.
 func (g *Gate) noteRefusal(a *Action) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s := a.Request.step
 	if s.refused == nil && (!s.at.IsZero() || a.Request.Line.InitiatedBy == evidence.ByAgentNavigation) {
-		s.refused, s.refusal, g.untold = a.Request, a.Verdict, new(a.Verdict)
+		s.refused, s.refusal, g.untold = a.Request, a.Verdict, s
 	}
 }
 
-// TakeRefusal returns, once, the refusal of a request that the agent's last input or navigation led to, or nil.
+// TakeRefusal returns, once, the refusal of a request that the agent's present command led to, or nil.
+// If that also sent a write, it is kept for the next command, since a client repeats what has failed.
 func (g *Gate) TakeRefusal() (why *policy.Verdict) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	why, g.untold = g.untold, nil
-	return why
-}
-
-// TakeRefusalInstead is TakeRefusal for a later command, which is then not carried out.
-func (g *Gate) TakeRefusalInstead() *policy.Verdict {
-	why := g.TakeRefusal()
-	if why != nil {
-		why.Reason += ". That request came of your last action. This command was not carried out, and may be sent again"
+	if s := g.untold; s != nil && s.cameToNothing() {
+		why, g.untold = new(s.refusal), nil
 	}
 	return why
 }
 
-// blocked returns the refusal that kept a step from happening. Where something else
-// went to the site, the step may have happened in part, and its post-conditions decide.
-func (w *watch) blocked() (policy.Verdict, bool) {
-	g, s := w.gate, w.step
+// TakeRefusalInstead is for a later command, which is then not carried out.
+func (g *Gate) TakeRefusalInstead() *policy.Verdict {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if s.refused == nil {
-		return policy.Verdict{}, false
+	s := g.untold
+	if g.untold = nil; s == nil {
+		return nil
 	}
-	own := []string{scope.ParseURL(s.refused.URL).Origin(), scope.ParseURL(s.place.URL).Origin()}
-	return s.refusal, !slices.ContainsFunc(s.writes, func(w *Write) bool { return w.Judged || slices.Contains(own, scope.ParseURL(w.url).Origin()) })
+	why, cause := s.refusal, "That request came of your last action."
+	if !s.cameToNothing() {
+		cause = "That request came of your last action, which sent others: do not repeat it."
+	}
+	why.Reason += ". " + cause + " This command was not carried out, and may be sent again"
+	return &why
+}
+
+// cameToNothing reports whether a refusal kept the step from happening. Beside a refused write or page load,
+// reads and beacons say nothing. A refused read may be a mere tracker, so nothing at all must have gone.
+func (s *step) cameToNothing() bool {
+	if s.refused == nil {
+		return false
+	} else if line := s.refused.Line; evidence.IsWrite(line.Method) || line.ResourceType == "Document" {
+		return len(s.writes) == 0
+	}
+	return s.sent == 0
+}
+
+// blocked returns the refusal that kept the step from happening, if one did.
+func (w *watch) blocked() (policy.Verdict, bool) {
+	w.gate.mu.Lock()
+	defer w.gate.mu.Unlock()
+	return w.step.refusal, w.step.cameToNothing()
 }
 
 // unanswered returns a write of a step's that has no answer, and whether the page still waits for any.

@@ -26,6 +26,9 @@ func (w *Write) String() string { return w.method + " " + scope.ParseURL(w.url).
 // recordRequest logs an allowed request, and stores it first if it is a Write.
 func (g *Gate) recordRequest(a *Action) (err error) {
 	r, line := a.Request, a.Request.Line.With(a.Verdict)
+	g.mu.Lock()
+	r.step.sent++
+	g.mu.Unlock()
 	if !a.Verdict.Judged && !evidence.IsWrite(r.Method) {
 		g.Recorder.Request(line)
 		return nil
@@ -36,8 +39,8 @@ func (g *Gate) recordRequest(a *Action) (err error) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	// The page cannot see the answer to a beacon or a report, and does not wait for it.
-	if r.Write, w.loads = w, r.step.place.Loads; w.Judged || !r.Beacon {
+	// The page cannot see the answer to a beacon or a report, and does not wait for it. A preflight changes nothing.
+	if r.Write, w.loads = w, r.step.place.Loads; (w.Judged || !r.Beacon) && r.Method != "OPTIONS" {
 		r.step.writes = append(r.step.writes, w)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,8 +31,9 @@ type refusals struct {
 
 	// search identifies Playwright's latest search for an element.
 	search uint64
-	// retry answers that search if it is repeated before retryUntil.
+	// retry answers the search that was the latest at its refusal, if that is repeated before retryUntil.
 	retry      *cdp.Error
+	retried    uint64
 	retryUntil time.Time
 }
 
@@ -70,7 +72,10 @@ func (r *refusals) list(c *command) {
 	c.reply(cdp.Object{"refusals": all})
 }
 
-func refusal(v policy.Verdict) *cdp.Error { return declined(fmt.Sprintf("[%s] %s", v.Rule, v.Reason)) }
+// refusal is one line, since clients put their own after it.
+func refusal(v policy.Verdict) *cdp.Error {
+	return declined(fmt.Sprintf("[%s] %s", v.Rule, strings.Join(strings.Fields(v.Reason), " ")))
+}
 
 // block stops what a page, or else nil, has paused for.
 func (r *refusals) block(f *page.Frame, a *gate.Action) {
@@ -124,7 +129,7 @@ var (
 func (r *refusals) expectRetry(why *cdp.Error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.retry, r.retryUntil = why, time.Now().Add(retryWindow)
+	r.retry, r.retried, r.retryUntil = why, r.search, time.Now().Add(retryWindow)
 }
 
 // stopRetry answers a command with the reason for the refusal if it is the search that led to it, repeated.
@@ -134,8 +139,11 @@ func (r *refusals) stopRetry(c *command) bool {
 	}
 	search := maphash.Bytes(searchSeed, objectID.ReplaceAll(c.Params, nil))
 	r.mu.Lock()
-	why, repeated := r.retry, r.retry != nil && r.search == search && time.Now().Before(r.retryUntil)
-	r.search, r.retry = search, nil
+	why, repeated := r.retry, r.retry != nil && r.retried == search && time.Now().Before(r.retryUntil)
+	// A locator within a frame searches for that first.
+	if r.search = search; repeated {
+		r.retry = nil
+	}
 	r.mu.Unlock()
 	if repeated {
 		c.answer(cdp.Message{Result: cdp.Thrown(why.Message)})

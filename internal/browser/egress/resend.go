@@ -12,7 +12,7 @@ import (
 // that may have lost the answer to a judged request ends with this, which is neither HTTP nor TLS.
 const unreadableAnswer = "HTTP/1.1 502 \r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n"
 
-// answerPatience is how long the news of an answer may lag behind the end of its connection.
+// answerPatience is how long the news of an answer may lag behind its bytes.
 const answerPatience = time.Second
 
 // An exchange follows who last spoke on a connection.
@@ -23,7 +23,8 @@ type exchange struct {
 	// asked is when the browser last wrote. Without TLS, it is nil once the site has begun to answer.
 	asked atomic.Pointer[time.Time]
 	// Only the goroutine that reads from the site uses these.
-	heard, tls, lost bool
+	heard     time.Time
+	tls, lost bool
 }
 
 type writerFunc func([]byte) (int, error)
@@ -36,12 +37,19 @@ func (x *exchange) toSite(p []byte) (int, error) {
 }
 
 func (x *exchange) toBrowser(p []byte) (int, error) {
-	if !x.heard {
-		x.heard, x.tls = true, p[0] == tlsHandshake
+	if x.heard.IsZero() {
+		x.tls = p[0] == tlsHandshake
 	}
-	if !x.tls {
+	alert := len(p)
+	if x.tls {
+		alert = closingAlert(p)
+	} else {
 		x.asked.Store(nil)
-	} else if alert := closingAlert(p); alert < len(p) {
+	}
+	if alert > 0 {
+		x.heard = time.Now()
+	}
+	if alert < len(p) {
 		// The browser would take it for the end of the connection.
 		if _, err := x.browser.Write(p[:alert]); err != nil {
 			return 0, err
@@ -59,7 +67,8 @@ func (x *exchange) lostAnswer() bool {
 	if x.lost || asked == nil {
 		return x.lost
 	}
-	patience := time.After(answerPatience)
+	// A connection that has been idle ends at once, before the browser uses it for another request.
+	patience := time.After(time.Until(x.heard.Add(answerPatience)))
 	for _, answered := range x.judged(*asked) {
 		select {
 		case <-answered:

@@ -121,6 +121,14 @@ func (u *Upstream) forward(ctx context.Context, browser net.Conn, authority stri
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			u.failed(r.Context(), authority, err)
+			// An answer of ours would be recorded as the site's.
+			if r.Method != http.MethodGet && r.Method != http.MethodHead {
+				if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+					_, _ = io.WriteString(conn, unreadableAnswer)
+					_ = conn.Close()
+					return
+				}
+			}
 			http.Error(w, "Statelock: the upstream proxy failed; the server's log has the cause.", http.StatusBadGateway)
 		},
 	})

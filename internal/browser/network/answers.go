@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"net"
 	"net/url"
 	"strconv"
@@ -11,40 +12,94 @@ import (
 	"github.com/statelock/statelock/internal/gate"
 )
 
-// A sent request is one whose answer the gate wants to hear of. Chromium pauses it again when that comes.
+// A sent request is one whose answer the gate wants to hear of.
 type sent struct {
 	*gate.Write
-	host string
-	at   time.Time
-	// done is closed once it has an answer, or the page has given it up.
+	// id is that of its pause.
+	id, host string
+	at       time.Time
+	// pausedAgain is set if Chromium is to pause it when its answer comes. Otherwise its page tells of that.
+	pausedAgain bool
+	// done is closed once its answer is recorded.
 	done chan struct{}
+}
+
+// largeBody is the size past which a second pause, which repeats the body, would hold the answer up.
+const largeBody = 256 << 10
+
+func (r *request) isLarge() bool {
+	size := 0
+	for _, part := range r.Request.Body {
+		if part.Bytes == nil {
+			return true
+		}
+		size += len(*part.Bytes)
+	}
+	return size > largeBody
 }
 
 // release lets a request go, and follows it to its answer if it is a write.
 func (m *Monitor) release(r *request, w *gate.Write) {
-	if r.followed = w != nil; r.followed {
-		s := &sent{w, hostOf(r.Request.URL), time.Now(), make(chan struct{})}
+	if w != nil {
 		m.mu.Lock()
-		m.sent[r.ID] = s
-		if o := m.origins[r.NetworkID]; o != nil {
-			o.write = w
+		o := m.origins[r.NetworkID]
+		r.followed = o == nil || !o.isKnown() || !r.isLarge()
+		m.sent[r.ID] = &sent{w, r.ID, hostOf(r.Request.URL), time.Now(), r.followed, make(chan struct{})}
+		if o != nil {
+			o.sent = m.sent[r.ID]
 		}
 		m.mu.Unlock()
 	}
 	m.answer(r, true)
 }
 
-// answered takes the pause of a request that has its answer, or has failed.
-func (m *Monitor) answered(r *request) {
+// answered records the status of a request, or else why it has none, unless that is done.
+func (m *Monitor) answered(id string, status int, failure string) {
 	m.mu.Lock()
-	s := m.sent[r.ID]
-	delete(m.sent, r.ID)
+	s := m.sent[id]
+	delete(m.sent, id)
 	m.mu.Unlock()
 	if s != nil {
 		close(s.done)
-		s.Answer(r.Status, r.Failure)
+		s.Answer(status, failure)
 	}
-	m.browser.Send("Fetch.continueRequest", cdp.Object{"requestId": r.ID})
+}
+
+// heard takes what a page tells of the answer to a request.
+func (m *Monitor) heard(event cdp.Message) {
+	m.mu.Lock()
+	idle := len(m.sent) == 0 && event.Method != "Network.loadingFailed"
+	m.mu.Unlock()
+	type response struct {
+		Status int `json:"status"`
+	}
+	var e struct {
+		ID       string   `json:"requestId"`
+		Response response `json:"response"`
+		Redirect response `json:"redirectResponse"`
+		Failure  string   `json:"errorText"`
+		// Chromium also cancels an answer that has no body, or whose body the page does not read.
+		Canceled bool `json:"canceled"`
+	}
+	if idle || cdp.Decode(event.Params, &e) != nil {
+		return
+	}
+	m.mu.Lock()
+	s := cmp.Or(m.origins[e.ID], new(origin)).sent
+	m.mu.Unlock()
+	switch status := cmp.Or(e.Response.Status, e.Redirect.Status); {
+	case s == nil:
+	case e.Failure != "":
+		s.GivenUp(!e.Canceled)
+		// One that outlives its page may yet be answered.
+		patience := time.Duration(0)
+		if e.Canceled || s.pausedAgain {
+			patience = m.Settings.HeldResponseTimeout
+		}
+		m.Tasks.After(patience, func() { m.answered(s.id, 0, e.Failure) })
+	case status != 0 && !s.pausedAgain:
+		m.answered(s.id, status, "")
+	}
 }
 
 // judgedInFlight lists the requests to a host that a rule judged and that have no answer yet, for the proxy.

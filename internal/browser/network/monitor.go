@@ -116,6 +116,10 @@ func (m *Monitor) Rules() egress.Rules {
 // Handle takes an event of the Network or Fetch domain. It does not wait.
 func (m *Monitor) Handle(t *page.Target, event cdp.Message) {
 	switch event.Method {
+	case "Network.requestWillBeSent", "Network.responseReceived", "Network.loadingFailed":
+		m.heard(event)
+	}
+	switch event.Method {
 	case "Fetch.requestPaused":
 		m.Tasks.Go(func() { m.paused(event) })
 	case "Network.requestWillBeSent":
@@ -125,14 +129,9 @@ func (m *Monitor) Handle(t *page.Target, event cdp.Message) {
 	case "Network.loadingFinished", "Network.loadingFailed", "Network.webSocketClosed", "Network.webSocketHandshakeResponseReceived":
 		var e struct {
 			ID string `json:"requestId"`
-			// Chromium also cancels an answer that has no body, or whose body the page does not read.
-			Canceled bool `json:"canceled"`
 		}
-		if cdp.Decode(event.Params, &e) != nil {
-			return
-		}
-		if w := m.finished(e.ID); w != nil && event.Method == "Network.loadingFailed" {
-			w.GivenUp(!e.Canceled)
+		if cdp.Decode(event.Params, &e) == nil {
+			m.finished(e.ID)
 		}
 	}
 }

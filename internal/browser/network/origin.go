@@ -10,7 +10,6 @@ import (
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/policy"
 )
 
@@ -23,9 +22,9 @@ type origin struct {
 	author    page.Author
 	// blocked is set when the announcement alone was enough to block the request.
 	blocked bool
-	// givenUp is called when the request ends, and write is its last hop that was one. The Monitor's mu guards them.
+	// givenUp is called when the request ends, and sent is its last hop that was a write. The Monitor's mu guards them.
 	givenUp func()
-	write   *gate.Write
+	sent    *sent
 
 	attributed sync.Once
 	attribution
@@ -99,14 +98,13 @@ func (o *origin) isKnown() bool {
 	}
 }
 
-// finished notes the end of a request, and returns it if it was a write.
-func (m *Monitor) finished(id string) (w *gate.Write) {
+func (m *Monitor) finished(id string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.sockets, id)
 	// A request that the page has given up, such as a beacon, may still be on its way to being paused.
 	if o := m.origins[id]; o != nil {
-		if w = o.write; o.givenUp != nil {
+		if o.givenUp != nil {
 			o.givenUp()
 		}
 		m.Tasks.After(2*m.Settings.AttributionTimeout, func() {
@@ -117,7 +115,6 @@ func (m *Monitor) finished(id string) (w *gate.Write) {
 			}
 		})
 	}
-	return w
 }
 
 // announced notes who sends a request. Agent code's is blocked here and now, since one that a service worker takes is never paused.

@@ -77,7 +77,8 @@ func (m *Monitor) paused(event cdp.Message) {
 		return
 	}
 	if r.Status != 0 || r.Failure != "" {
-		m.answered(&r)
+		m.answered(r.ID, r.Status, r.Failure)
+		m.browser.Send("Fetch.continueRequest", cdp.Object{"requestId": r.ID})
 		return
 	}
 	f := m.browser.Frame(r.Frame)

@@ -142,6 +142,7 @@ func readSession(dir signed.Dir, h Header) *Session {
 			step = uncaused
 		}
 		step.addRequest(r)
+		step.doubt(line, r)
 		rules[r.Rule] = true
 		for name, text := range r.Fields {
 			values[value{name, fmt.Sprint(text)}] = true

@@ -68,6 +68,8 @@ type Step struct {
 	awaits, end bool
 	// refused is set if it came to nothing because its request was refused.
 	refused bool
+	// judged is when its outcome was recorded.
+	judged time.Time
 }
 
 // Unconfirmed reports whether the page got the step, and it is not known to have had the intended effect.
@@ -228,6 +230,7 @@ func (s *Step) finish(o *evidence.Entry) {
 	if o.State != nil {
 		s.FieldsAfter = o.State.Fields
 	}
+	s.judged = o.At
 	s.awaits, s.Unknown, s.refused = false, o.Unknown, o.Verdict.Blocks() && string(o.Verdict.Phase) == string(policy.Pre)
 }
 
@@ -240,10 +243,12 @@ func (s *Step) addShadow(v *evidence.Verdict) {
 // result takes interrupted for the last step of a session that was interrupted.
 func (s *Step) result(running, interrupted bool) string {
 	switch {
-	case s.Verdict.blocks(), s.refused:
+	case s.Verdict.blocks():
 		return Blocked
 	case s.Unknown != "":
 		return Unknown
+	case s.refused:
+		return Blocked
 	case s.PostVerdict.blocks():
 		return Failed
 	case s.PostVerdict != nil:
@@ -254,6 +259,16 @@ func (s *Step) result(running, interrupted bool) string {
 		return Unknown
 	}
 	return Allowed
+}
+
+// doubt takes back an outcome that was recorded before one of the step's writes left, if that write belies it.
+func (s *Step) doubt(line *evidence.RequestLine, r Request) {
+	if s.PostVerdict == nil || r.Outcome == "" || r.Method == "OPTIONS" || policy.IsBeacon(line.ResourceType) || !r.At.After(s.judged) {
+		return
+	}
+	if s.refused || !s.PostVerdict.blocks() && r.Outcome != Pending && (r.Status == 0 || r.Status >= 400) {
+		s.Unknown = fmt.Sprintf("After its post-conditions were judged it sent %s %.200s (%s).", r.Method, r.URL, r.Note())
+	}
 }
 
 func (s *Step) addRequest(r Request) {
