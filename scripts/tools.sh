@@ -176,6 +176,14 @@ need_miniwob() {
 
 need_dokuwiki() { [ -d /usr/share/dokuwiki ] || install_package DokuWiki "dokuwiki php-cli php-cgi" dokuwiki; }
 
+# The servers whose parsers are compared with Statelock's. The test finds their libraries where Debian puts them.
+need_parsers() {
+  local packages="php-cli php-symfony-http-foundation ruby ruby-actionpack ruby-webrick node-express node-busboy python3-django"
+  have apt-get || { say "e2e/parsers will fail: it needs the Debian packages $packages" && return; }
+  # shellcheck disable=SC2086 # The list is split into words on purpose.
+  dpkg -s $packages >/dev/null 2>&1 || install_package "PHP, Rails, Express and Django" "$packages" ""
+}
+
 # Only on Linux does Chromium take a private CA from an NSS database.
 need_certutil() { have certutil || [ "$(uname -s)" = Darwin ] || install_package certutil libnss3-tools nss; }
 

@@ -57,7 +57,7 @@ type Request struct {
 	bodyErr error
 	// mayOverride is set when a body at fault could hold a method override.
 	mayOverride bool
-	// mislabelled is set when the body looks like JSON, and its type says that it is something else.
+	// mislabelled is set when the body looks like JSON but was not read as that, which many servers do whatever its type.
 	mislabelled bool
 	// controllers caches the words of the path that mayWrap goes by.
 	controllers []string
@@ -142,8 +142,10 @@ func (r *Request) parseBody() {
 		for i := range found {
 			found[i].shadow = true
 		}
-	default:
-		r.mislabelled = looksLikeJSON(r.body)
+	}
+	r.mislabelled = looksLikeJSON(r.body) && !slices.ContainsFunc(found, func(p Param) bool { return p.source == JSON })
+	if r.mislabelled && err == nil && isJSON && mentionsOverride(r.body) {
+		err = errJSON
 	}
 	r.params, r.bodyErr = append(r.params, found...), err
 }
@@ -222,7 +224,7 @@ func (r *Request) Get(source Source, name string) (*Param, error) {
 	if r.parse(); r.bodyErr != nil {
 		return nil, r.bodyErr
 	} else if source == JSON && r.mislabelled {
-		return nil, errors.New("the request's body looks like JSON, but its Content-Type says otherwise")
+		return nil, errors.New("the request's body looks like JSON, but is malformed, repeats a key or has another Content-Type")
 	}
 	input, member, ofFile := r.fileField(name)
 	if ofFile = ofFile && source == Form; ofFile {

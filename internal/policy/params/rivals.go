@@ -49,7 +49,7 @@ func (r *Request) cookiesLike(name string) (like []Param) {
 			key, value, _ := strings.Cut(cookie, "=")
 			// Only older versions decode a cookie's name.
 			key = phpName(scope.Unescape(strings.TrimSpace(key)))
-			if own, _, _ := strings.Cut(key, "["); own == root && confusable(key, alike(phpName(name))) {
+			if own, _, _ := strings.Cut(key, "["); own == root && (key == root || confusable(key, alike(phpName(name)))) {
 				p := Param{Value: scope.Unescape(value)}
 				if key != phpName(name) {
 					p.unusable = errNotScalar
