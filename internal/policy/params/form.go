@@ -2,6 +2,7 @@ package params
 
 import (
 	"errors"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,7 +23,8 @@ func urlEncoded(source Source, encoded string) ([]Param, error) {
 		name, value, _ := strings.Cut(strings.ReplaceAll(pair, "+", " "), "=")
 		p := Param{source: source, name: scope.Unescape(name), Value: scope.Unescape(value), shadow: shadow, fragment: shadow}
 		// Go drops a pair with a stray %, and Express leaves all its escapes undecoded. Express also ends a name at ]=.
-		if p.unusable = doubt(p.Value, position); strayPercent.MatchString(pair) || strings.Contains(value, "]=") {
+		p.unusable = doubt(p.Value, position)
+		if _, err := url.PathUnescape(pair); err != nil || strings.Contains(value, "]=") {
 			p.unusable = errors.New("it holds a % or ]= that is not escaped, and servers differ on those")
 		}
 		found = append(found, p)
@@ -44,11 +46,8 @@ func urlEncoded(source Source, encoded string) ([]Param, error) {
 	return found, nil
 }
 
-var (
-	strayPercent = regexp.MustCompile(`%([[:xdigit:]]?([^[:xdigit:]]|$))`)
-	// IIS reads %u0061 as a.
-	wideEscape = regexp.MustCompile(`%[uU][[:xdigit:]]{4}`)
-)
+// IIS reads %u0061 as a.
+var wideEscape = regexp.MustCompile(`%[uU][[:xdigit:]]{4}`)
 
 func unescapeWide(escape string) string {
 	code, _ := strconv.ParseUint(escape[2:], 16, 16) // wideEscape has checked the digits.

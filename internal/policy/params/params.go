@@ -183,7 +183,8 @@ func confusable(name, want string) bool {
 		return true
 	case !strings.ContainsAny(name, "[]("):
 		return false
-	case strings.HasPrefix(alike(phpName(name)), want), strings.HasPrefix(alike(multiparameter.ReplaceAllString(name, "$1")), want):
+	case phpName(name) != name && strings.HasPrefix(alike(phpName(name)), want),
+		strings.Contains(name, "(") && strings.HasPrefix(alike(multiparameter.ReplaceAllString(name, "$1")), want):
 		return true
 	case strings.ContainsAny(name, "[]") && !nested.MatchString(name):
 		// No two servers read stray brackets alike, but all keep what comes before them.

@@ -14,7 +14,7 @@ import (
 // of that name give. Found is nil if it has none.
 func (r *Request) rival(source Source, name string, found *Param) error {
 	differs := func(p Param) bool { return found == nil || p.Value != found.Value || p.unusable != nil }
-	if source != JSON && slices.ContainsFunc(r.cookiesLike(name), differs) {
+	if (source == Query || source == Form) && slices.ContainsFunc(r.cookiesLike(name), differs) {
 		return errors.New("a cookie has the same name, and PHP's $_REQUEST may prefer its value")
 	}
 	if source != JSON {
@@ -92,7 +92,7 @@ func (r *Request) Elsewhere(source Source, name string) (others []Source) {
 	r.parse()
 	want := strings.TrimLeft(alike(name), "/")
 	for _, p := range r.params {
-		if p.source != source && !slices.Contains(others, p.source) && confusable(p.name, want) {
+		if source != GraphQL && p.source != GraphQL && p.source != source && !slices.Contains(others, p.source) && confusable(p.name, want) {
 			others = append(others, p.source)
 		}
 	}

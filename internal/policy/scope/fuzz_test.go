@@ -10,6 +10,7 @@ import (
 
 func FuzzScopeAndURL(f *testing.F) {
 	f.Add("https://a.test/pay", "https://A.test./%70ay;x/../pay?x#y")
+	f.Add("https://a.test/index.php/*/{id}/**/pay.json", "https://a.test/7/8%2F/pay")
 	f.Add("", "ws:%ff")
 	f.Add("/pay", "blob:https://a.test/pay")
 	f.Add("http://[::1]:80/é", "ws://u@[0::1]/%C3%A9/x")
@@ -27,6 +28,9 @@ func FuzzScopeAndURL(f *testing.F) {
 		}
 		if s.Grants(u) && !s.Covers(u) {
 			t.Errorf("%q grants %q but does not cover it", written, raw)
+		}
+		if s.Covers(u) && !s.OfRequests().CoversRead(u) {
+			t.Errorf("%q covers %q as a page but not as a request", written, raw)
 		}
 		if s.Absolute() && s.Grants(u) && u.Origin() != s.Origin() {
 			t.Errorf("%q grants %q, on another origin", written, raw)

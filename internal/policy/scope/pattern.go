@@ -14,6 +14,8 @@ type pattern struct {
 	wild *regexp.Regexp
 }
 
+const maxWildcards = 32
+
 var wildcard = regexp.MustCompile(`\*+|\{[^{}/]*\}`)
 
 func newPattern(text string, anchored, whole bool) pattern {

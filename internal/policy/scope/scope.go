@@ -32,6 +32,8 @@ func Parse(s string) (Scope, error) {
 		return Scope{}, nil
 	case strings.ContainsAny(s, "?#"):
 		return Scope{}, errors.New("a URL is matched without its query and fragment; remove the part from ? or # on")
+	case len(wildcard.FindAllStringIndex(s, maxWildcards+1)) > maxWildcards:
+		return Scope{}, fmt.Errorf("a scope takes at most %d wildcards", maxWildcards)
 	case !hasScheme.MatchString(s):
 		head, tail, found := strings.Cut(s, "://")
 		flat := flatten(s)

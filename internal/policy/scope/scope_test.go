@@ -78,7 +78,7 @@ func TestMatching(t *testing.T) {
 
 func TestScopesThatCouldNeverMatchAreRefused(t *testing.T) {
 	for s := range strings.FieldsSeq(`/pay?id=1 /#/pay https:// https:///pay ftp://a.test/ https://u@a.test/
-		https://*.a.test/ https://{tenant}.a.test/ https://a.test:port/ http://127.1/ http://0x7f000001/ http://[::1%25lo]/`) {
+		https://*.a.test/ https://{tenant}.a.test/ https://a.test:port/ http://127.1/ http://0x7f000001/ http://[::1%25lo]/ ` + strings.Repeat("/*", 33)) {
 		if _, err := scope.Parse(s); err == nil {
 			t.Errorf("%s was accepted", s)
 		}
