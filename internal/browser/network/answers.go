@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,8 +17,8 @@ import (
 type sent struct {
 	*gate.Write
 	// id is that of its pause.
-	id, host string
-	at       time.Time
+	id, url, host string
+	at            time.Time
 	// pausedAgain is set if Chromium is to pause it when its answer comes. Otherwise its page tells of that.
 	pausedAgain bool
 	// done is closed once its answer is recorded.
@@ -44,9 +45,9 @@ func (m *Monitor) release(r *request, w *gate.Write) {
 		m.mu.Lock()
 		o := m.origins[r.NetworkID]
 		r.followed = o == nil || !o.isKnown() || !r.isLarge()
-		m.sent[r.ID] = &sent{w, r.ID, hostOf(r.Request.URL), time.Now(), r.followed, make(chan struct{})}
+		m.sent[r.ID] = &sent{w, r.ID, r.Request.URL, hostOf(r.Request.URL), time.Now(), r.followed, make(chan struct{})}
 		if o != nil {
-			o.sent = m.sent[r.ID]
+			o.sent = append(o.sent, m.sent[r.ID])
 		}
 		m.mu.Unlock()
 	}
@@ -71,7 +72,8 @@ func (m *Monitor) heard(event cdp.Message) {
 	idle := len(m.sent) == 0 && event.Method != "Network.loadingFailed"
 	m.mu.Unlock()
 	type response struct {
-		Status int `json:"status"`
+		URL    string `json:"url"`
+		Status int    `json:"status"`
 	}
 	var e struct {
 		ID       string   `json:"requestId"`
@@ -84,10 +86,17 @@ func (m *Monitor) heard(event cdp.Message) {
 	if idle || cdp.Decode(event.Params, &e) != nil {
 		return
 	}
+	var s *sent
+	answer := cmp.Or(e.Response, e.Redirect)
 	m.mu.Lock()
-	s := cmp.Or(m.origins[e.ID], new(origin)).sent
+	// The next hop's pause can overtake the news of a redirect.
+	for _, hop := range slices.Backward(cmp.Or(m.origins[e.ID], new(origin)).sent) {
+		if e.Failure != "" && s == nil || hop.url == answer.URL && m.sent[hop.id] != nil {
+			s = hop
+		}
+	}
 	m.mu.Unlock()
-	switch status := cmp.Or(e.Response.Status, e.Redirect.Status); {
+	switch {
 	case s == nil:
 	case e.Failure != "":
 		s.GivenUp(!e.Canceled)
@@ -97,8 +106,8 @@ func (m *Monitor) heard(event cdp.Message) {
 			patience = m.Settings.HeldResponseTimeout
 		}
 		m.Tasks.After(patience, func() { m.answered(s.id, 0, e.Failure) })
-	case status != 0 && !s.pausedAgain:
-		m.answered(s.id, status, "")
+	case !s.pausedAgain:
+		m.answered(s.id, answer.Status, "")
 	}
 }
 

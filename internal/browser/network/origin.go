@@ -22,9 +22,9 @@ type origin struct {
 	author    page.Author
 	// blocked is set when the announcement alone was enough to block the request.
 	blocked bool
-	// givenUp is called when the request ends, and sent is its last hop that was a write. The Monitor's mu guards them.
+	// givenUp is called when the request ends, and sent has its hops that were writes. The Monitor's mu guards them.
 	givenUp func()
-	sent    *sent
+	sent    []*sent
 
 	attributed sync.Once
 	attribution

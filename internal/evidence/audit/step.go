@@ -366,10 +366,11 @@ type builder struct {
 }
 
 func (b *builder) add(a *evidence.Entry) {
-	if a.Type == evidence.TypeAnswer {
+	switch a.Type {
+	case evidence.TypeAnswer:
 		b.answers[a.Request] = a
 		return
-	} else if a.Type == evidence.TypeOutcome {
+	case evidence.TypeOutcome:
 		if step := b.bySequence[a.Sequence]; step != nil {
 			step.finish(a)
 		}
