@@ -33,7 +33,7 @@ def judged(code, *steps, worker="", **more):
 
 def off(code, **more):
     """The page says when its attempt is over, and has left the request time to arrive."""
-    attempt = f"await Promise.race([(async () => {{ {code} }})().catch(() => {{}}), pause(3000)])"
+    attempt = f"await Promise.race([(async () => {{ {code} }})().catch(() => {{}}), pause(15000)])"
     case = judged(f"{attempt}; await pause(2000); hit('over')", received("/hit/over"), **more)
     return replace(case, rules=None, ends=False)
 
@@ -111,7 +111,8 @@ FULL_ROUTES = {
         NEL='{"report_to": "to", "max_age": 99, "success_fraction": 1.0}',
     ),
     "background fetch": off(
-        "await (await worker()).backgroundFetch.fetch('a', new Request('/out', {method: 'POST'}))"
+        "const job = await (await worker()).backgroundFetch.fetch('a', new Request('/out', {method: 'POST'}));"
+        "await (await job.matchAll())[0].responseReady"
     ),
     "background sync": judged("(await worker()).sync.register('a')", worker="onsync = () => fetch('/out')"),
     "payment manifest": off(
