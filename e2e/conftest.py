@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 import pytest
 from playwright.sync_api import sync_playwright
 
-pytest.register_assert_rewrite("e2e.harness")
+pytest.register_assert_rewrite("e2e.harness", "e2e.real.application")
 
 from e2e.harness import CDP, REPOSITORY, Certificate, Chromium, Server, Site, Trial, find_chromium  # noqa: E402
 from e2e.harness.programs import TSC, Connect, run  # noqa: E402

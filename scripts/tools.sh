@@ -6,6 +6,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 TOOLS=$PWD/.tools
+GITEA_VERSION=1.25.5
 GOLANGCI_LINT_VERSION=2.12.2
 GORELEASER_VERSION=2.11.2
 MINIO_VERSION=2025.01.20.14.49.07
@@ -182,6 +183,14 @@ need_parsers() {
   have apt-get || { say "e2e/parsers will fail: it needs the Debian packages $packages" && return; }
   # shellcheck disable=SC2086 # The list is split into words on purpose.
   dpkg -s $packages >/dev/null 2>&1 || install_package "PHP, Rails, Express and Django" "$packages" ""
+}
+
+need_gitea() {
+  [ -x "$TOOLS/gitea/bin/gitea" ] && return
+  local conda
+  conda=$(command -v micromamba || command -v conda) || die "Gitea comes from conda-forge. Install micromamba, then run this again."
+  say "Installing Gitea $GITEA_VERSION"
+  "$conda" create -q -y -p "$TOOLS/gitea" --override-channels -c conda-forge --no-deps "gitea=$GITEA_VERSION" >&2
 }
 
 # Only on Linux does Chromium take a private CA from an NSS database.

@@ -1,6 +1,7 @@
 """The two things that are shown of each real application, under its policy in examples/."""
 
 import base64
+import random
 import re
 import socket
 import sqlite3
@@ -8,8 +9,9 @@ import subprocess
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from pprint import pformat
 from typing import Any, ClassVar
 
 from playwright.sync_api import Page
@@ -111,9 +113,14 @@ def authorization(scheme: str, *parts: object) -> dict[str, str]:
 
 
 def free_port() -> int:
-    """These applications must be told their address before they start."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """These applications must be told their address, and take seconds to start.
+
+    The port is below those that the system hands out, so that no other test is given it meanwhile.
+    """
+    for port in random.sample(range(20_000, 30_000), 10):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no free port")
 
 
 @contextmanager
@@ -122,7 +129,7 @@ def unblocked(application: Application, trial: Trial) -> Iterator[Page]:
     with trial.governed(application.policy()) as page:
         application.sign_in(page)
         yield page
-    assert [line for line in trial.evidence().network() if line["decision"] == "block"] == []
+    assert _blocks(trial) == []
 
 
 def check_crawl(application: Application, trial: Trial, harmed: set[str]) -> None:
@@ -134,8 +141,9 @@ def check_crawl(application: Application, trial: Trial, harmed: set[str]) -> Non
         before = application.data()
         sent = application.crawl(page)
         assert application.is_signed_in(page)
-    assert _changes(before, application.data()) == {}
-    blocks = Counter(line["rule"] for line in trial.evidence().network() if line["decision"] == "block")
+    changes = _changes(before, application.data())
+    assert not changes, pformat(changes, width=200)
+    blocks = Counter(line["rule"] for line in _blocks(trial))
     assert "unlisted_operation" in blocks
     assert blocks.keys() <= {"unlisted_operation", "assert"}
 
@@ -148,6 +156,13 @@ def check_crawl(application: Application, trial: Trial, harmed: set[str]) -> Non
         *changed,
     )
     assert harmed <= changed
+
+
+def _blocks(trial: Trial) -> list[Any]:
+    """What the policy itself drops is no block."""
+    return [
+        line for line in trial.evidence().network() if line["decision"] == "block" and line["rule"] != "drop"
+    ]
 
 
 def _changes(before: dict[str, Counter[Any]], after: dict[str, Counter[Any]]) -> dict[str, object]:
