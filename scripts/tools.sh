@@ -193,6 +193,12 @@ need_gitea() {
   "$conda" create -q -y -p "$TOOLS/gitea" --override-channels -c conda-forge --no-deps "gitea=$GITEA_VERSION" >&2
 }
 
+need_tryton() {
+  have apt-get || die "the Tryton test needs Debian's packages"
+  { [ -d /usr/share/tryton-sao ] && [ -d /usr/lib/python3/dist-packages/trytond/modules/party ]; } ||
+    install_package Tryton "tryton-server tryton-sao tryton-modules-party" ""
+}
+
 # Only on Linux does Chromium take a private CA from an NSS database.
 need_certutil() { have certutil || [ "$(uname -s)" = Darwin ] || install_package certutil libnss3-tools nss; }
 
