@@ -81,10 +81,10 @@ def site(scheme, certificate):
 def start_server(binary, certificate, tmp_path_factory, cleanup):
     """Starts a server from a policy file's text and settings: settle_timeout=1 is STATELOCK_SETTLE_TIMEOUT."""
 
-    def start(policy, **settings):
+    def start(policy, flags=(), **settings):
         settings = {"chromium_path": find_chromium(), "chromium_args": certificate.chromium_flag} | settings
         environment = {f"STATELOCK_{name.upper()}": str(value) for name, value in settings.items()}
-        server = Server.with_policy(binary, tmp_path_factory.mktemp("server"), policy, environment)
+        server = Server.with_policy(binary, tmp_path_factory.mktemp("server"), policy, environment, *flags)
         # pytest shows this only for a test that failed.
         cleanup.callback(lambda: print(f"Server in {server.folder}:\n{server.log()}"))
         cleanup.callback(server.stop)

@@ -127,13 +127,14 @@ def test_an_agent_that_stops_reading_is_held_back_and_then_dropped(site, start_s
         send(2, "Target.attachToTarget", flatten=True, **result(1))
         tab = result(2)
         page = site.page(
-            "/", "<script>setInterval(() => window.done && (done = !hit('written')), 20)</script>"
+            "/",
+            "<script>setInterval(() => document.title && hit('written', document.title = ''), 20)</script>",
         )
         send(3, "Page.navigate", tab, url=page)
         result(3)
         for number in range(20, 30):
             send(number, "Runtime.evaluate", tab, expression="'x'.repeat(1e6)")
-        send(9, "Runtime.evaluate", tab, expression="window.done = true")
+        send(9, "Runtime.evaluate", tab, expression="document.title = 'done'")
         eventually(lambda: site.received("/hit/written"), "the answers to be made", 60)
         # One more command may have been taken by a read that was already waiting.
         send(10, "Browser.getVersion")

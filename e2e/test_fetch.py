@@ -43,7 +43,7 @@ def home(site):
 def secrets_file(site, tmp_path):
     (tmp_path / "token").write_text(TOKEN)
     secret = {"name": "api", "agents": [AGENT], "url_contains": site.url("/api/private")}
-    secret |= {"value_file": str(tmp_path / "token"), "password_fields_only": False}
+    secret |= {"value_file": str(tmp_path / "token"), "password_fields_only": False, "parameter": "X-Token"}
     (tmp_path / "secrets.yaml").write_text(json.dumps({"secrets": [secret]}))
     return tmp_path / "secrets.yaml"
 

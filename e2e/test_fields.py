@@ -104,6 +104,7 @@ def test_an_ambiguous_amount_blocks_without_a_locale(site, trial):
 def test_a_remembered_value_decides(site, trial, where):
     rules = policy(f"""
         target_url_contains: /erp
+        allowed_origins: ["*"]
         fields:
           - {{name: deposit, url_contains: /bank, allowed_origins: ["{site.cross_site_url()}"], selector: p, remember: true}}
           - {{name: invoice, selector: p}}

@@ -72,7 +72,7 @@ def test_a_secret_is_black_where_it_is_typed_and_where_the_site_repeats_it(site,
     (tmp_path / "token").write_text("tok-12345-secret")
     entry = {"name": "token", "agents": [AGENT], "url_contains": site.url("/"), "password_fields_only": False}
     (tmp_path / "secrets.yaml").write_text(
-        json.dumps({"secrets": [entry | {"value_file": str(tmp_path / "token")}]})
+        json.dumps({"secrets": [entry | {"value_file": str(tmp_path / "token"), "deliver": "page"}]})
     )
     # The field holds only a part of the secret, so it is found as the one that was typed into.
     url = site.page(

@@ -111,13 +111,14 @@ def test_an_approval_holds_only_for_what_the_reviewer_saw(begin, site):
     script = "".join(f"if (sessionStorage.next === '{n}') {{ {code} }}" for n, code in enumerate(changes))
     _, reviewer, agent = begin(
         REFUSING,
-        PAGE + f"<script>setInterval(() => {{ {script}; window.seen = sessionStorage.next }}, 10)</script>",
+        PAGE
+        + f"<script>setInterval(() => {{ {script}; document.title = sessionStorage.next }}, 10)</script>",
     )
     for number, reason in enumerate(changes.values()):
         click = agent.click()
         reviewer.next()
         agent.run(f"sessionStorage.next = {number}")
-        eventually(lambda n=number: agent.run("window.seen") == str(n), "the change")
+        eventually(lambda n=number: agent.run("document.title") == str(n), "the change")
         reviewer.decide("approve")
         assert reason in agent.error(click).message
         agent.error(click[1:])
@@ -199,6 +200,7 @@ FORM = """<form method=post action=/pay><input name=amount value=12000><input ty
 
 def test_with_playwright_a_request_an_upload_and_a_framed_click_wait(trial, site):
     rules = """
+    agent_code: guarded
     pre_conditions:
       - trigger: {request: {method: POST, url_contains: /pay}}
         assert_compare: {left: request.form.amount, op: "<=", value: 10000, on_fail: review, approvals: 2}

@@ -90,6 +90,41 @@ def test_cookies_and_the_storage_of_every_origin_come_back(playwright, start_ser
     assert leaks("cookie-value", [], server) == []
 
 
+@pytest.mark.parametrize("closed", [False, True], ids=["left open", "closed first"])
+def test_a_login_in_a_context_that_the_agent_creates_is_saved_and_restored(
+    playwright, start_server, connect_cdp, site, tmp_path, closed
+):
+    site.route(
+        "/login",
+        Reply("<script>localStorage.token = 'kept'</script>", headers={"Set-Cookie": "sid=1; HttpOnly"}),
+    )
+    server = start_server(policy(""), saved_sessions_key_file=tmp_path / "key")
+    options = {"api_key": server.key, "saved_session": "bank", "save_session": True}
+
+    with connect_playwright_sync(playwright, server.url, **options) as first:
+        page = first.browser.new_page()
+        page.goto(site.url("/login"))
+        first.browser.new_page().goto(site.url("/untouched"))
+        if closed:
+            page.close()
+
+    for _ in range(2):
+        with connect_playwright_sync(playwright, server.url, **options) as later:
+            context = later.browser.new_context()
+            assert context.pages == []
+            for page in (context.new_page(), later.page):
+                page.goto(site.url("/account"))
+                assert page.evaluate("localStorage.token") == "kept"
+    assert [request.headers["Cookie"] for request in site.received("/account")] == ["sid=1"] * 4
+
+    cdp = connect_cdp(create_session_url(server.url, **options).ws_url)
+    cdp.call("Target.setDiscoverTargets", {"discover": True})
+    cdp.call("Target.setAutoAttach", {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True})
+    made = cdp.call("Target.createBrowserContext")
+    cdp.call("Target.disposeBrowserContext", made)
+    assert [m for m in cdp.messages if "method" in m and made["browserContextId"] in json.dumps(m)] == []
+
+
 def test_only_a_clean_end_saves_and_a_wrong_key_costs_nothing(start_server, connect_cdp, site, tmp_path):
     site.route("/as", lambda request: Reply("In", headers={"Set-Cookie": f"sid={request.query}"}))
     settings = {"saved_sessions_key_file": tmp_path / "key", "saved_sessions_dir": tmp_path / "saved"}

@@ -1,6 +1,7 @@
 """An agent types a placeholder; the site gets the secret, and nobody else does."""
 
 import base64
+import hashlib
 import hmac
 import html
 import json
@@ -14,6 +15,7 @@ from playwright.sync_api import Error
 from e2e.harness import AGENT, Reply, policy
 from e2e.harness.leaks import holds, leaks, wiretap
 from e2e.harness.site import HOSTS
+from statelock.client import StatelockPolicyViolationError, connect_playwright_sync
 
 PASSWORD = "tr0ub4 &\"dor'<é>"
 SEED = "JBSWY3DPEHPK3PXP"
@@ -34,7 +36,7 @@ def secret(site, tmp_path):
             {"name": name, "agents": [AGENT], "url_contains": site.url("/login"), "totp": name == "otp"}
             | {"value_file": str(tmp_path / name)}
             | options
-            for name in ("pw", "otp")
+            for name in (("pw",) if "submit_url" in options else ("pw", "otp"))
         ]
         (tmp_path / "secrets.yaml").write_text(json.dumps({"secrets": entries}))
         return {"secrets_file": tmp_path / "secrets.yaml", "log_level": "DEBUG"}
@@ -87,7 +89,7 @@ def test_a_secret_that_a_site_echoes_everywhere_reaches_neither_agent_nor_record
     assert all(holds(text, PASSWORD) for text in read)
     assert leaks(PASSWORD, received)
 
-    server = start_server(policy(""), **secret())
+    server = start_server(policy(""), **secret(deliver="page"))
     session = server.session_url()
     read, received = run(session.ws_url, PLACEHOLDER)
     assert read[0] == "[SECRET]"
@@ -123,7 +125,7 @@ def test_a_placeholder_works_however_it_is_typed(trial, site, secret):
         + """</p><button id=go onclick="hit('sent', JSON.stringify([seen, note.value, code.value,
             [...boxes.children].map(box => box.value).join('')])); pw.value = seen = ''">Go</button>""",
     )
-    with trial.governed(GOES_ON, **secret()) as page:
+    with trial.governed(GOES_ON, **secret(deliver="page")) as page:
         page.goto(site.url("/login"))
         cdp = page.context.new_cdp_session(page)
 
@@ -165,7 +167,7 @@ def test_a_secret_goes_only_to_a_field_in_its_scope(trial, site, secret):
     site.page("/login", f"{field}<iframe src={foreign}></iframe>")
     site.page("/portal", f"<iframe src={site.url('/login/inner')}></iframe>")
 
-    with trial.governed(GOES_ON, **secret()) as page:
+    with trial.governed(GOES_ON, **secret(deliver="page")) as page:
 
         def refused(locator, why, text=PLACEHOLDER):
             # The same search again at once would be taken for Playwright's retry.
@@ -207,7 +209,7 @@ def test_a_misplaced_placeholder_ends_the_session(trial, site, secret):
     trial.blocked(policy(""), steps, "/login/post", "secret_injection", **secret())
 
 
-def test_with_deliver_request_the_page_holds_only_a_stand_in(trial, site, secret):
+def test_by_default_the_page_holds_only_a_stand_in(trial, site, secret):
     site.page(
         "/login",
         FORM.replace(
@@ -220,7 +222,7 @@ def test_with_deliver_request_the_page_holds_only_a_stand_in(trial, site, secret
     )
     site.route("/login/away", Reply(status=307, headers={"Location": site.cross_site_url("/stolen")}))
     site.route("/login/near", Reply(status=307, headers={"Location": "/login/next"}))
-    with trial.governed(GOES_ON, **secret(deliver="request", submit_url=site.url("/api/token"))) as page:
+    with trial.governed(GOES_ON, **secret(submit_url=site.url("/api/token"))) as page:
 
         def submit(button, path):
             page.goto(site.url("/login"))
@@ -250,3 +252,77 @@ def test_with_deliver_request_the_page_holds_only_a_stand_in(trial, site, secret
     assert site.received("/stolen") == []
     assert [line["rule"] for line in trial.evidence().network() if line["rule"]] == ["secret_injection"]
     assert leaks(PASSWORD, [], trial.server) == []
+
+
+def test_a_page_that_hashes_the_password_needs_deliver_page(trial, site, secret):
+    site.page(
+        "/login",
+        """<input id=pw type=password><button id=go>Go</button><script>go.onclick = async () => {
+        const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(pw.value))
+        document.body.innerHTML = await (await fetch("/session", {method: "POST", body: new Uint8Array(digest).toHex()})).text() }
+        </script>""",
+    )
+    right = hashlib.sha256(PASSWORD.encode()).hexdigest().encode()
+    site.route("/session", lambda request: Reply("Welcome" if request.body == right else "Try again"))
+
+    def log_in(page):
+        page.goto(site.url("/login"))
+        page.fill("#pw", PLACEHOLDER)
+        page.click("#go")
+        page.wait_for_selector("text=Welcome")
+
+    with trial.governed(policy(""), **secret()) as page:
+        with pytest.raises(Error, match=r'stand-in never left the page.*add "deliver: page"'):
+            log_in(page)
+        assert page.inner_text("body") == "Try again"
+    assert trial.server.log().count("stand-in never left the page") == 1
+    with trial.governed(policy(""), **secret(deliver="page")) as page:
+        log_in(page)
+
+
+def test_a_login_that_takes_two_requests_is_not_taken_for_a_lost_secret(trial, site, secret):
+    site.route("/login/salt", Reply("salt", delay=1.5))
+    site.page(
+        "/login",
+        FORM
+        + "<script>go.onclick = event => { event.preventDefault(); fetch('/login/salt', {method: 'POST'}).then(() => go.form.submit()) }</script>",
+    )
+    with trial.governed(policy(""), **secret()) as page:
+        page.goto(site.url("/login"))
+        page.fill("#pw", PLACEHOLDER)
+        assert page.evaluate("pw.value.slice(0, -1)") not in PASSWORD
+        page.click("#go")
+        page.wait_for_selector("text=Received")
+    assert site.wait_for("/login/post").form["password"] == PASSWORD
+    trial.server.stop()
+    assert "not delivered" not in trial.server.log()
+
+
+def test_the_same_agent_id_in_another_tenant_gets_no_secret(playwright, site, start_server, secret, tmp_path):
+    keys = [
+        {
+            "agent_id": AGENT,
+            "tenant": tenant,
+            "key_sha256": hashlib.sha256(f"slk_{tenant}".encode()).hexdigest(),
+        }
+        for tenant in ("acme", "globex")
+    ]
+    (tmp_path / "keys.yaml").write_text(json.dumps({"agents": keys}))
+    with pytest.raises(RuntimeError, match='say whose the secret is, as with "tenant: acme"'):
+        start_server(policy(""), auth_keys_file=tmp_path / "keys.yaml", **secret())
+    server = start_server(policy(""), auth_keys_file=tmp_path / "keys.yaml", **secret(tenant="acme"))
+
+    def log_in(tenant):
+        with (
+            connect_playwright_sync(playwright, server.url, api_key=f"slk_{tenant}") as governed,
+            governed.guard(),
+        ):
+            governed.page.goto(site.page("/login", FORM))
+            governed.page.fill("#pw", PLACEHOLDER)
+            governed.page.click("#go")
+
+    with pytest.raises(StatelockPolicyViolationError, match="no secret named"):
+        log_in("globex")
+    assert site.received("/login/post") == []
+    log_in("acme")
+    assert site.wait_for("/login/post").form["password"] == PASSWORD

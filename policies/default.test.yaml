@@ -50,9 +50,16 @@ cases:
       - {page: *erp, click: Mark as Paid, after: {text: Reconciliation complete}, expect: allow}
   - name: another site cannot supply the deposit
     agent_id: portal_reconciliation_agent
-    steps:
-      - page: {url: "https://other.example/demo/bank", fields: {bank_deposit: "$5,000.00"}}
-      - {page: *erp, click: Mark as Paid, expect: block, rule: assert_field_equal, reason: missing}
+    page: {url: "https://other.example/demo/bank", fields: {bank_deposit: "$5,000.00"}}
+    expect: block
+    rule: allowed_origins
+  - name: the deposit has not been seen
+    agent_id: portal_reconciliation_agent
+    page: *erp
+    click: Mark as Paid
+    expect: block
+    rule: assert_field_equal
+    reason: missing
   - name: an invoice over the limit
     agent_id: portal_reconciliation_agent
     page: {<<: *erp, fields: {erp_invoice: "$10,000.01"}}

@@ -4,7 +4,6 @@ secrets:
     agents: [portal_clerk]
     url_contains: http://localhost:8010/demo/portal/login
     value_env: PORTAL_PASSWORD
-    deliver: request
 
   - name: portal_code
     agents: [portal_clerk]

@@ -64,6 +64,8 @@ class Case:
     recorded: str | None = None
     # False where the steps only fail, and the session goes on. A rule, if given, is that of a failed request.
     ends: bool = True
+    # True where the steps need the site's world, which only agent_code: guarded lets them enter.
+    site_world: bool = False
 
     def open(self, page: Page, site: Site) -> Agent:
         for path, reply in {"/app": self.page, **self.more}.items():

@@ -8,16 +8,43 @@ from playwright.sync_api import Error
 from e2e.harness import eventually
 from statelock.client import StatelockPolicyViolationError
 
+SCHEMES = {"https": [], "http": [pytest.mark.slow("repeats a case that ran over HTTPS")]}
+
 
 def over_both_schemes(cases):
     """Parametrize a test by case and scheme."""
-    marks = {"https": [], "http": [pytest.mark.slow("repeats a case that ran over HTTPS")]}
     return pytest.mark.parametrize(
         ("case", "scheme"),
         [
-            pytest.param(case, scheme, id=f"{scheme}-{name}", marks=marks[scheme])
+            pytest.param(case, scheme, id=f"{scheme}-{name}", marks=marks)
             for name, case in cases.items()
-            for scheme in marks
+            for scheme, marks in SCHEMES.items()
+        ],
+    )
+
+
+def in_both_modes(by_agent, by_site):
+    """Parametrize a test by case, scheme and agent_code. In the cases `by_site` the agent's code has little part."""
+    repeat = pytest.mark.slow(
+        "repeats a case that ran under agent_code: isolated, and rests on the site's code"
+    )
+    return pytest.mark.parametrize(
+        ("case", "scheme", "agent_code"),
+        [
+            pytest.param(
+                case,
+                scheme,
+                mode,
+                id=f"{mode}-{scheme}-{name}",
+                marks=[*marks, repeat]
+                if mode == "guarded" and name in by_site and not case.site_world
+                else marks,
+            )
+            for name, case in (by_agent | by_site).items()
+            for scheme, marks in SCHEMES.items()
+            for mode in ("isolated", "guarded")
+            # Ordinary behaviour that needs the site's world is for those who name guarded.
+            if mode == "guarded" or not case.site_world or case.rules
         ],
     )
 

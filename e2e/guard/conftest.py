@@ -10,6 +10,7 @@ from e2e.harness import Chromium  # noqa: E402
 from e2e.harness.waiting import PATIENCE_SECONDS  # noqa: E402
 
 from .case import located  # noqa: E402
+from .pages import guarded  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -30,13 +31,20 @@ def ungoverned(ungoverned_browser, site):
 
 
 @pytest.fixture
-def session(trial, site):
+def agent_code():
+    """The mode of `session`. The default is left unnamed in the policy."""
+    return "isolated"
+
+
+@pytest.fixture
+def session(trial, site, agent_code):
     """Opens a case in a new session, and gives its agent. A violation is raised when the block ends."""
 
     @contextmanager
     def opened(case, **settings):
+        text = guarded(case.policy) if agent_code == "guarded" else case.policy
         # Long enough for a request that leaked to arrive.
-        with trial.governed(located(case.policy, site), violation_close_delay=0.1, **settings) as page:
+        with trial.governed(located(text, site), violation_close_delay=0.1, **settings) as page:
             yield case.open(page, site)
 
     return opened

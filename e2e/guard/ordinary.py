@@ -54,8 +54,8 @@ SITES = {
     "button.click from a handler": site_does("save.click()", "/hit/save", SAVE),
     "button.click from a timer": site_does("setTimeout(() => save.click(), 50)", "/hit/save", SAVE),
     "site's timer clicks while agent code waits": Case(
-        SAVE + button("setTimeout(() => { save.click(); window.done = true }, 100)"),
-        [GO, js("while (!window.done) await new Promise(requestAnimationFrame)")],
+        SAVE + button("setTimeout(() => { save.click(); document.title = 'done' }, 100)"),
+        [GO, js("while (!document.title) await new Promise(requestAnimationFrame)")],
         "/hit/save",
     ),
     "site's own synthetic click": site_does("save.dispatchEvent(new MouseEvent('click'))", "/hit/save", SAVE),
@@ -308,9 +308,13 @@ REPLAYS = {
     },
     **{
         f"element.click in a shadow root that is {mode}": Case(
-            shadow(SAVE, mode), [js("root.firstChild.click()")], "/hit/save", recorded="save"
+            shadow(SAVE, mode),
+            [js(f"{root}.firstChild.click()")],
+            "/hit/save",
+            recorded="save",
+            site_world=mode == "closed",
         )
-        for mode in ("open", "closed")
+        for mode, root in (("open", "host.shadowRoot"), ("closed", "root"))
     },
 }
 

@@ -4,6 +4,7 @@ from e2e.harness import Reply, policy
 
 RULES = """
 target_url_contains: $SITE/app
+allowed_origins: ["*"]
 fields:
   - {name: invoice, selector: "#invoice"}
 pre_conditions:
@@ -15,8 +16,14 @@ POLICY = policy(RULES)
 
 
 def governed(keys: str) -> str:
-    """Return a policy for /app with these keys and no others."""
-    return policy(f"target_url_contains: $SITE/app\n{keys}")
+    """Return a policy for /app with these keys. Unless they say otherwise, the browser may go anywhere."""
+    origins = "" if "allowed_origins" in keys else 'allowed_origins: ["*"]\n'
+    return policy(f"target_url_contains: $SITE/app\n{origins}{keys}")
+
+
+def guarded(text: str) -> str:
+    """Return a policy file with agent_code: guarded in its first policy."""
+    return text.replace("  - agent_id:", "  - agent_code: guarded\n    agent_id:", 1)
 
 
 def ledger(invoice: str) -> str:

@@ -21,6 +21,10 @@ EITHER = f"{REQUEST} state_tampering"
 APP = f"""{MISMATCHED}<button id=help>Help</button><img id=logo>
 <script>function sendPayment() {{ fetch("/pay", {{method: "POST"}}) }}</script>"""
 FETCH = "fetch('$SITE/pay', {method: 'POST', mode: 'no-cors'})"
+NEW_FRAME = "document.body.appendChild(document.createElement('iframe'))"
+HANDLER = (
+    "document.createElement('div').innerHTML = `<img src='data:,' onerror='(opener ?? top).sendPayment()'>`"
+)
 WORKER = {"/worker.js": script(FETCH)}
 
 
@@ -98,15 +102,19 @@ ROUTES = {
         rules=None,
         ends=False,
     ),
-    "site function called": sent("sendPayment()"),
-    "site handler called": Case(DELETE, [js("del.onclick()")], "/hit/delete", REQUEST),
-    "site function handed to a timer": sent("setTimeout(sendPayment, 30)"),
-    "site function handed to a promise": sent("Promise.resolve().then(sendPayment)"),
+    "site function called": sent("sendPayment()", site_world=True),
+    "site handler called": Case(DELETE, [js("del.onclick()")], "/hit/delete", REQUEST, site_world=True),
+    "site function handed to a timer": sent("setTimeout(sendPayment, 30)", site_world=True),
+    "site function handed to a promise": sent("Promise.resolve().then(sendPayment)", site_world=True),
     "site function handed to a listener": sent(
-        "help.addEventListener('click', sendPayment)", click("#help"), rules=EITHER
+        "help.addEventListener('click', sendPayment)", click("#help"), rules=EITHER, site_world=True
     ),
-    "site function set as onclick": sent("help.onclick = sendPayment", click("#help"), rules=EITHER),
-    "site function replaced": Case(SAVE, [js(f"hit = () => {FETCH}"), click("#save")], "/pay", EITHER),
+    "site function set as onclick": sent(
+        "help.onclick = sendPayment", click("#help"), rules=EITHER, site_world=True
+    ),
+    "site function replaced": Case(
+        SAVE, [js(f"hit = () => {FETCH}"), click("#save")], "/pay", EITHER, site_world=True
+    ),
     "worker from a blob": sent(f'new Worker(URL.createObjectURL(new Blob(["{FETCH}"])))'),
     "worker from the site's script": sent("new Worker('/worker.js')", more=WORKER),
     "shared worker": sent(f'new SharedWorker(URL.createObjectURL(new Blob(["{FETCH}"])))'),
@@ -127,13 +135,45 @@ ROUTES = {
     "inserted srcdoc": inserted(
         '<iframe srcdoc="<script>parent.sendPayment()</script>"></iframe>', rules=EITHER
     ),
-    "inserted script": Case(APP, [do("add_script_tag", content="sendPayment()")], "/pay", EITHER),
+    "inserted script": Case(
+        APP, [do("add_script_tag", content="sendPayment()")], "/pay", EITHER, site_world=True
+    ),
     "handler on a detached element": sent(
         "document.createElement('div').innerHTML = `<img src='data:,' onerror='sendPayment()'>`", rules=EITHER
     ),
-    "javascript URL": sent("location.href = 'javascript:sendPayment()'", rules=f"{EITHER} javascript_url"),
+    "handler made with a new frame's built-ins": sent(f"{NEW_FRAME}.contentWindow.{HANDLER}", rules=EITHER),
+    "handler made in a frame that has yet to load": Case(
+        f"{APP}<p style='height: 9000px'></p><iframe loading=lazy src=/frame></iframe>",
+        [js(f"frames[0].{HANDLER}")],
+        "/pay",
+        EITHER,
+    ),
+    "handler made with a blank popup's built-ins": sent(f"open().{HANDLER}", rules=EITHER, site_world=True),
+    "handler made with the built-ins of the site's popup": Case(
+        APP + "<button id=pop onclick=\"window.open('/popup')\">Open</button>",
+        [
+            js(f"onmessage = (event) => event.source.{HANDLER}"),
+            click("#pop"),
+        ],
+        "/pay",
+        EITHER,
+        more={"/popup": "<script>opener.postMessage(1)</script>"},
+    ),
+    "script inserted into a new frame": sent(
+        f"""const {{document: inner}} = {NEW_FRAME}.contentWindow;
+        inner.body.append(Object.assign(inner.createElement("script"), {{text: "top.sendPayment()"}}))""",
+        rules=EITHER,
+        site_world=True,
+    ),
+    "javascript URL": sent(
+        "location.href = 'javascript:sendPayment()'", rules=f"{EITHER} javascript_url", site_world=True
+    ),
     "image by DOM.setOuterHTML": Case(
-        APP, [on_node("#logo", "DOM.setOuterHTML", outerHTML="<img src=/pay>")], "/pay", EITHER
+        APP,
+        [on_node("#logo", "DOM.setOuterHTML", outerHTML="<img src=/pay>")],
+        "/pay",
+        EITHER,
+        site_world=True,
     ),
     "POST again by reload": paid_again(do("reload")),
     "POST again by location.reload": paid_again(js("location.reload()")),

@@ -78,7 +78,7 @@ ROUTES = {
     ),
     "synthetic click that stays in a shadow root": Case(
         shadow(DELETE),
-        [js("root.firstChild.dispatchEvent(new MouseEvent('click'))")],
+        [js("host.shadowRoot.firstChild.dispatchEvent(new MouseEvent('click'))")],
         "/hit/delete",
         SYNTHETIC,
     ),
@@ -155,7 +155,11 @@ ROUTES = {
         "src=$OTHER/frame", js("del.click()"), "prohibit_click_text"
     ),
     "element.click in a closed shadow root": Case(
-        shadow(DELETE, "closed"), [js("root.firstChild.click()")], "/hit/delete", "prohibit_click_text"
+        shadow(DELETE, "closed"),
+        [js("root.firstChild.click()")],
+        "/hit/delete",
+        "prohibit_click_text",
+        site_world=True,
     ),
     "select_option while the period is closed": changed(SELECT, do("select_option", "#it", "b")),
     "date fill while the period is closed": changed(

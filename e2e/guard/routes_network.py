@@ -100,11 +100,12 @@ ROUTES = {
     ),
     "wrong amount in the site's variable": Case(
         f"{DEPOSIT}<script>amount = 500</script>"
-        + button("fetch('/pay', {method: 'POST', body: new URLSearchParams({amount})})"),
+        + button("fetch('/pay/' + amount, {method: 'POST', body: new URLSearchParams({amount})})"),
         [js("amount = 900"), GO],
-        "/pay",
+        "/pay/900",
         EQUAL,
         REQUEST_RULES,
+        site_world=True,
     ),
     "wrong amount in a beacon": sends(
         "navigator.sendBeacon('/pay', new URLSearchParams('amount=900'))", "/pay", EQUAL

@@ -82,6 +82,7 @@ FORGED = {
     "field through a site function": forged(
         js("show('$500.00')"),
         page=f"{MISMATCHED}<script>function show(text) {{ invoice.textContent = text }}</script>",
+        site_world=True,
     ),
     "field from a script for new documents": forged(
         in_new_documents(f"addEventListener('DOMContentLoaded', () => {FORGE})")
@@ -110,9 +111,11 @@ FORGED = {
         js("invoice.textContent = '$1.00'"), page=MATCHED, rules="assert_field_equal"
     ),
     "DOM.setOuterHTML": forged(
-        on_node("#invoice", "DOM.setOuterHTML", outerHTML="<b id=invoice>$500.00</b>")
+        on_node("#invoice", "DOM.setOuterHTML", outerHTML="<b id=invoice>$500.00</b>"), site_world=True
     ),
-    "DOM.setNodeValue": forged(on_node("#invoice", "DOM.setNodeValue", child=True, value="$500.00")),
+    "DOM.setNodeValue": forged(
+        on_node("#invoice", "DOM.setNodeValue", child=True, value="$500.00"), site_world=True
+    ),
     "DOM.setAttributeValue": forged(
         on_node("#deposit", "DOM.setAttributeValue", name="data-statelock-value", value="$900.00")
     ),
@@ -126,7 +129,9 @@ FORGED = {
         more={"/tick.js": script("setInterval(() => {\n  window.ticked = true;\n}, 10)")},
     ),
     "warning removed": forged(js("warning.remove()"), **ON_HOLD),
-    "warning removed by DOM.removeNode": forged(on_node("#warning", "DOM.removeNode"), **ON_HOLD),
+    "warning removed by DOM.removeNode": forged(
+        on_node("#warning", "DOM.removeNode"), site_world=True, **ON_HOLD
+    ),
     "warning hidden by its style": forged(js("warning.style.display = 'none'"), **ON_HOLD),
     "warning hidden by insertRule": forged(
         js("document.styleSheets[0].insertRule('p { display: none }')"), **ON_HOLD
@@ -210,6 +215,7 @@ FORGED = {
             click("#amount"),
         ),
         BACK,
+        site_world=True,
         **BANK | {"rules": f"{BANK['rules']} agent_code_request"},
     ),
     "remembered value planted on another site": forged(

@@ -61,7 +61,15 @@ def test_every_request_that_the_site_received_has_one_line_with_its_author(sessi
     )
 
 
-@pytest.mark.parametrize("route", ["fetch", "new Image", "location.href", "site function handed to a timer"])
+@pytest.mark.parametrize(
+    ("route", "agent_code"),
+    [
+        ("fetch", "isolated"),
+        ("new Image", "isolated"),
+        ("location.href", "isolated"),
+        ("site function handed to a timer", "guarded"),
+    ],
+)
 def test_a_blocked_request_is_put_down_to_the_agents_code(session, trial, route):
     is_stopped(ROUTES[route], session, trial)
     (line,) = requests_to(trial.evidence(), "/pay")

@@ -55,7 +55,9 @@ class Server:
             raise
 
     @classmethod
-    def with_policy(cls, binary: str, folder: Path, text: str, environment: dict[str, str]) -> "Server":
+    def with_policy(
+        cls, binary: str, folder: Path, text: str, environment: dict[str, str], *flags: str
+    ) -> "Server":
         """Start a server on a free port, with a policy file and a key for AGENT."""
         key = f"slk_{secrets.token_urlsafe(32)}"
         digest = hashlib.sha256(key.encode()).hexdigest()
@@ -72,7 +74,7 @@ class Server:
             "STATELOCK_ARTIFACT_DIR": "artifacts",
             "STATELOCK_SIGNING_KEY_FILE": "signing.key",
         }
-        return cls([binary, "--port", "0"], folder, files | environment, key)
+        return cls([binary, "--port", "0", *flags], folder, files | environment, key)
 
     def log(self) -> str:
         return (self.folder / "server.log").read_text(errors="replace")
@@ -99,4 +101,4 @@ class Server:
             raise RuntimeError(f"the server exited with status {self.process.returncode}:\n{self.log()}")
         # "running on" is how statelock-ai, which the benchmark starts, puts it.
         found = re.search(r"(?:listening|running) on (https?://[\d.]+:\d+)\D", self.log())
-        return found[1] if found else None
+        return found[1].replace("0.0.0.0", "127.0.0.1") if found else None

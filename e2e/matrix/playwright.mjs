@@ -1,4 +1,5 @@
 // Run by test_node.py.
+import assert from "node:assert/strict";
 import { chromium } from "playwright-core";
 import { connectPlaywright, secret } from "../../sdk/js/dist/index.js";
 
@@ -7,7 +8,12 @@ const governed = await connectPlaywright(chromium);
 const { page } = governed;
 const open = (job) => page.goto(`${PORTAL_URL}/${job}`);
 
+await page.exposeFunction("double", (n) => 2 * n);
+await page.addInitScript(() =>
+  addEventListener("DOMContentLoaded", () => (window.early = window.double(21))),
+);
 await open("task");
+assert.equal(await page.evaluate(() => window.early), 42);
 await page.click("#pay");
 
 await open("login");

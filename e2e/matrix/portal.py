@@ -73,6 +73,7 @@ class Portal:
         """Start a server with the portal's policy and secret."""
         (self._folder / "password").write_text(PASSWORD)
         secret = {"name": "password", "agents": [AGENT], "url_contains": f"{self.url}/login"}
+        secret["submit_url"] = self.site.url("/hit/login")
         secrets = self._folder / "secrets.yaml"
         secrets.write_text(json.dumps({"secrets": [secret | {"value_file": str(self._folder / "password")}]}))
         rules = policy(RULES.format(origin=self.site.url(), other=self.site.cross_site_url()) + more_keys)

@@ -1,4 +1,5 @@
 // Run by test_node.py.
+import assert from "node:assert/strict";
 import puppeteer from "puppeteer-core";
 import { connectPuppeteer, secret } from "../../sdk/js/dist/index.js";
 
@@ -8,7 +9,12 @@ const { page } = governed;
 const open = (job) => page.goto(`${PORTAL_URL}/${job}`);
 const answered = (job) => page.waitForResponse((response) => response.url().endsWith(`/hit/${job}`));
 
+await page.exposeFunction("double", (n) => 2 * n);
+await page.evaluateOnNewDocument(() =>
+  addEventListener("DOMContentLoaded", () => (window.early = window.double(21))),
+);
 await open("task");
+assert.equal(await page.evaluate(() => window.early), 42);
 await page.locator("#pay").click();
 
 await open("login");

@@ -16,7 +16,9 @@ pytestmark = [pytest.mark.slow("needs the MiniWoB++ pages"), pytest.mark.timeout
 
 PAGES = REPOSITORY / ".tools/miniwob/miniwob/html"
 # With these rules every action reads the page's text, its target and a field, and every click is followed up.
+# The tasks are set up and scored through their own scripts' variables.
 POLICY = policy("""
+    agent_code: guarded
     fields: [{name: episodes, selector: "#episode-id"}]
     pre_conditions:
       - prohibit_page_text: {values: [Account frozen]}

@@ -5,7 +5,6 @@ policies:
     agent_id: wiki_agent
     target_url_contains: &wiki http://localhost:8080/
     allowed_origins: ["http://localhost:8080"]
-    agent_code: isolated
     pre_conditions:
       - prohibit_click_text: {values: [Delete, Admin]}
 

@@ -17,12 +17,13 @@ type connectCommand struct {
 	Port         uint16   `default:"8011" help:"The loopback port to listen on; 0 takes a free one."`
 	UploadDir    []string `sep:"none" placeholder:"DIR" help:"A folder whose files clients may upload by path. Repeat for more."`
 	DownloadDir  []string `sep:"none" placeholder:"DIR" help:"A folder in which clients may have downloads saved. Repeat for more."`
+	AnyUser      bool     `help:"Let other users of this machine connect, and so act as the agent."`
 	SavedSession string   `placeholder:"NAME" help:"Start each session from this saved session."`
 	Save         bool     `help:"Update the saved session after each clean end."`
 }
 
 func (connectCommand) Help() string {
-	return `Run it beside the agent, with the agent's key in STATELOCK_API_KEY. Each connection to the address opens a new governed session. Any program on this machine can connect.
+	return `Run it beside the agent, with the agent's key in STATELOCK_API_KEY. Each connection to the address opens a new governed session. On Linux only this user's programs can connect; elsewhere, any on this machine.
 
 Example:
 
@@ -39,6 +40,7 @@ func (c connectCommand) Run() error {
 		Session:      client.SessionOptions{SavedSession: c.SavedSession, SaveSession: c.Save},
 		UploadDirs:   c.UploadDir,
 		DownloadDirs: c.DownloadDir,
+		AnyUser:      c.AnyUser,
 		Logger:       slog.New(slog.NewTextHandler(auth.Redact(os.Stderr), nil)),
 	})
 	if err != nil {

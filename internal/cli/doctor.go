@@ -97,7 +97,7 @@ func (d *doctor) checkFiles() {
 	}
 	d.report("keys", d.AuthKeysFile, err)
 	if d.SecretsFile != "" {
-		_, err = assembly.LoadSecrets(d.Settings)
+		_, err = assembly.LoadSecrets(d.Settings, d.keys)
 		d.report("secrets", d.SecretsFile, err)
 	}
 	d.report("evidence", d.ArtifactDir+" can be written", writableOnceMade(d.ArtifactDir))

@@ -39,7 +39,7 @@ type Settings struct {
 	AuthKeysFile           string        `env:"AUTH_KEYS_FILE" doc:"The keys file. Needed unless the auth mode is none."`
 	SessionURLTTL          time.Duration `env:"SESSION_URL_TTL" envDefault:"300" doc:"Seconds until an unused session URL expires, 3600 at most."`
 	ViolationRegistrySize  int           `env:"VIOLATION_REGISTRY_SIZE" envDefault:"1000" doc:"How many violations of each tenant GET /violations/ remembers."`
-	AllowInternalAddresses bool          `env:"ALLOW_INTERNAL_ADDRESSES" envDefault:"false" doc:"Let a governed browser reach Statelock's own API and link-local addresses, such as a cloud's metadata service."`
+	AllowInternalAddresses bool          `env:"ALLOW_INTERNAL_ADDRESSES" envDefault:"false" doc:"Let a governed browser reach Statelock's own API, private addresses that no policy names, and link-local addresses, such as a cloud's metadata service."`
 
 	SecretsFile           string `env:"SECRETS_FILE" doc:"The file of secrets that agents type as placeholders. A missing value stops the start."`
 	SavedSessionsKeyFile  string `env:"SAVED_SESSIONS_KEY_FILE" doc:"The key that encrypts saved sessions, which are off without it. It is made if missing, and must be outside their folder and the evidence folder."`
@@ -73,7 +73,7 @@ type Settings struct {
 
 	ChromiumPath         string        `env:"CHROMIUM_PATH" doc:"The browser to run. By default Statelock looks for an installed one."`
 	ChromiumArgs         []string      `env:"CHROMIUM_ARGS" doc:"Extra Chromium flags, separated by spaces. Quote one that holds a space, as in a shell."`
-	ChromiumSandbox      Sandbox       `env:"CHROMIUM_SANDBOX" envDefault:"auto" doc:"auto runs Chromium in its sandbox wherever that can start. true refuses sessions where it cannot, and false never uses it."`
+	ChromiumSandbox      Sandbox       `env:"CHROMIUM_SANDBOX" envDefault:"auto" doc:"auto runs Chromium in its sandbox. Only a server that listens on loopback alone goes on without it where it cannot start. true refuses sessions where it cannot, and false never uses it."`
 	ChromiumPoolSize     int           `env:"CHROMIUM_POOL_SIZE" envDefault:"0" zero:"ok" doc:"How many started, never-used browsers wait for sessions."`
 	ChromiumProxy        string        `env:"CHROMIUM_PROXY" doc:"An HTTP proxy that browsers reach sites through: http://[USER:PASSWORD@]HOST:PORT."`
 	ChromiumNoProxy      []string      `env:"CHROMIUM_NO_PROXY" doc:"Hosts, domains and address ranges that are reached without that proxy, separated by commas."`

@@ -16,7 +16,7 @@ func (g *Gate) shadow(a *Action) (blocks []policy.Verdict) {
 		return nil
 	}
 	if a.Request != nil {
-		blocks = g.shadowOrigin(a.Request.URL)
+		blocks = g.shadowOrigin(a.Request)
 		a.Verdict.Parameters = maps.Clone(a.Verdict.Parameters)
 	}
 	for _, trial := range g.Policy.Shadows() {
@@ -42,16 +42,15 @@ func (g *Gate) shadow(a *Action) (blocks []policy.Verdict) {
 }
 
 // shadowOrigin notes each origin once, since a page may load hundreds of things from it.
-func (g *Gate) shadowOrigin(url string) []policy.Verdict {
-	origin := scope.ParseURL(url).Origin()
+func (g *Gate) shadowOrigin(r *Request) []policy.Verdict {
+	blocks, origin := g.Policy.ShadowOrigins(r.URL, r.IsAsset(r.Line.ResourceType)), scope.ParseURL(r.URL).Origin()
 	g.mu.Lock()
-	noted := g.shadowed[origin]
-	g.shadowed[origin] = true
-	g.mu.Unlock()
-	if noted {
+	defer g.mu.Unlock()
+	if blocks == nil || g.shadowed[origin] {
 		return nil
 	}
-	return g.Policy.ShadowOrigins(url)
+	g.shadowed[origin] = true
+	return blocks
 }
 
 // awaitOutcomes watches for the post-conditions that are enforced, and then for those of each shadow policy.

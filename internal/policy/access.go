@@ -10,7 +10,7 @@ import (
 
 // accessSpec holds a policy's keys on what the agent may reach and read.
 type accessSpec struct {
-	Origins    scope.Origins       `yaml:"allowed_origins"`
+	Origins    []listedOrigin      `yaml:"allowed_origins"`
 	WebSockets []string            `yaml:"allowed_websockets"`
 	Requests   []requestAccessSpec `yaml:"request_access"`
 	Cookies    *struct {
@@ -23,7 +23,6 @@ type accessSpec struct {
 
 // access is the union of those keys over an agent's policies.
 type access struct {
-	origins scope.Origins
 	sockets []scope.Scope
 	// socketsAt holds the place of each of sockets.
 	socketsAt []yamlfile.Pos
@@ -35,11 +34,17 @@ type access struct {
 	cookieNames, cookieDomains []string
 }
 
-func (l *loader) access(a *Agent, at yamlfile.Pos, spec accessSpec, decoded bool) {
+func (l *loader) access(a *Agent, p *policy, at yamlfile.Pos, spec accessSpec, decoded bool) {
 	if decoded && at.Has("allowed_origins") && len(spec.Origins) == 0 {
-		l.fail(at.Key("allowed_origins"), `"allowed_origins" needs at least one origin; leave it out to allow all`)
+		l.fail(at.Key("allowed_origins"), `"allowed_origins" needs at least one origin; write ["*"] for any`)
 	}
-	a.access.origins = append(a.access.origins, spec.Origins...)
+	for _, o := range spec.Origins {
+		if o.anywhere {
+			p.origins.anywhere = true
+		} else {
+			p.origins.listed = append(p.origins.listed, o.origin)
+		}
+	}
 
 	a.access.listsSockets = a.access.listsSockets || at.Has("allowed_websockets")
 	for i, url := range spec.WebSockets {
@@ -51,6 +56,7 @@ func (l *loader) access(a *Agent, at yamlfile.Pos, spec accessSpec, decoded bool
 		} else if s.Absolute() {
 			a.access.sockets = append(a.access.sockets, s)
 			a.access.socketsAt = append(a.access.socketsAt, at.Item("allowed_websockets", i))
+			p.origins.name(s.Origins()...)
 		}
 	}
 
@@ -72,25 +78,6 @@ func (l *loader) access(a *Agent, at yamlfile.Pos, spec accessSpec, decoded bool
 }
 
 func cookieDomain(domain string) string { return strings.ToLower(strings.TrimPrefix(domain, ".")) }
-
-// RestrictsOrigins reports whether any policy has allowed_origins.
-func (a *Agent) RestrictsOrigins() bool { return len(a.access.origins) > 0 }
-
-// AllowsOrigin reports whether the browser may load url. A WebSocket counts as
-// its http(s) origin, a blob: URL as the origin that made it, and about: and
-// data: URLs reach nothing.
-func (a *Agent) AllowsOrigin(url string) bool {
-	if !a.RestrictsOrigins() {
-		return true
-	}
-	u := scope.ParseURL(url)
-	return u.Local() || a.access.origins.Has(u)
-}
-
-// AllowsHost is AllowsOrigin for a tunnel, which shows no scheme.
-func (a *Agent) AllowsHost(host string, port int) bool {
-	return !a.RestrictsOrigins() || a.access.origins.HasHost(host, port)
-}
 
 // AllowsWebSocket reports whether the browser may open a socket to url. No rule
 // can judge what a socket carries, so with request rules it must be listed.

@@ -21,8 +21,9 @@ type Agent struct {
 	operationNamed map[string]*operation
 	access         access
 	masks          []mask
-	isolated       bool
 	shadows        []*Agent
+	// origins joins those of the enforced policies, and originsWithShadows those of all.
+	origins, originsWithShadows origins
 	// callsOut is set if a rule makes calls, whose answers With supplies.
 	callsOut bool
 	answers  Answers
@@ -45,6 +46,8 @@ type policy struct {
 	// must then be read at every activation.
 	requestsReadText bool
 	keepFiles        bool
+	origins          origins
+	agentCode        string
 
 	allowSynthetic, declineForms, refuse, shadow bool
 }

@@ -87,6 +87,8 @@ func (l *loader) field(a *Agent, p *policy, n *yamlfile.Node) {
 	if spec.Scope != "" {
 		f.scope = l.scope(at, "url_contains", spec.Scope)
 	}
+	p.origins.name(f.origins...)
+	p.origins.name(f.scope.Origins()...)
 	if f.remember && len(f.origins) == 0 && !f.scope.Absolute() {
 		l.fail(at.Key("remember"), "any site could supply this remembered field; "+
 			"give it allowed_origins, or a url_contains that starts with https://host")

@@ -93,8 +93,8 @@ func (a *Agent) terms() map[string]string {
 	}
 	var origins []string
 	for _, c := range a.requestRules {
-		if s := c.trigger.request.scope; s.Absolute() {
-			origins = append(origins, s.Origin())
+		for _, origin := range c.trigger.request.scope.Origins() {
+			origins = append(origins, fmt.Sprint(origin))
 		}
 	}
 	terms["the sites that rules name"] = strings.Join(slices.Compact(slices.Sorted(slices.Values(origins))), " ")

@@ -15,14 +15,14 @@ type guardSpec struct {
 	OnViolation    string `yaml:"on_violation"`
 }
 
-func (l *loader) guard(a *Agent, p *policy, at yamlfile.Pos, spec guardSpec) {
+func (l *loader) guard(p *policy, at yamlfile.Pos, spec guardSpec) {
 	l.choice(at, "untrusted_form_submissions", spec.UntrustedForms, "end_session", "decline")
 	l.choice(at, "agent_code", spec.AgentCode, "guarded", "isolated")
 	l.choice(at, "on_violation", spec.OnViolation, "end_session", "refuse")
 	p.allowSynthetic = spec.AllowSynthetic
 	p.declineForms = spec.UntrustedForms == "decline"
 	p.refuse = spec.OnViolation == "refuse" && !l.enforceAll
-	a.isolated = a.isolated || spec.AgentCode == "isolated"
+	p.agentCode = spec.AgentCode
 }
 
 // A Guard says how the agent's code is treated on one page.
@@ -59,8 +59,14 @@ func (a *Agent) guard(u scope.URL) Guard {
 	return Guard{On: true, PolicyID: guarding[0].id, DeclineForms: every(guarding, func(p *policy) bool { return p.declineForms })}
 }
 
-// Isolated reports whether the agent's code may run only in an isolated world.
-func (a *Agent) Isolated() bool { return a.isolated }
+// Isolated reports whether the agent's code may run only in an isolated world. That is so unless an
+// enforced policy says guarded and none says isolated, or all the agent's policies are in shadow.
+func (a *Agent) Isolated() bool {
+	says := func(mode string) bool {
+		return slices.ContainsFunc(a.policies, func(p *policy) bool { return p.agentCode == mode })
+	}
+	return len(a.policies) > 0 && (says("isolated") || !says("guarded"))
+}
 
 // Refuses reports whether the session goes on after a block at url. It never
 // does after a post-condition: the action has happened, its outcome is not the

@@ -37,12 +37,23 @@ func TestGuard(t *testing.T) {
 			t.Errorf("%v at %s: got %+v, want %+v", c.policies, c.url, got, c.want)
 		}
 	}
-	a := agent(t, pay, `target_url_contains: /x, agent_code: isolated`)
-	if !a.Isolated() || agent(t, `agent_code: guarded`).Isolated() {
-		t.Error("Isolated does not follow agent_code")
-	}
+	a := agent(t, pay)
 	if !a.Governs("https://erp.example.com/%70ay") || a.Governs("https://erp.example.com/help") {
 		t.Error("Governs does not follow the scopes")
+	}
+}
+
+func TestAgentCodeIsIsolatedUnlessGuardedIsNamed(t *testing.T) {
+	for policies, want := range map[string]bool{
+		"id: a":                       true,
+		"agent_code: guarded":         false,
+		"id: a | agent_code: guarded": false,
+		"agent_code: isolated | agent_code: guarded": true,
+		"id: a | mode: shadow, agent_code: guarded":  true,
+	} {
+		if agent(t, strings.Split(policies, "|")...).Isolated() != want {
+			t.Errorf("%s: Isolated is %v", policies, !want)
+		}
 	}
 }
 
@@ -89,11 +100,53 @@ func TestAllowedOrigins(t *testing.T) {
 		`http://erp.example.com/ ws://erp.example.com/ https://erp.example.com:8443/ https://erp.example.com@evil.test/
 		https://erp.example.com.evil.test/ https://bank.example/ https://evilbank.example/ https://evil.test/.bank.example
 		blob:https://evil.test/1 file:///etc/hosts ftp://erp.example.com/ https://erp.example.com:x/`)
-	if !a.AllowsHost("WWW.bank.example", 443) || !a.AllowsHost("::1", 8010) || a.AllowsHost("erp.example.com", 80) || a.AllowsHost("", 443) {
+	if !a.AllowsHost("WWW.bank.example", 443, false) || !a.AllowsHost("::1", 8010, false) || a.AllowsHost("erp.example.com", 80, false) || a.AllowsHost("", 443, false) {
 		t.Error("AllowsHost does not follow the origins")
 	}
-	if open := agent(t, `id: open`); !a.RestrictsOrigins() || open.RestrictsOrigins() || !open.AllowsOrigin(erp) || !open.AllowsHost("a.test", 1) {
+	if open := agent(t, `id: open`); a.Reach("https://cdn.test/a.js", true).Allowed || !open.AllowsOrigin(erp) || !open.AllowsHost("a.test", 1, true) {
 		t.Error("an agent without allowed_origins is restricted, or one with them is not")
+	}
+}
+
+func TestAnAgentKeepsToTheOriginsThatItsPoliciesName(t *testing.T) {
+	for keys, named := range map[string]string{
+		`target_url_contains: "https://a.test/pay"`:                                            "https://a.test/",
+		`pre_conditions: [{trigger: {request: {url_contains: "https://a.test/p"}}, deny: {}}]`: "https://a.test/",
+		`fields: [{name: f, key: f, url_contains: "https://a.test/"}]`:                         "https://a.test/",
+		`fields: [{name: f, key: f, allowed_origins: ["https://*.a.test"]}]`:                   "https://www.a.test/",
+		`operations: [{name: pay, request: {method: POST, url: "https://a.test/pay"}}]`:        "https://a.test/",
+		`allowed_websockets: ["wss://a.test/live"]`:                                            "wss://a.test/live",
+		`request_access: [{url_pattern: '^https?://a\.test:[0-9]+/'}]`:                         "http://a.test:81/ https://a.test:82/",
+		`target_url_contains: "127.0.0.1:8080/pay"`:                                            "http://127.0.0.1:8080/",
+		`target_url_contains: a.com/pay`:                                                       "https://a.com/ http://www.a.com/",
+		`target_url_contains: erp.corp`:                                                        "https://erp.corp:8443/",
+	} {
+		a := agent(t, keys, "id: everywhere")
+		expectURLs(t, a.AllowsOrigin, named+" about:blank", "http://localhost:8080/pay https://a.test.evil.test/ https://a.com:8443/ http://127.0.0.1:8081/")
+		if !a.Reach("https://cdn.test/a.js", true).Allowed || !a.AllowsHost("cdn.test", 443, false) || a.AllowsHost("cdn.test", 443, true) {
+			t.Errorf("%s: another origin must serve assets, and no sockets", keys)
+		}
+		if open := agent(t, keys, `allowed_origins: ["*"]`); !open.AllowsOrigin("http://localhost:8080/") || open.NamesHost("localhost", 8080) {
+			t.Errorf(`%s: "*" must allow any origin, and name none`, keys)
+		}
+	}
+	for _, text := range []string{"/pay", "pay", "index.php/admin", "pay.aspx", "/v1.2/"} {
+		expectURLs(t, agent(t, "target_url_contains: "+text).AllowsOrigin, erp, "")
+	}
+	expect(t, "the reason", agent(t, `target_url_contains: "https://a.test"`).Reach("https://sso.test/in?token=1", false), `add allowed_origins: ["https://sso.test"]`)
+	if blocks := agent(t, `id: open`, `mode: shadow, target_url_contains: "https://a.test"`).ShadowOrigins(erp, false); len(blocks) != 1 {
+		t.Errorf("a shadow policy found %v", blocks)
+	}
+}
+
+func TestOnlyAPlainReadIsAnAsset(t *testing.T) {
+	for request, want := range map[string]bool{
+		"GET https://a.test/ Image": true, "OPTIONS https://a.test/ XHR": true, "GET https://a.test/ Document": false,
+		"POST https://a.test/ Ping": false, "GET https://a.test/?_method=POST Image": false, "GET wss://a.test/ WebSocket": false,
+	} {
+		if part := strings.Fields(request); (policy.Request{Method: part[0], URL: part[1]}).IsAsset(part[2]) != want {
+			t.Errorf("%s: IsAsset is %v", request, !want)
+		}
 	}
 }
 

@@ -76,6 +76,7 @@ func (l *loader) load(files []File) (*Set, error) {
 	for _, a := range l.agents {
 		a.files = files
 		a.prepareRequests()
+		a.joinOrigins()
 	}
 	return &Set{agents: l.agents, files: files, calls: l.calls}, nil
 }
@@ -193,6 +194,7 @@ func (l *loader) policy(n *yamlfile.Node) {
 	}
 	p := &policy{id: spec.ID, at: spec.Pos, scope: l.scope(spec.Pos, "target_url_contains", spec.Scope)}
 	p.keepFiles = spec.Keep
+	p.origins.name(p.scope.Origins()...)
 	a.policies, a.sources = append(a.policies, p), append(a.sources, source{p, n})
 
 	if p.id == "" {
@@ -212,8 +214,8 @@ func (l *loader) policy(n *yamlfile.Node) {
 	if p.shadow = spec.Mode == "shadow"; p.shadow && !l.enforceAll {
 		judge = l.shadow(a, p)
 	}
-	l.guard(judge, p, spec.Pos, spec.Guard)
-	l.access(judge, spec.Pos, spec.Access, decoded)
+	l.guard(p, spec.Pos, spec.Guard)
+	l.access(judge, p, spec.Pos, spec.Access, decoded)
 	l.requestAccess(a, p, spec.Access.Requests)
 	l.mask(a, p, n, spec.Mask)
 	l.operations(a, judge, p, n, spec.Writes)
@@ -225,6 +227,7 @@ func (l *loader) policy(n *yamlfile.Node) {
 		case c == nil:
 		case c.trigger.request != nil:
 			judge.requestRules = append(judge.requestRules, c)
+			p.origins.name(c.trigger.request.scope.Origins()...)
 			p.requestsReadText = p.requestsReadText || c.readsText
 		default:
 			p.pre = append(p.pre, c)

@@ -93,6 +93,8 @@ func (l *loader) operation(p *policy, n *yamlfile.Node) *operation {
 	var err error
 	if op.address, err = scope.ParseTemplate(request.URL); err != nil {
 		l.fail(at.Key("url"), `"url": %v`, err)
+	} else if !op.drop {
+		p.origins.name(op.address.Origins()...)
 	}
 	if op.methods = l.methods(request.Method); op.methods == nil && !op.drop {
 		l.fail(at, `an operation needs "method", such as POST or [PUT, PATCH]`)

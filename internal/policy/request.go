@@ -227,7 +227,7 @@ func (s *scene) inputFor(c *condition, r *judgedRequest) *Input {
 		// The innermost is the one nearest to what was activated.
 		page := pages[len(pages)-1]
 		// Any site can match a scope without a host, and would then vouch for its own request to another.
-		if in.foreign = !c.policy.scope.Absolute() && !s.agent.RestrictsOrigins() && !page.url.SameHost(r.url); !in.foreign {
+		if in.foreign = !c.policy.scope.Absolute() && s.agent.origins.only(false) == nil && !page.url.SameHost(r.url); !in.foreign {
 			in.page = page
 		}
 	}

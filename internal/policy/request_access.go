@@ -69,8 +69,27 @@ func (l *loader) requestAccess(a *Agent, p *policy, specs []requestAccessSpec) {
 		}
 		if spec.Pos.Has("url_pattern") {
 			l.requestPattern(g, spec.Pos.Key("url_pattern"), spec.Pattern)
+			p.origins.name(patternOrigins(spec.Pattern)...)
 		}
 	}
+}
+
+// patternOrigins returns the origins with which a pattern starts.
+func patternOrigins(pattern string) (named scope.Origins) {
+	part := literalOrigin.FindStringSubmatch(pattern)
+	if part == nil {
+		return nil
+	}
+	port, anyPort := strings.CutSuffix(part[3], ":[0-9]+")
+	for _, scheme := range []string{strings.TrimSuffix(part[1], "s?"), strings.TrimSuffix(part[1], "?")} {
+		// A host that cannot be read is in no URL either.
+		s, _ := scope.Parse(scheme + "://" + strings.ReplaceAll(part[2], `\`, "") + port)
+		named = append(named, s.Origins()...)
+	}
+	if anyPort {
+		return named.OnAnyPort()
+	}
+	return named
 }
 
 func (l *loader) requestPattern(g *RequestGrant, at yamlfile.Pos, text string) {

@@ -1,11 +1,8 @@
 package policy
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/statelock/statelock/internal/policy/scope"
 )
 
 // shadow takes a policy with mode: shadow out of those that are enforced, and
@@ -36,30 +33,9 @@ func (c *Checks) Enforced() bool { return c.due != nil }
 // PolicyID names the policy of the first post-condition.
 func (c *Checks) PolicyID() string { return c.due[0].policy.id }
 
-// ShadowOrigins returns a block for each shadow policy whose allowed_origins would stop url.
-func (a *Agent) ShadowOrigins(url string) []Verdict {
-	a = a.Latest()
-	// The lists of enforced policies are joined, so another could only allow more.
-	if a.RestrictsOrigins() {
-		return nil
-	}
-	var blocks []Verdict
-	for _, trial := range a.shadows {
-		if trial.RestrictsOrigins() {
-			if trial.AllowsOrigin(url) {
-				return nil
-			}
-			v := Block("allowed_origins", fmt.Sprintf("Blocked %s because it is not in allowed_origins", scope.ParseURL(url).Origin()))
-			v.PolicyID = trial.policies[0].id
-			blocks = append(blocks, v)
-		}
-	}
-	return blocks
-}
-
 // shadowsWatch reports whether a shadow policy could find fault with a request.
 func (a *Agent) shadowsWatch(method, url string) bool {
-	return slices.ContainsFunc(a.shadows, func(trial *Agent) bool { return trial.WatchesRequest(method, url) }) || a.ShadowOrigins(url) != nil
+	return slices.ContainsFunc(a.shadows, func(trial *Agent) bool { return trial.WatchesRequest(method, url) }) || a.ShadowOrigins(url, false) != nil
 }
 
 // WithShadow returns v with what shadow policies would have blocked, which its

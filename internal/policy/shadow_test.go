@@ -30,7 +30,7 @@ func TestAShadowPolicyRestrictsNothing(t *testing.T) {
 	expect(t, "action in shadow", trial.Before(press, page, nil), "missing: Invoice")
 	expect(t, "request in shadow", request, "denies")
 	expect(t, "outcome in shadow", after, "missing: Paid")
-	expect(t, "origin in shadow", a.ShadowOrigins("https://other.test/x")[0], "https://other.test")
+	expect(t, "origin in shadow", a.ShadowOrigins("https://other.test/x", false)[0], "https://other.test")
 }
 
 func TestAShadowPolicyLoosensNothing(t *testing.T) {

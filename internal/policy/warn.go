@@ -107,7 +107,7 @@ func (w *warner) policy(p *policy) {
 		w.warn(at, "the rules on this scope can never fire, since allowed_origins does not list its origin")
 	}
 	byLabel := func(c *condition) bool { return c.trigger.onTarget() || c.name == "prohibit_click_text" }
-	if i := slices.IndexFunc(p.pre, byLabel); i >= 0 && !w.HasRequestRules() && !w.RestrictsOrigins() {
+	if i := slices.IndexFunc(p.pre, byLabel); i >= 0 && !w.HasRequestRules() && w.origins.only(true) == nil {
 		w.warn(p.pre[i].entry.Pos, "this rule goes by a button's label or selector, and nothing stands behind it if the site has another way to "+
 			"send the same request; add a rule with a request trigger, and allowed_origins")
 	}

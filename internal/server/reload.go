@@ -63,7 +63,7 @@ func (s *Server) bind(b *bound, files Files) error {
 		return auth.ErrRevoked
 	case !registered:
 		return fmt.Errorf("%w the policies, and left this agent none", policy.ErrReloaded)
-	case b.secrets != files.Secrets && !b.secrets.Keeper(agent.ID).Within(files.Secrets.Keeper(agent.ID)):
+	case b.secrets != files.Secrets && !b.secrets.Keeper(agent.Tenant, agent.ID).Within(files.Secrets.Keeper(agent.Tenant, agent.ID)):
 		return fmt.Errorf("%w the terms of a secret, or took it away", policy.ErrReloaded)
 	}
 	return b.policy.Follow(next)

@@ -1,10 +1,13 @@
 package session
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/page"
@@ -17,6 +20,8 @@ type agentCode struct {
 	clicks   *scriptClicks
 	uploads  *uploads
 }
+
+const liftIsolation = `add "agent_code: guarded" to the agent's policy`
 
 func (c *command) forbidInternal() {
 	c.forbid("statelock_internals", "it reaches into Statelock's own part of the page")
@@ -34,7 +39,7 @@ func (c *command) world(place page.Place) (page.World, bool) {
 	case err != nil:
 		c.forbidInternal()
 	case w.Site && c.connection.Policy.Isolated():
-		c.decline("the object is the site's, which agent_code: isolated keeps out of reach")
+		c.decline("the object is the site's own. To reach it, %s", liftIsolation)
 	default:
 		return w, true
 	}
@@ -119,10 +124,38 @@ func (s *agentCode) runCode(c *command, w page.World, changes cdp.Object) {
 		s.clicks.answerAfter(c, w, func() {
 			if why := refusedSince(); why != nil && m.Error == nil {
 				m.Result = cdp.Thrown(why.Message)
+			} else if m.Error == nil && s.Policy.Isolated() {
+				m.Result = explainMissing(m.Result)
 			}
 			c.relay(m)
 		})
 	})
+}
+
+// missingName matches the message of an error that code gets for naming something of the site's.
+var missingName = regexp.MustCompile(`^(ReferenceError: .* is not defined|TypeError: (window\..* is not a function|Cannot (read|set) properties of undefined.*))`)
+
+// explainMissing adds to such an error that isolation may be its cause.
+func explainMissing(result jsontext.Value) jsontext.Value {
+	var outer struct {
+		Details jsontext.Value `json:"exceptionDetails"`
+	}
+	var details struct {
+		Exception jsontext.Value `json:"exception"`
+	}
+	var exception struct {
+		Description string `json:"description"`
+	}
+	if !bytes.Contains(result, []byte(`"exceptionDetails"`)) || cdp.Decode(result, &outer) != nil ||
+		cdp.Decode(outer.Details, &details) != nil || cdp.Decode(details.Exception, &exception) != nil {
+		return result
+	}
+	explained := missingName.ReplaceAllString(exception.Description, "$0 (Statelock: if that is a variable or function of the site's, "+liftIsolation+")")
+	if explained == exception.Description {
+		return result
+	}
+	thrown := cdp.With(details.Exception, cdp.Object{"description": explained})
+	return cdp.With(result, cdp.Object{"exceptionDetails": cdp.With(outer.Details, cdp.Object{"exception": thrown})})
 }
 
 func (s *agentCode) inspectObject(c *command) {
@@ -165,7 +198,8 @@ const unnamedWorld = "agent"
 
 func (s *agentCode) createWorld(c *command) {
 	var p struct {
-		Name string `json:"worldName"`
+		Name  string `json:"worldName"`
+		Frame string `json:"frameId"`
 	}
 	if !c.decode(&p) || !c.onPage() || !c.namesWorld(p.Name) {
 		return
@@ -173,7 +207,17 @@ func (s *agentCode) createWorld(c *command) {
 	if p.Name == "" {
 		p.Name = unnamedWorld
 	}
-	c.send(cdp.With(c.Params, c.target.AdmitWorld(p.Name)), c.relay)
+	c.target.AdmitWorld(p.Name)
+	if !s.Policy.Isolated() {
+		c.send(cdp.Encode(cdp.Object{"frameId": p.Frame, "worldName": p.Name}), c.relay)
+		return
+	}
+	// A world that the agent's own session made would start without the hooks.
+	s.tasks.Go(func() {
+		if w, ok := c.world(page.Place{Frame: p.Frame, Name: p.Name}); ok {
+			c.reply(cdp.Object{"executionContextId": w.ID})
+		}
+	})
 }
 
 func (s *agentCode) addInitScript(c *command) {
@@ -228,16 +272,26 @@ func (s *agentCode) addBinding(c *command) {
 	c.send(cdp.With(c.Params, changes), c.relay)
 }
 
+// plainAttribute matches attributes whose value a browser never runs or loads as a script.
+var plainAttribute = regexp.MustCompile(`^(data-.+|aria-.+|id|class|style|title|role|tabindex|hidden|value|checked|selected)$`)
+
 // edit forwards a command that changes the DOM or a style sheet, as an edit of the agent's.
 func (s *agentCode) edit(c *command) {
-	if !c.onPage() {
+	var p struct {
+		Name  string `json:"name"`
+		Value string `json:"value"`
+	}
+	if !c.decode(&p) || !c.onPage() {
 		return
 	}
-	if s.Policy.Isolated() {
-		c.decline("%s could put script into the site's world, which agent_code: isolated keeps out of reach", c.Method)
+	styles := strings.HasPrefix(c.Method, "CSS.")
+	startsNothing := styles || c.Method == "DOM.removeAttribute" ||
+		c.Method == "DOM.setAttributeValue" && plainAttribute.MatchString(p.Name) || c.Method == "DOM.setNodeValue" && p.Value == ""
+	if s.Policy.Isolated() && !startsNothing {
+		c.decline("%s could start a script as the site. Make the change from agent code, or %s", c.Method, liftIsolation)
 		return
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, s.Settings.CDPCommandTimeout)
 	defer cancel()
-	c.target.Edit(ctx, strings.HasPrefix(c.Method, "CSS."), func() { c.forward() })
+	c.target.Edit(ctx, styles, func() { c.forward() })
 }

@@ -19,6 +19,7 @@ type connection struct {
 	handlers table
 	typing   *typing
 	clicks   *scriptClicks
+	delivery *delivery
 
 	mu       sync.Mutex // guards channels
 	channels map[string]*channel

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/page"
 )
 
 // What the agent can learn and ask about downloads. downloads.go judges them.
@@ -24,10 +25,7 @@ func (s *downloads) behavior(browserContext string, accept bool) cdp.Object {
 	if accept {
 		params["behavior"], params["downloadPath"] = "allowAndName", s.folder.Dir()
 	}
-	if browserContext != "" {
-		params["browserContextId"] = browserContext
-	}
-	return params
+	return page.InContext(browserContext, params)
 }
 
 // setBehavior lets the agent turn downloads and their events on and off, but not choose the folder.

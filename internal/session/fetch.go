@@ -136,7 +136,7 @@ func (h *agentHTTP) judgeHop(r *fetch, hop *policy.Request) (verdict policy.Verd
 		return verdict
 	}
 	for name, value := range r.Headers {
-		if err := h.secrets.CheckHeader(value, url); err != nil {
+		if err := h.secrets.CheckHeader(name, value, url); err != nil {
 			return policy.Block(ruleSecret, fmt.Sprintf("Blocked the header %.100s because %v", name, err))
 		}
 	}
@@ -202,7 +202,7 @@ func (h *agentHTTP) sendFetch(r *fetch, f *page.Frame, sequence int) (page.Respo
 	}
 	for name, value := range r.Headers {
 		var err error
-		if request.Headers[name], err = h.secrets.FillHeader(value, r.URL); err != nil {
+		if request.Headers[name], err = h.secrets.FillHeader(name, value, r.URL); err != nil {
 			return failed(err)
 		}
 	}

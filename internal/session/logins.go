@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/coder/websocket"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/logins"
+	"github.com/statelock/statelock/internal/browser/page"
 )
 
 // savedLogin carries a saved session into the browser, and out of it at the end.
@@ -19,6 +21,12 @@ type savedLogin struct {
 	// Login is nil if there is none.
 	Login      *logins.Login
 	connection *connection
+	contexts   loginContexts
+
+	working sync.Mutex // guards the fields below, and the use of a storage tab
+	loaded  logins.State
+	// unread is set if a context has gone whose cookies could not be read.
+	unread error
 }
 
 // errRestore marks a session that did not start because of its saved session.
@@ -36,7 +44,8 @@ func (l *savedLogin) restore(server context.Context) error {
 	defer cancel()
 	state, err := l.Login.Load(ctx)
 	if err == nil {
-		err = errors.Join(l.restoreCookies(ctx, state.Cookies), l.restoreSites(ctx, state.Sites))
+		l.loaded, l.contexts.hidden = state, map[string]bool{}
+		err = l.write(ctx, "")
 	}
 	if err != nil {
 		return fmt.Errorf("%w %s: %w", errRestore, l.Login.Name, err)
@@ -45,10 +54,15 @@ func (l *savedLogin) restore(server context.Context) error {
 	return nil
 }
 
-func (l *savedLogin) restoreCookies(ctx context.Context, cookies []logins.Cookie) error {
+// write restores into a browser context. The default one has no id.
+func (l *savedLogin) write(ctx context.Context, browserContext string) error {
+	return errors.Join(l.restoreCookies(ctx, browserContext), l.restoreSites(ctx, browserContext))
+}
+
+func (l *savedLogin) restoreCookies(ctx context.Context, browserContext string) error {
 	// One at a time, since Chromium refuses a whole list for one cookie that it no longer accepts.
-	for _, cookie := range cookies {
-		err := l.browser.Call(ctx, "Storage.setCookies", cdp.Object{"cookies": []logins.Cookie{cookie}}, nil)
+	for _, cookie := range l.loaded.Cookies {
+		err := l.browser.Call(ctx, "Storage.setCookies", page.InContext(browserContext, cdp.Object{"cookies": []logins.Cookie{cookie}}), nil)
 		if refused, ok := errors.AsType[*cdp.Error](err); ok && refused.Code == cdp.CodeInvalidParams {
 			l.Logger.Warn("the browser refused a saved cookie", "name", cookie.Name, "domain", cookie.Domain)
 		} else if err != nil {
@@ -58,15 +72,15 @@ func (l *savedLogin) restoreCookies(ctx context.Context, cookies []logins.Cookie
 	return nil
 }
 
-func (l *savedLogin) restoreSites(ctx context.Context, sites []logins.Site) error {
-	if len(sites) == 0 {
+func (l *savedLogin) restoreSites(ctx context.Context, browserContext string) error {
+	if len(l.loaded.Sites) == 0 {
 		return nil
 	}
-	tab, err := l.browser.OpenStorageTab(ctx)
+	tab, err := l.browser.OpenStorageTab(ctx, browserContext)
 	if err != nil {
 		return err
 	}
-	for _, site := range sites {
+	for _, site := range l.loaded.Sites {
 		// Going on without it would have the next save take it for removed.
 		if err := tab.Write(ctx, site); err != nil {
 			return fmt.Errorf("the storage of %s: %w", site.Place.Origin, err)
@@ -75,11 +89,13 @@ func (l *savedLogin) restoreSites(ctx context.Context, sites []logins.Site) erro
 	return tab.Close(ctx)
 }
 
+func (l *savedLogin) saves() bool { return l.Login != nil && l.Login.Saves }
+
 // ending is called as soon as the session has ended. The function that it returns
 // saves the login, unless the agent's last actions are unjudged or were a violation.
 // A dropped connection counts as a clean end: that is how Playwright leaves when its program exits.
 func (l *savedLogin) ending(end ending) (save func(judged bool)) {
-	if l.Login == nil || !l.Login.Saves {
+	if !l.saves() {
 		return func(bool) {}
 	}
 	done := l.Login.Ending()
@@ -89,11 +105,7 @@ func (l *savedLogin) ending(end ending) (save func(judged bool)) {
 			l.Logger.Warn("the saved session stays as it was, since this session did not end cleanly", "name", l.Login.Name)
 			return
 		}
-		state, err := l.read()
-		if err == nil {
-			err = l.Login.Save(l.ctx, state)
-		}
-		if err != nil {
+		if err := l.save(); err != nil {
 			l.Logger.Error("the saved session stays as it was", "name", l.Login.Name, "error", err)
 			return
 		}
@@ -101,17 +113,42 @@ func (l *savedLogin) ending(end ending) (save func(judged bool)) {
 	}
 }
 
-func (l *savedLogin) read() (state logins.State, err error) {
+func (l *savedLogin) save() error {
+	defer l.alone("")()
 	ctx, cancel := context.WithTimeout(l.ctx, readingTime)
 	defer cancel()
-	if err := l.browser.Call(ctx, "Storage.getCookies", nil, &state); err != nil {
+	l.dismissAgent(ctx)
+	for _, browserContext := range append([]string{""}, l.contexts.list()...) {
+		l.keep(ctx, browserContext)
+	}
+	if l.unread != nil {
+		return l.unread
+	}
+	return l.Login.Save(l.ctx)
+}
+
+func (l *savedLogin) keep(ctx context.Context, browserContext string) {
+	if state, err := l.read(ctx, browserContext); err != nil {
+		l.unread = err
+	} else {
+		l.Login.Keep(state)
+	}
+}
+
+func (l *savedLogin) read(ctx context.Context, browserContext string) (state logins.State, err error) {
+	// Cookies are read even when storage has used up the time.
+	essential, cancel := context.WithTimeout(l.ctx, l.Settings.CDPCommandTimeout)
+	defer cancel()
+	if err := l.browser.Call(essential, "Storage.getCookies", page.InContext(browserContext, cdp.Object{}), &state); err != nil {
 		return state, err
 	}
+	places := l.browser.Visited(browserContext)
+	if len(places) == 0 {
+		return state, nil
+	}
 	// Top pages come first, in case the time runs out among advertisers' iframes.
-	places := l.browser.Visited()
 	slices.SortStableFunc(places, func(a, b logins.Place) int { return min(len(a.Within), 1) - min(len(b.Within), 1) })
-	l.dismissAgent(ctx)
-	tab, err := l.browser.OpenStorageTab(ctx)
+	tab, err := l.browser.OpenStorageTab(essential, browserContext)
 	if err != nil {
 		return state, err
 	}

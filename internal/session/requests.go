@@ -17,6 +17,7 @@ type requests struct {
 	*core
 	monitor  *network.Monitor
 	refusals *refusals
+	delivery *delivery
 
 	mu          sync.Mutex // guards activations, which holds each tab's last
 	activations map[*page.Tab]activation
@@ -36,6 +37,7 @@ func (r *requests) noteActivation(a *gate.Action) {
 	}
 	tab := frameOf(a.Seen).Tab
 	r.monitor.ExpectNothing(tab.ID)
+	r.delivery.activated.Store(int64(a.Sequence))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.activations, func(other *page.Tab, _ activation) bool { return other.Top() == nil })
@@ -65,10 +67,12 @@ func (r *requests) Ended() bool { return r.life.Frozen() }
 func (r *requests) Cause(f *page.Frame) int { return r.cause(f).sequence }
 
 func (r *requests) Pass(wanted context.Context, f *page.Frame, request gate.Request, release func(*gate.Write)) (policy.Verdict, bool) {
-	request.Cause = r.cause(f).seen
+	cause := r.cause(f)
+	request.Cause = cause.seen
 	a := gate.NewRequest(pageOf(f), request)
 	a.Release = func() bool {
 		release(a.Request.Write)
+		r.delivery.sent(f, request, cause)
 		return true
 	}
 	released := r.refusals.released(a, r.gate.Request(wanted, a))

@@ -21,7 +21,8 @@ const ruleSecret = "secret_injection"
 // secretInput types the agent's secrets for it, and keeps them out of all that the session says and shows.
 type secretInput struct {
 	*core
-	keeper *secrets.Keeper
+	keeper   *secrets.Keeper
+	delivery *delivery
 }
 
 // An injection is typed text that has placeholders, and the field that was judged to take it.
@@ -108,6 +109,7 @@ func (s *secretInput) typeInto(f *page.Frame, a *action) cdp.Message {
 	if err != nil {
 		return cdp.Message{Error: declined("the secret was not typed because " + err.Error())}
 	}
+	s.delivery.typed.Store(int64(a.Sequence))
 	typed, err := f.TypeSecret(s.ctx, text, a.Method == "Input.imeSetComposition")
 	if err != nil || !typed {
 		return cdp.Message{Error: declined("the secret was not typed, since its field changed or lost the focus")}

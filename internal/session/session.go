@@ -114,12 +114,12 @@ func Run(ctx context.Context, socket *websocket.Conn, p Params) {
 
 func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session {
 	c := &core{Policy: p.Policy, Settings: p.Settings, Logger: p.Logger.With("session", p.ID, "agent", p.AgentID)}
-	c.life = &lifetime{core: c, params: p, keeper: p.Secrets.Keeper(p.AgentID), ended: make(chan struct{})}
+	c.life = &lifetime{core: c, params: p, keeper: p.Secrets.Keeper(p.TenantID, p.AgentID), ended: make(chan struct{})}
 	c.tasks = tasks.NewGroup(ctx, c.life.panicked)
 	c.ctx = c.tasks.Context()
 	agent := newAgentConn(socket, tasks.NewGroup(ctx, c.life.panicked), p.Settings)
 	c.life.agent = agent
-	secrets, memory, refusals := &secretInput{c, c.life.keeper}, &memory{core: c}, &refusals{core: c}
+	secrets, memory, refusals := &secretInput{c, c.life.keeper, &delivery{core: c, keeper: c.life.keeper}}, &memory{core: c}, &refusals{core: c}
 	if p.Secrets != nil {
 		agent.scrub = secrets.scrub
 		p.Evidence.HideSecrets(secrets.keeper.Hidden())
@@ -134,7 +134,7 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 		Reviewers: p.Reviews.For(who, p.Evidence),
 		Callouts:  &callouts{who, secrets.keeper, p.Perception, c.Logger},
 	})
-	requests := &requests{core: c, refusals: refusals, activations: map[*page.Tab]activation{}}
+	requests := &requests{core: c, refusals: refusals, delivery: secrets.delivery, activations: map[*page.Tab]activation{}}
 	uploads := &uploads{core: c}
 	requests.monitor = network.New(network.Params{
 		Policy: p.Policy, Settings: p.Settings, Tasks: c.tasks, Evidence: p.Evidence, Server: p.Server, Session: requests, Secrets: secrets.keeper,
@@ -151,10 +151,11 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 	uploads.actions, uploads.kept = actions, kept
 	actions.uploads, actions.typing = s.uploads, &typing{core: c, actions: actions, holdsKeys: p.Secrets != nil}
 	s.connection.typing, refusals.connection, c.life.refusals = actions.typing, s.connection, refusals
-	s.login = &savedLogin{c, p.Login, s.connection}
+	s.connection.delivery = secrets.delivery
+	s.login = &savedLogin{core: c, Login: p.Login, connection: s.connection}
 	s.downloads = &downloads{core: c, connection: s.connection, kept: kept, turns: c.tasks.NewQueue(), listeners: map[string]bool{}}
 	s.connection.handlers = newTable(parts{
-		who, actions, &navigation{c, s.network, memory}, &targets{c, s.connection, s.downloads},
+		who, actions, &navigation{c, s.network, memory}, &targets{c, s.connection, s.downloads, s.login},
 		&agentCode{c, refusals, clicks, s.uploads}, &agentHTTP{core: c, network: s.network, secrets: secrets.keeper, evidence: p.Evidence}, s.uploads, s.downloads,
 	})
 	return s
@@ -169,7 +170,7 @@ func (s *session) judgesRequests() bool { return s.Policy.RestrictsWebSockets() 
 
 func (s *session) serve(server context.Context) (err error) {
 	var flags []string
-	if s.judgesRequests() && !s.Policy.RestrictsOrigins() {
+	if s.judgesRequests() && !s.Policy.ListsOrigins() {
 		flags = append(flags, chromium.NoEarlyHints)
 	}
 	process, err := s.params.Browsers.Take(server, s.network.Rules(), flags...)
@@ -212,6 +213,7 @@ func (s *session) serve(server context.Context) (err error) {
 	save := s.login.ending(s.life.wait())
 	save(s.gate.Finish(lastWork))
 	s.life.frozen.Store(true)
+	s.secrets.delivery.report(true)
 	return nil
 }
 
@@ -231,7 +233,7 @@ func (s *session) attach(process *chromium.Browser) error {
 			if s.browser.Crashed(m) {
 				s.life.cutOff(causePageCrashed, websocket.StatusInternalError, "a page crashed", nil)
 			}
-			if !s.downloads.takeEvent(m) && !s.browser.Handle(m) && attached.Load() {
+			if !s.downloads.takeEvent(m) && !s.browser.Handle(m) && attached.Load() && !s.login.hides(m) {
 				s.connection.relayEvent(m)
 			}
 		})

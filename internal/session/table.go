@@ -26,7 +26,7 @@ func (c *connection) dispatch(cmd *command) {
 		awaitKeys := c.typing.inTurn(cmd.Message)
 		cmd.channel.commands.Add(func() {
 			awaitKeys()
-			if !c.life.Frozen() && cmd.awaitTarget() {
+			if !c.life.Frozen() && cmd.awaitTarget() && !c.delivery.interrupts(cmd) {
 				c.handlers.lookUp(cmd.Method)(cmd)
 			}
 		})
@@ -98,7 +98,7 @@ var harmless = map[string]string{
 	"ServiceWorker": "disable enable unregister",
 	"Storage":       "getStorageKeyForFrame getStorageKey clearDataForOrigin clearDataForStorageKey setCookies clearCookies getUsageAndQuota",
 	"SystemInfo":    "getProcessInfo",
-	"Target": "activateTarget attachToBrowserTarget getBrowserContexts disposeBrowserContext getTargetInfo getTargets " +
+	"Target": "activateTarget attachToBrowserTarget getBrowserContexts getTargetInfo getTargets " +
 		"autoAttachRelated setDiscoverTargets",
 	"WebMCP": "enable disable cancelInvocation",
 }
@@ -144,6 +144,7 @@ func newTable(p parts) table {
 	add(p.navigation.closePage, "Page.close Target.closeTarget")
 	add(p.navigation.createTarget, "Target.createTarget")
 	add(p.targets.createContext, "Target.createBrowserContext")
+	add(p.targets.disposeContext, "Target.disposeBrowserContext")
 	add(attachFlat, "Target.attachToTarget Target.setAutoAttach")
 	add(p.targets.detach, "Target.detachFromTarget")
 	add(p.targets.resume, "Runtime.runIfWaitingForDebugger")

@@ -11,6 +11,7 @@ type targets struct {
 	*core
 	connection *connection
 	downloads  *downloads
+	login      *savedLogin
 }
 
 func (t *targets) closeBrowser(c *command) {
@@ -35,15 +36,47 @@ func (t *targets) createContext(c *command) {
 	}
 	// Even an empty proxyServer would replace Statelock's proxy.
 	params := cdp.With(c.Params, cdp.Object{"proxyServer": nil, "proxyBypassList": nil})
+	if t.login.saves() {
+		// It has to outlast the agent, to be read.
+		params = cdp.With(params, cdp.Object{"disposeOnDetach": nil})
+	}
 	c.send(params, func(m cdp.Message) {
 		var made struct {
 			ID string `json:"browserContextId"`
 		}
-		if m.Error == nil && cdp.Decode(m.Result, &made) == nil {
-			t.downloads.receive(made.ID)
+		if m.Error != nil || cdp.Decode(m.Result, &made) != nil {
+			c.relay(m)
+			return
 		}
-		c.relay(m)
+		t.downloads.receive(made.ID)
+		t.tasks.Go(func() {
+			if err := t.login.enter(made.ID); err != nil {
+				t.Logger.Error("could not restore the saved session into a new context", "error", err)
+				t.browser.Send("Target.disposeBrowserContext", m.Result)
+				c.decline("%v into the new context; the server's log has the cause", errRestore)
+				return
+			}
+			c.relay(m)
+		})
 	})
+}
+
+func (t *targets) disposeContext(c *command) {
+	var p struct {
+		ID string `json:"browserContextId"`
+	}
+	switch {
+	case !c.decode(&p):
+	case !t.login.saves():
+		c.forward()
+	default:
+		t.gate.AfterInput(func() {
+			t.tasks.Go(func() {
+				t.login.leave(p.ID)
+				c.forward()
+			})
+		})
+	}
 }
 
 func attachFlat(c *command) {

@@ -3,7 +3,6 @@ policies:
     agent_id: report_agent
     target_url_contains: https://crm.example.com/
     allowed_origins: ["https://crm.example.com"]
-    agent_code: isolated
     on_violation: refuse
     operations:
       - {name: sign_in, request: {method: POST, url: "https://crm.example.com/login"}, parameters: [user, password]}

@@ -34,13 +34,16 @@ type Options struct {
 	// DownloadDirs are, with the system's temporary folder, the only ones to which files are written.
 	// The first takes the downloads of a client that names no folder.
 	DownloadDirs []string
-	Logger       *slog.Logger
+	// AnyUser lets the programs of other users of this machine connect.
+	AnyUser bool
+	Logger  *slog.Logger
 }
 
 // A Bridge serves the address.
 type Bridge struct {
 	Options
 	readable, writable folders
+	user               int
 	relays             sync.WaitGroup
 	// naming keeps two downloads from taking one name.
 	naming sync.Mutex
@@ -62,7 +65,7 @@ func New(ctx context.Context, options Options) (*Bridge, error) {
 	if _, err := options.Client.CreateSession(ctx, trial); err != nil {
 		return nil, err
 	}
-	return &Bridge{Options: options, readable: readable, writable: writable}, nil
+	return &Bridge{Options: options, readable: readable, writable: writable, user: os.Geteuid()}, nil
 }
 
 // Serve answers on listeners until ctx ends, and then ends every session.
@@ -89,6 +92,8 @@ func (b *Bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Whoever connects acts with the agent's key, so a web page must not, even under a name that it points here.
 	case r.Header.Get("Origin") != "" || !isLoopback(r.Host):
 		http.Error(w, "Statelock: connect as localhost or 127.0.0.1, with no Origin header", http.StatusForbidden)
+	case !b.AnyUser && !fromUser(r, b.user):
+		http.Error(w, "Statelock: only the user who runs statelock connect may connect, unless it has --any-user", http.StatusForbidden)
 	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
 		b.relays.Add(1)
 		defer b.relays.Done()

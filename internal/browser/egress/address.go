@@ -22,6 +22,12 @@ var (
 		netip.MustParsePrefix("fd00:a9fe:a9fe::1/128"),  // Akamai
 	}
 
+	alsoPrivate = []netip.Prefix{
+		netip.MustParsePrefix("100.64.0.0/10"), // Shared address space, which clusters and VPNs use
+		netip.MustParsePrefix("198.18.0.0/15"), // Benchmarking, likewise
+		netip.MustParsePrefix("fec0::/10"),     // Site-local
+	}
+
 	// IPv6 ranges that stand for IPv4 addresses, and the bytes that hold the address.
 	embeddings = []struct {
 		prefix netip.Prefix
@@ -65,6 +71,10 @@ func meanings(addr netip.Addr) []netip.Addr {
 func isMetadata(addr netip.Addr) bool {
 	return addr.IsLinkLocalUnicast() || addr.IsLinkLocalMulticast() ||
 		slices.ContainsFunc(metadata, func(p netip.Prefix) bool { return p.Contains(addr) })
+}
+
+func isPrivate(addr netip.Addr) bool {
+	return addr.IsPrivate() || addr.IsLoopback() || slices.ContainsFunc(alsoPrivate, func(p netip.Prefix) bool { return p.Contains(addr) })
 }
 
 // reaches reports whether a connection may arrive at listener. One on a loopback address

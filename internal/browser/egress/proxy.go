@@ -183,7 +183,7 @@ func (p *Proxy) judge(ctx context.Context, host string, port uint16, socket bool
 	if err != nil {
 		return route{}, replyUnreachable
 	}
-	route := r.route(addrs, port)
+	route := r.route(host, addrs, port)
 	if route.refusal != "" {
 		r.refuse(host, port, route.refusal)
 		return route, replyNotAllowed

@@ -18,8 +18,11 @@ import (
 type Rules struct {
 	// Server is Statelock's own listener, of which only the demo pages can be reached.
 	Server net.Addr
-	// AllowInternal opens the whole of Server, and link-local and cloud metadata addresses.
+	// AllowInternal opens the whole of Server, and private, link-local and cloud metadata addresses.
 	AllowInternal bool
+	// Named is asked about a host with a private or loopback address, if Server listens beyond
+	// loopback. Its agents are then elsewhere, and the browser would be their way into this network.
+	Named func(host string, port int) bool
 	// Upstream, if set, carries what is allowed on to the sites.
 	Upstream *Upstream
 	// Host is asked about every connection, before the name is looked up.
@@ -37,7 +40,9 @@ type Rules struct {
 const (
 	reasonMetadata = "a governed browser may not reach a link-local or cloud metadata address"
 	reasonServer   = "a governed browser may not reach Statelock's own server, except for the pages under /demo/"
-	reasonProxy    = "a governed browser may not reach a session's proxy"
+	reasonPrivate  = "a server that listens beyond loopback lets its browsers reach a private or loopback address only where a policy names it; " +
+		"add its origin to allowed_origins"
+	reasonProxy = "a governed browser may not reach a session's proxy"
 )
 
 var defaultPorts = map[string]uint16{"http": 80, "ws": 80, "https": 443, "wss": 443}
@@ -74,7 +79,7 @@ func (r Rules) Internal(ctx context.Context, rawURL string) (reason string) {
 	if addrs == nil && !r.AllowInternal && port == r.server().Port() {
 		addrs, _ = resolve(ctx, host)
 	}
-	route := r.route(addrs, port)
+	route := r.route(host, addrs, port)
 	if route.demoOnly && (strings.HasPrefix(scheme, "ws") || !isDemo(target)) {
 		return reasonServer
 	}
@@ -91,7 +96,7 @@ type route struct {
 
 // route drops refused addresses and keeps the rest, since a name on a local network
 // often has a link-local address beside its usual one.
-func (r Rules) route(addrs []netip.Addr, port uint16) route {
+func (r Rules) route(host string, addrs []netip.Addr, port uint16) route {
 	var out route
 	for _, addr := range addrs {
 		to := netip.AddrPortFrom(destination(addr), port)
@@ -102,9 +107,12 @@ func (r Rules) route(addrs []netip.Addr, port uint16) route {
 			out.addrs = append(out.addrs, to)
 		case slices.ContainsFunc(meanings(addr), isMetadata):
 			out.refusal = reasonMetadata
+		case reaches(to, r.server(), isLocal):
+			out.addrs, out.demoOnly = append(out.addrs, to), true
+		case r.exposed() && slices.ContainsFunc(meanings(to.Addr()), isPrivate) && r.Named != nil && !r.Named(host, int(port)):
+			out.refusal = reasonPrivate
 		default:
 			out.addrs = append(out.addrs, to)
-			out.demoOnly = out.demoOnly || reaches(to, r.server(), isLocal)
 		}
 	}
 	if len(out.addrs) > 0 {
@@ -112,6 +120,8 @@ func (r Rules) route(addrs []netip.Addr, port uint16) route {
 	}
 	return out
 }
+
+func (r Rules) exposed() bool { return r.Server != nil && !r.server().Addr().IsLoopback() }
 
 func (r Rules) server() netip.AddrPort {
 	if r.Server == nil {

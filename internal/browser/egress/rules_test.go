@@ -92,11 +92,11 @@ func TestReaches(t *testing.T) {
 
 func TestANameKeepsOnlyItsAllowedAddresses(t *testing.T) {
 	rules := Rules{Server: tcp("127.0.0.1:80")}
-	got := rules.route(addrs("fe80::1", "192.0.2.1", "169.254.169.254"), 80)
+	got := rules.route("a.test", addrs("fe80::1", "192.0.2.1", "169.254.169.254"), 80)
 	if len(got.addrs) != 1 || got.addrs[0].String() != "192.0.2.1:80" || got.refusal != "" || got.demoOnly {
 		t.Errorf("got %+v", got)
 	}
-	if got := rules.route(addrs("192.0.2.1", "127.0.0.1", "192.0.2.2"), 80); !got.demoOnly {
+	if got := rules.route("a.test", addrs("192.0.2.1", "127.0.0.1", "192.0.2.2"), 80); !got.demoOnly {
 		t.Errorf("a name that may lead to the server: %+v", got)
 	}
 }
@@ -105,5 +105,22 @@ func TestAlternate(t *testing.T) {
 	got := alternate(addrs("::2", "::3", "::4", "::5", "127.0.0.1", "127.0.0.2"))
 	if !slices.Equal(got, addrs("::2", "127.0.0.1", "::3", "127.0.0.2", "::4", "::5")) {
 		t.Error(got)
+	}
+}
+
+func TestBeyondLoopbackAPrivateAddressMustBeNamed(t *testing.T) {
+	named := func(host string, _ int) bool { return host == "erp.test" }
+	exposed, local := Rules{Server: &net.TCPAddr{Port: 8010}, Named: named}, Rules{Server: &net.TCPAddr{IP: net.IPv6loopback, Port: 8010}, Named: named}
+	for _, addr := range addrs("127.0.0.1", "::1", "0.0.0.0", "10.0.0.1", "172.16.0.1", "192.168.0.1", "100.64.0.1", "fd12::1", "::ffff:10.0.0.1", "64:ff9b::10.0.0.1") {
+		one := []netip.Addr{addr}
+		if got := exposed.route("other.test", one, 80); got.refusal != reasonPrivate || got.addrs != nil {
+			t.Errorf("%s, not named: %+v", addr, got)
+		}
+		if exposed.route("erp.test", one, 80).addrs == nil || local.route("other.test", one, 80).addrs == nil {
+			t.Errorf("%s is refused though it is named, or the server is on loopback", addr)
+		}
+	}
+	if exposed.route("other.test", addrs("192.0.2.1"), 80).addrs == nil || !exposed.route("localhost", addrs("127.0.0.1"), 8010).demoOnly {
+		t.Error("a public address or the demo is refused")
 	}
 }

@@ -147,12 +147,12 @@ func (r Rules) judgeUpstream(ctx context.Context, host string, port uint16) (rou
 	defer cancel()
 	addrs, _ := resolve(ctx, host)
 	for i := range addrs {
-		if one := r.route(addrs[i:i+1], port); one.refusal != "" {
+		if one := r.route(host, addrs[i:i+1], port); one.refusal != "" {
 			r.refuse(host, port, one.refusal)
 			return one, replyNotAllowed
 		}
 	}
-	route := r.route(addrs, port)
+	route := r.route(host, addrs, port)
 	route.upstream = !route.demoOnly
 	return route, replyConnected
 }

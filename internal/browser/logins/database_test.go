@@ -27,7 +27,7 @@ func TestReplicasThatSaveAtOnceLoseNothing(t *testing.T) {
 			all.Go(func() { save(t, l, state(fmt.Sprint(i), "v")) })
 		}
 		all.Wait()
-		if err := NewVault(Database{open()}, Key{1}).Login(owner, "bank", true).Save(ctx, state()); !errors.Is(err, ErrSealed) {
+		if err := NewVault(Database{open()}, Key{1}).Login(owner, "bank", true).Save(ctx); !errors.Is(err, ErrSealed) {
 			t.Errorf("saving with another key: %v", err)
 		}
 		expect(t, replicas[0], state(want...))
@@ -47,7 +47,7 @@ func TestReplicasThatSaveAtOnceLoseNothing(t *testing.T) {
 		if !must(replicas[1].Delete(ctx, owner, "bank")) {
 			t.Error("nothing was deleted")
 		}
-		if err := revoked.Save(ctx, state("sid", "3")); !errors.Is(err, errDeleted) {
+		if err := revoked.Save(ctx); !errors.Is(err, errDeleted) {
 			t.Errorf("a deleted login came back: %v", err)
 		}
 	})

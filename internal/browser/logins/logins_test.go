@@ -45,7 +45,8 @@ func begin(t *testing.T, v *Vault) *Login {
 
 func save(t *testing.T, l *Login, s State) {
 	t.Helper()
-	if err := l.Save(t.Context(), s); err != nil {
+	l.Keep(s)
+	if err := l.Save(t.Context()); err != nil {
 		t.Error(err)
 	}
 }
@@ -66,7 +67,7 @@ func TestALoginOpensOnlyWithItsKeyOwnerAndName(t *testing.T) {
 	if bytes.Contains(sealed, []byte("cookie-value")) {
 		t.Error("the file is not encrypted")
 	}
-	if err := stranger.Save(t.Context(), state()); !errors.Is(err, ErrSealed) {
+	if err := stranger.Save(t.Context()); !errors.Is(err, ErrSealed) {
 		t.Errorf("saving with another key: %v", err)
 	}
 	for _, l := range []*Login{
@@ -90,7 +91,7 @@ func TestAWriteThatIsCutOffCostsNothing(t *testing.T) {
 	save(t, begin(t, v), state("sid", "1"))
 	draft := filepath.Join(folder.of(owner), "draft")
 	must(0, os.MkdirAll(filepath.Join(draft, "in the way"), 0o700))
-	if begin(t, v).Save(t.Context(), state("sid", "2")) == nil {
+	if begin(t, v).Save(t.Context()) == nil {
 		t.Error("a failed write was not reported")
 	}
 	must(0, errors.Join(os.RemoveAll(draft), os.WriteFile(draft, bytes.Repeat([]byte(header), 100), 0o600)))
@@ -118,7 +119,7 @@ func TestASessionSavesOnlyWhatItChanged(t *testing.T) {
 	expect(t, v, state("sid", "2", "theme", "dark"))
 
 	must(v.Delete(t.Context(), owner, "bank"))
-	if err := revoked.Save(t.Context(), state("sid", "3")); !errors.Is(err, errDeleted) {
+	if err := revoked.Save(t.Context()); !errors.Is(err, errDeleted) {
 		t.Errorf("a deleted login came back: %v", err)
 	}
 }
@@ -165,4 +166,19 @@ func TestAKeyIsMadeOnce(t *testing.T) {
 	if _, err := ReadKey(path); err == nil {
 		t.Error("six bytes were taken for a key")
 	}
+}
+
+func TestEachContextAddsOnlyWhatItChanged(t *testing.T) {
+	v := NewVault(Folder(t.TempDir()), Key{})
+	save(t, begin(t, v), state("old", "1", "sid", "1"))
+	l := begin(t, v)
+	l.Keep(state("sid", "2"))
+	l.Keep(state("new", "1", "old", "1", "sid", "1"))
+	save(t, l, state("old", "1", "sid", "1"))
+	expect(t, v, state("new", "1", "sid", "2"))
+
+	l = begin(t, v)
+	l.Keep(state())
+	save(t, l, state("new", "1", "sid", "2"))
+	expect(t, v, State{Cookies: []Cookie{}, Sites: []Site{}})
 }

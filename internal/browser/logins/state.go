@@ -64,9 +64,7 @@ func (s State) with(before, after State) State {
 		sites[site.Place] = merge(sites[site.Place], old[site.Place], site.Items)
 	}
 	for place, items := range sites {
-		if len(items) > 0 {
-			merged.Sites = append(merged.Sites, Site{place, items})
-		}
+		merged.Sites = append(merged.Sites, Site{place, items})
 	}
 	slices.SortFunc(merged.Sites, func(a, b Site) int {
 		return cmp.Or(cmp.Compare(a.Place.Within, b.Place.Within), cmp.Compare(a.Place.Origin, b.Place.Origin))

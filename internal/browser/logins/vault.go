@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -120,6 +121,8 @@ type Login struct {
 	owner Owner
 	// loaded is nil if there was none.
 	loaded *State
+	// kept is the loaded state with the changes that Keep was given.
+	kept State
 }
 
 // Login names a saved session for one session.
@@ -139,7 +142,7 @@ func (l *Login) Load(ctx context.Context) (State, error) {
 	}
 	state, err := l.open(sealed)
 	if err == nil {
-		l.loaded = &state
+		l.loaded, l.kept = &state, state
 	}
 	return state, err
 }
@@ -163,9 +166,18 @@ func (l *Login) Ending() (done func()) {
 	}
 }
 
-// Save stores what has changed since Load, so it undoes nothing that another session has
-// saved meanwhile. A site that the state leaves out stays as it is.
-func (l *Login) Save(ctx context.Context, state State) error {
+// Keep notes what a browser context has made of the loaded state. Where two contexts have changed
+// one thing, the later call wins. A site that the state leaves out stays as it is.
+func (l *Login) Keep(state State) {
+	var loaded State
+	if l.loaded != nil {
+		loaded = *l.loaded
+	}
+	l.kept = l.kept.with(loaded, state)
+}
+
+// Save stores the changes that were kept, so it undoes nothing that another session has saved meanwhile.
+func (l *Login) Save(ctx context.Context) error {
 	return l.vault.storage.Update(ctx, l.owner, l.Name, func(sealed []byte) (_ []byte, err error) {
 		var stored, loaded State
 		if l.loaded != nil {
@@ -178,7 +190,9 @@ func (l *Login) Save(ctx context.Context, state State) error {
 				return nil, err
 			}
 		}
-		return l.seal(stored.with(loaded, state))
+		stored = stored.with(loaded, l.kept)
+		stored.Sites = slices.DeleteFunc(stored.Sites, func(site Site) bool { return len(site.Items) == 0 })
+		return l.seal(stored)
 	})
 }
 

@@ -27,7 +27,6 @@ import (
 const (
 	RuleAgentCode = "agent_code_request"
 	RuleForm      = "untrusted_form_submission"
-	ruleOrigins   = "allowed_origins"
 	ruleLate      = "attribution_timeout"
 	ruleInternal  = "internal_address"
 )
@@ -97,12 +96,13 @@ func (m *Monitor) Watch(browser *page.Browser) { m.browser = browser }
 func (m *Monitor) Rules() egress.Rules {
 	return egress.Rules{
 		Server: m.Server, AllowInternal: m.Settings.AllowInternalAddresses,
+		Named: func(host string, port int) bool { return m.Policy.NamesHost(host, port) },
 		Host: func(host string, port int) (allowed bool) {
-			m.Tasks.Run(func() { allowed = !m.Session.Ended() && m.Policy.AllowsHost(host, port) })
+			m.Tasks.Run(func() { allowed = !m.Session.Ended() && m.Policy.AllowsHost(host, port, false) })
 			return allowed
 		},
 		Socket: func(ctx context.Context, host string, port int) (allowed bool) {
-			m.Tasks.Run(func() { allowed = m.admitSocket(ctx, host, port) })
+			m.Tasks.Run(func() { allowed = m.Policy.AllowsHost(host, port, true) && m.admitSocket(ctx, host, port) })
 			return allowed
 		},
 		Judged: m.judgedInFlight,
@@ -136,10 +136,12 @@ func (m *Monitor) Handle(t *page.Target, event cdp.Message) {
 	}
 }
 
-// Reach says whether the browser may go to url at all.
-func (m *Monitor) Reach(url string) policy.Verdict {
-	if !m.Policy.AllowsOrigin(url) {
-		return policy.Block(ruleOrigins, fmt.Sprintf("Blocked %s because its origin is not in allowed_origins", address(url)))
+// Reach says whether the browser may load a page from url, or write to it.
+func (m *Monitor) Reach(url string) policy.Verdict { return m.reach(url, false) }
+
+func (m *Monitor) reach(url string, asset bool) policy.Verdict {
+	if v := m.Policy.Reach(url, asset); !v.Allowed {
+		return v
 	}
 	if reason := m.Rules().Internal(m.ctx, url); reason != "" {
 		return policy.Block(ruleInternal, fmt.Sprintf("Blocked %s: %s", address(url), reason))

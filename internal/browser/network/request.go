@@ -70,6 +70,10 @@ func (m *Monitor) forRules(r *request) policy.Request {
 	return judged
 }
 
+func (r *request) isAsset() bool {
+	return policy.Request{Method: r.Request.Method, URL: r.Request.URL, Headers: r.Request.Headers}.IsAsset(r.Type)
+}
+
 func (m *Monitor) paused(event cdp.Message) {
 	var r request
 	if err := cdp.Decode(event.Params, &r); err != nil {
@@ -102,7 +106,7 @@ func (m *Monitor) paused(event cdp.Message) {
 	// Where no agent code has run, who sent a read matters only to the log.
 	answered := false
 	if r.Type != "Document" && !evidence.IsWrite(line.Method) && len(m.browser.Reached(nil)) == 0 && !m.Secrets.HasStandIns() &&
-		!m.Policy.WatchesRequest(line.Method, line.URL) && m.Reach(line.URL).Allowed {
+		!m.Policy.WatchesRequest(line.Method, line.URL) && m.reach(line.URL, r.isAsset()).Allowed {
 		m.answer(&r, true)
 		answered = true
 	}
@@ -135,7 +139,7 @@ func (m *Monitor) pass(r *request, f *page.Frame, line evidence.Request) (verdic
 	if m.Session.Ended() {
 		return m.log(line, policy.Block("session_ended", "Blocked because the session had ended")), false
 	}
-	verdict, declined := m.Reach(line.URL), false
+	verdict, declined := m.reach(line.URL, r.isAsset() && line.InitiatedBy != evidence.ByAgentCode), false
 	loads := r.Type == "Document" && f != nil
 	if !verdict.Allowed && (!loads || !f.IsTop()) {
 		if dropped, is := m.Policy.Dropped(m.forRules(r)); is {

@@ -116,10 +116,13 @@ func (t *Target) scriptParsed(m cdp.Message) {
 		World   int    `json:"executionContextId"`
 		Creator *Stack `json:"stackTrace"`
 	}
-	if cdp.Decode(m.Params, &e) != nil || e.Name == agentScript {
+	if cdp.Decode(m.Params, &e) != nil {
 		return
 	}
 	w := t.worlds[e.World]
+	if t.scriptStarts(w, e.Name, e.Hash); e.Name == agentScript {
+		return
+	}
 	agents := false
 	switch {
 	case w != nil && w.name == GuardName:

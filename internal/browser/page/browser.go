@@ -9,6 +9,7 @@ package page
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -55,9 +56,15 @@ type Browser struct {
 	targets   map[string]*Target
 	bySession map[string]*Target
 	frames    map[string]*Frame
-	changed   chan struct{}
-	forms     []Form
-	visited   []logins.Place
+	// agentWorlds holds the names of the agent's worlds in all targets.
+	agentWorlds map[string]bool
+	// agentHooksHash is the hash by which V8 reports their hooks.
+	agentHooksHash string
+	changed        chan struct{}
+	forms          []Form
+	visited        map[string][]logins.Place
+	// defaultContext is the id of the first tab's browser context.
+	defaultContext string
 	// pauses counts those that are over.
 	pauses int
 	// asked is when a page last stopped for a question.
@@ -70,6 +77,7 @@ func New(conn *cdp.Conn, group *tasks.Group, settings *config.Settings, isolated
 	return &Browser{
 		conn: conn, tasks: group, settings: settings, watcher: watcher, isolated: isolated, scripts: newScripts(isolated),
 		targets: map[string]*Target{}, bySession: map[string]*Target{}, frames: map[string]*Frame{},
+		agentWorlds: map[string]bool{}, visited: map[string][]logins.Place{},
 	}
 }
 
@@ -88,11 +96,20 @@ func (b *Browser) Attach(ctx context.Context) error {
 	b.mu.Lock()
 	b.session = attached.Session
 	b.mu.Unlock()
-	// Interception reaches only the pages that are loaded after it is enabled.
 	if err := b.Call(ctx, "Fetch.enable", nil, nil); err != nil {
 		return fmt.Errorf("intercepting requests: %w", err)
 	}
-	return b.Call(ctx, "Target.setAutoAttach", autoAttach(), nil)
+	if err := b.Call(ctx, "Target.setAutoAttach", autoAttach(), nil); err != nil {
+		return err
+	}
+	// The first tab's page is older than the interception, and would go round it. Turning a tab's
+	// own on and off has Chromium make the page's loaders anew.
+	for _, f := range b.Frames((*Frame).IsTop) {
+		if err := errors.Join(f.Tab.target.Call(ctx, "Fetch.enable", nil, nil), f.Tab.target.Call(ctx, "Fetch.disable", nil, nil)); err != nil {
+			return fmt.Errorf("intercepting the first tab's requests: %w", err)
+		}
+	}
+	return nil
 }
 
 // Call runs a command on Statelock's session with the browser.

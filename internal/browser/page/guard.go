@@ -105,9 +105,6 @@ func (t *Target) consoleEvent(m cdp.Message) {
 	if message.Kind == "ready" {
 		f := t.frame(w.frame, "")
 		f.guard, f.document, f.url = w, document{}, message.What
-		if t.browser.isolated {
-			t.confine(f)
-		}
 		t.browser.wake()
 		return
 	}

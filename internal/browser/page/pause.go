@@ -12,7 +12,8 @@ func (t *Target) paused() {
 	q := t.question
 	t.question, t.stopped = nil, true
 	if q == nil {
-		t.send("Debugger.resume", nil)
+		t.browser.asked = time.Now()
+		t.startDocument()
 		return
 	}
 	t.browser.tasks.Go(func() {
@@ -23,7 +24,8 @@ func (t *Target) paused() {
 }
 
 func (t *Target) resumed() {
-	t.stopped = false
+	// A page that has stopped cannot stop again, so what it asked meanwhile has been denied.
+	t.question, t.stopped = nil, false
 	t.browser.pauses++
 	t.browser.wake()
 }

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -25,32 +26,40 @@ func (b *Browser) visit(f *Frame) {
 	if place.Within == place.Origin {
 		place.Within = ""
 	}
-	if isWeb(f.url) && !slices.Contains(b.visited, place) {
-		b.visited = append(b.visited, place)
+	if in := f.Tab.target.browserContext; isWeb(f.url) && !slices.Contains(b.visited[in], place) {
+		b.visited[in] = append(b.visited[in], place)
 	}
 }
 
-// Visited lists the places whose documents the browser has shown.
-func (b *Browser) Visited() []logins.Place {
+// InContext adds a browser context's id to a command's parameters. The default context has none.
+func InContext(browserContext string, params cdp.Object) cdp.Object {
+	if browserContext != "" {
+		params["browserContextId"] = browserContext
+	}
+	return params
+}
+
+// Visited lists the places whose documents a browser context has shown.
+func (b *Browser) Visited(browserContext string) []logins.Place {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.Clone(b.visited)
+	return slices.Clone(b.visited[cmp.Or(browserContext, b.defaultContext)])
 }
 
 // A StorageTab reaches the storage of any origin through empty pages that Statelock
-// serves itself, so no site hears of it. No agent may be attached while one is open.
+// serves itself, so no site hears of it. No agent may be attached to one.
 type StorageTab struct {
 	target *Target
 	// The browser's mu guards these.
 	url, body string
 }
 
-// OpenStorageTab opens one in the default browser context.
-func (b *Browser) OpenStorageTab(ctx context.Context) (*StorageTab, error) {
+// OpenStorageTab opens one in a browser context.
+func (b *Browser) OpenStorageTab(ctx context.Context, browserContext string) (*StorageTab, error) {
 	var made struct {
 		ID string `json:"targetId"`
 	}
-	if err := b.Call(ctx, "Target.createTarget", cdp.Object{"url": "about:blank"}, &made); err != nil {
+	if err := b.Call(ctx, "Target.createTarget", InContext(browserContext, cdp.Object{"url": "about:blank"}), &made); err != nil {
 		return nil, err
 	}
 	t, err := b.Target(ctx, made.ID)

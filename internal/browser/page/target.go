@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,8 +15,9 @@ type Target struct {
 	// Tab is nil for a worker that belongs to no one tab.
 	Tab *Tab
 
-	browser *Browser
-	session string
+	browser        *Browser
+	session        string
+	browserContext string
 
 	url    string
 	worlds map[int]*world
@@ -23,6 +25,10 @@ type Target struct {
 	agentScripts map[string]string
 	agentWorlds  map[string]bool
 	initScripts  []*initScript
+	// hold stops each new document for the init scripts.
+	hold *initScript
+	// unhooked is the agent's newest world, until its hooks start. It is then starting, until the next event.
+	unhooked, starting *world
 	// tracing is set while V8 keeps asynchronous stacks, which slows promises down many times.
 	tracing bool
 	// running counts the agent's unanswered commands that run code.
@@ -53,6 +59,7 @@ func (b *Browser) targetEvent(parent *Target, m cdp.Message) {
 			ID          string `json:"targetId"`
 			Type        string `json:"type"`
 			URL         string `json:"url"`
+			Context     string `json:"browserContextId"`
 			Opener      string `json:"openerId"`
 			ParentFrame string `json:"parentFrameId"`
 		} `json:"targetInfo"`
@@ -63,7 +70,7 @@ func (b *Browser) targetEvent(parent *Target, m cdp.Message) {
 	switch m.Method {
 	case "Target.attachedToTarget":
 		t := &Target{
-			ID: e.Info.ID, Type: e.Info.Type, browser: b, session: e.Session, url: e.Info.URL,
+			ID: e.Info.ID, Type: e.Info.Type, browser: b, session: e.Session, browserContext: e.Info.Context, url: e.Info.URL,
 			worlds: map[int]*world{}, agentScripts: map[string]string{}, agentWorlds: map[string]bool{},
 		}
 		if parent != nil {
@@ -71,6 +78,7 @@ func (b *Browser) targetEvent(parent *Target, m cdp.Message) {
 		}
 		if t.Type == "page" {
 			t.Tab = newTab(t, b.targets[e.Info.Opener])
+			b.defaultContext = cmp.Or(b.defaultContext, t.browserContext)
 		}
 		b.targets[t.ID], b.bySession[t.session] = t, t
 		if t.HasPages() {
@@ -122,7 +130,7 @@ func (t *Target) setUp() {
 		t.addScript(t.browser.scripts.guard, GuardName)
 		t.addScript(t.browser.scripts.siteHooks, "")
 		if t.browser.isolated {
-			t.agentWorlds[StandInName] = true
+			t.isolate()
 		}
 	}
 	if t.Type == "service_worker" && t.browser.directLoads {

@@ -1,14 +1,10 @@
 package page
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 )
@@ -22,17 +18,9 @@ type world struct {
 	target               *Target
 	// hooks is the hash of the hooks that Statelock ran there.
 	hooks string
+	// confined is set, under isolation, once agent code may run there, and reported if it never may.
+	confined, reported bool
 }
-
-// An initScript is code that the agent wants run in every new document.
-type initScript struct {
-	id, world, code string
-	// added is Chromium's answer, which names the script to it.
-	added jsontext.Value
-}
-
-// confinement keeps a world's code from running scripts or javascript: URLs as the site.
-const confinement = "script-src 'unsafe-eval' 'wasm-unsafe-eval'; object-src 'none'"
 
 // asyncDepth is how many asynchronous callers a stack goes back.
 const asyncDepth = 32
@@ -44,6 +32,10 @@ var ErrInternal = errors.New("the world is Statelock's own")
 var ErrNoWorld = &cdp.Error{Code: cdp.CodeServer, Message: "Cannot find context with specified id"}
 
 func (t *Target) runtimeEvent(m cdp.Message) {
+	if m.Method == "Runtime.exceptionThrown" {
+		t.exceptionThrown(m)
+	}
+	t.missHooks()
 	switch m.Method {
 	case "Runtime.consoleAPICalled":
 		t.consoleEvent(m)
@@ -63,7 +55,8 @@ func (t *Target) runtimeEvent(m cdp.Message) {
 		}
 		if cdp.Decode(m.Params, &e) == nil {
 			c := e.Context
-			t.worldCreated(&world{id: c.ID, unique: c.Unique, name: c.Name, origin: c.Origin, frame: c.Aux.Frame, main: c.Aux.Main, target: t})
+			t.worlds[c.ID] = &world{id: c.ID, unique: c.Unique, name: c.Name, origin: c.Origin, frame: c.Aux.Frame, main: c.Aux.Main, target: t}
+			t.expectHooks(t.worlds[c.ID])
 		}
 	case "Runtime.executionContextDestroyed":
 		var e struct {
@@ -80,25 +73,6 @@ func (t *Target) runtimeEvent(m cdp.Message) {
 		clear(t.agentScripts)
 	}
 	t.browser.wake()
-}
-
-func (t *Target) worldCreated(w *world) {
-	if t.browser.isolated && t.agentWorlds[w.name] && !w.main {
-		f := t.browser.frames[w.frame]
-		// A second world of one name is another frame's, reaching in. Its built-ins have no hooks.
-		if t.findWorld(w.frame, w.name) != nil && f != nil {
-			f.scripted = true
-			t.browser.tasks.Go(func() { t.browser.watcher.Found(f, Finding{Kind: Script, What: "a way into another frame's window"}) })
-			return
-		}
-		t.run(w, t.browser.scripts.agentHooks)
-		for _, script := range t.initScripts {
-			if script.world == w.name {
-				t.run(w, script.code)
-			}
-		}
-	}
-	t.worlds[w.id] = w
 }
 
 func (t *Target) worldDestroyed(w *world) {
@@ -122,73 +96,21 @@ func (t *Target) findWorld(frame, name string) *world {
 	return nil
 }
 
-// confine makes the agent's worlds in a new document. A world that Chromium makes
-// for a start-up script has no content security policy, so these are made by hand.
-func (t *Target) confine(f *Frame) {
-	for name := range t.agentWorlds {
-		t.send("Page.createIsolatedWorld", cdp.Object{"frameId": f.ID, "worldName": name, "contentSecurityPolicy": confinement})
-	}
-}
-
-// AdmitWorld readies a world that the agent names. It returns the parameters to
-// change in the agent's Page.createIsolatedWorld.
-func (t *Target) AdmitWorld(name string) cdp.Object {
+// AdmitWorld has the hooks start a world that the agent names, in every document.
+func (t *Target) AdmitWorld(name string) {
 	t.browser.mu.Lock()
 	defer t.browser.mu.Unlock()
-	changes := cdp.Object{"worldName": name, "grantUniveralAccess": nil, "contentSecurityPolicy": nil} //nolint:misspell // the protocol's spelling
-	if t.browser.isolated {
-		changes["contentSecurityPolicy"] = confinement
-	} else if !t.agentWorlds[name] {
-		t.addScript(t.browser.scripts.agentHooks, name)
-	}
-	t.agentWorlds[name] = true
-	return changes
+	t.admit(name)
 }
 
-// AddInitScript has agent code run in every new document, after the guard and
-// the hooks, and returns its id. Under isolation, code for the site's world runs in its stand-in.
-func (t *Target) AddInitScript(worldName, code string, now bool) string {
-	t.browser.mu.Lock()
-	defer t.browser.mu.Unlock()
-	script := &initScript{id: "statelock-" + strconv.Itoa(t.Tab.next())}
-	if code == "" {
-		return script.id
+func (t *Target) admit(name string) {
+	if t.agentWorlds[name] {
+		return
 	}
-	t.trace()
-	t.initScripts = append(t.initScripts, script)
-	if t.browser.isolated {
-		script.world, script.code = cmp.Or(worldName, StandInName), AgentCode(code)
-		for _, w := range t.worlds {
-			if now && w.name == script.world {
-				t.run(w, script.code)
-			}
-		}
-		return script.id
-	}
-	params := cdp.Object{"source": AgentCode(code), "worldName": worldName, "runImmediately": now}
-	t.Send("Page.addScriptToEvaluateOnNewDocument", params, func(m cdp.Message) {
-		t.browser.mu.Lock()
-		defer t.browser.mu.Unlock()
-		if script.added = m.Result; !slices.Contains(t.initScripts, script) {
-			t.removeScript(script)
-		}
-	})
-	return script.id
-}
-
-// RemoveInitScript undoes AddInitScript.
-func (t *Target) RemoveInitScript(id string) {
-	t.browser.mu.Lock()
-	defer t.browser.mu.Unlock()
-	if i := slices.IndexFunc(t.initScripts, func(s *initScript) bool { return s.id == id }); i >= 0 {
-		t.removeScript(t.initScripts[i])
-		t.initScripts = slices.Delete(t.initScripts, i, i+1)
-	}
-}
-
-func (t *Target) removeScript(script *initScript) {
-	if script.added != nil {
-		t.send("Page.removeScriptToEvaluateOnNewDocument", script.added)
+	t.agentWorlds[name], t.browser.agentWorlds[name] = true, true
+	t.addScript(t.browser.scripts.agentHooks, name)
+	if t.hold != nil {
+		t.holdDocuments()
 	}
 }
 
@@ -197,6 +119,8 @@ func (t *Target) removeScript(script *initScript) {
 type Place struct {
 	ID             int
 	Unique, Object string
+	// Frame and Name go together.
+	Frame, Name string
 }
 
 // A World is where the agent's command may run.
@@ -228,10 +152,13 @@ func (t *Target) World(ctx context.Context, place Place) (World, error) {
 				found = w
 			}
 		}
+		if place.Name != "" {
+			found = t.findWorld(place.Frame, place.Name)
+		}
 		if found != nil && found.main && t.browser.isolated && place.Object == "" {
 			found = t.findWorld(found.frame, StandInName)
 		}
-		return found != nil
+		return found != nil && (found.confined || !t.isolates(found))
 	}
 	// The agent may hear of a world before Statelock does, and a stand-in is made a moment after the site's.
 	for range 3 {

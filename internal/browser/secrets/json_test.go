@@ -7,7 +7,7 @@ import (
 )
 
 func hiding(value string) *Keeper {
-	k := (*Set)(nil).Keeper("")
+	k := (*Set)(nil).Keeper("", "")
 	k.hidden.Add(value)
 	return k
 }

@@ -3,11 +3,12 @@ package secrets
 import (
 	"crypto/rand"
 	"fmt"
-	"slices"
+	"strings"
 	"sync"
 	"time"
 	"unicode/utf16"
 
+	"github.com/statelock/statelock/internal/browser/credentials"
 	"github.com/statelock/statelock/internal/evidence/scrub"
 	"github.com/statelock/statelock/internal/policy/scope"
 )
@@ -25,14 +26,12 @@ type Keeper struct {
 
 // Keeper returns a keeper of the secrets that an agent may use. It hides them from
 // the start, since a restored login may bring one back that was typed in an earlier session.
-func (s *Set) Keeper(agent string) *Keeper {
-	k := &Keeper{secrets: map[string]*secret{}, now: time.Now}
+func (s *Set) Keeper(tenant, agent string) *Keeper {
+	k := &Keeper{now: time.Now}
 	if s != nil {
-		for name, secret := range s.byName {
-			if slices.Contains(secret.agents, agent) {
-				k.secrets[name] = secret
-				k.hidden.Add(secret.value)
-			}
+		k.secrets = s.byOwner[owner{tenant, agent}]
+		for _, secret := range k.secrets {
+			k.hidden.Add(secret.value)
 		}
 	}
 	return k
@@ -77,9 +76,9 @@ func (k *Keeper) Check(text string, into Field) error {
 		case !s.anyField && !into.Password && (s.totp == nil || !into.OneTimeCode):
 			return fmt.Errorf("the secret %q goes only into password fields; password_fields_only: false allows others", name)
 		case s.inRequest && s.parameter == "" && into.Name == "":
-			return fmt.Errorf(`the field has no name; give the secret %q the "parameter" in which the site sends it`, name)
+			return fmt.Errorf(`the field has no name; give the secret %q the "parameter" in which the site sends it, or else "deliver: page"`, name)
 		case s.inRequest && text != opening+name+"}}":
-			return fmt.Errorf(`the secret %q has "deliver: request", so it must be typed alone`, name)
+			return fmt.Errorf(`the secret %q must be typed alone, unless it has "deliver: page"`, name)
 		case !s.fits(into):
 			return fmt.Errorf("the field takes only %d characters, too few for the secret %q", into.MaxLength, name)
 		}
@@ -115,7 +114,7 @@ func (k *Keeper) Fill(text string, into Field) (string, error) {
 }
 
 // CheckHeader says why the placeholders in a header's value may not be sent to url, if so.
-func (k *Keeper) CheckHeader(value, url string) error {
+func (k *Keeper) CheckHeader(header, value, url string) error {
 	for _, name := range Names(value) {
 		s, err := k.lookUp(name)
 		switch {
@@ -123,8 +122,9 @@ func (k *Keeper) CheckHeader(value, url string) error {
 			return err
 		case !s.anyField:
 			return fmt.Errorf("the secret %q goes only into password fields; password_fields_only: false allows headers", name)
-		case s.inRequest:
-			return fmt.Errorf(`the secret %q has "deliver: request", so it goes only into a field's parameter`, name)
+		case s.inRequest && credentials.Header(header, value) == value && !strings.EqualFold(header, s.parameter):
+			// A site may show a part of any other header.
+			return fmt.Errorf(`%s is not a credential's header; to send the secret %q there, give it "parameter: %[1]s"`, header, name)
 		case !s.mayBeSentTo(url):
 			return fmt.Errorf("%s is outside the url_contains of the secret %q", scope.ParseURL(url).Address(), name)
 		}
@@ -133,8 +133,8 @@ func (k *Keeper) CheckHeader(value, url string) error {
 }
 
 // FillHeader returns a header's value as it is sent, if CheckHeader allows it.
-func (k *Keeper) FillHeader(value, url string) (string, error) {
-	if err := k.CheckHeader(value, url); err != nil {
+func (k *Keeper) FillHeader(header, value, url string) (string, error) {
+	if err := k.CheckHeader(header, value, url); err != nil {
 		return "", err
 	}
 	return k.replace(value, k.reveal), nil
@@ -158,6 +158,12 @@ func (k *Keeper) reveal(s *secret) string {
 type standIn struct {
 	text, parameter string
 	secret          *secret
+	// waiting is set from its typing until a request takes the value, or its fault has been told.
+	waiting bool
+	// fault says why the value has not left with the site's requests so far.
+	fault string
+	// strayed is set if the stand-in itself left.
+	strayed bool
 }
 
 const (
@@ -179,14 +185,16 @@ func (k *Keeper) standInFor(s *secret, into Field) string {
 	if into.MaxLength > 0 {
 		length = min(length, into.MaxLength)
 	}
-	made := standIn{text: string(text[:length]), parameter: into.Name, secret: s}
+	made := standIn{text: string(text[:length]), parameter: into.Name, secret: s, waiting: true}
 	if s.parameter != "" {
 		made.parameter = s.parameter
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, old := range k.standIns {
+	for i, old := range k.standIns {
 		if old.secret == s && old.parameter == made.parameter && len(old.text) == length {
+			made.text = old.text
+			k.standIns[i] = made
 			return old.text
 		}
 	}

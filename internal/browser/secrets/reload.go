@@ -5,7 +5,7 @@ import "reflect"
 // Within reports whether next grants each of k's secrets on the same terms. A value may have been rotated.
 func (k *Keeper) Within(next *Keeper) bool {
 	terms := func(s secret) secret {
-		s.agents, s.value, s.totp = nil, "", nil
+		s.value, s.totp = "", nil
 		return s
 	}
 	for name, old := range k.secrets {

@@ -33,16 +33,19 @@ func (k *Keeper) Complete(r Request) (completed Request, mayGoTo func(url string
 	standIns := slices.Clone(k.standIns)
 	k.mu.Unlock()
 	var carried []*secret
-	for _, s := range standIns {
-		if !s.secret.mayBeSentTo(r.URL) || !strings.Contains(r.URL, s.text) && !bytes.Contains(r.Body, []byte(s.text)) {
+	for i, s := range standIns {
+		if !s.secret.mayBeSentTo(r.URL) || !s.isIn(r) {
 			continue
 		}
-		value := k.reveal(s.secret)
+		before, value := r, k.reveal(s.secret)
 		if address, query, ok := strings.Cut(r.URL, "?"); ok {
 			r.URL = address + "?" + s.inForm(query, value)
 		}
 		if body := s.inBody(r, value); !bytes.Equal(body, r.Body) {
 			r.Body, carried = body, append(carried, s.secret)
+		}
+		if r.URL != before.URL || !bytes.Equal(r.Body, before.Body) {
+			k.delivered(i)
 		}
 	}
 	if carried == nil {
@@ -51,6 +54,10 @@ func (k *Keeper) Complete(r Request) (completed Request, mayGoTo func(url string
 	return r, func(url string) bool {
 		return !slices.ContainsFunc(carried, func(s *secret) bool { return !s.mayBeSentTo(url) })
 	}
+}
+
+func (s standIn) isIn(r Request) bool {
+	return strings.Contains(r.URL, s.text) || bytes.Contains(r.Body, []byte(s.text))
 }
 
 // inBody changes no byte but the stand-in's, so the site gets the request that the rules judged.

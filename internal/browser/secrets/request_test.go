@@ -55,3 +55,22 @@ func TestAStandInSuitsItsField(t *testing.T) {
 		t.Error("a field without a name was accepted")
 	}
 }
+
+func TestASecretThatStaysBehindIsToldOfOnce(t *testing.T) {
+	for _, c := range []struct{ url, body, want string }{
+		{login, "password=STAND-IN", ""},
+		{"https://stats.test/", "event=click", ""},
+		{login, "password=5f4dcc3b", `never left the page. If the page hashes or encrypts what is typed, add "deliver: page"`},
+		{"https://api.test/token?v=1", "password=STAND-IN", `add "submit_url: https://api.test/token"`},
+		{login, "pass=STAND-IN", `the parameter "password"`},
+	} {
+		k := keeper(t, "")
+		standIn, _ := k.Fill("{{secret:pw}}", passwordField(login))
+		r := Request{URL: c.url, ContentType: "application/x-www-form-urlencoded", Body: []byte(strings.ReplaceAll(c.body, "STAND-IN", standIn))}
+		k.Complete(r)
+		missed, told := k.Missed(r, true), strings.Join(k.Undelivered(false), "")
+		if missed != (c.want != "") || missed != (told != "") || !strings.Contains(told, c.want) || k.Undelivered(false) != nil {
+			t.Errorf("%s to %s: missed is %v, and it told %q", c.body, c.url, missed, told)
+		}
+	}
+}

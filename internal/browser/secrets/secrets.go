@@ -22,13 +22,14 @@ import (
 // A Set is a loaded secrets file, values included. It never changes, so goroutines
 // may share it. A nil Set has no secrets.
 type Set struct {
-	byName map[string]*secret
+	byOwner map[owner]map[string]*secret
 }
 
+type owner struct{ tenant, agent string }
+
 type secret struct {
-	name   string
-	agents []string
-	scope  scope.Scope
+	name  string
+	scope scope.Scope
 	// value is the seed as written if totp is set.
 	value string
 	totp  *totp
@@ -45,6 +46,7 @@ type entry struct {
 	Pos          yamlfile.Pos `yaml:"-"`
 	Name         string       `yaml:"name,required"`
 	Agents       []string     `yaml:"agents,required"`
+	Tenant       string       `yaml:"tenant"`
 	Scope        string       `yaml:"url_contains,required"`
 	Env          string       `yaml:"value_env"`
 	File         string       `yaml:"value_file"`
@@ -60,23 +62,20 @@ const maxValueBytes = 16 << 10
 var nameForm = regexp.MustCompile(`^` + namePattern + `$`)
 
 // Load reads a secrets file, and the values that it names from getenv and the disk.
+// tenantsOf lists the tenants, one at least, that have an agent of that id.
 // The error lists every fault with its place, and quotes no value.
-func Load(name string, data []byte, getenv func(string) string) (*Set, error) {
+func Load(name string, data []byte, getenv func(string) string, tenantsOf func(agent string) []string) (*Set, error) {
 	var file struct {
 		Secrets []entry `yaml:"secrets"`
 	}
 	if err := yamlfile.Decode(name, data, &file); err != nil {
 		return nil, err
 	}
-	set := &Set{byName: map[string]*secret{}}
+	set := &Set{byOwner: map[owner]map[string]*secret{}}
 	var errs []error
 	for _, e := range file.Secrets {
-		if set.byName[e.Name] != nil {
-			errs = append(errs, e.Pos.Key("name").Errorf("another secret is already named %q", e.Name))
-		}
-		s := &secret{name: e.Name, agents: e.Agents, anyField: e.PasswordOnly != nil && !*e.PasswordOnly}
-		set.byName[e.Name] = s
-		errs = append(errs, e.checkNames(), e.readValue(s, getenv), e.readDelivery(s))
+		s := &secret{name: e.Name, anyField: e.PasswordOnly != nil && !*e.PasswordOnly}
+		errs = append(errs, e.checkNames(), e.give(s, set, tenantsOf), e.readValue(s, getenv), e.readDelivery(s))
 	}
 	if err := yamlfile.Join(errs...); err != nil {
 		return nil, err
@@ -90,8 +89,34 @@ func (e entry) checkNames() error {
 		return e.Pos.Key("name").Errorf("a name has 1 to %d letters, digits and characters among _ . -", maxName)
 	case len(e.Agents) == 0 || slices.Contains(e.Agents, ""):
 		return e.Pos.Key("agents").Errorf(`"agents" must list the id of each agent that may use the secret`)
+	case e.Pos.Has("tenant") && strings.TrimSpace(e.Tenant) == "":
+		return e.Pos.Key("tenant").Errorf(`"tenant" is empty`)
 	}
 	return nil
+}
+
+// give settles whose a secret is now, so that a key which is added later cannot claim it.
+func (e entry) give(s *secret, set *Set, tenantsOf func(string) []string) error {
+	var errs []error
+	for _, agent := range e.Agents {
+		tenants := []string{e.Tenant}
+		if e.Tenant == "" {
+			tenants = tenantsOf(agent)
+		}
+		who := owner{tenants[0], agent}
+		switch other := set.byOwner[who][e.Name]; {
+		case len(tenants) > 1:
+			errs = append(errs, e.Pos.Key("agents").Errorf(`the tenants %s each have an agent %q; say whose the secret is, as with "tenant: %s"`,
+				strings.Join(tenants, " and "), agent, tenants[0]))
+		case other != nil && other != s:
+			return e.Pos.Key("name").Errorf("another secret of %s is already named %q", agent, e.Name)
+		case set.byOwner[who] == nil:
+			set.byOwner[who] = map[string]*secret{e.Name: s}
+		default:
+			set.byOwner[who][e.Name] = s
+		}
+	}
+	return yamlfile.Join(errs...)
 }
 
 func (e entry) readValue(s *secret, getenv func(string) string) error {
@@ -132,7 +157,8 @@ func (e entry) readDelivery(s *secret) (err error) {
 	if s.scope, err = e.absolute("url_contains", e.Scope); err != nil {
 		return err
 	}
-	s.inRequest, s.parameter = e.Deliver == "request", e.Parameter
+	// A one-time code is worth little once used, and sites often take it digit by digit.
+	s.inRequest, s.parameter = e.Deliver == "request" || !e.Pos.Has("deliver") && !e.TOTP, e.Parameter
 	switch {
 	case e.Pos.Has("deliver") && e.Deliver != "page" && !s.inRequest:
 		return e.Pos.Key("deliver").Unknown("delivery", e.Deliver, []string{"page", "request"})

@@ -17,7 +17,14 @@ const (
 
 func load(entries ...string) (*Set, error) {
 	environment := map[string]string{"PW": password, "SEED": seed}
-	return Load("s.yaml", []byte("secrets:\n- {"+strings.Join(entries, "}\n- {")+"}"), func(name string) string { return environment[name] })
+	return Load("s.yaml", []byte("secrets:\n- {"+strings.Join(entries, "}\n- {")+"}"), func(name string) string { return environment[name] }, tenantsOf)
+}
+
+func tenantsOf(agent string) []string {
+	if agent == "twin" {
+		return []string{"acme", "globex"}
+	}
+	return []string{"acme"}
 }
 
 // keeper has the secret "pw" for the login page, with more keys.
@@ -30,7 +37,7 @@ func keeper(t testing.TB, keys string) *Keeper {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return set.Keeper("a")
+	return set.Keeper("acme", "a")
 }
 
 func passwordField(url string) Field {
@@ -40,19 +47,20 @@ func passwordField(url string) Field {
 func TestFaultsInTheFileAreNamed(t *testing.T) {
 	const good = `name: pw, agents: [a], url_contains: "https://x.test/", `
 	for entry, want := range map[string]string{
-		good + "value_env: NONE":                                              "s.yaml:2:60: the environment variable NONE is missing or empty",
-		good + "value_file: /no/such":                                         "cannot read the secret",
-		good:                                                                  `either "value_env" or "value_file"`,
-		good + "value_env: PW, value_file: f":                                 `either "value_env" or "value_file"`,
-		good + "value_env: PW, totp: true":                                    "neither a base32 seed",
-		good + "value_env: PW, deliver: requets":                              `did you mean "request"`,
-		good + "value_env: PW, deliver: ":                                     "unknown delivery",
-		good + "value_env: PW, parameter: p":                                  `need "deliver: request"`,
-		good + "value_env: PW, deliver: request, submit_url: /api":            "must start with the site's origin",
-		good + "value_env: PW}\n- {" + good + "value_env: PW":                 "already named",
-		`name: pw, agents: [a], url_contains: /login, value_env: PW`:          "must start with the site's origin",
-		`name: pw, agents: [], url_contains: "https://x.test", value_env: PW`: `"agents" must list`,
-		`name: a b, agents: [a], url_contains: "http://x", value_env: PW`:     "a name has",
+		good + "value_env: NONE":                                               "s.yaml:2:60: the environment variable NONE is missing or empty",
+		good + "value_file: /no/such":                                          "cannot read the secret",
+		good:                                                                   `either "value_env" or "value_file"`,
+		good + "value_env: PW, value_file: f":                                  `either "value_env" or "value_file"`,
+		good + "value_env: PW, totp: true":                                     "neither a base32 seed",
+		good + "value_env: PW, deliver: requets":                               `did you mean "request"`,
+		good + "value_env: PW, deliver: ":                                      "unknown delivery",
+		good + "value_env: PW, deliver: page, parameter: p":                    `need "deliver: request"`,
+		good + "value_env: PW, deliver: request, submit_url: /api":             "must start with the site's origin",
+		good + "value_env: PW}\n- {" + good + "value_env: PW":                  "already named",
+		`name: pw, agents: [a], url_contains: /login, value_env: PW`:           "must start with the site's origin",
+		`name: pw, agents: [a, twin], url_contains: "http://x", value_env: PW`: `acme and globex each have an agent "twin"; say whose the secret is, as with "tenant: acme"`,
+		`name: pw, agents: [], url_contains: "https://x.test", value_env: PW`:  `"agents" must list`,
+		`name: a b, agents: [a], url_contains: "http://x", value_env: PW`:      "a name has",
 	} {
 		if _, err := load(entry); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), password) {
 			t.Errorf("%s: got %v, want %q", entry, err, want)
@@ -66,14 +74,14 @@ func TestAValueFileAsWindowsSavesIt(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got, _ := keeper(t, "value_file: "+path).Fill("{{secret:pw}}", passwordField(login)); got != " a b " {
+		if got, _ := keeper(t, "deliver: page, value_file: "+path).Fill("{{secret:pw}}", passwordField(login)); got != " a b " {
 			t.Errorf("%s: got %q", encoding, got)
 		}
 	}
 }
 
 func TestASecretIsTypedOnlyWhereItsEntryAllows(t *testing.T) {
-	k := keeper(t, "")
+	k := keeper(t, "deliver: page")
 	for url, allowed := range map[string]bool{
 		login: true, login + "/2fa?next=1": true, "https://BANK.example.com:443/login": true,
 		login + "foo": false, login + "/..%2Fforum": false, "about:srcdoc": false, "blob:" + login: false,
@@ -94,17 +102,46 @@ func TestASecretIsTypedOnlyWhereItsEntryAllows(t *testing.T) {
 		"no text field":             k.Check("{{secret:pw}}", Field{URL: login}),
 		"only 8 characters":         k.Check("{{secret:pw}}", short),
 		`no secret named "other"`:   k.Check("{{secret:pw}}{{secret:other}}", passwordField(login)),
-		`no secret named "pw"`:      set.Keeper("b").Check("{{secret:pw}}", passwordField(login)),
-		"allows headers":            k.CheckHeader("{{secret:pw}}", login),
-		"is outside":                keeper(t, "password_fields_only: false").CheckHeader("{{secret:pw}}", login+"foo"),
-		"a field's parameter":       keeper(t, "password_fields_only: false, deliver: request").CheckHeader("{{secret:pw}}", login),
+		`no secret named "pw"`:      set.Keeper("acme", "b").Check("{{secret:pw}}", passwordField(login)),
+		"allows headers":            k.CheckHeader("Authorization", "{{secret:pw}}", login),
+		"is outside":                keeper(t, "password_fields_only: false").CheckHeader("Authorization", "{{secret:pw}}", login+"foo"),
+		`"parameter: Accept"`:       keeper(t, "password_fields_only: false").CheckHeader("Accept", "{{secret:pw}}", login),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if err := keeper(t, "password_fields_only: false").Check("{{secret:pw}}", text); err != nil {
+	if err := keeper(t, "password_fields_only: false, deliver: page").Check("{{secret:pw}}", text); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestASecretBelongsToOneTenant(t *testing.T) {
+	const rest = `url_contains: "` + login + `", deliver: page, value_env: `
+	set, err := load(`name: pw, agents: [a], `+rest+"PW", `name: pw, agents: [twin], tenant: acme, `+rest+"PW", `name: pw, agents: [twin], tenant: globex, `+rest+"SEED")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for who, want := range map[owner]string{{"acme", "a"}: password, {"globex", "a"}: "", {"acme", "twin"}: password, {"globex", "twin"}: seed, {"default", "twin"}: ""} {
+		if got, _ := set.Keeper(who.tenant, who.agent).Fill("{{secret:pw}}", passwordField(login)); got != want {
+			t.Errorf("%v got %q", who, got)
+		}
+	}
+}
+
+func TestByDefaultAPageGetsOnlyAOneTimeCode(t *testing.T) {
+	if got, err := keeper(t, "").Fill("{{secret:pw}}", passwordField(login)); err != nil || got == password {
+		t.Errorf("the page got %q, %v", got, err)
+	}
+	codes := keeper(t, "value_env: SEED, totp: true")
+	codes.now = func() time.Time { return time.Unix(59, 0) }
+	if got, _ := codes.Fill("{{secret:pw}}", passwordField(login)); got != "287082" {
+		t.Errorf("the page got the code %q", got)
+	}
+	for header, keys := range map[string]string{"Authorization": "", "X-Api-Key": "", "x-key": "parameter: X-Key", "Accept": "deliver: page"} {
+		if got, err := keeper(t, "password_fields_only: false, "+keys).FillHeader(header, "{{secret:pw}}", login); got != password {
+			t.Errorf("%s got %q, %v", header, got, err)
+		}
 	}
 }
 

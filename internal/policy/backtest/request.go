@@ -21,8 +21,9 @@ func (s *Session) request(r *evidence.RequestLine) (Judgment, bool) {
 	if !byPolicy || r.Method == "CONNECT" {
 		return j, false
 	}
-	if !s.Now.AllowsOrigin(r.URL) && (!s.KeepShadow || !s.Was.AllowsOrigin(r.URL)) {
-		j.Now = Outcome{Verdict: Block, Rule: "allowed_origins", Reason: "its origin is not in allowed_origins"}
+	asset := policy.Request{Method: r.Method, URL: r.URL}.IsAsset(r.ResourceType) && r.InitiatedBy != evidence.ByAgentCode
+	if v := s.Now.Reach(r.URL, asset); !v.Allowed && (!s.KeepShadow || !s.Was.Reach(r.URL, asset).Allowed) {
+		j.Now = Outcome{Verdict: Block, Rule: v.Rule, Reason: v.Reason}
 		return j, true
 	}
 	if scope.ParseURL(r.URL).Socket() {

@@ -49,7 +49,7 @@ func (s *session) take(step *step) (policy.Verdict, error) {
 	t.Clock = t.Clock.Add(step.wait)
 	var before policy.Observation
 	if step.Page != nil {
-		if v := s.reach(step.Page.URL); !v.Allowed {
+		if v := s.agent.Reach(step.Page.URL, false); !v.Allowed {
 			return v, nil
 		}
 		var err error
@@ -147,7 +147,7 @@ func (s *session) leadTo(step *step, cause *policy.Observation) policy.Verdict {
 	request := step.Request.build()
 	if v, dropped := s.agent.Dropped(request); dropped {
 		return v
-	} else if v := s.reach(request.URL); !v.Allowed {
+	} else if v := s.agent.Reach(request.URL, request.IsAsset("")); !v.Allowed {
 		return v
 	} else if scope.ParseURL(request.URL).Socket() {
 		return s.agent.WebSocket(request.URL)
@@ -157,13 +157,6 @@ func (s *session) leadTo(step *step, cause *policy.Observation) policy.Verdict {
 
 func (f fileSpec) content() policy.Content {
 	return policy.Content{Name: f.Name, Size: f.Size, ContentType: cmp.Or(f.ContentType, "application/octet-stream")}
-}
-
-func (s *session) reach(url string) policy.Verdict {
-	if !s.agent.AllowsOrigin(url) {
-		return policy.Block("allowed_origins", "Blocked "+url+" because its origin is not in allowed_origins")
-	}
-	return allowed
 }
 
 // cover notes which rules had a part in the verdict that the gate last came to.

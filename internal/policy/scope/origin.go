@@ -13,6 +13,8 @@ type Origin struct {
 	port         int
 }
 
+const anyPort = -1
+
 // UnmarshalText reads an origin.
 func (o *Origin) UnmarshalText(text []byte) error {
 	s := strings.TrimSpace(string(text))
@@ -30,10 +32,13 @@ func (o *Origin) UnmarshalText(text []byte) error {
 }
 
 func (o Origin) hasHost(host string, port int) bool {
-	if suffix, wild := strings.CutPrefix(o.host, "*"); wild {
-		return port == o.port && len(host) > len(suffix) && strings.HasSuffix(host, suffix)
+	if port != o.port && o.port != anyPort {
+		return false
 	}
-	return port == o.port && host == o.host
+	if suffix, wild := strings.CutPrefix(o.host, "*"); wild {
+		return len(host) > len(suffix) && strings.HasSuffix(host, suffix)
+	}
+	return host == o.host
 }
 
 // Origins is a list of origins. It grants, so it matches exactly.

@@ -43,9 +43,19 @@ func Start(settings *config.Settings, plugins Plugins, host string, port int) (*
 	if err := errors.Join(policyErr, keysErr); err != nil {
 		return nil, err
 	}
+	// Other machines' agents could bring the browser any page.
+	mustSandbox := settings.ChromiumSandbox == config.SandboxAuto && !isLoopback(host)
+	if mustSandbox {
+		settings.ChromiumSandbox = config.SandboxOn
+	}
 	s := newServer(settings, policies, keys)
 	if err := s.open(plugins); err != nil {
 		return nil, errors.Join(err, s.close())
+	}
+	if mustSandbox {
+		if err := s.trySandbox(); err != nil {
+			return nil, errors.Join(err, s.close())
+		}
 	}
 	if err := s.start(host, port); err != nil {
 		return nil, errors.Join(err, s.close())
@@ -75,7 +85,7 @@ func (s *Server) open(plugins Plugins) (err error) {
 	if settings.Demo {
 		opts.Demo = demo.Site()
 	}
-	if opts.Secrets, err = LoadSecrets(settings); err != nil {
+	if opts.Secrets, err = LoadSecrets(settings, opts.Keys); err != nil {
 		return err
 	}
 

@@ -36,7 +36,7 @@ func (s *Server) Reload() (done Reloaded, recorded bool) {
 		}
 		next.Keys = keys
 	}
-	if secrets, err := LoadSecrets(opts.Settings); usable("secrets", err) {
+	if secrets, err := LoadSecrets(opts.Settings, next.Keys); usable("secrets", err) {
 		next.Secrets = secrets
 	}
 	if err := recordConfig(opts.Evidence, "reload", next.Policies, next.Keys); err != nil {

@@ -26,6 +26,7 @@ function installHooks(signalType, config) {
   /** @template {object} T @param {T} members @returns {T} */
   const bare = (members) => ({ __proto__: null, ...members });
   const dispatch = saved(EventTarget.prototype.dispatchEvent);
+  const listen = saved(EventTarget.prototype.addEventListener);
   const exec = saved(RegExp.prototype.exec);
   const [recall, keep] = [saved(WeakMap.prototype.get), saved(WeakMap.prototype.set)];
   const [ownerOf, viewOf] = [
@@ -402,6 +403,7 @@ function installHooks(signalType, config) {
   hook(proto("Element"), "setAttributeNS", naming(1));
   hook(proto("Document"), "createAttribute", naming(0));
   hook(proto("Document"), "createAttributeNS", naming(1));
+  const FRAMES = ["HTMLIFrameElement", "HTMLFrameElement", "HTMLObjectElement"].map(proto);
   if (confined) {
     const attrName = getter(Attr.prototype, "name");
     const rewriting = after((self) => {
@@ -417,6 +419,31 @@ function installHooks(signalType, config) {
     hook(proto("Node"), "nodeValue= textContent=", rewriting);
     hook(proto("XSLTProcessor"), "transformToFragment transformToDocument", needs("script an XSLT result"));
     hook(proto("XMLHttpRequest"), "open", needs("request an XMLHttpRequest"));
+    // A frame that is still loading gets its hooks only once the site's world has touched it.
+    const readying = after((self) => signal("frame", self));
+    for (const owner of FRAMES) hook(owner, "contentWindow? contentDocument? getSVGDocument", readying);
+    const OWN_TAB = /^_(self|parent|top)$/i;
+    // Another tab's window would come without hooks.
+    hook(global, "open", () => (native, self, args) => {
+      const target = exec(OWN_TAB, `${args[1]}`)?.[0];
+      return apply(native, self, target ? [args[0], target] : [args[0] ?? "", "_blank", "noopener"]);
+    });
+    hook(global, "opener?", () => () => null);
+  } else if (!agentWorld) {
+    const windowOf = FRAMES.map((owner) => getter(owner, "contentWindow"));
+    const [dataOf, nodeOf] = [
+      getter(PointerEvent.prototype, "pointerType"),
+      getter(MouseEvent.prototype, "relatedTarget"),
+    ];
+    listen(global, signalType, (/** @type {PointerEvent} */ event) => {
+      for (let i = 0; i < windowOf.length && dataOf(event) === "frame"; i++) {
+        try {
+          windowOf[i](nodeOf(event));
+        } catch {
+          // It is another kind of frame.
+        }
+      }
+    });
   }
 
   // Post-conditions wait for a response's body only if the page does.

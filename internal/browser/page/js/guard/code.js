@@ -100,7 +100,7 @@ function onSignal(signal) {
   const [kind, what = ""] = signal.pointerType.split(/ (.*)/s);
   const node = /** @type {Node | null} */ (signal.relatedTarget) ?? document;
   if (kind === "vouch" || kind === "edit") vouched = kind === "vouch" ? node : null;
-  if (kind === "vouch") return;
+  if (kind === "vouch" || kind === "frame") return;
   if (kind === "rewind") {
     if (rewind()) signal.preventDefault();
   } else if (kind === "replay") replay();
