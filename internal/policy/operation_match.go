@@ -145,7 +145,7 @@ func (l *listing) match(call *judgedRequest) (why string) {
 	// What a server may take for an operation must be another for that very address.
 	for _, op := range covering {
 		if !slices.ContainsFunc(matched, func(other *operation) bool { return !other.wider(op) }) {
-			return cmp.Or(misfits[op].why, fmt.Sprintf("a server may take it for the operation %s (%s), and it is not spelt as that is", op.name, op.entry.Pos))
+			return cmp.Or(misfits[op].why, fmt.Sprintf("a server may take it for the operation %s (%s), whose address is exactly %s", op.name, op.entry.Pos, op.written))
 		}
 	}
 	switch {
@@ -177,31 +177,6 @@ func (l *listing) asWriteBecause(call *judgedRequest) string {
 		return fmt.Sprintf(". It counts as a write, since its query has the token %.100q", token)
 	}
 	return ""
-}
-
-const maxSuggested = 30
-
-// suggest writes an operation that would let a call go.
-func (l *listing) suggest(call *judgedRequest) string {
-	methods := strings.Join(slices.Compact(slices.Clone(l.methods)), ", ")
-	line := fmt.Sprintf("{name: NAME, request: {method: [%.50s], url: %.300q}", methods, call.url.Address())
-	names, unparsed := call.params.Names()
-	lists := map[string][]string{}
-	for _, p := range names {
-		key := map[bool]string{true: "query", false: "parameters"}[p.Source == params.Query]
-		if name := fmt.Sprintf("%.100q", p.Path); p.Source != params.GraphQL && !p.Doubtful && len(lists[key]) < maxSuggested && !slices.Contains(lists[key], name) {
-			lists[key] = append(lists[key], name)
-		}
-	}
-	if lists["query"] != nil {
-		line += ", query: [" + strings.Join(lists["query"], ", ") + "]"
-	}
-	if unparsed != nil {
-		line += ", parameters: any"
-	} else if lists["parameters"] != nil {
-		line += ", parameters: [" + strings.Join(lists["parameters"], ", ") + "]"
-	}
-	return line + "}"
 }
 
 // verdict returns the block of a request that may not go, and whether there is one.

@@ -98,6 +98,20 @@ func (list nameList) allows(path string, empty bool) bool {
 	})
 }
 
+func (list nameList) lists(name string) bool {
+	return slices.ContainsFunc(list.names, func(n listedName) bool { return n.written == name })
+}
+
+// mayHold reports whether a request that keeps to the list can have a field: a parameter, a list of them, or a file's name or type.
+func (list nameList) mayHold(field string) bool {
+	path := params.PathOf(field)
+	return list.allows(path, true) || list.allows(strings.TrimSuffix(strings.TrimSuffix(path, ".filename"), ".type"), false) ||
+		// What an expression reads of each item has no index in its name.
+		slices.ContainsFunc(list.names, func(n listedName) bool {
+			return strings.HasPrefix(path, strings.Split(n.written, "*")[0]) && n.form != nil
+		})
+}
+
 func (list nameList) pinned() []listedName {
 	return slices.DeleteFunc(slices.Clone(list.names), func(n listedName) bool { return n.values == nil })
 }

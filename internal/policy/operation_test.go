@@ -103,6 +103,24 @@ func TestOnlyListedWritesLeave(t *testing.T) {
 	})
 }
 
+func TestTheSuggestedLineAllowsThatCallAndNoOther(t *testing.T) {
+	const listed = `{name: draft, request: {method: POST, url: "$/index.php"}, query: [rest_route: /posts]}`
+	for wanted, other := range map[string]string{
+		`POST /rpc {"method": "read", "id": 1}`:     `POST /rpc {"method": "delete", "id": 1}`,
+		`POST /rpc [{"method": "it's", "id": 1}]`:   `POST /rpc [{"method": "delete", "id": 1}]`,
+		`POST /ajax action=approve&id=1`:            `POST /ajax action=trash&id=1`,
+		`GET /edit?action=approve&_wpnonce=1`:       `GET /edit?action=trash&_wpnonce=1`,
+		`POST /index.php?rest_route=/media`:         `POST /index.php?rest_route=/users`,
+		`POST /gql {"query": "mutation {a(id:1)}"}`: `POST /gql {"query": "mutation {b(id:1)}"}`,
+	} {
+		_, line, _ := strings.Cut(listing(t, "operations: ["+listed+"]").Request(sent(wanted), nowhere, nil).Reason, `"operations": - `)
+		a := listing(t, "operations: ["+listed+", "+line+"]")
+		if v := a.Request(sent(wanted), nowhere, nil); !v.Allowed || a.Request(sent(other), nowhere, nil).Allowed {
+			t.Errorf("%s: with %s: %s", wanted, line, v.Reason)
+		}
+	}
+}
+
 func TestBodiesThatAreNotWhatTheyClaim(t *testing.T) {
 	a := listing(t, `operations: [{name: pay, request: {method: POST, url: "$/pay"}, parameters: [amount]},
 		{name: upload, request: {method: POST, url: "$/upload"}, parameters: any}]`)
@@ -293,6 +311,16 @@ func TestTheEvidenceGetsNamesAndNoOtherValues(t *testing.T) {
 	v := agent(t, "on_violation: refuse").Request(sent("POST /ajax?page=2 action=save&password=hunter2&payee[iban]=DE89"), nowhere, nil)
 	if got := fmt.Sprint(v.Summary.Names, v.Parameters); got != "[query.page form.action form.password form.payee[iban]] map[request.form.action:save]" {
 		t.Errorf("got %s", got)
+	}
+	// No operation has these addresses, and the calls are named all the same.
+	for request, want := range map[string]string{
+		`POST /rpc?_method=put [{"method": "a"}, {"method": "b"}]`: "[PUT] map[request.json.method:a request.json.method #2:b]",
+		`POST /gql {"query": "mutation {pay(iban: 89)}"}`:          "[] map[request.graphql.fields.0:pay request.graphql.type:mutation]",
+	} {
+		v := listing(t, "operations: []").Request(sent(request), nowhere, nil)
+		if got := fmt.Sprint(v.Summary.Overrides, v.Parameters); got != want {
+			t.Errorf("%s: got %s", request, got)
+		}
 	}
 }
 

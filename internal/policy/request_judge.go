@@ -105,6 +105,8 @@ type Summary struct {
 	Operations []string `json:"operations,omitempty"`
 	// Names has those of a write's parameters, such as form.amount.
 	Names []string `json:"parameter_names,omitzero"`
+	// Overrides has the methods that it asks a server to use in place of its own.
+	Overrides []string `json:"method_overrides,omitempty"`
 	// Partial is set if Names does not show the whole request: it is a batch or GraphQL, has
 	// a method override in a header, or its body could not be read or has too many names.
 	Partial bool `json:"parameter_names_partial,omitzero"`
@@ -114,6 +116,9 @@ const (
 	maxNames     = 200
 	maxNameBytes = 200
 )
+
+// overridable keeps any other text out of the record.
+var overridable = map[string]bool{"GET": true, "HEAD": true, "OPTIONS": true, "POST": true, "PUT": true, "PATCH": true, "DELETE": true, "MERGE": true}
 
 // callNames are the parameters whose values say what is asked for, and not with what.
 var callNames = []string{"query.action", "form.action", "json.action", "json.method", "graphql.type", "graphql.fields.0"}
@@ -125,8 +130,10 @@ func (l *listing) summary() Summary {
 		return s
 	}
 	calls := l.calls
-	if calls == nil {
-		calls = []*judgedRequest{r}
+	if len(calls) == 0 {
+		calls = r.takenApart()
+	} else if len(calls) == 1 {
+		calls = calls[0].takenApart()
 	}
 	s.Names, s.Partial = []string{}, len(calls) > 1 || calls[0].graphQL || calls[0].params != r.params
 	for _, call := range calls {
@@ -148,8 +155,12 @@ func (l *listing) summary() Summary {
 		}
 		r.noteRead(named)
 	}
-	if overrides, _ := r.params.MethodOverrides(); overrides != nil {
-		s.Partial = true
+	overrides, _ := r.params.MethodOverrides()
+	for _, method := range overrides {
+		if method = strings.ToUpper(strings.TrimSpace(method)); overridable[method] && !slices.Contains(s.Overrides, method) {
+			s.Overrides = append(s.Overrides, method)
+		}
 	}
+	s.Partial = s.Partial || overrides != nil
 	return s
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/statelock/statelock/internal/policy/params"
 	"github.com/statelock/statelock/internal/policy/scope"
 	"github.com/statelock/statelock/internal/yamlfile"
 )
@@ -97,6 +98,34 @@ func (w *warner) writes() {
 	for _, op := range w.operations.all {
 		if !op.drop && !w.AllowsOrigin(op.address.Origin()) {
 			w.warn(op.entry.Pos, "this operation can never happen, since allowed_origins does not list its origin")
+		}
+		if op.parameters.lists("any") || op.query.lists("any") {
+			w.warn(op.entry.Pos, `[any] allows one parameter, named "any"; to allow all, leave out the brackets`)
+		}
+		if op.when != nil && !op.drop {
+			w.unlistedFields(op.entry.Pos.Key("when"), op.when.Fields(), op)
+		}
+	}
+	for _, c := range w.requestRules {
+		if operations := c.trigger.request.operations; operations != nil {
+			w.unlistedFields(c.entry.Pos, c.fields, operations...)
+		}
+	}
+}
+
+// unlistedFields finds the parameters that are read, and that no request of these operations can have.
+func (w *warner) unlistedFields(at yamlfile.Pos, fields []string, operations ...*operation) {
+	for _, field := range fields {
+		parts := append(strings.SplitN(field, ".", 3), "", "")
+		source, name := params.Source(parts[1]), parts[2]
+		if parts[0] != "request" || name == "" || source != params.Query && source != params.Form && source != params.JSON {
+			continue
+		}
+		key := map[bool]string{true: "query", false: "parameters"}[source == params.Query]
+		if !slices.ContainsFunc(operations, func(op *operation) bool {
+			return source == params.Query && op.query.mayHold(name) || source != params.Query && op.parameters.mayHold(name)
+		}) {
+			w.warn(at, "%s is never there, since the operation %s does not list it under %q", field, operations[0].name, key)
 		}
 	}
 }

@@ -57,8 +57,13 @@ func TestWarnings(t *testing.T) {
 func TestWarningsOnOperations(t *testing.T) {
 	const pay = `operations: [{name: pay, request: {method: POST, url: "https://a.test/pay"}}, {name: note, request: {method: POST, url: "https://a.test/note"}}], `
 	for body, want := range map[string]string{
-		`on_violation: refuse`:                      "may send any write",
-		`operations: []`:                            "",
+		`on_violation: refuse`: "may send any write",
+		pay + `pre_conditions: [{trigger: {operation: pay}, assert: {expr: "!has(request.form.amout)"}}]`:            "request.form.amout is never there",
+		`operations: [{name: a, request: {method: POST, url: "https://a.test/"}, when: request.json.method == "a"}]`: `does not list it under "parameters"`,
+		`operations: [{name: a, request: {method: POST, url: "https://a.test/"}, parameters: [any]}]`:                "leave out the brackets",
+		`operations: [{name: a, request: {method: POST, url: "https://a.test/"}, query: [q], parameters: [scan, lines.*.sum]}], pre_conditions: [{trigger: {operation: a},
+			assert: {expr: 'sum(request.json.lines.map(l, l.sum)) < 5 && request.form.scan.type == request.query.q'}}]`: "",
+		`operations: []`: "",
 		pay + `allowed_origins: ["https://b.test"]`: "can never happen",
 		pay + `pre_conditions: [{trigger: {operation: pay}, deny: {}}, {trigger: {operation: pay}, limit: {max: 1, per: 1h}}]`:  "blocks first",
 		pay + `pre_conditions: [{trigger: {operation: pay}, deny: {}}, {trigger: {operation: note}, limit: {max: 1, per: 1h}}]`: "",

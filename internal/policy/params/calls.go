@@ -41,3 +41,25 @@ func (r *Request) Batch() ([]*Request, error) {
 	}
 	return calls, nil
 }
+
+// Calls returns each call of a batch and each field of a GraphQL document, or else the request alone. It is for
+// telling of a request: what judges one must hear why it could not be taken apart.
+func (r *Request) Calls() (calls []*Request) {
+	batch, _ := r.Batch()
+	for _, call := range batch {
+		fields, err := call.GraphQLCalls()
+		if err != nil {
+			fields = []*Request{call}
+		}
+		if calls = append(calls, fields...); len(calls) > MaxCalls {
+			return []*Request{r}
+		}
+	}
+	if calls == nil {
+		return []*Request{r}
+	}
+	return calls
+}
+
+// IsGraphQL reports whether the request stands for one field of a GraphQL document.
+func (r *Request) IsGraphQL() bool { return r.graphQL != nil }

@@ -1,9 +1,13 @@
 package policytest
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
+	"mime/multipart"
+	"net/textproto"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -20,8 +24,10 @@ type requestSpec struct {
 	URL     string            `yaml:"url,required"`
 	Headers map[string]string `yaml:"headers"`
 	Form    map[string]value  `yaml:"form"`
-	JSON    *yamlfile.Node    `yaml:"json"`
-	Body    string            `yaml:"body"`
+	// Files makes the form a multipart one.
+	Files map[string]fileSpec `yaml:"files"`
+	JSON  *yamlfile.Node      `yaml:"json"`
+	Body  string              `yaml:"body"`
 }
 
 func (r *requestSpec) prepare() []error {
@@ -30,6 +36,8 @@ func (r *requestSpec) prepare() []error {
 		return nil
 	case !scope.ParseURL(r.URL).Web():
 		return []error{r.Pos.Key("url").Errorf(`"url" must start with https://, http://, wss:// or ws://`)}
+	case r.Files != nil && (r.JSON != nil || r.Body != ""):
+		return []error{r.Pos.Key("files").Errorf(`"files" goes with "form"`)}
 	case r.Form != nil && r.JSON != nil || r.Body != "" && (r.Form != nil || r.JSON != nil):
 		return []error{r.Pos.Errorf(`a request has one of "form", "json" and "body"`)}
 	}
@@ -43,7 +51,7 @@ func (r *requestSpec) build() policy.Request {
 	if r.JSON != nil {
 		request.Body, _ = json.Marshal(jsonOf(r.JSON), json.Deterministic(true)) // YAML holds nothing that it refuses.
 		contentType = "application/json"
-	} else if r.Form != nil {
+	} else if r.Form != nil || r.Files != nil {
 		form := url.Values{}
 		for name, v := range r.Form {
 			if v.Kind == yamlfile.Scalar {
@@ -54,6 +62,9 @@ func (r *requestSpec) build() policy.Request {
 			}
 		}
 		request.Body, contentType = []byte(form.Encode()), "application/x-www-form-urlencoded"
+		if r.Files != nil {
+			request.Body, contentType = multipartBody(form, r.Files)
+		}
 	}
 	maps.Copy(request.Headers, r.Headers)
 	name := "Content-Type"
@@ -66,6 +77,25 @@ func (r *requestSpec) build() policy.Request {
 		request.Headers[name] = cmp.Or(request.Headers[name], contentType)
 	}
 	return request
+}
+
+// multipartBody writes to memory, which cannot fail.
+func multipartBody(form url.Values, files map[string]fileSpec) (body []byte, contentType string) {
+	var buffer bytes.Buffer
+	w := multipart.NewWriter(&buffer)
+	for _, name := range slices.Sorted(maps.Keys(form)) {
+		for _, text := range form[name] {
+			_ = w.WriteField(name, text)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		_, _ = w.CreatePart(textproto.MIMEHeader{
+			"Content-Disposition": {multipart.FileContentDisposition(name, files[name].Name)},
+			"Content-Type":        {cmp.Or(files[name].ContentType, "application/octet-stream")},
+		})
+	}
+	_ = w.Close()
+	return buffer.Bytes(), w.FormDataContentType()
 }
 
 // jsonOf keeps each number's digits as they are written.
