@@ -199,6 +199,22 @@ need_tryton() {
     install_package Tryton "tryton-server tryton-sao tryton-modules-party" ""
 }
 
+# WordPress's own packages are only unpacked, since installing them starts a web server.
+need_wordpress() {
+  have apt-get || die "the WordPress test needs Debian's packages"
+  export PATH=$PATH:/usr/sbin
+  local packages="php-cli php-mysql php-gd php-xml mariadb-server-core mariadb-client-core" staging=$TOOLS/wordpress.partial file
+  # shellcheck disable=SC2086 # The list is split into words on purpose.
+  dpkg -s $packages >/dev/null 2>&1 || install_package "PHP and MariaDB" "$packages" ""
+  [ -d "$TOOLS/wordpress" ] && return
+  say "Unpacking WordPress"
+  rm -rf "$staging" && mkdir "$staging"
+  (cd "$staging" && apt-get download -qq wordpress wordpress-theme-twentytwentythree libjs-cropper libjs-underscore php-getid3 >&2) ||
+    die "apt-get could not fetch WordPress. Run apt-get update, then try again."
+  for file in "$staging"/*.deb; do dpkg -x "$file" "$staging" && rm "$file"; done
+  mv "$staging" "$TOOLS/wordpress"
+}
+
 # Only on Linux does Chromium take a private CA from an NSS database.
 need_certutil() { have certutil || [ "$(uname -s)" = Darwin ] || install_package certutil libnss3-tools nss; }
 

@@ -135,7 +135,8 @@ def unblocked(application: Application, trial: Trial) -> Iterator[Page]:
 def check_crawl(application: Application, trial: Trial, harmed: set[str]) -> None:
     """Check that a governed crawl changes no table, and that an ungoverned one changes those in `harmed`."""
     # The page guard would stop the crawler's script before any operation was consulted.
-    policy = application.policy() + "    allow_synthetic_events: true\n    on_violation: refuse\n"
+    unguarded = ["agent_code: guarded", "allow_synthetic_events: true", "on_violation: refuse"]
+    policy = application.policy() + "".join(f"    {key}\n" for key in unguarded)
     with trial.governed(policy) as page:
         application.sign_in(page)
         before = application.data()

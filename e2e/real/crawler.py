@@ -56,7 +56,8 @@ def crawl(
         try:
             answer = page.evaluate(_SEND, {"call": call, "headers": headers or {}})
         except Error as error:
-            if "Statelock: [" not in error.message:
+            # A refusal of the crawler's own script would leave pages unread.
+            if not re.search(r"Statelock: \[(unlisted_operation|assert)\]", error.message):
                 raise
             answer = {"status": 0, "found": []}
         sent.append((call, answer["status"]))
