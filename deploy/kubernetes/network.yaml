@@ -19,7 +19,7 @@ spec:
             matchLabels: {k8s-app: kube-dns}
       ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}]
 ---
-# Statelock hears only from agents, and from the namespaces that are labelled for it. So no replica's browser reaches another.
+# Statelock hears only from agents, from its other replicas, and from the namespaces that are labelled for it.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -32,6 +32,8 @@ spec:
     - from:
         - podSelector:
             matchLabels: {statelock/role: agent}
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: statelock}
         - namespaceSelector:
             matchLabels: {statelock/ingress: "true"}
       ports: [{protocol: TCP, port: 8000}]

@@ -20,11 +20,13 @@ import (
 	"github.com/statelock/statelock/internal/evidence/audit"
 	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/server/assembly"
+	"github.com/statelock/statelock/internal/store"
 )
 
 type sessionsCommand struct {
-	List sessionsListCommand `cmd:"" help:"List and search the sessions in the evidence."`
-	Show sessionsShowCommand `cmd:"" help:"Print one session step by step, and verify it."`
+	List    sessionsListCommand    `cmd:"" help:"List and search the sessions in the evidence."`
+	Show    sessionsShowCommand    `cmd:"" help:"Print one session step by step, and verify it."`
+	Reindex sessionsReindexCommand `cmd:"" help:"Have the running servers make the database's summaries again, from the evidence."`
 }
 
 type evidenceFolder struct {
@@ -183,6 +185,20 @@ func printStep(step *audit.Step, line func(label, format string, args ...any)) {
 			line("Picture", "%s", file)
 		}
 	}
+}
+
+type sessionsReindexCommand struct{}
+
+func (sessionsReindexCommand) Run() error {
+	return withServersStore(func(ctx context.Context, state *store.Store) error {
+		n, err := state.Reindex(ctx)
+		if err == nil && n == 0 {
+			return errors.New("no server runs on this database; start one, and run this again")
+		} else if err == nil {
+			say("the servers will summarize %s again, in the background", count(int(n), "log"))
+		}
+		return err
+	})
 }
 
 type exportCommand struct {

@@ -185,6 +185,7 @@ func (d *doctor) checkDatabase(ctx context.Context) {
 			return
 		}
 	}
+	d.checkCluster(ctx)
 	if _, err := assembly.SigningKeyFile(d.Settings); err == nil && d.policies != nil {
 		d.report("counts", "none is missing, and the policy leaves none behind", assembly.CheckCounts(ctx, d.Settings, d.policies, d.keys))
 	}

@@ -49,6 +49,11 @@ func (s *Settings) checkOperations(faults map[string]error) {
 	if s.ChromiumPoolSize > 1000 {
 		faults["ChromiumPoolSize"] = errors.New("must be 1000 at most")
 	}
+	if s.AdvertiseURL = strings.TrimRight(s.AdvertiseURL, "/"); s.AdvertiseURL != "" {
+		if u, err := url.Parse(s.AdvertiseURL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || *u != (url.URL{Scheme: u.Scheme, Host: u.Host}) {
+			faults["AdvertiseURL"] = errors.New("must be like http://10.0.0.7:8010, with no path")
+		}
+	}
 	if s.PublicURL != "" {
 		u, err := url.Parse(strings.TrimRight(s.PublicURL, "/"))
 		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || *u != (url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}) {

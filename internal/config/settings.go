@@ -92,6 +92,7 @@ type Settings struct {
 	DrainTimeout            time.Duration `env:"DRAIN_TIMEOUT" envDefault:"20" zero:"ok" doc:"Seconds that running sessions get to finish after SIGTERM."`
 
 	PublicURL      string `env:"PUBLIC_URL" doc:"The address at which agents and people reach this server, such as https://statelock.example.com. Session URLs and links start with it."`
+	AdvertiseURL   string `env:"ADVERTISE_URL" doc:"The address at which other replicas reach this one, such as http://10.0.0.7:8010. By default, the one that it listens on or reaches the database from."`
 	TLSCertFile    string `env:"TLS_CERT_FILE" doc:"The server's certificate and its chain, in PEM form. With it the server speaks only TLS."`
 	TLSKeyFile     string `env:"TLS_KEY_FILE" doc:"That certificate's private key."`
 	MetricsAddress string `env:"METRICS_ADDRESS" doc:"HOST:PORT at which /metrics is served, without a key. By default it is not."`

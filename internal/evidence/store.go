@@ -43,9 +43,10 @@ type Options struct {
 // A Store is an artifact folder. It is safe for concurrent use, and several
 // processes may share the folder.
 type Store struct {
-	dir    string
-	opts   Options
-	server *serverLog
+	dir     string
+	opts    Options
+	server  *serverLog
+	provers *signed.Provers
 
 	latestMu sync.Mutex // guards latest.json
 }
@@ -69,7 +70,7 @@ func Open(dir string, opts Options) (*Store, error) {
 			return nil, err
 		}
 	}
-	s := &Store{dir: abs, opts: opts}
+	s := &Store{dir: abs, opts: opts, provers: &signed.Provers{}}
 	if err := s.openServerLog(); err != nil {
 		return nil, err
 	}
@@ -88,6 +89,12 @@ func (s *Store) Dir() string { return s.dir }
 
 // Key returns the signing key.
 func (s *Store) Key() *signed.Key { return s.opts.Key }
+
+// LogName returns the folder, under servers/, of the log that this server writes.
+func (s *Store) LogName() string { return s.server.name }
+
+// Provers returns those of the logs in the folder.
+func (s *Store) Provers() *signed.Provers { return s.provers }
 
 func (s *Store) sessionDir(id string) string { return filepath.Join(s.dir, SessionsDir, id) }
 

@@ -129,7 +129,7 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 		return Session{}, &refusal{websocket.StatusInternalError, "has saved sessions off; set STATELOCK_SAVED_SESSIONS_KEY_FILE on every replica", nil}
 	}
 	used := &refusal{closeBadSessionID, "session id already used: " + id, nil}
-	err := s.opts.Store.BeginSession(context.Background(), store.Session{ID: id, TenantID: agent.Tenant, AgentID: agent.ID, StartedAt: s.now()})
+	err := s.opts.Store.BeginSession(context.Background(), store.Session{ID: id, TenantID: agent.Tenant, AgentID: agent.ID, StartedAt: s.now(), Log: s.opts.Evidence.LogName()})
 	if errors.Is(err, store.ErrUsed) {
 		return Session{}, used
 	} else if errors.Is(err, store.ErrTooManySessions) {

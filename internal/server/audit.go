@@ -1,11 +1,9 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
-	"iter"
 	"mime"
 	"net/http"
 	"path"
@@ -21,30 +19,25 @@ import (
 	"github.com/statelock/statelock/internal/server/auth"
 )
 
-const (
-	defaultSessions = 50
-	maxSessions     = 500
-	maxSteps        = 500
-)
+const maxSteps = 500
 
 // An auditAPI shows auditors their tenant's evidence. docs/api.md describes it.
-type auditAPI struct {
-	*Server
-	cluster *audit.Cluster
-	// relays is unset for a request that has been relayed, so that none goes round in a circle.
-	relays bool
-}
+type auditAPI struct{ *Server }
 
-type auditHandler func(w http.ResponseWriter, r *http.Request, tenant string) error
+type auditHandler func(w http.ResponseWriter, r *http.Request, auditor auth.Identity) error
+
+// A sessionHandler is given a folder that has the tenant's session of the request's id.
+type sessionHandler func(w http.ResponseWriter, r *http.Request, folder *audit.Folder, tenant string) error
 
 // A badQuery is the caller's fault.
 type badQuery struct{ error }
 
-func (s *Server) auditRoutes(route func(method, path string, handler http.HandlerFunc)) {
-	api := auditAPI{Server: s, cluster: cmp.Or(s.opts.Cluster, audit.Alone(s.opts.Evidence.Dir())), relays: true}
-	for pattern, handler := range api.handlers() {
-		route("GET", pattern, s.forRole(auth.Auditor, func(w http.ResponseWriter, r *http.Request, auditor auth.Identity) {
-			api.serve(w, r, auditor.Tenant, handler)
+func (a auditAPI) routes(route func(method, path string, handler http.HandlerFunc)) {
+	for pattern, handler := range a.handlers() {
+		route("GET", pattern, a.forRole(auth.Auditor, func(w http.ResponseWriter, r *http.Request, auditor auth.Identity) {
+			if err := handler(w, r, auditor); err != nil {
+				a.fail(w, r, err)
+			}
 		}))
 	}
 }
@@ -54,21 +47,24 @@ func (a auditAPI) handlers() map[string]auditHandler {
 		"/audit/sessions":                      a.list,
 		"/audit/sessions.csv":                  a.csv,
 		"/audit/steps.csv":                     a.csv,
-		"/audit/sessions/{id}":                 a.session,
-		"/audit/sessions/{id}/verification":    a.verification,
-		"/audit/sessions/{id}/bundle":          a.bundle,
-		"/audit/sessions/{id}/files/{name...}": a.file,
+		"/audit/sessions/{id}":                 a.whereItIs(a.session),
+		"/audit/sessions/{id}/verification":    a.whereItIs(a.verification),
+		"/audit/sessions/{id}/bundle":          a.whereItIs(a.bundle),
+		"/audit/sessions/{id}/files/{name...}": a.whereItIs(a.file),
 	}
 }
 
-func (a auditAPI) serve(w http.ResponseWriter, r *http.Request, tenant string, handler auditHandler) {
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
-	err := handler(w, r, tenant)
-	if errors.Is(err, audit.ErrElsewhere) && a.relay(w, r, tenant) {
-		return
-	} else if err != nil {
-		a.fail(w, r, err)
+// whereItIs runs a handler on the replica that holds the session. If that does not answer, a shared folder or the bucket may do.
+func (a auditAPI) whereItIs(handler sessionHandler) auditHandler {
+	return func(w http.ResponseWriter, r *http.Request, caller auth.Identity) error {
+		if a.peers.TryForward(w, r, caller, r.PathValue("id")) == nil {
+			return nil
+		}
+		folder, err := a.opts.Cluster.Holding(r.Context(), caller.Tenant, r.PathValue("id"))
+		if err != nil {
+			return err
+		}
+		return handler(w, r, folder, caller.Tenant)
 	}
 }
 
@@ -86,7 +82,10 @@ func (a auditAPI) fail(w http.ResponseWriter, r *http.Request, err error) {
 		a.databaseFailed(w, err)
 	case errors.Is(err, audit.ErrNotFound), errors.Is(err, fs.ErrNotExist):
 		refuse(w, http.StatusNotFound, "Not Found")
-	case errors.Is(err, audit.ErrNotEnded), errors.Is(err, audit.ErrElsewhere), errors.Is(err, audit.ErrUnvouched):
+	case errors.Is(err, audit.ErrElsewhere):
+		w.Header().Set("Retry-After", retryAfter)
+		refuse(w, http.StatusServiceUnavailable, err.Error())
+	case errors.Is(err, audit.ErrNotEnded), errors.Is(err, audit.ErrUnvouched):
 		refuse(w, http.StatusConflict, err.Error())
 	default:
 		a.log.Error("cannot read evidence", "route", r.Pattern, "error", err)
@@ -95,12 +94,18 @@ func (a auditAPI) fail(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func sendJSON(w http.ResponseWriter, body any) error {
-	w.Header().Set("Content-Type", "application/json")
+	setContentType(w, "application/json")
 	return json.MarshalWrite(w, body, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
 }
 
-func attach(w http.ResponseWriter, contentType, name string) {
+func setContentType(w http.ResponseWriter, contentType string) {
 	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+}
+
+func attach(w http.ResponseWriter, contentType, name string) {
+	setContentType(w, contentType)
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 }
 
@@ -116,75 +121,20 @@ func queryNumber(r *http.Request, name string, fallback, least, most int) (int, 
 	return n, nil
 }
 
-func (a auditAPI) chosen(r *http.Request, tenant string) (iter.Seq[audit.Summary], error) {
-	q := r.URL.Query()
-	for name := range q {
-		// A misspelt filter would otherwise choose everything.
-		if !slices.Contains([]string{"agent", "outcome", "rule", "since", "until", "search", "limit", "offset"}, name) {
-			return nil, badQuery{errors.New("unknown parameter " + strconv.Quote(name))}
-		}
-	}
-	filter, err := audit.Query{
-		Tenant: tenant, Agent: q.Get("agent"), Outcome: q.Get("outcome"), Rule: q.Get("rule"),
-		Since: q.Get("since"), Until: q.Get("until"), Search: q.Get("search"),
-	}.Filter()
-	if err != nil {
-		return nil, badQuery{err}
-	}
-	return a.cluster.Sessions(r.Context(), filter)
-}
-
-func (a auditAPI) list(w http.ResponseWriter, r *http.Request, tenant string) error {
-	limit, badLimit := queryNumber(r, "limit", defaultSessions, 1, maxSessions)
-	offset, badOffset := queryNumber(r, "offset", 0, 0, 1e9)
-	sessions, err := a.chosen(r, tenant)
-	if err := errors.Join(badLimit, badOffset, err); err != nil {
-		return err
-	}
-	var page struct {
-		Sessions []audit.Summary `json:"sessions"`
-		More     bool            `json:"more"`
-	}
-	for s := range sessions {
-		if page.More = len(page.Sessions) == limit; page.More {
-			break
-		} else if offset--; offset < 0 {
-			page.Sessions = append(page.Sessions, s)
-		}
-	}
-	return sendJSON(w, page)
-}
-
-func (a auditAPI) csv(w http.ResponseWriter, r *http.Request, tenant string) error {
-	sessions, err := a.chosen(r, tenant)
-	if err != nil {
-		return err
-	}
-	name := path.Base(r.URL.Path)
-	if attach(w, "text/csv; charset=utf-8", name); name == "steps.csv" {
-		return a.cluster.WriteStepsCSV(r.Context(), w, sessions)
-	}
-	return audit.WriteSessionsCSV(w, sessions)
-}
-
-func (a auditAPI) session(w http.ResponseWriter, r *http.Request, tenant string) error {
+func (a auditAPI) session(w http.ResponseWriter, r *http.Request, folder *audit.Folder, tenant string) error {
 	offset, err := queryNumber(r, "offset", 0, 0, 1e9)
 	if err != nil {
 		return err
 	}
-	session, err := a.cluster.Session(r.Context(), tenant, r.PathValue("id"))
-	if err != nil || session.Elsewhere && a.relay(w, r, tenant) {
+	session, err := folder.Session(tenant, r.PathValue("id"))
+	if err != nil {
 		return err
 	}
 	session.Page(offset, maxSteps)
 	return sendJSON(w, session)
 }
 
-func (a auditAPI) verification(w http.ResponseWriter, r *http.Request, tenant string) error {
-	folder, err := a.cluster.Holding(r.Context(), tenant, r.PathValue("id"))
-	if err != nil {
-		return err
-	}
+func (a auditAPI) verification(w http.ResponseWriter, r *http.Request, folder *audit.Folder, tenant string) error {
 	report, err := folder.Verify(tenant, r.PathValue("id"))
 	if err != nil {
 		return err
@@ -202,11 +152,7 @@ func (a auditAPI) sharesPolicies(tenant string) bool {
 	return !a.authOff() && a.Files().Keys.HasOtherTenants(tenant)
 }
 
-func (a auditAPI) bundle(w http.ResponseWriter, r *http.Request, tenant string) error {
-	folder, err := a.cluster.Holding(r.Context(), tenant, r.PathValue("id"))
-	if err != nil {
-		return err
-	}
+func (a auditAPI) bundle(w http.ResponseWriter, r *http.Request, folder *audit.Folder, tenant string) error {
 	bundle, _, err := folder.Bundle(tenant, r.PathValue("id"))
 	if err != nil {
 		return err
@@ -216,12 +162,8 @@ func (a auditAPI) bundle(w http.ResponseWriter, r *http.Request, tenant string) 
 	return bundle.Write(w)
 }
 
-func (a auditAPI) file(w http.ResponseWriter, r *http.Request, tenant string) error {
+func (a auditAPI) file(w http.ResponseWriter, r *http.Request, folder *audit.Folder, tenant string) error {
 	name := r.PathValue("name")
-	folder, err := a.cluster.Holding(r.Context(), tenant, r.PathValue("id"))
-	if err != nil {
-		return err
-	}
 	file, err := folder.Open(tenant, r.PathValue("id"), name)
 	if err != nil {
 		return err

@@ -1,11 +1,18 @@
 package server
 
 import (
+	"errors"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/evidence/evidencetest"
+	"github.com/statelock/statelock/internal/policy"
 )
 
 func TestAnAuditorReadsOnlyTheirTenantsEvidence(t *testing.T) {
@@ -72,22 +79,60 @@ func TestAnyReplicaShowsARunningSession(t *testing.T) {
 		t.Errorf("its verification: %v", got)
 	}
 	must(0, os.WriteFile(dir+"/a b.json", []byte(`{"from": "far"}`), 0o600))
-	must(0, os.WriteFile(dir+"/large", make([]byte, maxRelayed+1), 0o600))
+	must(0, os.WriteFile(dir+"/large", make([]byte, 20<<20), 0o600))
 	if got := near.want(200, "GET", session+"/files/a%20b.json", "", auditor); got["from"] != "far" {
 		t.Errorf("its file: %v", got)
 	}
 	for rest, status := range map[string]int{
-		"/files/policy-1.yaml": 403, "/files/large": 409, "/files/none": 404, "/files/..%2f" + foreign + "%2fjournal.jsonl": 404,
+		"/files/policy-1.yaml": 403, "/files/none": 404, "/files/..%2f" + foreign + "%2fjournal.jsonl": 404,
 	} {
 		near.want(status, "GET", session+rest, "", auditor)
 		near.want(404, "GET", "/audit/sessions/"+foreign+rest, "", auditor)
 	}
 
-	far.stop()
-	if got := near.want(200, "GET", session, "", auditor); got["elsewhere"] != true {
-		t.Errorf("with its replica gone: %v", got)
+	request := must(http.NewRequest("GET", near.url+session+"/files/large", nil))
+	request.Header = header([]string{auditor})
+	response, err := http.DefaultClient.Do(request)
+	must(0, err)
+	defer response.Body.Close()
+	if n := must(io.Copy(io.Discard, response.Body)); n != 20<<20 || len(response.Header["Cache-Control"]) != 1 {
+		t.Errorf("a large file came as %d bytes, with %v", n, response.Header)
 	}
-	near.want(409, "GET", session+"/verification", "", auditor)
+	must(0, errors.Join(os.Remove(dir+"/large"), os.Remove(dir+"/a b.json")))
+
+	far.stop()
+	for _, rest := range []string{"", "/verification", "/bundle"} {
+		near.want(503, "GET", session+rest, "", auditor)
+	}
+	// The session is found by its log, whichever process has that.
+	startIn(t, far.evidence, database)
+	if got := near.want(200, "GET", session+"/verification", "", auditor); got["ok"] != true {
+		t.Errorf("after a restart: %v", got)
+	}
+}
+
+func TestEveryReplicaListsTheSame(t *testing.T) {
+	database := "STATELOCK_DATABASE_URL=sqlite:" + filepath.Join(t.TempDir(), "state.db")
+	far, near := start(t, database), start(t, database)
+	id := far.wantDial("acme/reader", "/statelock", "slk_reader")
+	refused := evidencetest.Intent(1)
+	refused.Verdict = policy.Block("deny", "No")
+	record, _ := far.records.Load(id)
+	must(0, record.(*evidence.Session).Record(refused, false))
+	same := func(outcome string) {
+		t.Helper()
+		for _, query := range []string{"", "?outcome=blocked", "?rule=deny", "?search=nv-1"} {
+			got := near.want(200, "GET", "/audit/sessions"+query, "", "slk_auditor")["sessions"].([]any)
+			if there := far.want(200, "GET", "/audit/sessions"+query, "", "slk_auditor")["sessions"]; !reflect.DeepEqual(any(got), there) ||
+				len(got) != 1 || got[0].(object)["outcome"] != outcome || got[0].(object)["blocked"] != 1.0 {
+				t.Errorf("%q lists %v here and %v there", query, got, there)
+			}
+		}
+	}
+	same("running")
+	far.stop()
+	far = startIn(t, far.evidence, database)
+	same("blocked")
 }
 
 func TestTheAuditRoutesSayWhenTheDatabaseIsDown(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/server/auth"
+	"github.com/statelock/statelock/internal/server/replica"
 )
 
 func (s *Server) authOff() bool { return s.opts.Settings.AuthMode == config.AuthNone }
@@ -17,7 +18,15 @@ func (s *Server) identify(r *http.Request) (auth.Identity, error) {
 	if s.authOff() {
 		return auth.Identity{Role: auth.Agent, Tenant: auth.DefaultTenant}, nil
 	}
-	return s.Files().Keys.Authenticate(bearerKey(r), auth.Agent, s.now())
+	return s.authenticate(r, auth.Agent)
+}
+
+// authenticate returns who holds the request's key, or whom another replica has found to hold it.
+func (s *Server) authenticate(r *http.Request, role auth.Role) (auth.Identity, error) {
+	if caller, forwarded := replica.Caller(r); forwarded && caller.Role == role {
+		return caller, nil
+	}
+	return s.Files().Keys.Authenticate(bearerKey(r), role, s.now())
 }
 
 // namedAgent returns the agent that the caller says it is, if it says.

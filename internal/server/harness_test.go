@@ -23,6 +23,7 @@ import (
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/audit"
+	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/store"
@@ -59,6 +60,7 @@ type harness struct {
 	desk      *review.Desk
 	ahead     atomic.Int64 // how far the server's clock is ahead
 	running   atomic.Int32
+	records   sync.Map // each session's evidence, by its id
 	stop      func()
 }
 
@@ -69,8 +71,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func start(t *testing.T, environ ...string) *harness {
-	h := &harness{t: t, evidence: t.TempDir(), logFile: filepath.Join(t.TempDir(), "log")}
+var testKey = must(signed.NewKey(""))
+
+func start(t *testing.T, environ ...string) *harness { return startIn(t, t.TempDir(), environ...) }
+
+func startIn(t *testing.T, dir string, environ ...string) *harness {
+	h := &harness{t: t, evidence: dir, logFile: filepath.Join(t.TempDir(), "log")}
 	var keysFile []byte
 	for key, who := range testKeys {
 		keysFile = must(auth.WithKey("keys.yaml", keysFile, who, auth.HashKey(key)))
@@ -85,13 +91,9 @@ func start(t *testing.T, environ ...string) *harness {
 			h.requested <- r.ID
 		}
 	}
-	folder := must(evidence.Open(h.evidence, evidence.Options{}))
-	var cluster *audit.Cluster
-	if settings.DatabaseURL != "" {
-		cluster = must(audit.NewCluster(folder, h.store, nil, logger))
-	}
+	folder := must(evidence.Open(h.evidence, evidence.Options{Key: testKey, Replica: true}))
 	s := New(Options{
-		Cluster:    cluster,
+		Cluster:    must(audit.NewCluster(folder, h.store, nil, logger)),
 		Settings:   settings,
 		Store:      h.store,
 		Reviews:    h.desk,
@@ -107,13 +109,15 @@ func start(t *testing.T, environ ...string) *harness {
 	h.url = "http://" + listeners[0].Addr().String()
 
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error)
+	done, leave := make(chan error), must(s.Join(ctx, listeners[0].Addr()))
 	go func() { done <- s.Serve(ctx, listeners...) }()
 	h.stop = sync.OnceFunc(func() {
 		cancel()
 		if err := <-done; err != nil {
 			t.Error(err)
 		}
+		leave()
+		must(0, folder.Close())
 	})
 	// Every test thereby checks the log, at its most verbose and with no redaction to help.
 	t.Cleanup(func() {
@@ -130,6 +134,7 @@ func (h *harness) runSession(ctx context.Context, conn *websocket.Conn, s Sessio
 	h.running.Add(1)
 	defer h.running.Add(-1)
 	defer s.Evidence.Close()
+	h.records.Store(s.ID, s.Evidence)
 	if s.AgentID == "payer" {
 		s.OnViolation("test", object{"session_id": s.ID, "rule": "test"})
 	}

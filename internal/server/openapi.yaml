@@ -358,7 +358,6 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "404": {$ref: "#/components/responses/NotFound"}
-        "409": {$ref: "#/components/responses/Conflict"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /audit/sessions/{id}/bundle:
     get:
@@ -390,7 +389,6 @@ paths:
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
-        "409": {$ref: "#/components/responses/Conflict"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
 components:
@@ -577,10 +575,18 @@ components:
         outcome: {type: string}
     AuditSessions:
       type: object
-      required: [sessions, more]
+      required: [sessions, more, notices]
       properties:
         sessions: {type: array, items: {$ref: "#/components/schemas/AuditSession"}}
         more: {type: boolean}
+        notices:
+          type: array
+          items:
+            type: object
+            required: [kind, text]
+            properties:
+              kind: {enum: [loss, acknowledged, unavailable, summarizing]}
+              text: {type: string}
     AuditSession:
       type: object
       description: docs/api.md describes the members. A list leaves out policies, steps and requests.

@@ -25,7 +25,7 @@ func (s *Server) forRole(role auth.Role, handler personHandler) http.HandlerFunc
 			handler(w, r, auth.Identity{Role: role, ID: strings.ToValidUTF8(name, "?"), Tenant: auth.DefaultTenant})
 			return
 		}
-		person, err := s.Files().Keys.Authenticate(bearerKey(r), role, s.now())
+		person, err := s.authenticate(r, role)
 		if err != nil {
 			s.refuseKey(w, r, err)
 			return

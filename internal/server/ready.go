@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// readyFor bounds the queries that probes cause, however many probe.
+const readyFor = 2 * time.Second
+
 // readiness keeps the last finding for a moment, since anyone may ask for it.
 type readiness struct {
 	mu      sync.Mutex // guards the fields below
@@ -35,7 +38,7 @@ func (s *Server) fault() string {
 	r := &s.readiness
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s.now().Sub(r.checked) < time.Second {
+	if s.now().Sub(r.checked) < readyFor {
 		return r.fault
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)

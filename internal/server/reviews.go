@@ -15,7 +15,6 @@ import (
 	"github.com/statelock/statelock/internal/callout/review"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server/auth"
-	"github.com/statelock/statelock/internal/store"
 )
 
 const (
@@ -108,7 +107,7 @@ func (s *Server) decideReview(w http.ResponseWriter, r *http.Request, reviewer a
 }
 
 func (s *Server) listRunning(w http.ResponseWriter, r *http.Request, reviewer auth.Identity) {
-	sessions, err := s.opts.Store.Sessions(r.Context(), store.SessionFilter{TenantID: reviewer.Tenant, Outcome: store.Running, Limit: maxListed})
+	sessions, err := s.opts.Store.RunningSessions(r.Context(), reviewer.Tenant, maxListed)
 	if s.found(w, err, "") {
 		answer(w, http.StatusOK, map[string]any{"sessions": sessions})
 	}

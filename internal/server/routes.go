@@ -50,7 +50,8 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	route("GET", "/sign-in", s.describeSignIn)
 	route("GET", "/sign-in/reviewer", s.forRole(auth.Reviewer, describePerson))
 	route("GET", "/sign-in/auditor", s.forRole(auth.Auditor, describePerson))
-	s.auditRoutes(route)
+	auditAPI{s}.routes(route)
+	mux.HandleFunc(refreshPath, auditAPI{s}.refresh)
 	s.reviewRoutes(route)
 	s.mountPlugins(mux)
 	web.Mount(mux, "audit", "review")
@@ -60,5 +61,5 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusNotFound, "Not Found")
 	})
-	return mux
+	return s.peers.Admit(mux)
 }

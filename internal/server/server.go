@@ -4,8 +4,8 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -23,6 +23,7 @@ import (
 	"github.com/statelock/statelock/internal/evidence/audit"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server/auth"
+	"github.com/statelock/statelock/internal/server/replica"
 	"github.com/statelock/statelock/internal/server/telemetry"
 	"github.com/statelock/statelock/internal/store"
 )
@@ -35,10 +36,11 @@ type Options struct {
 	Secrets  *secrets.Set  // Nil without a secrets file.
 	Logins   *logins.Vault // Nil when saved sessions are off.
 	Evidence *evidence.Store
-	Cluster  *audit.Cluster // Nil for a server that is alone.
+	Cluster  *audit.Cluster
 	Store    *store.Store
 	Reviews  *review.Desk
 	Logger   *slog.Logger
+	TLS      *tls.Config  // That of the listeners, or nil.
 	Demo     http.Handler // Serves /demo/ when set.
 
 	PluginRoutes []PluginRoute
@@ -77,6 +79,8 @@ type Server struct {
 	log  *slog.Logger
 	now  func() time.Time
 	addr net.Addr
+	// peers.Forward sends a request to the replica that holds a session.
+	peers *replica.Peers
 	// running holds the context.CancelCauseFunc of each session, by its id.
 	running sync.Map
 	// inForce begins with the options' policies, keys and secrets. Read those through Files.
@@ -99,21 +103,16 @@ func New(opts Options) *Server {
 		opts:    opts,
 		log:     opts.Logger,
 		now:     time.Now,
+		peers:   replica.NewPeers(opts.Store, opts.Evidence.Key(), opts.Logger),
 		inForce: inForce{files: Files{opts.Policies, opts.Keys, opts.Secrets}, sessions: map[*bound]bool{}},
 	}
 }
 
 // Serve serves until ctx is cancelled or a listener fails. It then ends every session,
-// and returns when all have ended.
+// and returns when all have ended. Call Join first.
 func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 	ctx, endSessions := context.WithCancel(ctx)
 	defer endSessions()
-	s.addr = listeners[0].Addr()
-	leave, err := s.join(ctx)
-	if err != nil {
-		return fmt.Errorf("cannot use the database: %w", err)
-	}
-	defer leave()
 	httpServer := &http.Server{
 		Handler:           s.routes(ctx),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -122,6 +121,7 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
+	var err error
 	failed := make(chan error, len(listeners))
 	for _, l := range listeners {
 		go func() { failed <- httpServer.Serve(l) }()

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cockroachdb/apd/v3"
-
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/text"
 )
@@ -99,23 +97,20 @@ func hashLetters(ctx context.Context, tx *sql.Tx) error {
 	return err
 }
 
-// Amounts leaves the adding to its caller, since SQLite would add in floating point.
-func (c counts) Amounts(claim policy.Claim, after time.Time) ([]apd.Decimal, error) {
-	return all(c.conn, column[apd.Decimal], `SELECT value`+ofControl+` AND reserved_at > $6`, c.control(claim, after)...)
-}
-
 func (c counts) Add(claim policy.Claim, at time.Time) error {
 	if err := c.checkInForce(claim); err != nil {
 		return err
+	} else if claim.Amount == nil {
+		return c.insert(claim, claim.Text, at)
 	}
-	value := claim.Text
-	if claim.Amount != nil {
-		value = claim.Amount.Text('f')
-		// Amounts are kept beyond their period, since the policy may come to have a longer one.
-		if _, err := c.conn.exec(`DELETE`+ofControl+` AND reserved_at < $6`, c.control(claim, at.Add(-policy.MaxPeriod))...); err != nil {
-			return err
-		}
+	// Amounts are kept beyond their period, since the policy may come to have a longer one.
+	if _, err := c.conn.exec(`DELETE`+ofControl+` AND reserved_at < $6`, c.control(claim, at.Add(-policy.MaxPeriod))...); err != nil {
+		return err
 	}
+	return c.adding(claim, at, func() error { return c.insert(claim, claim.Amount.Text('f'), at) })
+}
+
+func (c counts) insert(claim policy.Claim, value string, at time.Time) error {
 	_, err := c.conn.exec(`INSERT INTO reservations (tenant_id, agent_id, rule, control, key_sha256, letters_sha256, id, value, session_id, reserved_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, c.control(claim, hashed(claim.Letters), newID(), value, c.SessionID, at)...)
 	return err

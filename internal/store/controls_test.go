@@ -3,8 +3,13 @@ package store_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/cockroachdb/apd/v3"
 
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/store"
@@ -119,5 +124,34 @@ func TestAValueStaysUsedInItsTenantUntilItIsReleased(t *testing.T) {
 		reserve(t, ledgerOf(s), "after a release that failed", deposit, 0, 1)
 		must(s.Release(ctx, []string{used[0].ID}))
 		reserve(t, ledgerOf(s), "after its release", deposit, 0, 0)
+	})
+}
+
+// The database keeps totals, and the ledger in memory adds up every amount.
+func TestTotalsAreThoseOfTheReservations(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
+		ctx, s, chance := t.Context(), open(), rand.New(rand.NewPCG(1, 2))
+		at := noon
+		for range 150 {
+			// Replicas' clocks differ a little, so time may run backwards.
+			at = at.Add(time.Duration(chance.IntN(200)-40) * time.Minute)
+			r := claiming(fmt.Sprintf("/pay?amount=0.%03d", chance.IntN(200)))
+			r.At, r.DryRun = at, chance.IntN(5) == 0
+			kept := must(s.Reservations(ctx, store.Reservation{}, 999))
+			if len(kept) > 0 && chance.IntN(8) == 0 {
+				must(s.Release(ctx, []string{kept[0].ID}))
+				kept = kept[1:]
+			}
+			var memory policy.Ledger
+			for _, old := range kept {
+				claim := claiming("/pay?amount=" + old.Value).Claims[0]
+				claim.Max = apd.New(1, 9)
+				must(memory.Reserve(ctx, policy.Reservation{Claims: []policy.Claim{claim}, At: old.ReservedAt}))
+			}
+			got, want := must(ledgerOf(s).Reserve(ctx, r)), must(memory.Reserve(ctx, r))
+			if !slices.EqualFunc(got, want, func(a, b policy.Refusal) bool { return a.Total.Cmp(b.Total) == 0 }) {
+				t.Fatalf("at %v: got %v, want %v", at, got, want)
+			}
+		}
 	})
 }

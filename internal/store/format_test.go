@@ -41,9 +41,9 @@ func TestADatabaseOfVersion3StillReads(t *testing.T) {
 	}); got != want {
 		t.Errorf("the session URL: %+v", got)
 	}
-	if got, want := must(s.Sessions(ctx, store.SessionFilter{Limit: 1}))[0], (store.Session{
+	if got, want := must(s.Summaries(ctx, store.Filter{Tag: "rule deny", Limit: 1}))[0].Session, (store.Session{
 		ID: "s", TenantID: "acme", AgentID: "payer", StartedAt: noon, EndedAt: noon.Add(time.Second),
-		Outcome: store.Violated, Rule: "deny", EndedBy: "approver", EndComment: "why",
+		Outcome: store.Blocked, Rule: "deny", EndedBy: "approver", EndComment: "why",
 	}); got != want || !errors.Is(s.BeginSession(ctx, got), store.ErrUsed) {
 		t.Errorf("the session: %+v", got)
 	}

@@ -38,7 +38,11 @@ func (s *Store) Import(ctx context.Context, from *Store) (added int64, err error
 	}
 	for i, t := range counting {
 		for batch := range slices.Chunk(rows[i], importBatch) {
-			n, err := s.conn(ctx).exec(`INSERT INTO `+t.table+` (`+t.columns+`) VALUES `+placeholders(batch)+` ON CONFLICT `+t.onConflict, slices.Concat(batch...)...)
+			var n int64
+			err := s.locked(ctx, countsLock, func(c conn) (err error) {
+				n, err = c.exec(`INSERT INTO `+t.table+` (`+t.columns+`) VALUES `+placeholders(batch)+` ON CONFLICT `+t.onConflict, slices.Concat(batch...)...)
+				return err
+			})
 			if err != nil {
 				return added, err
 			} else if i == 0 {

@@ -20,7 +20,7 @@ func (s *Store) checkRoom(c conn, tenant, agent string) error {
 	if s.Limits.Sessions == 0 {
 		return nil
 	}
-	running, err := one(c, column[int], `SELECT count(*) FROM sessions WHERE tenant_id = $1 AND agent_id = $2 AND outcome = 'running'`, tenant, agent)
+	running, err := one(c, column[int], `SELECT count(*) FROM sessions WHERE tenant_id = $1 AND agent_id = $2 AND`+stillActing, tenant, agent)
 	if err == nil && running >= s.Limits.Sessions {
 		return ErrTooManySessions
 	}

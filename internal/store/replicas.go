@@ -2,44 +2,43 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
 // Lease is how long a replica counts as alive after its last Beat.
 const Lease = 30 * time.Second
 
-// Join makes this process a replica. Name stands for its place, such as a host and a
-// port, so another replica of that name is one that this one has replaced.
-func (s *Store) Join(ctx context.Context, name string, now time.Time) error {
-	if _, err := s.conn(ctx).exec(`DELETE FROM replicas WHERE name = $1`, name); err != nil {
+// A Replica is one run of a server.
+type Replica struct {
+	ID string
+	// Name stands for its host and port.
+	Name string
+	// URL is where the others reach it, and Certificate the SHA-256 of its TLS certificate, if it has one.
+	URL, Certificate string
+	// Log is the one that it writes.
+	Log string
+}
+
+// ID returns this process's id as a replica.
+func (s *Store) ID() string { return s.replica }
+
+// Join makes this process a replica. Another with its name or its log is one that it has replaced.
+func (s *Store) Join(ctx context.Context, r Replica, now time.Time) error {
+	c := s.conn(ctx)
+	if _, err := c.exec(`DELETE FROM replicas WHERE name = $1 OR log = $2`, r.Name, r.Log); err != nil {
 		return err
 	}
-	return s.Beat(ctx, name, now)
+	if _, err := c.exec(`UPDATE sessions SET outcome = 'interrupted' WHERE outcome = 'running' AND log = $1`, r.Log); err != nil {
+		return err
+	}
+	return s.Beat(ctx, r, now)
 }
 
 // Beat says that this replica is alive.
-func (s *Store) Beat(ctx context.Context, name string, now time.Time) error {
-	_, err := s.conn(ctx).exec(`INSERT INTO replicas (id, name, seen_at) VALUES ($1, $2, $3)
-		ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at`, s.replica, name, now)
-	return err
-}
-
-// Reconcile corrects what an outage of the database left wrong, given the sessions that this replica
-// runs: a Sweep may have taken it for gone, and it may have failed to note a session's end.
-func (s *Store) Reconcile(ctx context.Context, running []string, now time.Time) error {
-	list, ids := "''", []any{}
-	for i, id := range running {
-		list, ids = list+fmt.Sprintf(", $%d", i+3), append(ids, id)
-	}
-	// A younger session may have begun since the caller made its list.
-	const mine = ` WHERE replica_id = $1 AND started_at < $2`
-	c, args := s.conn(ctx), append([]any{s.replica, now.Add(-Lease)}, ids...)
-	if _, err := c.exec(`UPDATE sessions SET outcome = 'interrupted'`+mine+` AND outcome = 'running' AND id NOT IN (`+list+`)`, args...); err != nil {
-		return err
-	}
-	args[1] = now
-	_, err := c.exec(`UPDATE sessions SET outcome = 'running', ended_at = NULL`+mine+` AND outcome = 'interrupted' AND id IN (`+list+`)`, args...)
+func (s *Store) Beat(ctx context.Context, r Replica, now time.Time) error {
+	_, err := s.conn(context.WithValue(ctx, isProbe{}, true)).exec(`INSERT INTO replicas (id, name, url, certificate, log, seen_at) VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (id) DO UPDATE SET certificate = excluded.certificate, log = excluded.log, seen_at = excluded.seen_at`,
+		s.replica, r.Name, r.URL, r.Certificate, r.Log, now)
 	return err
 }
 
@@ -49,21 +48,50 @@ func (s *Store) Leave(ctx context.Context) error {
 	return err
 }
 
-// Sweep marks the sessions of replicas that are gone as interrupted, and returns
-// the pending reviews that no other replica waits for: theirs, and this replica's.
+// replicaColumns allows for an outer join that finds no replica.
+const replicaColumns = `COALESCE(r.id, ''), COALESCE(r.name, ''), COALESCE(r.url, ''), COALESCE(r.certificate, ''), COALESCE(r.log, '')`
+
+func (r *Replica) columns() []any { return []any{&r.ID, &r.Name, &r.URL, &r.Certificate, &r.Log} }
+
+// Replicas lists those that are alive.
+func (s *Store) Replicas(ctx context.Context, now time.Time) ([]Replica, error) {
+	return all(s.conn(ctx), (*Replica).columns, `SELECT `+replicaColumns+` FROM replicas r WHERE seen_at >= $1 ORDER BY name`, now.Add(-Lease))
+}
+
+// Holder returns the replica that serves a session's log, or the zero Replica if none does. An empty tenant stands for any.
+func (s *Store) Holder(ctx context.Context, tenant, session string) (Replica, error) {
+	return one(s.conn(ctx), (*Replica).columns, `SELECT `+replicaColumns+` FROM sessions s
+		LEFT JOIN logs l ON l.name = s.log LEFT JOIN replicas r ON r.id = l.replica_id WHERE s.id = $1 AND $2 IN ('', s.tenant_id)`, session, tenant)
+}
+
+// What a Sweep looks for. $1 is this replica.
+const (
+	lapsed    = ` replicas WHERE id <> $1 AND seen_at < $2`
+	unserved  = ` WHERE outcome = 'running' AND log NOT IN (SELECT l.name FROM logs l JOIN replicas r ON r.id = l.replica_id)`
+	unawaited = ` WHERE awaited AND (replica_id = $1 AND status = 'pending' OR replica_id NOT IN (SELECT id FROM replicas))`
+)
+
+// HasChores tells, in one query, whether there may be anything to sweep, to summarize, or to do about a loss.
+func (s *Store) HasChores(ctx context.Context, now time.Time) (bool, error) {
+	return one(s.conn(ctx), column[bool], `SELECT EXISTS (SELECT 1 FROM`+lapsed+`)
+		OR EXISTS (SELECT 1 FROM sessions`+unserved+`)
+		OR EXISTS (SELECT 1 FROM reviews`+unawaited+`)
+		OR EXISTS (SELECT 1 FROM logs l WHERE replica_id = $1 AND (summarized = 0
+			OR EXISTS (SELECT 1 FROM sessions WHERE log = l.name AND NOT final AND outcome = 'interrupted')))
+		OR EXISTS (SELECT 1 FROM losses WHERE NOT signed AND (source <> $3 OR acknowledgement <> ''))`, s.replica, now.Add(-Lease), ItsFolder)
+}
+
+// Sweep marks the sessions of replicas that are gone as interrupted, and returns the
+// reviews that no other replica will act on: theirs, and this replica's pending ones.
 func (s *Store) Sweep(ctx context.Context, now time.Time) ([]Review, error) {
-	const gone = `replica_id NOT IN (SELECT id FROM replicas)`
 	c := s.conn(ctx)
-	if _, err := c.exec(`DELETE FROM replicas WHERE seen_at < $1 AND id <> $2`, now.Add(-Lease), s.replica); err != nil {
+	if _, err := c.exec(`DELETE FROM`+lapsed, s.replica, now.Add(-Lease)); err != nil {
 		return nil, err
 	}
-	if _, err := c.exec(`DELETE FROM questions WHERE expires_at < $1`, now); err != nil {
+	if _, err := c.exec(`UPDATE sessions SET outcome = 'interrupted'` + unserved); err != nil {
 		return nil, err
 	}
-	if _, err := c.exec(`UPDATE sessions SET outcome = 'interrupted', ended_at = $1 WHERE outcome = 'running' AND `+gone, now); err != nil {
-		return nil, err
-	}
-	return all(c, (*Review).columns, selectReviews+` WHERE status = 'pending' AND (replica_id = $1 OR `+gone+`)`, s.replica)
+	return all(c, (*Review).columns, selectReviews+unawaited, s.replica)
 }
 
 // FirstWithKey notes that a server has a kind of key, and reports whether none had one before.

@@ -11,12 +11,16 @@ type Review struct {
 	ID, TenantID, Status string
 	RequestedAt          time.Time
 	JSON                 []byte
+	// Awaited is set while its replica has yet to act on it, and Taken once that replica has read the decision.
+	Awaited, Taken bool
+	// ReplicaID is that replica's.
+	ReplicaID string
 }
 
-const selectReviews = `SELECT id, tenant_id, status, requested_at, review_json FROM reviews`
+const selectReviews = `SELECT id, tenant_id, status, requested_at, review_json, awaited, taken, replica_id FROM reviews`
 
 func (r *Review) columns() []any {
-	return []any{&r.ID, &r.TenantID, &r.Status, micros{&r.RequestedAt}, &r.JSON}
+	return []any{&r.ID, &r.TenantID, &r.Status, micros{&r.RequestedAt}, &r.JSON, &r.Awaited, &r.Taken, &r.ReplicaID}
 }
 
 // AddReview adds a review that this replica waits for, and drops all but the tenant's latest keep decided ones.
@@ -27,7 +31,7 @@ func (s *Store) AddReview(ctx context.Context, r Review, jpeg []byte, keep int) 
 		if err != nil {
 			return err
 		}
-		_, err = c.exec(`INSERT INTO reviews (id, tenant_id, replica_id, status, requested_at, review_json) VALUES ($1, $2, $3, $4, $5, $6)`,
+		_, err = c.exec(`INSERT INTO reviews (id, tenant_id, replica_id, status, requested_at, review_json, awaited) VALUES ($1, $2, $3, $4, $5, $6, TRUE)`,
 			r.ID, r.TenantID, s.replica, r.Status, r.RequestedAt, string(r.JSON))
 		if err == nil && len(jpeg) > 0 {
 			_, err = c.exec(`INSERT INTO review_screenshots (review_id, jpeg) VALUES ($1, $2)`, r.ID, jpeg)
@@ -45,7 +49,7 @@ func (c conn) review(tenant, id string) (Review, error) {
 	return one(c, (*Review).columns, selectReviews+` WHERE tenant_id = $1 AND id = $2`, tenant, id)
 }
 
-// ChangeReview stores the Status and JSON that change sets, unless it fails.
+// ChangeReview stores the Status, JSON, Awaited and Taken that change sets, unless it fails.
 // Nothing else changes the review between the reading and the writing.
 func (s *Store) ChangeReview(ctx context.Context, tenant, id string, change func(*Review) error) error {
 	return s.locked(ctx, "reviews "+tenant, func(c conn) error {
@@ -54,7 +58,8 @@ func (s *Store) ChangeReview(ctx context.Context, tenant, id string, change func
 			err = change(&r)
 		}
 		if err == nil {
-			_, err = c.exec(`UPDATE reviews SET status = $1, review_json = $2 WHERE id = $3`, r.Status, string(r.JSON), id)
+			_, err = c.exec(`UPDATE reviews SET status = $1, review_json = $2, awaited = $3, taken = $4 WHERE id = $5`,
+				r.Status, string(r.JSON), r.Awaited, r.Taken, id)
 		}
 		return err
 	})

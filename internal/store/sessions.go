@@ -9,12 +9,14 @@ import (
 
 // The outcomes of a session.
 const (
-	Running = "running"
-	// Closed means that it ended with no violation.
-	Closed   = "closed"
-	Violated = "violation"
-	// Interrupted means that its server stopped or died.
-	Interrupted = "interrupted"
+	Running     = "running"
+	Completed   = "completed"
+	Blocked     = "blocked"
+	Stopped     = "stopped"     // A reviewer ended it, or its key was revoked.
+	CutOff      = "cut_off"     // A limit or a fault ended it.
+	Interrupted = "interrupted" // Its server died, or could not write its evidence.
+	Removed     = "removed"     // Retention removed it.
+	Missing     = "missing"     // A server's log listed it, and its folder is gone.
 )
 
 // ErrUsed reports that a session id has been used before.
@@ -33,19 +35,26 @@ type Session struct {
 	// EndedBy is the reviewer who asked for its end, and EndComment their reason.
 	EndedBy    string `json:"ended_by,omitempty"`
 	EndComment string `json:"end_comment,omitempty"`
+	// Log is the server's log that lists it.
+	Log string `json:"-"`
 }
 
-const selectSessions = `SELECT id, tenant_id, agent_id, started_at, ended_at, outcome, rule, ended_by, end_comment FROM sessions`
+const sessionColumns = `s.id, s.tenant_id, s.agent_id, s.started_at, s.ended_at, s.outcome, s.rule, s.ended_by, s.end_comment, s.log`
+
+// stillActing leaves out a session that has had its violation, whose agent may already be back for another.
+const stillActing = ` outcome = 'running' AND rule = ''`
 
 func (s *Session) columns() []any {
-	return []any{&s.ID, &s.TenantID, &s.AgentID, micros{&s.StartedAt}, micros{&s.EndedAt}, &s.Outcome, &s.Rule, &s.EndedBy, &s.EndComment}
+	return []any{&s.ID, &s.TenantID, &s.AgentID, micros{&s.StartedAt}, micros{&s.EndedAt}, &s.Outcome, &s.Rule, &s.EndedBy, &s.EndComment, &s.Log}
 }
 
 // BeginSession claims a session's id. Of several calls with one id, all but one return ErrUsed.
+// Its outcome is Running until [Store.PutSummaries] gives it another.
 func (s *Store) BeginSession(ctx context.Context, session Session) error {
 	return s.withinRoom(ctx, session.TenantID, session.AgentID, func(c conn) error {
-		added, err := c.exec(`INSERT INTO sessions (id, tenant_id, agent_id, replica_id, started_at, outcome)
-		VALUES ($1, $2, $3, $4, $5, 'running') ON CONFLICT (id) DO NOTHING`, session.ID, session.TenantID, session.AgentID, s.replica, session.StartedAt)
+		added, err := c.exec(`INSERT INTO sessions (id, tenant_id, agent_id, replica_id, started_at, log, outcome)
+			VALUES ($1, $2, $3, $4, $5, $6, 'running') ON CONFLICT (id) DO NOTHING`,
+			session.ID, session.TenantID, session.AgentID, s.replica, session.StartedAt, session.Log)
 		if err == nil && added == 0 {
 			return ErrUsed
 		}
@@ -59,34 +68,10 @@ func (s *Store) ForgetSession(ctx context.Context, id string) error {
 	return err
 }
 
-// EndSession notes a session's end. A violation stays its outcome.
-func (s *Store) EndSession(ctx context.Context, id, outcome string, now time.Time) error {
-	_, err := s.conn(ctx).exec(`UPDATE sessions SET ended_at = $1, outcome = CASE outcome WHEN 'violation' THEN outcome ELSE $2 END WHERE id = $3`,
-		now, outcome, id)
-	return err
-}
-
-// A SessionFilter chooses sessions. An empty part chooses all, also an empty TenantID.
-type SessionFilter struct {
-	ID, TenantID, AgentID, Outcome, Rule string
-	// Since and Before bound the time of the start.
-	Since, Before time.Time
-	// Limit is the most to return, after leaving out Offset.
-	Limit, Offset int
-}
-
-// Sessions lists sessions, the latest first.
-func (s *Store) Sessions(ctx context.Context, f SessionFilter) ([]Session, error) {
-	var w where
-	w.and("id =", f.ID)
-	w.and("tenant_id =", f.TenantID)
-	w.and("agent_id =", f.AgentID)
-	w.and("outcome =", f.Outcome)
-	w.and("rule =", f.Rule)
-	w.and("started_at >=", f.Since)
-	w.and("started_at <", f.Before)
-	page := fmt.Sprintf(" ORDER BY started_at DESC, id LIMIT %d OFFSET %d", f.Limit, f.Offset)
-	return all(s.conn(ctx), (*Session).columns, selectSessions+w.String()+page, w.args...)
+// RunningSessions lists a tenant's, the latest first.
+func (s *Store) RunningSessions(ctx context.Context, tenant string, limit int) ([]Session, error) {
+	return all(s.conn(ctx), (*Session).columns,
+		`SELECT `+sessionColumns+` FROM sessions s WHERE tenant_id = $1 AND`+stillActing+fmt.Sprintf(" ORDER BY started_at DESC, id LIMIT %d", limit), tenant)
 }
 
 // RequestEnd asks the replica that runs a session to end it. It returns ErrNotFound
@@ -94,7 +79,7 @@ func (s *Store) Sessions(ctx context.Context, f SessionFilter) ([]Session, error
 func (s *Store) RequestEnd(ctx context.Context, tenant, id, reviewer, comment string) error {
 	found, err := s.conn(ctx).exec(`UPDATE sessions
 		SET ended_by = CASE ended_by WHEN '' THEN $1 ELSE ended_by END, end_comment = CASE ended_by WHEN '' THEN $2 ELSE end_comment END
-		WHERE tenant_id = $3 AND id = $4 AND outcome = 'running'`, reviewer, comment, tenant, id)
+		WHERE tenant_id = $3 AND id = $4 AND`+stillActing, reviewer, comment, tenant, id)
 	if err == nil && found == 0 {
 		return ErrNotFound
 	}
@@ -103,5 +88,5 @@ func (s *Store) RequestEnd(ctx context.Context, tenant, id, reviewer, comment st
 
 // EndsRequested lists this replica's sessions that must end.
 func (s *Store) EndsRequested(ctx context.Context) ([]Session, error) {
-	return all(s.conn(ctx), (*Session).columns, selectSessions+` WHERE replica_id = $1 AND outcome = 'running' AND ended_by <> ''`, s.replica)
+	return all(s.conn(ctx), (*Session).columns, `SELECT `+sessionColumns+` FROM sessions s WHERE replica_id = $1 AND outcome = 'running' AND ended_by <> ''`, s.replica)
 }

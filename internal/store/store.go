@@ -1,12 +1,11 @@
-// Package store keeps the state that outlives a connection: session URLs, the index of
-// sessions, violations, reviews, saved logins, and what limit and unique rules have let through.
+// Package store keeps the state that outlives a connection: session URLs, each session's
+// summary, the replicas and their logs, violations, reviews, saved logins, and what limit and unique rules have let through.
 //
-// One set of SQL statements serves an embedded SQLite file and Postgres. A method that
-// returns nil has committed, durably. Any number of processes may share a database.
+// One set of SQL statements, but for the search, serves an embedded SQLite file and Postgres. A
+// method that returns nil has committed, durably. Any number of processes may share a database.
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -18,13 +17,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/google/uuid"
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
 	_ "modernc.org/sqlite" // The driver.
 )
 
@@ -41,7 +38,9 @@ type Store struct {
 	// Counted, if set by then, is given the receipt of each reservation. If it fails, so does the reservation, which stays made.
 	Counted func(context.Context, Receipt) error
 
-	db *sql.DB
+	db       *sql.DB
+	postgres bool
+	localIP  atomic.Pointer[net.IP]
 	// place is the address in full, without credentials.
 	place string
 	// replica marks the sessions and reviews that this process is running.
@@ -103,42 +102,21 @@ func (s *Store) openSQLite(ctx context.Context, path string) error {
 	// Writers wait in Go's queue, since SQLite's own waiting is by sleeps.
 	db.SetMaxOpenConns(1)
 	s.db, s.place = db, "sqlite:"+path
-	return migrate(ctx, db, goose.DialectSQLite3)
+	return migrate(ctx, db, goose.DialectSQLite3, "*.postgres.sql")
 }
 
-func (s *Store) openPostgres(ctx context.Context, address string) error {
-	config, err := pgx.ParseConfig(address)
-	if err != nil {
-		return errors.New("it is not a valid Postgres address; percent-encode any punctuation in its password")
-	}
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, patience)
-	// Replicas that start together take turns.
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 60))
-	if err != nil {
-		return err
-	}
-	db := stdlib.OpenDB(*config)
-	db.SetMaxOpenConns(10)
-	db.SetMaxIdleConns(10)
-	s.db, s.place = db, "postgres://"+net.JoinHostPort(config.Host, fmt.Sprint(config.Port))+"/"+cmp.Or(config.Database, config.User)
-	return migrate(ctx, db, goose.DialectPostgres, goose.WithSessionLocker(locker))
-}
-
-// migrate closes db if it fails.
-func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, options ...goose.ProviderOption) (err error) {
+// migrate leaves out the files that are for the other database. It closes db if it fails.
+func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, others string) (err error) {
 	defer func() {
 		if err != nil {
 			db.Close()
 		}
 	}()
 	files, _ := fs.Sub(migrations, "migrations") // It fails only for a malformed name.
-	options = append(options, goose.WithTableName("statelock_migrations"), goose.WithGoMigrations(goose.NewGoMigration(5, &goose.GoFunc{RunTx: hashLetters}, nil)))
-	provider, err := goose.NewProvider(dialect, db, files, options...)
+	excluded, _ := fs.Glob(files, others)
+	provider, err := goose.NewProvider(dialect, db, files, goose.WithTableName("statelock_migrations"), goose.WithExcludeNames(excluded),
+		goose.WithGoMigrations(goose.NewGoMigration(5, &goose.GoFunc{RunTx: hashLetters}, nil)))
 	if err != nil {
-		return err
-	}
-	// Unlike Up, this takes the lock before it creates the table of versions.
-	if _, err := provider.GetDBVersion(ctx); err != nil {
 		return err
 	}
 	if _, err := provider.Up(ctx); err != nil {
@@ -153,8 +131,9 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, options ...
 
 // Ping reports whether the database answers.
 func (s *Store) Ping(ctx context.Context) error {
-	_, err := one(s.conn(ctx), column[int], `SELECT 1`)
-	return err
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, isProbe{}, true), patience)
+	defer cancel()
+	return s.db.PingContext(ctx)
 }
 
 // Close closes the database.

@@ -56,7 +56,7 @@ func TestReplicasMayStartTogether(t *testing.T) {
 			all.Go(func() { ok(open().BeginSession(t.Context(), store.Session{ID: fmt.Sprint(i)})) })
 		}
 		all.Wait()
-		if n := len(must(open().Sessions(t.Context(), store.SessionFilter{Limit: 9}))); n != 3 {
+		if n := len(must(open().Summaries(t.Context(), store.Filter{Limit: 9}))); n != 3 {
 			t.Errorf("%d sessions", n)
 		}
 	})
@@ -103,22 +103,43 @@ func TestIndexOfSessions(t *testing.T) {
 		ok(s.PutViolation(ctx, store.Violation{SessionID: "x", TenantID: "other", JSON: []byte(`"x"`)}, "deny", 1, noon.Add(-time.Second)))
 		ok(s.PutViolation(ctx, store.Violation{SessionID: "a", JSON: []byte(`"a"`)}, "deny", 1, noon))
 		ok(s.PutViolation(ctx, store.Violation{SessionID: "b", JSON: []byte(`"b"`)}, "limit", 1, noon.Add(1*time.Second)))
-		ok(s.EndSession(ctx, "b", store.Closed, noon))
-		ok(s.EndSession(ctx, "c", store.Closed, noon))
+		for _, change := range []struct {
+			id, outcome, tag, text string
+		}{{"a", store.Blocked, "rule deny", "inv-2030-104233"}, {"b", store.Blocked, "rule limit", "müller & söhne"}, {"c", store.Completed, "", "inv-2030-104234"}} {
+			m := must(s.Summary(ctx, change.id))
+			m.Tags, m.Texts = []string{"stale"}, []string{"stale"}
+			ok(s.PutSummaries(ctx, m))
+			m.Outcome, m.Tags, m.Texts = change.outcome, []string{change.tag}, []string{change.text}
+			ok(s.PutSummaries(ctx, m))
+		}
 
 		s = open()
-		for want, filter := range map[string]store.SessionFilter{
-			"dcba": {}, "ca": {AgentID: "payer"}, "ba": {Outcome: store.Violated}, "a": {Rule: "deny"}, "d": {Outcome: store.Running},
-			"cb": {Since: noon.Add(time.Hour), Before: noon.Add(3 * time.Hour)}, "cba": {Offset: 1}, "": {AgentID: "' OR ''='\x00\xff"},
+		for _, c := range []struct {
+			want string
+			store.Filter
+		}{
+			{"dcba", store.Filter{}}, {"ca", store.Filter{AgentID: "payer"}}, {"ba", store.Filter{Outcome: store.Blocked}}, {"a", store.Filter{Tag: "rule deny"}},
+			{"cb", store.Filter{Since: noon.Add(time.Hour), Before: noon.Add(3 * time.Hour)}}, {"", store.Filter{AgentID: "' OR ''='\x00\xff"}},
+			{"cba", store.Filter{After: &store.Session{ID: "d", StartedAt: noon.Add(3 * time.Hour)}}}, {"", store.Filter{Tag: "stale"}}, {"", store.Filter{Search: "stale"}},
+			{"a", store.Filter{Search: "inv-2030-104233"}}, {"ca", store.Filter{Search: "1042"}}, {"a", store.Filter{Search: "33"}}, {"b", store.Filter{Search: "r & sö"}},
+			{"c", store.Filter{Search: "c"}}, {"", store.Filter{Search: `') | !"* OR `}},
 		} {
-			filter.TenantID, filter.Limit = "acme", 10
+			c.TenantID, c.Limit = "acme", 10
 			got := ""
-			for _, session := range must(s.Sessions(ctx, filter)) {
+			for _, session := range must(s.Summaries(ctx, c.Filter)) {
 				got += session.ID
 			}
-			if got != want {
-				t.Errorf("%+v: got %q, want %q", filter, got, want)
+			if got != c.want {
+				t.Errorf("%+v: got %q", c, got)
 			}
+		}
+		// One with more values than the index takes is among the hits of every search.
+		large := must(s.Summary(ctx, "d"))
+		for n := range 60_000 {
+			large.Texts = append(large.Texts, fmt.Sprint(n))
+		}
+		if ok(s.PutSummaries(ctx, large)); len(must(s.Summaries(ctx, store.Filter{Search: "59999", Limit: 9}))) != 1 {
+			t.Error("a large session is not found")
 		}
 		if _, err := s.Violation(ctx, "a"); !errors.Is(err, store.ErrNotFound) || string(must(s.Violation(ctx, "b")).JSON) != `"b"` {
 			t.Errorf("only the latest violation should be kept: %v", err)
@@ -135,24 +156,33 @@ func TestOnlyTheSessionsOfAReplicaThatIsGoneAreInterrupted(t *testing.T) {
 		replicas := map[string]*store.Store{}
 		for _, name := range []string{"restarted", "silent", "alive"} {
 			replicas[name] = open()
-			ok(replicas[name].Join(ctx, name, noon))
-			ok(replicas[name].BeginSession(ctx, store.Session{ID: name, TenantID: "acme"}))
+			ok(replicas[name].Join(ctx, store.Replica{Name: name, Log: name}, noon))
+			must(replicas[name].Serve(ctx, name, "", true))
+			ok(replicas[name].Advance(ctx, store.Log{Name: name}, 1, nil))
+			ok(replicas[name].BeginSession(ctx, store.Session{ID: name, TenantID: "acme", Log: name}))
 		}
 		s := open()
 		running := func(now time.Time) (ids string) {
 			must(s.Sweep(ctx, now))
-			for _, session := range must(s.Sessions(ctx, store.SessionFilter{Outcome: store.Running, Limit: 9})) {
+			for _, session := range must(s.RunningSessions(ctx, "acme", 9)) {
 				ids += session.ID + " "
 			}
 			return ids
 		}
-		ok(s.Join(ctx, "restarted", noon))
-		if got := running(noon); got != "alive silent " {
+		ok(s.Join(ctx, store.Replica{Name: "on another port", Log: "restarted"}, noon))
+		if got := running(noon); got != "alive silent " || len(must(s.Replicas(ctx, noon))) != 3 {
 			t.Errorf("after a restart: %s", got)
 		}
-		ok(replicas["alive"].Beat(ctx, "alive", noon.Add(store.Lease)))
-		if got := running(noon.Add(store.Lease + time.Second)); got != "alive " {
+		later := noon.Add(store.Lease + time.Second)
+		if alive := replicas["alive"]; must(alive.HasChores(ctx, noon)) || !must(alive.HasChores(ctx, later)) || must(s.Serve(ctx, "silent", "", false)) {
+			t.Error("a replica must count as alive for its lease, and no longer")
+		}
+		ok(replicas["alive"].Beat(ctx, store.Replica{}, noon.Add(store.Lease)))
+		if got := running(later); got != "alive " || must(s.Holder(ctx, "acme", "silent")).ID != "" {
 			t.Errorf("after the lease: %s", got)
+		}
+		if !must(s.Serve(ctx, "silent", "", false)) || must(s.Holder(ctx, "acme", "silent")).ID != s.ID() {
+			t.Error("its log was not taken over")
 		}
 
 		for _, miss := range [][2]string{{"other", "alive"}, {"acme", "silent"}} {
@@ -164,42 +194,6 @@ func TestOnlyTheSessionsOfAReplicaThatIsGoneAreInterrupted(t *testing.T) {
 		ok(s.RequestEnd(ctx, "acme", "alive", "second", "too"))
 		if got := must(replicas["alive"].EndsRequested(ctx)); len(got) != 1 || got[0].EndedBy != "first" || got[0].EndComment != "why" || len(must(s.EndsRequested(ctx))) != 0 {
 			t.Errorf("%+v", got)
-		}
-
-		// A replica that was only cut off from the database takes back its own sessions.
-		ok(replicas["silent"].Beat(ctx, "silent", noon.Add(store.Lease)))
-		ok(replicas["silent"].Reconcile(ctx, []string{"silent", "restarted"}, noon))
-		if got := running(noon.Add(store.Lease + time.Second)); got != "alive silent " || !must(s.Sessions(ctx, store.SessionFilter{ID: "silent", Limit: 1}))[0].EndedAt.IsZero() {
-			t.Errorf("after the outage: %s", got)
-		}
-
-		// It also closes one whose end it could not note, and spares one that has only just begun.
-		ok(replicas["silent"].BeginSession(ctx, store.Session{ID: "young", TenantID: "acme", StartedAt: noon}))
-		ok(replicas["silent"].Reconcile(ctx, nil, noon))
-		if got := running(noon.Add(store.Lease + time.Second)); got != "young alive " {
-			t.Errorf("after an end that was not noted: %s", got)
-		}
-	})
-}
-
-func TestAQuestionReachesOnlyTheSessionsReplica(t *testing.T) {
-	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
-		ctx, near, far := t.Context(), open(), open()
-		ok(errors.Join(far.Join(ctx, "far", noon), far.BeginSession(ctx, store.Session{ID: "s", TenantID: "acme"})))
-		if _, err := near.Ask(ctx, "other", "s", "steps?", noon); !errors.Is(err, store.ErrNotFound) {
-			t.Errorf("another tenant asks: %v", err)
-		}
-		answer := make(chan []byte)
-		go func() { answer <- must(near.Ask(ctx, "acme", "s", "steps?", noon)) }()
-		var asked []store.Question
-		for ; len(asked) == 0; time.Sleep(10 * time.Millisecond) {
-			asked = must(far.Questions(ctx))
-		}
-		if asked[0].TenantID != "acme" || asked[0].Text != "steps?" || len(must(near.Questions(ctx))) > 0 {
-			t.Errorf("%+v", asked)
-		}
-		if ok(far.Answer(ctx, asked[0].ID, []byte("\xff\x00"))); string(<-answer) != "\xff\x00" {
-			t.Error("the answer was changed")
 		}
 	})
 }

@@ -16,7 +16,7 @@ type Violation struct {
 // session's entry in the index keeps the rule for good.
 func (s *Store) PutViolation(ctx context.Context, v Violation, rule string, keep int, now time.Time) error {
 	return s.locked(ctx, "violations "+v.TenantID, func(c conn) error {
-		if _, err := c.exec(`UPDATE sessions SET outcome = 'violation', rule = $1, ended_at = $2 WHERE id = $3`, rule, now, v.SessionID); err != nil {
+		if _, err := c.exec(`UPDATE sessions SET rule = $1 WHERE id = $2`, rule, v.SessionID); err != nil {
 			return err
 		}
 		if _, err := c.exec(`INSERT INTO violations (session_id, tenant_id, agent_id, recorded_at, violation_json) VALUES ($1, $2, $3, $4, $5)

@@ -23,8 +23,8 @@ const (
 // A Desk serves one replica's sessions and reviewers. It is safe for concurrent use.
 type Desk struct {
 	// Announce, if set before the Desk is used, hears of each review once when it begins
-	// to wait and once when it is approved, denied, expired or cancelled, on the replica
-	// that made the change. It must not wait, nor change the review.
+	// to wait and when it is denied, expired or cancelled, or its session has taken its approval,
+	// on the replica that made the change. It must not wait, nor change the review.
 	Announce func(event string, r *Review)
 
 	store    *store.Store
@@ -77,53 +77,91 @@ func (d *Desk) Hold(ctx context.Context, draft Review, screenshot []byte) (*Revi
 	for {
 		select {
 		case <-ctx.Done():
-			return d.giveUp(lasting, r.TenantID, r.ID, policy.Cancelled)
+			return d.endWait(lasting, r.TenantID, r.ID, policy.Cancelled)
 		case <-expiry:
-			return d.giveUp(lasting, r.TenantID, r.ID, policy.Expired)
+			return d.endWait(lasting, r.TenantID, r.ID, policy.Expired)
 		case <-wake:
 		case <-time.After(lookEvery):
 		}
 		// The store may be back before the review expires.
 		if latest, err := d.Get(lasting, r.TenantID, r.ID); err == nil && latest.Status != policy.Pending {
-			return latest, nil
+			if latest, err = d.endWait(lasting, r.TenantID, r.ID, policy.Cancelled); err == nil {
+				return latest, nil
+			}
 		}
 	}
 }
 
-// giveUp closes a review that is still pending. A decision that came first stands.
-func (d *Desk) giveUp(ctx context.Context, tenant, id, status string) (*Review, error) {
+// endWait takes the decision for the session to act on, or gives a review that is still pending a status.
+func (d *Desk) endWait(ctx context.Context, tenant, id, status string) (*Review, error) {
 	return d.change(ctx, tenant, id, func(r *Review) error {
-		if r.Status == policy.Pending {
+		if r.taken = true; r.Status == policy.Pending {
 			r.close(status, now())
 		}
 		return nil
 	})
 }
 
+// takeWithin is how long an approval waits for the session's replica to take it.
+const takeWithin = 10 * lookEvery
+
+const replicaGone = "The server that ran this session stopped before it acted on the approval."
+
 // Decide records a reviewer's Approve or Deny. It fails with store.ErrNotFound or ErrConflict.
+// The last approval returns once the session has it. If the session's replica has died, it cancels the review instead.
 func (d *Desk) Decide(ctx context.Context, tenant, id, reviewer, decision, comment string) (*Review, error) {
-	return d.change(ctx, tenant, id, func(r *Review) error {
+	r, err := d.change(ctx, tenant, id, func(r *Review) error {
 		return r.vote(policy.Vote{ReviewerID: reviewer, Decision: decision, Comment: comment, At: now()})
 	})
+	if err != nil || r.Status != policy.Approved {
+		return r, err
+	}
+	// The wait must be seen through even if the reviewer leaves.
+	ctx = context.WithoutCancel(ctx)
+	for deadline, pause := time.Now().Add(takeWithin), time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, lookEvery/5) {
+		time.Sleep(pause)
+		if latest, err := d.Get(ctx, tenant, id); err == nil && latest.settled() {
+			break
+		}
+	}
+	r, err = d.change(ctx, tenant, id, func(r *Review) error {
+		if !r.settled() {
+			r.abandon()
+		}
+		return nil
+	})
+	if err == nil && r.Status == policy.Cancelled {
+		return r, conflict("Review is cancelled. " + replicaGone)
+	}
+	return r, err
 }
 
 // Report notes what became of a review's action, and the number of its record.
 func (d *Desk) Report(ctx context.Context, tenant, id string, sequence int, result Result) error {
 	_, err := d.change(ctx, tenant, id, func(r *Review) error {
-		r.Sequence, r.Result = sequence, &result
+		// A replica that had only lost the database may have been taken for gone.
+		if r.Sequence, r.Result = sequence, &result; result.Released {
+			r.Status = policy.Approved
+		}
 		return nil
 	})
 	return err
 }
 
-// Sweep cancels the reviews that nothing waits for: those of replicas that are gone,
+// Sweep cancels the reviews that nothing will act on: those of replicas that are gone,
 // and those whose wait here ended while the database was down.
 func (d *Desk) Sweep(ctx context.Context) error {
-	pending, err := d.store.Sweep(ctx, now())
-	for i := 0; i < len(pending) && err == nil; i++ {
-		if d.waiter(pending[i].ID) == nil {
-			_, err = d.giveUp(ctx, pending[i].TenantID, pending[i].ID, policy.Cancelled)
+	left, err := d.store.Sweep(ctx, now())
+	for i := 0; i < len(left) && err == nil; i++ {
+		if d.waiter(left[i].ID) != nil {
+			continue
 		}
+		_, err = d.change(ctx, left[i].TenantID, left[i].ID, func(r *Review) error {
+			if r.Status == policy.Pending || r.awaited() && left[i].ReplicaID != d.store.ID() {
+				r.abandon()
+			}
+			return nil
+		})
 	}
 	return err
 }
@@ -136,10 +174,10 @@ func (d *Desk) waiter(id string) chan<- struct{} {
 }
 
 func (d *Desk) change(ctx context.Context, tenant, id string, change func(*Review) error) (r *Review, err error) {
-	var was string
+	var was Review
 	err = d.store.ChangeReview(ctx, tenant, id, func(row *store.Review) (err error) {
-		was = row.Status
 		if r, err = fromRow(*row); err == nil {
+			was = *r
 			err = change(r)
 		}
 		if err == nil {
@@ -150,11 +188,13 @@ func (d *Desk) change(ctx context.Context, tenant, id string, change func(*Revie
 	if err != nil {
 		return nil, err
 	}
-	if r.Status != was {
+	if r.Status != was.Status {
 		select {
 		case d.waiter(id) <- struct{}{}:
 		default:
 		}
+	}
+	if r.settled() && (!was.settled() || r.Status != was.Status) {
 		d.announce(EventDecided, r)
 	}
 	return r, nil

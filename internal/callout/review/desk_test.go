@@ -42,7 +42,7 @@ func start(t *testing.T, state *store.Store, name string, environ ...string) *re
 			r.decided.Add(1)
 		}
 	}
-	if err := errors.Join(state.Join(t.Context(), name, time.Now()), r.Sweep(t.Context())); err != nil {
+	if err := errors.Join(state.Join(t.Context(), store.Replica{Name: name, Log: name}, time.Now()), r.Sweep(t.Context())); err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -143,6 +143,38 @@ func TestASweepCancelsAReviewWhoseEndWasNotNoted(t *testing.T) {
 		}
 		if must(a.Decide(ctx, "acme", waiting, "r", Approve, "")); end().Status != policy.Approved {
 			t.Error("a review that waits was swept")
+		}
+	})
+}
+
+func TestAnApprovalThatNoSessionActsOnIsCancelled(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
+		t.Parallel()
+		ctx, killed, b := t.Context(), start(t, open(), "a"), start(t, open(), "b")
+		// Its replica still has its lease.
+		left := Review{TenantID: "acme", ApprovalsNeeded: 1}
+		left.ID, left.Status, left.ExpiresAt = "left", policy.Pending, time.Now().Add(time.Hour)
+		must(0, killed.store.AddReview(ctx, must(left.row()), nil, 9))
+		if _, err := b.Decide(ctx, "acme", "left", "r", Approve, ""); !errors.Is(err, ErrConflict) || b.decided.Load() != 1 {
+			t.Errorf("the reviewer is told %v, and subscribers %d times", err, b.decided.Load())
+		}
+
+		// This one is killed after it has taken two approvals, and acted on one.
+		var ids []string
+		for range 2 {
+			id, end := killed.hold(ctx, 1)
+			must(killed.Decide(ctx, "acme", id, "r", Approve, ""))
+			ids = append(ids, end().ID)
+		}
+		must(0, errors.Join(killed.Report(ctx, "acme", ids[0], 1, Result{Released: true}), killed.Sweep(ctx), b.Sweep(ctx)))
+		if status := must(b.Get(ctx, "acme", ids[1])).Status; status != policy.Approved {
+			t.Errorf("while its replica lives, it is %s", status)
+		}
+		start(t, open(), "a")
+		for id, want := range map[string]string{"left": policy.Cancelled, ids[0]: policy.Approved, ids[1]: policy.Cancelled} {
+			if r := must(b.Get(ctx, "acme", id)); r.Status != want || r.Result == nil {
+				t.Errorf("got %+v, want %s with a result", r, want)
+			}
 		}
 	})
 }

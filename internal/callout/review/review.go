@@ -39,6 +39,9 @@ type Review struct {
 	ApprovalsNeeded int  `json:"approvals_needed"`
 	// Result is set once the session has acted on the decision.
 	Result *Result `json:"result"`
+
+	// taken is set once the session's replica has read the decision.
+	taken bool
 }
 
 // An Action is what waits: an input, or a request.
@@ -112,12 +115,30 @@ func (r *Review) vote(v policy.Vote) error {
 
 func (r *Review) close(status string, at time.Time) { r.Status, r.DecidedAt = status, &at }
 
+// settled reports whether the review is over. An approval is not, until the session has it.
+func (r *Review) settled() bool {
+	return r.Status != policy.Pending && (r.Status != policy.Approved || r.taken)
+}
+
+// awaited reports whether the session has yet to act on the review.
+func (r *Review) awaited() bool {
+	return r.Status == policy.Pending || r.Status == policy.Approved && r.Result == nil
+}
+
+// abandon cancels a review whose session is gone.
+func (r *Review) abandon() {
+	if r.Status == policy.Approved {
+		r.Result = &Result{Reason: replicaGone}
+	}
+	r.close(policy.Cancelled, now())
+}
+
 func (r *Review) row() (store.Review, error) {
 	data, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
-	return store.Review{ID: r.ID, TenantID: r.TenantID, Status: r.Status, RequestedAt: r.RequestedAt, JSON: data}, err
+	return store.Review{ID: r.ID, TenantID: r.TenantID, Status: r.Status, RequestedAt: r.RequestedAt, JSON: data, Awaited: r.awaited(), Taken: r.taken}, err
 }
 
 func fromRow(row store.Review) (*Review, error) {
-	r := new(Review)
+	r := &Review{taken: row.Taken}
 	return r, json.Unmarshal(row.JSON, r)
 }

@@ -111,7 +111,7 @@ func (b *Bundle) prove(dir signed.Dir, sessions map[int]listing) error {
 				covered, indexes = append(covered, i), append(indexes, l.index)
 			}
 		}
-		paths, err := (&signed.Prover{Dir: string(dir)}).Inclusion(indexes, c.Size)
+		paths, err := b.folder.provers.Of(string(dir)).Inclusion(indexes, c.Size)
 		if err != nil {
 			return err
 		}

@@ -6,199 +6,219 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
-	"math"
+	"os"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/store"
 )
 
-// ErrElsewhere reports a session of which this replica has only the entry in the index.
-var ErrElsewhere = errors.New("this session's evidence is on a replica that does not answer, and is not yet in the S3 bucket")
+// ErrElsewhere reports a session whose evidence this replica does not have.
+var ErrElsewhere = errors.New("this session's evidence is on a replica that is stopped or cannot be reached, and is not in the S3 bucket")
 
-// ErrIndex reports that the database, which lists the replicas' sessions, failed.
+// ErrIndex reports that the database, which lists the sessions, failed.
 var ErrIndex = errors.New("cannot list the sessions")
 
-// bucketWait is how long a list waits for the bucket before it does without.
-const bucketWait = 5 * time.Second
+func indexError(err error) error { return fmt.Errorf("%w: %w", ErrIndex, err) }
 
-// A Cluster is the evidence that one server can show: its own folder and, once it has
-// joined others, their sessions too. The database says which there are, and the bucket
-// has their evidence. It is safe for concurrent use.
+// bucketWait is how long a request waits for a copy of a log.
+const bucketWait = 20 * time.Second
+
+// A Cluster is the evidence that one server can show. It lists the sessions of all replicas from their
+// summaries in the database, and opens those in its own folder or in the bucket. It is safe for concurrent use.
 type Cluster struct {
-	own    *Folder
-	index  *store.Store // Nil for a server that is alone.
-	others *mirror      // Nil without a bucket.
-	log    *slog.Logger
+	indexer
+	others *mirror // Nil without a bucket.
+
+	// wake asks Run for a pass.
+	wake chan struct{}
+	mu   sync.Mutex // guards the fields below
+	// next is closed when the next pass to begin has ended. began is when the one under way did, if there is one.
+	next  chan struct{}
+	began time.Time
 }
 
-// Alone returns the cluster of one folder.
-func Alone(dir string) *Cluster { return &Cluster{own: NewFolder(dir)} }
-
-// NewCluster returns the cluster of the replicas that share an index. The bucket may be nil.
-func NewCluster(own *evidence.Store, index *store.Store, bucket Bucket, log *slog.Logger) (*Cluster, error) {
-	c := &Cluster{own: NewFolder(own.Dir()), index: index, log: log}
-	if bucket == nil {
-		return c, nil
+// NewCluster returns the cluster of the servers that share a database. The bucket may be nil. Call Start, and then Run.
+func NewCluster(own *evidence.Store, db *store.Store, bucket Bucket, log *slog.Logger) (*Cluster, error) {
+	host, err := os.Hostname()
+	c := &Cluster{wake: make(chan struct{}, 1), next: make(chan struct{}), indexer: indexer{
+		evidence: own, own: NewFolder(own.Dir()), db: db, log: log, place: host + ":" + own.Dir(), sizes: map[string]int64{},
+	}}
+	if c.own.provers = own.Provers(); bucket == nil || err != nil {
+		return c, err
 	}
 	dir, err := own.Scratch()
-	c.others = &mirror{Folder: NewFolder(dir), bucket: bucket, copied: map[string]*logCopy{}}
+	c.others = &mirror{Folder: NewFolder(dir), bucket: bucket}
 	return c, err
 }
 
-// Sessions yields the sessions that a filter chooses, the latest first. It stops when ctx ends.
-func (c *Cluster) Sessions(ctx context.Context, filter Filter) (iter.Seq[Summary], error) {
-	if c.index == nil {
-		return c.own.Sessions(ctx, filter)
-	}
-	entries, err := c.index.Sessions(ctx, store.SessionFilter{
-		TenantID: filter.query.Tenant, AgentID: filter.query.Agent, Since: filter.since, Before: filter.until, Limit: math.MaxInt32,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrIndex, err)
-	}
-	chosen, err := c.own.choose(filter)
-	if err != nil {
-		return nil, err
-	}
-	elsewhere := map[string]store.Session{}
-	c.own.mu.Lock()
-	for _, e := range entries {
-		if c.own.sessions[e.ID] == nil {
-			elsewhere[e.ID], chosen = e, append(chosen, listing{Header: headerOf(e)})
-		}
-	}
-	c.own.mu.Unlock()
-	slices.SortFunc(chosen, latestFirst)
-	// After one failure the list asks no more of the bucket.
-	reachable := len(elsewhere) > 0 && c.others != nil && c.worked(ctx, c.refresh(ctx))
-	return func(yield func(Summary) bool) {
-		for _, l := range chosen {
-			var s Summary
-			if e, ok := elsewhere[l.ID]; ok {
-				s = c.summary(ctx, e, &reachable)
-			} else {
-				s = c.own.summary(l)
+// Place names this host and folder, as [store.Log.Place] does.
+func (c *Cluster) Place() string { return c.place }
+
+// Sessions yields the sessions that a filter chooses, the latest first. After an error it stops.
+func (c *Cluster) Sessions(ctx context.Context, filter Filter, unreachable func(log string) bool) iter.Seq2[Summary, error] {
+	return func(yield func(Summary, error) bool) {
+		narrow := filter.narrowing()
+		// Each page of a search sorts all of its hits, so the pages grow.
+		for narrow.Limit = 51; ; narrow.Limit = min(4*narrow.Limit, 4096) {
+			rows, err := c.db.Summaries(ctx, narrow)
+			if err != nil {
+				yield(Summary{}, indexError(err))
+				return
 			}
-			if ctx.Err() != nil || filter.matches(&s) && !yield(s) {
+			for _, row := range rows {
+				s := summaryOf(row)
+				s.Elsewhere = s.Elsewhere || s.Outcome == Running && unreachable(row.Log)
+				if narrow.After = &row.Session; filter.matches(&s) && !yield(s, nil) {
+					return
+				}
+			}
+			if len(rows) < narrow.Limit {
 				return
 			}
 		}
-	}, nil
-}
-
-func (c *Cluster) refresh(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, bucketWait)
-	defer cancel()
-	return c.others.share(ctx, evidence.ServersDir, c.others.copyLogs)
-}
-
-func (c *Cluster) worked(ctx context.Context, err error) bool {
-	if err != nil && ctx.Err() == nil {
-		c.log.Warn("cannot read other replicas' evidence from the bucket", "error", err)
 	}
+}
+
+// Holding returns a folder with all of one of a tenant's sessions, and no other. It
+// fails with ErrElsewhere if neither this replica's folder nor the bucket has it.
+func (c *Cluster) Holding(ctx context.Context, tenant, id string) (*Folder, error) {
+	notFound := fmt.Errorf("%w: %.140q", ErrNotFound, id)
+	row, err := c.db.Summary(ctx, id)
+	known := err == nil
+	if !known && !errors.Is(err, store.ErrNotFound) {
+		return nil, indexError(err)
+	} else if !evidence.ValidID(id) || known && row.TenantID != tenant {
+		return nil, notFound
+	}
+	// The database's word on the tenant is not enough.
+	if dir := c.own.sessionDir(id); !c.own.belongsTo(tenant, id) {
+		return nil, notFound
+	} else if !known && exists(dir) {
+		row = store.Summary{Entry: -1, Session: store.Session{ID: id}}
+	} else if !known {
+		return nil, notFound
+	}
+	if exists(c.own.sessionDir(id)) || row.Log != "" && exists(c.own.serverDir(row.Log)) {
+		if known {
+			if err := c.checkPresence(ctx, row); err != nil {
+				return nil, indexError(err)
+			}
+		}
+		return c.own.only(row), nil
+	} else if row.Outcome == Missing || row.Outcome == Removed {
+		row.Entry = -1
+		if c.others == nil {
+			return c.own.only(row), nil
+		}
+	}
+	return c.fromBucket(ctx, row)
+}
+
+// belongsTo reports whether the evidence gives a session to a tenant. One whose folder says
+// otherwise may have been altered, and must open to show that, so the servers' logs decide.
+func (f *Folder) belongsTo(tenant, id string) bool {
+	if !exists(f.sessionDir(id)) || readHeader(f.sessionDir(id), id).TenantID == tenant {
+		return true
+	}
+	whole := NewFolder(f.dir)
+	defer whole.Close()
+	_, err := whole.find(tenant, id)
 	return err == nil
 }
 
-func (c *Cluster) summary(ctx context.Context, e store.Session, reachable *bool) Summary {
-	if c.others == nil {
-		return indexed(e)
+func (c *Cluster) fromBucket(ctx context.Context, row store.Summary) (*Folder, error) {
+	if c.others == nil || row.Log == "" {
+		return nil, ErrElsewhere
 	}
-	l, delivered := c.others.listed(headerOf(e))
-	if s, ok := c.others.remembered(l.Header); ok && !l.removed {
-		return s
-	} else if delivered && *reachable {
-		reading, cancel := context.WithTimeout(ctx, 6*bucketWait)
-		defer cancel()
-		s, err := c.others.timeline(reading, l)
-		if *reachable = c.worked(ctx, err); *reachable {
-			return s.Summary
-		}
+	waiting, cancel := context.WithTimeout(ctx, bucketWait)
+	defer cancel()
+	err := c.others.update(waiting, row.Log)
+	folder := c.others.only(row)
+	l := folder.sessions[row.ID]
+	if err == nil && l.end == "" && !l.removed {
+		return nil, ErrElsewhere
+	} else if err == nil {
+		err = c.others.keep(ctx, *l)
 	}
-	return indexed(e)
-}
-
-func headerOf(e store.Session) Header { return Header{e.ID, e.AgentID, e.TenantID, e.StartedAt} }
-
-// indexed returns the little that the database knows of a session.
-func indexed(e store.Session) Summary {
-	s := Summary{Header: headerOf(e), Outcome: Interrupted, Elsewhere: true}
-	switch e.Outcome {
-	case store.Running:
-		s.Outcome = Running
-	case store.Closed:
-		s.Outcome, s.EndedAt = Completed, e.EndedAt
-	case store.Violated:
-		if s.Outcome, s.EndedAt = Blocked, e.EndedAt; stoppers[e.Rule] != "" {
-			s.Outcome = Stopped
-		}
-	}
-	if e.Rule != "" {
-		s.Rules = []string{e.Rule}
-	}
-	return s
-}
-
-// locate finds a session that is not in this replica's folder. With ErrElsewhere it still returns the entry.
-func (c *Cluster) locate(ctx context.Context, tenant, id string) (e store.Session, l listing, err error) {
-	var entries []store.Session
-	if c.index != nil && evidence.ValidID(id) {
-		if entries, err = c.index.Sessions(ctx, store.SessionFilter{TenantID: tenant, ID: id, Limit: 1}); err != nil {
-			return e, l, fmt.Errorf("%w: %w", ErrIndex, err)
-		}
-	}
-	if len(entries) == 0 {
-		return e, l, fmt.Errorf("%w: %.140q", ErrNotFound, id)
-	} else if e = entries[0]; c.others == nil || e.Outcome == store.Running {
-		return e, l, ErrElsewhere
-	}
-	l, delivered := c.others.listed(headerOf(e))
-	if !delivered && c.worked(ctx, c.refresh(ctx)) {
-		l, delivered = c.others.listed(headerOf(e))
-	}
-	if !delivered {
-		return e, l, ErrElsewhere
-	}
-	return e, l, nil
-}
-
-// Holding returns a folder with all of one of a tenant's sessions.
-func (c *Cluster) Holding(ctx context.Context, tenant, id string) (*Folder, error) {
-	folder, _, err := c.holding(ctx, tenant, id)
-	return folder, err
-}
-
-func (c *Cluster) holding(ctx context.Context, tenant, id string) (*Folder, store.Session, error) {
-	if _, err := c.own.find(tenant, id); err == nil {
-		return c.own, store.Session{}, nil
-	}
-	e, l, err := c.locate(ctx, tenant, id)
 	if err != nil {
-		return nil, e, err
+		c.log.Warn("cannot read another replica's evidence from the bucket", "error", err)
+		return nil, ErrElsewhere
+	} else if !folder.belongsTo(row.TenantID, row.ID) {
+		return nil, ErrNotFound
 	}
-	return c.others.Folder, e, c.others.keep(ctx, l)
+	return folder, nil
 }
 
-// Session reads one of a tenant's sessions. One that is still elsewhere has no steps.
-func (c *Cluster) Session(ctx context.Context, tenant, id string) (*Session, error) {
-	folder, e, err := c.holding(ctx, tenant, id)
-	if errors.Is(err, ErrElsewhere) {
-		return &Session{Summary: indexed(e)}, nil
-	} else if err != nil {
-		return nil, err
+// only returns the folder as if it had one session. Where the index points to that session's last entry, no more of the log is read.
+func (f *Folder) only(row store.Summary) *Folder {
+	l := listingOf(row)
+	part := &Folder{dir: f.dir, provers: f.provers, sessions: map[string]*listing{row.ID: &l}}
+	if e, proof := f.prove(row.Log, row.Entry); e.SessionID == row.ID && (e.Type != signed.TypeStart || signed.InUse(f.sessionDir(row.ID))) {
+		l.note(row.Log, row.Entry, e, []byte(proof.Entry))
+		part.proof = proof
+		return part
 	}
-	return folder.Session(tenant, id)
+	whole := NewFolder(f.dir)
+	defer whole.Close()
+	if found, err := whole.find("", row.ID); err == nil && (row.TenantID == "" || found.TenantID == row.TenantID) {
+		l = found
+	}
+	return part
 }
 
-// timeline is Session without the screenshots, for a session that Sessions has yielded.
-func (c *Cluster) timeline(ctx context.Context, h Header) (*Session, error) {
-	if s, err := c.own.Session(h.TenantID, h.ID); err == nil || c.index == nil {
-		return s, err
-	} else if c.others != nil {
-		if l, delivered := c.others.listed(h); delivered {
-			return c.others.timeline(ctx, l)
+// prove returns an entry of a server's log with the proof that the log has it, or nothing.
+func (f *Folder) prove(log string, index int64) (e signed.Entry, _ *signed.Proof) {
+	dir := f.serverDir(log)
+	head, _, err := signed.OwnCheckpoint(dir)
+	if err != nil || index < 0 || index >= head.Size {
+		return e, nil
+	}
+	prover := f.provers.Of(string(dir))
+	line, err := prover.Entry(index)
+	paths, unproven := prover.Inclusion([]int64{index}, head.Size)
+	if err != nil || unproven != nil || json.Unmarshal(line, &e) != nil {
+		return signed.Entry{}, nil
+	}
+	return e, &signed.Proof{Entry: string(line), Index: index, Path: paths[0], Checkpoint: string(head.Note)}
+}
+
+// A Notice is something that a reader of the list should know of the evidence as a whole.
+type Notice struct {
+	// Kind is loss, acknowledged, unavailable or summarizing.
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+}
+
+// Notices returns them, given the logs that the database knows.
+func (c *Cluster) Notices(ctx context.Context, logs []store.Log) (notices []Notice, err error) {
+	losses, err := c.db.Losses(ctx)
+	if err != nil {
+		return nil, indexError(err)
+	}
+	for _, l := range losses {
+		found := "On " + l.FoundAt.Format(time.DateOnly) + " it was found that " + l.String() + ". "
+		if l.Signed {
+			notices = append(notices, Notice{"acknowledged", found + l.Acknowledgement})
+		} else {
+			notices = append(notices, Notice{"loss", found + "No operator has acknowledged this."})
 		}
 	}
-	return &Session{}, nil
+	for _, l := range logs {
+		if _, stuck := c.stuck.Load(c.own.serverDir(l.Name)); slices.ContainsFunc(losses, func(loss store.Loss) bool { return loss.Log == l.Name }) {
+			continue
+		} else if stuck {
+			notices = append(notices, Notice{"loss", "The evidence log " + l.Name + " is damaged, so the list may lack its sessions."})
+		} else if l.Holder.ID == "" && c.others == nil {
+			notices = append(notices, Notice{"unavailable", "No replica serves the evidence log " + l.Name + ", so its sessions cannot be opened."})
+		} else if l.Holder.ID != "" && l.Summarized == 0 {
+			notices = append(notices, Notice{"summarizing", "The sessions of the evidence log " + l.Name + " are still being summarized, so a list or a search may lack some."})
+		}
+	}
+	return notices, nil
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -25,7 +27,6 @@ import (
 // A memoryBucket is an evidence.Sink and a Bucket.
 type memoryBucket struct {
 	objects sync.Map
-	down    error
 }
 
 func (b *memoryBucket) Put(_ context.Context, name string, data io.Reader, _ int64) error {
@@ -40,7 +41,7 @@ func (b *memoryBucket) Get(_ context.Context, name string, w io.Writer) error {
 		return fs.ErrNotExist
 	}
 	_, err := w.Write(content.([]byte))
-	return errors.Join(err, b.down)
+	return err
 }
 
 func (b *memoryBucket) List(_ context.Context, prefix string, deep bool) (map[string]int64, error) {
@@ -52,29 +53,47 @@ func (b *memoryBucket) List(_ context.Context, prefix string, deep bool) (map[st
 			sizes[prefix+strings.SplitAfter(rest, "/")[0]] = int64(len(content.([]byte)))
 		}
 	}
-	return sizes, b.down
+	return sizes, nil
 }
 
 // Two replicas with one key, each with a folder of its own. The auditor asks the near one.
 type replicas struct {
 	*testing.T
-	near, far *evidence.Store
-	index     *store.Store
+	near, far *replica
+	database  string
 	bucket    *memoryBucket
-	cluster   *Cluster
+}
+
+type replica struct {
+	*evidence.Store
+	*Cluster
+	stop func()
 }
 
 func startReplicas(t *testing.T) *replicas {
-	r, must := &replicas{T: t, bucket: &memoryBucket{}}, Must(t)
+	r := &replicas{T: t, bucket: &memoryBucket{}, database: "sqlite:" + filepath.Join(t.TempDir(), "state.db")}
 	key, err := signed.NewKey("")
-	must(err)
-	r.near, r.far = openReplica(t, t.TempDir(), key), openReplica(t, t.TempDir(), key)
-	r.index, err = store.Open(t.Context(), "sqlite:"+filepath.Join(t.TempDir(), "state.db"))
-	must(err)
-	t.Cleanup(func() { _ = r.index.Close() })
-	r.cluster, err = NewCluster(r.near, r.index, r.bucket, slog.New(slog.DiscardHandler))
-	must(err)
+	Must(t)(err)
+	r.near, r.far = r.start(t.TempDir(), key), r.start(t.TempDir(), key)
 	return r
+}
+
+func (r *replicas) start(dir string, key *signed.Key) *replica {
+	must, folder := Must(r), openReplica(r.T, dir, key)
+	db, err := store.Open(r.Context(), r.database)
+	must(err)
+	cluster, err := NewCluster(folder, db, r.bucket, slog.New(slog.DiscardHandler))
+	must(errors.Join(err, db.Join(r.Context(), store.Replica{Name: dir, Log: folder.LogName()}, time.Now()), cluster.Start(r.Context())))
+	ctx, cancel := context.WithCancel(r.Context())
+	var running sync.WaitGroup
+	running.Go(func() { cluster.Run(ctx) })
+	stop := sync.OnceFunc(func() {
+		cancel()
+		running.Wait()
+		must(errors.Join(db.Leave(context.Background()), db.Close(), folder.Close()))
+	})
+	r.Cleanup(stop)
+	return &replica{folder, cluster, stop}
 }
 
 func openReplica(t *testing.T, dir string, key *signed.Key) *evidence.Store {
@@ -85,27 +104,28 @@ func openReplica(t *testing.T, dir string, key *signed.Key) *evidence.Store {
 }
 
 // begin starts a session with one click.
-func (r *replicas) begin(on *evidence.Store, id string) (end func()) {
-	Must(r)(r.index.BeginSession(r.Context(), store.Session{ID: id, TenantID: "acme", AgentID: "clerk", StartedAt: time.Now()}))
-	s := Begin(r.T, on, id)
+func (r *replicas) begin(on *replica, id string) (end func()) {
+	Must(r)(on.db.BeginSession(r.Context(), store.Session{ID: id, TenantID: "acme", AgentID: "clerk", StartedAt: time.Now(), Log: on.LogName()}))
+	s := Begin(r.T, on.Store, id)
 	Click(r.T, s, 1)
-	return func() { Must(r)(errors.Join(s.Close(), r.index.EndSession(r.Context(), id, store.Closed, time.Now()))) }
+	return func() {
+		Must(r)(s.Close())
+		on.Ended(r.Context(), id)
+	}
 }
 
-func (r *replicas) deliver() {
-	for _, s := range []*evidence.Store{r.far, r.near} {
-		Must(r)(s.Spool("bucket", r.bucket).Deliver(r.Context(), s.Head()))
-	}
+func (r *replicas) deliver(from *replica) {
+	Must(r)(from.Spool("bucket", r.bucket).Deliver(r.Context(), from.Head()))
 }
 
 func (r *replicas) lists(q Query, want string) {
 	r.Helper()
+	q.Tenant = cmp.Or(q.Tenant, "acme")
 	filter, err := q.Filter()
-	Must(r)(err)
-	sessions, err := r.cluster.Sessions(r.Context(), filter)
-	Must(r)(err)
+	Must(r)(errors.Join(err, r.near.Refresh(r.Context())))
 	var got []string
-	for s := range sessions {
+	for s, err := range r.near.Sessions(r.Context(), filter, func(string) bool { return false }) {
+		Must(r)(err)
 		got = append(got, fmt.Sprintf("%s:%s:%d%s", s.ID, s.Outcome, s.Steps, map[bool]string{true: ":elsewhere"}[s.Elsewhere]))
 	}
 	if strings.Join(got, " ") != want {
@@ -115,7 +135,7 @@ func (r *replicas) lists(q Query, want string) {
 
 func (r *replicas) verifies(id string, want verify.Status) *Folder {
 	r.Helper()
-	folder, err := r.cluster.Holding(r.Context(), "acme", id)
+	folder, err := r.near.Holding(r.Context(), "acme", id)
 	Must(r)(err)
 	report, err := folder.Verify("acme", id)
 	Must(r)(err)
@@ -125,26 +145,24 @@ func (r *replicas) verifies(id string, want verify.Status) *Folder {
 	return folder
 }
 
-func TestAReplicaShowsAnothersSessions(t *testing.T) {
-	r, must, acme := startReplicas(t), Must(t), Query{Tenant: "acme"}
+func TestAReplicaShowsTheSessionsOfOneThatIsGone(t *testing.T) {
+	r, must := startReplicas(t), Must(t)
 	r.begin(r.far, "a")()
 	r.begin(r.near, "b")()
 	end := r.begin(r.far, "c")
-	r.lists(acme, "c:running:0:elsewhere b:completed:1 a:completed:0:elsewhere")
-	r.deliver()
-	r.lists(acme, "c:running:0:elsewhere b:completed:1 a:completed:1")
-	r.lists(Query{Tenant: "acme", Search: "inv-1"}, "b:completed:1 a:completed:1")
-	if _, err := r.cluster.Holding(t.Context(), "acme", "c"); !errors.Is(err, ErrElsewhere) {
+	must(r.far.Refresh(t.Context()))
+	r.lists(Query{Search: "inv-1"}, "c:running:1 b:completed:1 a:completed:1")
+	r.deliver(r.far)
+	r.verifies("a", verify.Whole)
+	if _, err := r.near.Holding(t.Context(), "acme", "c"); !errors.Is(err, ErrElsewhere) {
 		t.Errorf("a running session: %v", err)
 	}
 
 	// A lost cursor has the log sent again in one part, which overlaps those that were copied.
 	end()
 	must(os.RemoveAll(filepath.Join(r.far.Dir(), "spool")))
-	r.deliver()
-	r.bucket.down = errors.New("the bucket is down")
-	r.lists(acme, "c:completed:0:elsewhere b:completed:1 a:completed:1")
-	r.bucket.down = nil
+	r.deliver(r.far)
+	r.far.stop()
 	bundle, _, err := r.verifies("c", verify.Whole).Bundle("acme", "c")
 	must(err)
 	var archive bytes.Buffer
@@ -157,35 +175,106 @@ func TestAReplicaShowsAnothersSessions(t *testing.T) {
 
 	r.lists(Query{Tenant: "globex"}, "")
 	for _, id := range []string{"a", "b", "c", "", "../servers"} {
-		if _, err := r.cluster.Session(t.Context(), "globex", id); !errors.Is(err, ErrNotFound) {
+		if _, err := r.near.Holding(t.Context(), "globex", id); !errors.Is(err, ErrNotFound) {
 			t.Errorf("another tenant opens %q: %v", id, err)
 		}
 	}
 
+	// An empty database gets everything back, from the folder and the bucket.
+	r.near.stop()
+	r.database += "2"
+	r.near = r.start(r.near.Dir(), r.near.Key())
+	must(r.near.followBucket(t.Context()))
+	r.lists(Query{Search: "inv-1"}, "c:completed:1 b:completed:1 a:completed:1")
 	r.bucket.objects.Store("sessions/a/journal.jsonl", []byte("{}\n"))
 	r.verifies("a", verify.Altered)
-	_, err = r.far.Expire(time.Now().Add(time.Hour))
-	must(err)
-	r.deliver()
-	r.lists(acme, "c:removed:0 b:completed:1 a:removed:0")
-	r.verifies("c", verify.Removed)
 }
 
-func TestWithoutABucketAReplicaListsWhatTheDatabaseKnows(t *testing.T) {
-	r := startReplicas(t)
-	r.cluster.others = nil
-	r.begin(r.far, "a")()
-	Must(t)(r.index.PutViolation(t.Context(), store.Violation{SessionID: "a"}, "deny", 1, time.Now()))
-	r.lists(Query{Tenant: "acme", Rule: "deny"}, "a:blocked:0:elsewhere")
-	if s, err := r.cluster.Session(t.Context(), "acme", "a"); err != nil || !s.Elsewhere {
-		t.Errorf("got %+v, %v", s, err)
+func TestTheIndexIsNotBelieved(t *testing.T) {
+	r, must, ctx := startReplicas(t), Must(t), t.Context()
+	end := r.begin(r.near, "a")
+	must(r.near.Refresh(ctx))
+	started, err := r.near.db.Summary(ctx, "a")
+	must(err)
+	dir, early := string(r.near.own.sessionDir("a")), t.TempDir()
+	must(os.CopyFS(early, os.DirFS(dir)))
+	end()
+	r.begin(r.near, "b")()
+	if r.verifies("a", verify.Whole).proof == nil {
+		t.Error("the whole log was read")
+	}
+
+	// Neither another tenant, nor another's entry, nor a hidden end.
+	b, err := r.near.db.Summary(ctx, "b")
+	must(err)
+	b.TenantID, started.Final, started.Outcome = "globex", true, Interrupted
+	must(errors.Join(os.RemoveAll(dir), os.CopyFS(dir, os.DirFS(early)), r.near.db.PutSummaries(ctx, b, started)))
+	if _, err := r.near.Holding(ctx, "globex", "b"); !errors.Is(err, ErrNotFound) {
+		t.Errorf("a row moved a session to another tenant: %v", err)
+	}
+	r.verifies("a", verify.Altered)
+	started.Entry = b.Entry
+	must(r.near.db.PutSummaries(ctx, started))
+	r.verifies("a", verify.Altered)
+
+	must(os.RemoveAll(dir))
+	r.verifies("a", verify.Altered)
+	_, err = r.near.db.Reindex(ctx)
+	must(err)
+	r.lists(Query{}, "b:completed:1 a:missing:0")
+}
+
+func TestTheIndexAnswersAsTheFolderDoes(t *testing.T) {
+	r, must := startReplicas(t), Must(t)
+	r.near.stop()
+	r.near = r.start(olderFolder(t), r.far.Key())
+	r.begin(r.near, "expired")()
+	_, err := r.near.Expire(time.Now())
+	must(err)
+	for n := range 60 {
+		s := Begin(t, r.near.Store, fmt.Sprint("s", n))
+		must(errors.Join(s.Record(Intent(n+1), false), s.Close()))
+	}
+	for deadline := time.Now().Add(time.Minute); !r.near.awaitPass(t.Context()) && time.Now().Before(deadline); {
+		time.Sleep(100 * time.Millisecond)
+	}
+	folder := NewFolder(r.near.Dir())
+	defer folder.Close()
+	for _, q := range []Query{
+		{}, {Search: "inv"}, {Search: "V-1"}, {Search: "s5"}, {Search: "$4,900"}, {Outcome: Blocked}, {Outcome: "unconfirmed"}, {Outcome: Removed},
+		{Rule: "require_page_text", Outcome: Blocked}, {Until: "1h"}, {Agent: "clerk", Outcome: Completed},
+	} {
+		filter, err := q.Filter()
+		must(err)
+		direct, err := folder.Sessions(t.Context(), filter)
+		must(err)
+		var got, want []string
+		for s := range direct {
+			want = append(want, marshal(s))
+		}
+		for s, err := range r.near.Sessions(t.Context(), filter, nil) {
+			must(err)
+			got = append(got, marshal(s))
+		}
+		if len(want) == 0 || !slices.Equal(got, want) {
+			t.Errorf("%+v:\n got %v\nwant %v", q, got, want)
+		}
+	}
+}
+
+func TestAStoredSummaryStillReads(t *testing.T) {
+	const stored = `{"session_id":"a","agent_id":"clerk","tenant_id":"acme","started_at":"2030-01-01T12:00:00Z","outcome":"blocked",` +
+		`"step_count":6,"blocked":5,"unconfirmed":4,"shadow":3,"reviewed":2,"stopped_writes":1,"rules":["deny"]}`
+	s := summaryOf(store.Summary{Final: true, JSON: stored, Values: `[["invoice","INV-1"]]`})
+	if got := fmt.Sprint(s.Steps, s.Blocks, s.Unconfirmed, s.Shadow, s.Reviewed, s.StoppedWrites, s.Rules, s.values); got != "6 5 4 3 2 1 [deny] [{invoice INV-1}]" {
+		t.Error(got)
 	}
 }
 
 func TestAReplicaKeepsALogOfItsOwn(t *testing.T) {
 	r := startReplicas(t)
 	origin := r.far.Head().Origin
-	Must(t)(r.far.Close())
+	r.far.stop()
 	if again := openReplica(t, r.far.Dir(), r.far.Key()).Head().Origin; again != origin || origin == r.near.Head().Origin {
 		t.Errorf("its log was %s and is %s, and the other's is %s", origin, again, r.near.Head().Origin)
 	}

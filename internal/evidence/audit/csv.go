@@ -2,7 +2,7 @@ package audit
 
 import (
 	"bufio"
-	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -71,21 +71,23 @@ func WriteSessionsCSV(out io.Writer, sessions iter.Seq[Summary]) error {
 	return w.Flush()
 }
 
+// Unavailable is the result in the one row of a session whose steps cannot be had.
+const Unavailable = "unavailable"
+
 // WriteStepsCSV writes a row for each step of each session.
 func (f *Folder) WriteStepsCSV(out io.Writer, sessions iter.Seq[Summary]) error {
-	return writeStepsCSV(out, sessions, func(h Header) (*Session, error) { return f.Session("", h.ID) })
+	return WriteStepsCSV(out, sessions, func(h Header) (*Session, error) { return f.Session("", h.ID) })
 }
 
-// WriteStepsCSV writes a row for each step of each session whose evidence can be had.
-func (c *Cluster) WriteStepsCSV(ctx context.Context, out io.Writer, sessions iter.Seq[Summary]) error {
-	return writeStepsCSV(out, sessions, func(h Header) (*Session, error) { return c.timeline(ctx, h) })
-}
-
-func writeStepsCSV(out io.Writer, sessions iter.Seq[Summary], read func(Header) (*Session, error)) error {
+// WriteStepsCSV writes a row for each step of each session, as read gives them. That may fail with ErrElsewhere.
+func WriteStepsCSV(out io.Writer, sessions iter.Seq[Summary], read func(Header) (*Session, error)) error {
 	w := newCSV(out, "session_id,agent_id,step,at,action,result,rules,reasons,would_block,reviewers,url,values")
 	for summary := range sessions {
 		s, err := read(summary.Header)
-		if err != nil {
+		if errors.Is(err, ErrElsewhere) {
+			writeRow(w, sessionID(summary.ID), summary.AgentID, "", "", "", Unavailable, "", ErrElsewhere.Error(), "", "", "", "")
+			continue
+		} else if err != nil {
 			return err
 		}
 		for i, step := range s.Timeline {

@@ -62,11 +62,15 @@ func (f Filter) admits(h Header) bool {
 		!h.StartedAt.Before(f.since) && (f.until.IsZero() || h.StartedAt.Before(f.until))
 }
 
+// kinds says which of the outcomes that go by its steps a session has.
+func (s Summary) kinds() map[string]bool {
+	return map[string]bool{Blocked: s.Blocks > 0 || s.Outcome == Blocked, "unconfirmed": s.Unconfirmed > 0, "shadow": s.Shadow > 0, "reviewed": s.Reviewed > 0}
+}
+
 // matches also notes in s the values that the search found.
 func (f Filter) matches(s *Summary) bool {
 	q := f.query
-	counts := map[string]int{Blocked: s.Blocks, "unconfirmed": s.Unconfirmed, "shadow": s.Shadow, "reviewed": s.Reviewed}
-	if q.Outcome != "" && q.Outcome != s.Outcome && counts[q.Outcome] == 0 || q.Rule != "" && !slices.Contains(s.Rules, q.Rule) {
+	if q.Outcome != "" && q.Outcome != s.Outcome && !s.kinds()[q.Outcome] || q.Rule != "" && !slices.Contains(s.Rules, q.Rule) {
 		return false
 	} else if q.Search == "" {
 		return true

@@ -21,32 +21,44 @@ import (
 // ErrNotFound reports that there is no such session, or that it is another tenant's.
 var ErrNotFound = errors.New("no such session")
 
-// maxSummaries bounds the cache of ended sessions.
-const maxSummaries = 50_000
-
 // A Folder is an artifact folder. It is safe for concurrent use.
 type Folder struct {
-	dir string
+	dir     string
+	provers *signed.Provers
+	// proof, if set, is of the last entry about the folder's only session.
+	proof *signed.Proof
 
 	mu sync.Mutex // guards the fields below
-	// logs follows each server's log, so that no entry is read twice.
-	logs      map[string]*signed.Reader
-	sessions  map[string]*listing
-	summaries map[Header]Summary
+	// logs follows each server's log, so that no entry is read twice. If it is nil, there are no other sessions than those listed.
+	logs     map[string]*signed.Reader
+	sessions map[string]*listing
 }
 
 // A listing is what the servers' logs say of a session.
 type listing struct {
 	Header
 	removed bool
-	// server, end and index give the entry of its last checkpoint, if there is one.
+	// server and index give the last entry about it. end is the line of that entry, if it holds the last checkpoint.
 	server, end string
 	index       int64
 }
 
+func (l *listing) note(server string, index int64, e signed.Entry, line []byte) {
+	switch e.Type {
+	case signed.TypeStart:
+		// The removal of an earlier key's session is in another log, which may be read first.
+		*l = listing{Header: Header{e.SessionID, e.AgentID, e.TenantID, e.At}, removed: l.removed && l.server != server}
+	case signed.TypeEnd:
+		l.end = string(line)
+	case signed.TypeRemoved:
+		l.end, l.removed = "", true
+	}
+	l.ID, l.server, l.index = e.SessionID, server, index
+}
+
 // NewFolder returns the folder at dir. It reads nothing yet.
 func NewFolder(dir string) *Folder {
-	return &Folder{dir: dir, logs: map[string]*signed.Reader{}, sessions: map[string]*listing{}, summaries: map[Header]Summary{}}
+	return &Folder{dir: dir, provers: &signed.Provers{}, logs: map[string]*signed.Reader{}, sessions: map[string]*listing{}}
 }
 
 // Close frees the files that the folder keeps open.
@@ -86,13 +98,9 @@ func (f *Folder) follow() {
 			continue
 		}
 		for index, e := range r.Entries() {
-			switch l := f.sessions[e.SessionID]; {
-			case e.Type == signed.TypeStart && evidence.ValidID(e.SessionID):
-				f.sessions[e.SessionID] = &listing{Header: Header{e.SessionID, e.AgentID, e.TenantID, e.At}}
-			case e.Type == signed.TypeEnd && l != nil:
-				l.server, l.end, l.index = name, string(r.Line()), index
-			case e.Type == signed.TypeRemoved && l != nil:
-				l.removed = true
+			if e.Type != signed.TypeUnsigned && evidence.ValidID(e.SessionID) {
+				f.sessions[e.SessionID] = cmp.Or(f.sessions[e.SessionID], &listing{})
+				f.sessions[e.SessionID].note(name, index, e, r.Line())
 			}
 		}
 		if r.Err() != nil {
@@ -118,8 +126,10 @@ func exists(dir signed.Dir) bool {
 func (f *Folder) find(tenant, id string) (listing, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.follow()
-	f.adopt(id)
+	if f.logs != nil {
+		f.follow()
+		f.adopt(id)
+	}
 	if l := f.sessions[id]; l != nil && (tenant == "" || l.TenantID == tenant) {
 		return *l, nil
 	}
@@ -142,38 +152,6 @@ func (f *Folder) read(l listing) *Session {
 		return &Session{Summary: Summary{Header: l.Header, Outcome: Removed}}
 	}
 	return &Session{Summary: Summary{Header: l.Header, Outcome: Missing}}
-}
-
-func (f *Folder) summary(l listing) Summary {
-	s, cached := f.remembered(l.Header)
-	if cached && exists(f.sessionDir(l.ID)) {
-		return s
-	}
-	s = f.read(l).Summary
-	if slices.Contains([]string{Completed, Blocked, Stopped, CutOff}, s.Outcome) || s.Outcome == Interrupted && l.end != "" {
-		f.remember(s)
-	}
-	return s
-}
-
-func (f *Folder) remembered(h Header) (Summary, bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	s, ok := f.summaries[h]
-	return s, ok
-}
-
-// remember keeps the summary of a session that has ended.
-func (f *Folder) remember(s Summary) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for other := range f.summaries {
-		if len(f.summaries) < maxSummaries {
-			break
-		}
-		delete(f.summaries, other)
-	}
-	f.summaries[s.Header] = s
 }
 
 // choose returns the sessions whose headers a filter admits.
@@ -209,7 +187,7 @@ func (f *Folder) Sessions(ctx context.Context, filter Filter) (iter.Seq[Summary]
 	slices.SortFunc(chosen, latestFirst)
 	return func(yield func(Summary) bool) {
 		for _, l := range chosen {
-			if s := f.summary(l); ctx.Err() != nil || filter.matches(&s) && !yield(s) {
+			if s := f.read(l).Summary; ctx.Err() != nil || filter.matches(&s) && !yield(s) {
 				return
 			}
 		}
@@ -239,5 +217,5 @@ func (f *Folder) Verify(tenant string, ids ...string) (*verify.Report, error) {
 			return nil, err
 		}
 	}
-	return verify.Path(f.dir, verify.Options{Only: ids})
+	return verify.Path(f.dir, verify.Options{Only: ids, Proof: f.proof})
 }

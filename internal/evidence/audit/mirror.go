@@ -42,14 +42,14 @@ const (
 	keepTime = 15 * time.Minute
 )
 
-// A mirror is a folder with a copy of the bucket's server logs, and of the sessions that people have open.
+// A mirror is a folder with a copy of those of the bucket's logs and sessions that have been asked for.
 type mirror struct {
 	*Folder
 	bucket Bucket
 	// flights lets the requests that need one download share it.
 	flights singleflight.Group
-	// copied says how far each log has come. Only the flight of the logs uses it.
-	copied map[string]*logCopy
+	// copied holds a *logCopy, which says how far it has come, by each log's name. Only that log's flight uses it.
+	copied sync.Map
 	// kept holds the *time.Timer that removes each session's copy, by its id.
 	kept sync.Map
 }
@@ -70,49 +70,44 @@ func (m *mirror) share(ctx context.Context, name string, download func(context.C
 	}
 }
 
-func (m *mirror) copyLogs(ctx context.Context) error {
-	dirs, err := m.bucket.List(ctx, evidence.ServersDir+"/", false)
-	var group errgroup.Group
-	group.SetLimit(concurrentGets)
-	for dir := range dirs {
-		if name, isDir := strings.CutSuffix(dir, "/"); isDir && fs.ValidPath(name) {
-			c := cmp.Or(m.copied[dir], &logCopy{})
-			m.copied[dir] = c
-			group.Go(func() error { return m.copyLog(ctx, dir, c) })
-		}
-	}
-	err = errors.Join(err, group.Wait())
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.follow()
-	return err
+// update brings the copy of a log up to date.
+func (m *mirror) update(ctx context.Context, log string) error {
+	c, _ := m.copied.LoadOrStore(log, &logCopy{})
+	return m.share(ctx, log, func(ctx context.Context) error { return m.copyLog(ctx, log, c.(*logCopy)) })
+}
+
+// checkpoint returns a log's, unchecked, and the number of its entries.
+func (m *mirror) checkpoint(ctx context.Context, log string) (note []byte, size int64, err error) {
+	var checkpoint bytes.Buffer
+	err = m.bucket.Get(ctx, path.Join(evidence.ServersDir, log, signed.CheckpointFile), &checkpoint)
+	_, rest, _ := strings.Cut(checkpoint.String(), "\n")
+	_, _ = fmt.Sscan(rest, &size) // It is the second line.
+	return checkpoint.Bytes(), size, err
 }
 
 // copyLog reads in the opposite order to the sink's, so that no note is ahead of what it covers.
 // It writes in a server's order, since the copy is being read. Reporting a damaged log is left to verification.
-func (m *mirror) copyLog(ctx context.Context, dir string, c *logCopy) error {
+func (m *mirror) copyLog(ctx context.Context, log string, c *logCopy) error {
+	dir := path.Join(evidence.ServersDir, log) + "/"
 	cosigned, err := m.bucket.List(ctx, dir+signed.CosignedPrefix, false)
 	if err != nil {
 		return err
 	}
 	names := slices.Collect(maps.Keys(cosigned))
 	notes, err := m.getAll(ctx, names)
-	var checkpoint bytes.Buffer
-	if err == nil {
-		err = m.bucket.Get(ctx, dir+signed.CheckpointFile, &checkpoint)
+	if err != nil {
+		return err
 	}
+	checkpoint, size, err := m.checkpoint(ctx, log)
 	if err != nil {
 		return ignoreMissing(err) // Its first delivery is under way.
 	}
 	local := filepath.Join(m.dir, dir)
-	var size int64
-	_, rest, _ := strings.Cut(checkpoint.String(), "\n")
-	_, _ = fmt.Sscan(rest, &size) // A checkpoint's second line counts its entries.
 	if size > c.entries {
 		tail, err := m.tail(ctx, dir, c.bytes)
 		if err != nil {
 			return err
-		} else if err := c.extend(local, tail, size, checkpoint.Bytes()); err != nil {
+		} else if err := c.extend(local, tail, size, checkpoint); err != nil {
 			return err
 		}
 	}
@@ -200,16 +195,6 @@ func ignoreMissing(err error) error {
 	return err
 }
 
-// listed returns what the copied logs say of a session, and whether the bucket has all of it by their word.
-func (m *mirror) listed(h Header) (listing, bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if l := m.sessions[h.ID]; l != nil && l.TenantID == h.TenantID {
-		return *l, l.end != ""
-	}
-	return listing{}, false
-}
-
 // download gives use a folder with those of a session's files that the bucket has, and then removes it.
 func (m *mirror) download(ctx context.Context, id string, names []string, use func(dir string) error) error {
 	dir, err := os.MkdirTemp(m.dir, "download-")
@@ -240,17 +225,15 @@ func (m *mirror) download(ctx context.Context, id string, names []string, use fu
 	return use(dir)
 }
 
-// timeline reads a session without its screenshots, and keeps only its summary.
-func (m *mirror) timeline(ctx context.Context, l listing) (*Session, error) {
-	s := &Session{Summary: Summary{Header: l.Header, Outcome: Removed}}
-	if l.removed {
-		return s, nil
-	}
-	s.Outcome = Missing
+// summarize reads a session without its screenshots.
+func (m *mirror) summarize(ctx context.Context, l listing) (Summary, error) {
+	s := Summary{Header: l.Header, Outcome: Missing}
 	err := m.download(ctx, l.ID, []string{signed.LogFile, evidence.JournalFile, evidence.NetworkFile}, func(dir string) error {
 		if !evidence.Unsigned(signed.Dir(dir)) {
-			s = readSession(signed.Dir(dir), l.Header)
-			m.remember(s.Summary)
+			s = readSession(signed.Dir(dir), l.Header).Summary
+			// The bucket has only the start of a session that has not ended.
+			_, err := os.Stat(filepath.Join(dir, evidence.JournalFile))
+			s.Elsewhere = err != nil
 		}
 		return nil
 	})

@@ -79,7 +79,7 @@ func (f *Folder) WriteReport(w io.Writer, ids []string, checked *verify.Report) 
 		if listings[i], err = f.find("", id); err != nil {
 			return err
 		}
-		rows[i] = row{f.summary(listings[i]), results[id]}
+		rows[i] = row{f.read(listings[i]).Summary, results[id]}
 	}
 	err := report.ExecuteTemplate(w, "top", map[string]any{"At": time.Now(), "Rows": rows, "Checked": checked})
 	for i := 0; i < len(ids) && err == nil; i++ {

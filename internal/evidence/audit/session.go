@@ -16,17 +16,18 @@ import (
 
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/signed"
+	"github.com/statelock/statelock/internal/store"
 )
 
 // The outcomes of a session. One that ended with a block is Blocked.
 const (
-	Completed   = "completed"
-	Running     = "running"
-	Interrupted = "interrupted"
-	Stopped     = "stopped" // A reviewer ended it, or its key was revoked.
-	CutOff      = "cut_off" // A limit or a fault ended it.
-	Removed     = "removed" // Retention removed it.
-	Missing     = "missing" // A server's log lists it, and its folder is gone.
+	Completed   = store.Completed
+	Running     = store.Running
+	Interrupted = store.Interrupted
+	Stopped     = store.Stopped
+	CutOff      = store.CutOff
+	Removed     = store.Removed
+	Missing     = store.Missing
 )
 
 const unreadable = "A part of the evidence cannot be read."
@@ -57,7 +58,7 @@ type Summary struct {
 	Rules []string `json:"rules"`
 	// Problem says what part of the evidence could not be read.
 	Problem string `json:"problem,omitzero"`
-	// Elsewhere is set while its evidence is only on another replica. It then has no steps and no counts.
+	// Elsewhere is set while the replica that has its evidence has not summarized it. Its counts may then be too low.
 	Elsewhere bool `json:"elsewhere,omitzero"`
 	// Matches holds the first values that a search found, as "name: value".
 	Matches []string `json:"matches,omitzero"`

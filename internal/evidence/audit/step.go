@@ -16,13 +16,14 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/store"
 )
 
 // The results of a step.
 const (
 	Allowed   = "allowed"   // It was passed on, and no post-condition applied.
 	Confirmed = "confirmed" // Its post-conditions held.
-	Blocked   = "blocked"
+	Blocked   = store.Blocked
 	Failed    = "failed"  // It was passed on, and a post-condition failed.
 	Unknown   = "unknown" // It was passed on, and the site gave no answer, or the session ended first.
 	Pending   = "pending" // Its outcome is awaited.

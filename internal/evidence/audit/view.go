@@ -1,7 +1,7 @@
 // Package audit reads evidence for people: it lists and searches sessions, turns
 // one into a timeline, and exports them. It reads only the evidence, so it works
-// on a copy of a folder as well. Start at [NewFolder]. A [Cluster] adds the sessions
-// of other replicas.
+// on a copy of a folder as well. Start at [NewFolder]. A server has a [Cluster], which
+// keeps summaries of all replicas' sessions in the database.
 package audit
 
 import (

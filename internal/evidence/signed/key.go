@@ -2,7 +2,9 @@ package signed
 
 import (
 	"crypto/ed25519"
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -100,6 +102,12 @@ func (k *Key) Name() string { return k.signer.Name() }
 
 // ID returns the eight hex digits that follow the name in the public key.
 func (k *Key) ID() string { return fmt.Sprintf("%08x", k.signer.KeyHash()) }
+
+// Secret returns bytes for some purpose that only the key's holders know, and that tell nothing of the key.
+func (k *Key) Secret(purpose string) []byte {
+	secret, _ := hkdf.Key(sha256.New, k.private.Seed(), nil, "statelock "+purpose, sha256.Size) // It fails only for a great length.
+	return secret
+}
 
 // Trust is a set of public keys.
 type Trust struct {

@@ -21,7 +21,7 @@ func must[T any](value T, err error) T {
 
 // The tlog package, which keeps every node, is the judge.
 func TestRootsAndProofsAgreeWithTlog(t *testing.T) {
-	const size = 40
+	const size = 5<<blockHeight + 3
 	var stored []tlog.Hash
 	all := tlog.HashReaderFunc(func(indexes []int64) (hashes []tlog.Hash, _ error) {
 		for _, index := range indexes {

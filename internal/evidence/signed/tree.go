@@ -5,7 +5,6 @@ package signed
 
 import (
 	"crypto/sha256"
-	"math/bits"
 	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -17,14 +16,14 @@ type tree struct {
 	size  int64
 	roots []tlog.Hash
 	// onNode, if set, is told of each subtree as it becomes complete.
-	onNode func(index int64, hash tlog.Hash)
+	onNode func(level int, hash tlog.Hash)
 }
 
 func (t *tree) add(entry []byte) {
 	hash := tlog.RecordHash(entry)
 	for level := 0; ; level++ {
 		if t.onNode != nil {
-			t.onNode(tlog.StoredHashIndex(level, t.size>>level), hash)
+			t.onNode(level, hash)
 		}
 		if t.size>>level&1 == 0 {
 			break
@@ -51,13 +50,3 @@ func (t *tree) root() tlog.Hash {
 }
 
 func (t *tree) clone() tree { return tree{size: t.size, roots: slices.Clone(t.roots)} }
-
-// nodes reports the subtrees that t keeps, as onNode would have been told of them.
-func (t *tree) nodes(visit func(index int64, hash tlog.Hash)) {
-	rest := t.size
-	for _, hash := range t.roots {
-		level := bits.Len64(uint64(rest)) - 1
-		visit(tlog.StoredHashIndex(level, t.size>>level-1), hash)
-		rest -= 1 << level
-	}
-}

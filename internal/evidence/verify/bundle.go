@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"golang.org/x/mod/sumdb/tlog"
-
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/signed"
 )
@@ -68,10 +65,8 @@ func (v *verifier) bundle() error {
 func (v *verifier) proofs(s *session, proofs []signed.Proof) {
 	var proven []signed.Checkpoint
 	for _, p := range proofs {
-		var e signed.Entry
-		c, err := v.trust.Open([]byte(p.Checkpoint))
-		if err != nil || json.Unmarshal([]byte(p.Entry), &e) != nil || e.Type != signed.TypeEnd || e.SessionID != s.ID ||
-			!s.ends(e.Size, e.Root) || tlog.CheckRecord(p.Path, c.Size, c.Root, p.Index, tlog.RecordHash([]byte(p.Entry))) != nil {
+		e, c, ok := v.prove(p)
+		if !ok || e.Type != signed.TypeEnd || e.SessionID != s.ID || !s.ends(e.Size, e.Root) {
 			s.add("", 0, "the proof that a server's log holds it is wrong")
 			return
 		}

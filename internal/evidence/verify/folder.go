@@ -24,6 +24,9 @@ func (v *verifier) folder() error {
 		found[id] = v.session(path.Join(evidence.SessionsDir, id), id)
 		v.Progress.Sessions.Add(1)
 	}
+	if v.Proof != nil && len(ids) == 1 && v.concludeByProof(found[ids[0]]) {
+		return nil
+	}
 	names, err := evidence.ServerNames(v.root)
 	if err != nil {
 		return err

@@ -32,6 +32,8 @@ type Options struct {
 	Strict bool
 	// Only, unless nil, limits the check of an artifact folder to some of its sessions.
 	Only []string
+	// Proof, with one session in Only, is of the last entry about it. If that settles the matter, the servers' logs are not read.
+	Proof *signed.Proof
 	// Progress, if set, may be read during the check.
 	Progress *Progress
 }

@@ -120,6 +120,9 @@ func (s *Server) open(plugins Plugins) (err error) {
 	if opts.Cluster, err = openCluster(*opts); err != nil {
 		return err
 	}
+	if opts.TLS, err = server.TLS(settings, opts.Logger); err != nil {
+		return err
+	}
 	opts.Reviews = review.NewDesk(opts.Store, settings, opts.Logger)
 	opts.Reviews.Announce = s.x.events.Review
 
@@ -146,11 +149,10 @@ func (s *Server) start(host string, port int) error {
 	if err := recordConfig(s.opts.Evidence, "start", s.opts.Policies, s.opts.Keys); err != nil {
 		return err
 	}
-	scheme, err := secure(s.listeners, s.opts)
-	if err != nil {
+	s.URL = secure(s.listeners, s.opts.TLS) + "://" + s.listeners[0].Addr().String()
+	if err := s.join(s.listeners[0]); err != nil {
 		return err
 	}
-	s.URL = scheme + "://" + s.listeners[0].Addr().String()
 
 	stopTelemetry, err := startTelemetry(s.opts)
 	if err != nil {

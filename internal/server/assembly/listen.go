@@ -37,13 +37,12 @@ func (s *Server) trySandbox() error {
 }
 
 // secure puts TLS on the listeners if the settings ask for it, and returns their scheme.
-func secure(listeners []net.Listener, opts server.Options) (scheme string, err error) {
-	config, err := server.TLS(opts.Settings, opts.Logger)
+func secure(listeners []net.Listener, config *tls.Config) (scheme string) {
 	if config == nil {
-		return "http", err
+		return "http"
 	}
 	for i, l := range listeners {
 		listeners[i] = tls.NewListener(l, config)
 	}
-	return "https", nil
+	return "https"
 }

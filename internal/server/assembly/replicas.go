@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"strings"
 
@@ -49,15 +50,22 @@ func checkSharedKeys(settings *config.Settings) error {
 	return errors.Join(errs...)
 }
 
-// openCluster returns nil for a server that is alone.
-func openCluster(opts server.Options) (*audit.Cluster, error) {
-	if !IsReplica(opts.Settings) {
-		return nil, nil
+// join makes the server one of its database's replicas, until it is closed.
+func (s *Server) join(listener net.Listener) error {
+	leave, err := s.front.Join(context.Background(), listener.Addr())
+	if err != nil {
+		return fmt.Errorf("cannot use the database: %w", err)
 	}
+	s.stopLater(leave)
+	return nil
+}
+
+// openCluster reads the bucket only for a replica, since a server that is alone need not be allowed to.
+func openCluster(opts server.Options) (*audit.Cluster, error) {
 	bucket, err := s3sink.New(opts.Settings)
 	if err != nil {
 		return nil, err
-	} else if bucket == nil {
+	} else if bucket == nil || !IsReplica(opts.Settings) {
 		return audit.NewCluster(opts.Evidence, opts.Store, nil, opts.Logger)
 	}
 	return audit.NewCluster(opts.Evidence, opts.Store, bucket, opts.Logger)

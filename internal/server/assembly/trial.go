@@ -47,6 +47,9 @@ func (t Trial) Start(ctx context.Context) (*RunningTrial, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.close())
 	}
+	if err := s.join(listeners[0]); err != nil {
+		return nil, errors.Join(err, listeners[0].Close(), s.close())
+	}
 	serving, stopServing := context.WithCancel(ctx)
 	stopped := make(chan error, 1)
 	go func() { stopped <- s.front.Serve(serving, listeners...) }()

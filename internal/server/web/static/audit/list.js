@@ -4,7 +4,7 @@ import { poll } from "../shell/api.js";
 import { fill, h, time, untrusted } from "../shell/dom.js";
 import { downloadButton, errorNotice, flags, stateBadge } from "./parts.js";
 
-/** @import { Summary } from "./types.d.ts" */
+/** @import { Notice, Summary } from "./types.d.ts" */
 
 const PAGE = 50;
 const OUTCOMES = {
@@ -67,18 +67,21 @@ export function showList(main, api, state) {
   const older = h("button", { onclick: () => turn(offset + PAGE), hidden: true }, "Older");
   const newer = h("button", { onclick: () => turn(offset - PAGE), hidden: true }, "Newer");
   const problem = errorNotice();
+  const notices = h("div", { class: "stack", hidden: true });
   let shown = "";
   let asked = 0;
 
   const refresh = async () => {
     const mine = ++asked;
     const place = `${filters()}${offset ? `&offset=${offset}` : ""}`;
-    /** @type {{ sessions: Summary[], more: boolean }} */
+    /** @type {{ sessions: Summary[], more: boolean, notices: Notice[] }} */
     const page = await api.get(`audit/sessions?${query()}&limit=${PAGE}&offset=${offset}`);
     // Drawing the same again would drop the reader's selection.
     if (mine !== asked || shown === place + JSON.stringify(page)) return;
     shown = place + JSON.stringify(page);
     history.replaceState(null, "", `#${place}`);
+    notices.hidden = !page.notices.length;
+    fill(notices, page.notices.map(notice));
     const none = place ? "No session matches." : "No session has run yet.";
     fill(results, page.sessions.length ? table(page.sessions, place) : h("p", { class: "empty" }, none));
     [older.hidden, newer.hidden] = [!page.more, offset === 0];
@@ -105,6 +108,7 @@ export function showList(main, api, state) {
     h(
       "div",
       { class: "stack" },
+      notices,
       h(
         "search",
         { class: "card filters", oninput: () => turn(0, 200) },
@@ -136,6 +140,12 @@ export function showList(main, api, state) {
       stopPolling();
     },
   };
+}
+
+/** @param {Notice} about */
+function notice({ kind, text }) {
+  const tone = { loss: "bad", acknowledged: "plain", unavailable: "warn", summarizing: "info" }[kind];
+  return h("p", { class: `notice ${tone}`, role: kind === "loss" ? "alert" : "status" }, untrusted(text));
 }
 
 /** @param {HTMLDataListElement} list @param {string[]} values */

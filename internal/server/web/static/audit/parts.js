@@ -35,7 +35,7 @@ export function flags(session) {
       badge(`${stopped_writes} ${stopped_writes > 1 ? "writes" : "write"} stopped`, "warn"),
     shadow > 0 && badge(`${shadow} would be blocked`, "warn"),
     reviewed > 0 && badge(`${reviewed} reviewed`, "info"),
-    Boolean(elsewhere) && badge("On another replica", "info"),
+    Boolean(elsewhere) && badge("Not yet summarized", "warn"),
     Boolean(problem) && badge("Partly unreadable", "bad"),
   ];
 }

@@ -9,8 +9,6 @@ import { requestTable, stepView } from "./step.js";
 
 /** How many of a running session's last steps are read again, as they may still gain a picture or a request. */
 const UNSETTLED = 10;
-const ELSEWHERE =
-  "This session's evidence is on a replica that does not answer, and is not yet in the S3 bucket.";
 
 /**
  * @param {HTMLElement} main
@@ -91,8 +89,7 @@ export function showSession(main, api, state) {
     let offset = Math.max(steps.length - UNSETTLED, 0);
     do {
       session = await api.get(`${path}?offset=${offset}`);
-      // The steps so far stay when the session's replica stops answering.
-      if (stopped || (session.elsewhere && steps.length)) return;
+      if (stopped) return;
       for (const step of session.steps) {
         const index = offset++;
         steps[index] = step;
@@ -108,12 +105,6 @@ export function showSession(main, api, state) {
       h("summary", {}, "Requests that no step caused, such as page loads"),
       requestTable(requests, more_requests),
     ]);
-    if (session.elsewhere) {
-      bundle.disabled = true;
-      draw(detail, "elsewhere", () => h("p", { class: "empty" }, "Its steps are not here yet."));
-      draw(verification, "elsewhere", () => ELSEWHERE);
-      return;
-    }
     const live = session.outcome === "running";
     const notable = steps.findIndex((step) => ["blocked", "failed", "unknown"].includes(step.result));
     const fallback = live || outcome === "running" ? steps.length - 1 : Math.max(notable, 0);
@@ -126,7 +117,8 @@ export function showSession(main, api, state) {
   const stopPolling = poll(1000, refresh, (error) => {
     const unknown = /** @type {{ status?: number } | null} */ (error)?.status === 404;
     problem.report(unknown ? new Error("Your tenant has no such session.") : error);
-    verification.hidden = replay.hidden = unknown;
+    // The steps so far stay when the session's replica stops answering.
+    verification.hidden = replay.hidden = unknown || (Boolean(error) && !outcome);
   });
 
   return {

@@ -18,6 +18,11 @@ export interface Summary {
   matches?: string[];
 }
 
+export interface Notice {
+  kind: "loss" | "acknowledged" | "unavailable" | "summarizing";
+  text: string;
+}
+
 export interface Session extends Summary {
   policies: { name: string; sha256: string; file: string }[];
   requests: Request[];

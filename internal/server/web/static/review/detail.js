@@ -143,12 +143,14 @@ export function detailView(review, desk) {
 }
 
 /** @param {Review} review */
-function ending({ status, result }) {
+function ending({ status, result, votes }) {
   const notice = (/** @type {string} */ tone, /** @type {Child} */ text) =>
     h("p", { class: `notice ${tone}`, role: "status" }, text);
   if (status === "pending") return null;
   if (status === "denied") return notice("bad", "Denied. The action did not happen.");
   if (status === "expired") return notice("plain", "Nobody decided in time. The action did not happen.");
+  if (status === "cancelled" && result && votes.some((vote) => vote.decision === "approve"))
+    return notice("warn", ["Cancelled. ", untrusted(result.reason)]);
   if (status === "cancelled")
     return notice("plain", "The agent or its server stopped waiting. The action did not happen.");
   if (!result) return notice("info", "Approved. Statelock has not yet reported what came of it.");
