@@ -152,9 +152,9 @@ func (g *Gate) intent(a *Action) evidence.Intent {
 		place := a.place()
 		intent.State = &evidence.State{URL: place.URL, TargetID: place.Tab}
 	}
-	// What cannot be seen may be a password field.
+	// What cannot be seen may be a password field, and so may one that was not watched.
 	typed := a.Kind == evidence.KindKeyboard || a.Kind == evidence.KindText
-	intent.Password = typed && !a.Secret && (a.Seen == nil || a.Seen.Password)
+	intent.Password = typed && !a.Secret && (a.Seen == nil || a.Seen.Password || a.Seen.Unguarded)
 	return intent
 }
 

@@ -11,7 +11,7 @@ const RuleTampering = "state_tampering"
 
 // Edited reports whether a screenshot may show what the agent's code put there.
 func (o *Observation) Edited() bool {
-	return o.WithoutAgentEdits != nil || slices.Contains(o.Restyled, true)
+	return o.Unguarded || o.WithoutAgentEdits != nil || slices.Contains(o.Restyled, true)
 }
 
 func (g *Gate) guards(seen *Observation) bool { return g.Policy.Guard(seen.Place.Addresses...).On }

@@ -169,7 +169,7 @@ func (g *Gate) decide(a *Action) policy.Verdict {
 			return a.inquiry.judge(g.Policy, seen, memory).Waiving(verdict.Objections)
 		}
 		if forgery := g.forgery(a.Seen, verdict, waived, a.Activation); forgery != "" {
-			verdict = policy.Block(RuleTampering, "Blocked action because the agent "+forgery)
+			verdict = policy.GuardBlock(RuleTampering, "Blocked action because the agent "+forgery)
 		}
 	}
 	if g.Explain != nil {

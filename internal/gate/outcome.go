@@ -155,7 +155,7 @@ func (w *watch) judgePage() (o outcome) {
 	}
 	if forgery := w.gate.forgery(seen, o.verdict, judge, false); forgery != "" {
 		// The site may yet show the same by itself.
-		o.verdict = failed(RuleTampering, "The outcome of the action cannot be trusted because the agent "+forgery)
+		o.verdict = failed(RuleTampering, "The outcome of the action cannot be trusted because the agent "+forgery+". "+policy.FreeWouldAllow)
 	}
 	o.final = false
 	return o

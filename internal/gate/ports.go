@@ -132,6 +132,8 @@ type Observation struct {
 	Page  Page
 	Place Place
 
+	// Unguarded is set when the agent could have changed anything unnoticed.
+	Unguarded bool
 	// WithoutAgentEdits is nil when the agent has made none.
 	WithoutAgentEdits *policy.Observation
 	// Restyled says of each document whether the agent changed its styles beyond taking back.

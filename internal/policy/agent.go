@@ -22,6 +22,7 @@ type Agent struct {
 	access         access
 	masks          []mask
 	shadows        []*Agent
+	free           bool
 	// origins joins those of the enforced policies, and originsWithShadows those of all.
 	origins, originsWithShadows origins
 	// callsOut is set if a rule makes calls, whose answers With supplies.

@@ -15,14 +15,17 @@ type guardSpec struct {
 	OnViolation    string `yaml:"on_violation"`
 }
 
-func (l *loader) guard(p *policy, at yamlfile.Pos, spec guardSpec) {
+func (l *loader) guard(a, judge *Agent, p *policy, at yamlfile.Pos, spec guardSpec) {
 	l.choice(at, "untrusted_form_submissions", spec.UntrustedForms, "end_session", "decline")
-	l.choice(at, "agent_code", spec.AgentCode, "guarded", "isolated")
+	l.choice(at, "agent_code", spec.AgentCode, "guarded", "isolated", agentCodeFree)
 	l.choice(at, "on_violation", spec.OnViolation, "end_session", "refuse")
 	p.allowSynthetic = spec.AllowSynthetic
 	p.declineForms = spec.UntrustedForms == "decline"
 	p.refuse = spec.OnViolation == "refuse" && !l.enforceAll
-	p.agentCode = spec.AgentCode
+	if p.agentCode = spec.AgentCode; p.agentCode == agentCodeFree {
+		// Expressions name their fields in a check of their own, which comes first.
+		l.later = append(l.later, func() { l.later = append(l.later, func() { l.checkFree(a, judge, p) }) })
+	}
 }
 
 // A Guard says how the agent's code is treated on one page.
@@ -37,6 +40,9 @@ type Guard struct {
 
 // Guard says how the agent's code is treated at the first of the URLs that is guarded, as a frame within a guarded page is.
 func (a *Agent) Guard(urls ...string) Guard {
+	if a.free {
+		return Guard{}
+	}
 	for _, url := range urls {
 		if guard := a.guard(scope.ParseURL(url)); guard.On {
 			return guard
@@ -60,12 +66,12 @@ func (a *Agent) guard(u scope.URL) Guard {
 }
 
 // Isolated reports whether the agent's code may run only in an isolated world. That is so unless an
-// enforced policy says guarded and none says isolated, or all the agent's policies are in shadow.
+// enforced policy says guarded and none says isolated, all say free, or all the agent's policies are in shadow.
 func (a *Agent) Isolated() bool {
 	says := func(mode string) bool {
 		return slices.ContainsFunc(a.policies, func(p *policy) bool { return p.agentCode == mode })
 	}
-	return len(a.policies) > 0 && (says("isolated") || !says("guarded"))
+	return len(a.policies) > 0 && !a.free && (says("isolated") || !says("guarded"))
 }
 
 // Refuses reports whether the session goes on after a block at url. It never

@@ -214,7 +214,7 @@ func (l *loader) policy(n *yamlfile.Node) {
 	if p.shadow = spec.Mode == "shadow"; p.shadow && !l.enforceAll {
 		judge = l.shadow(a, p)
 	}
-	l.guard(p, spec.Pos, spec.Guard)
+	l.guard(a, judge, p, spec.Pos, spec.Guard)
 	l.access(judge, p, spec.Pos, spec.Access, decoded)
 	l.requestAccess(a, p, spec.Access.Requests)
 	l.mask(a, p, n, spec.Mask)

@@ -44,7 +44,7 @@ func TestFaults(t *testing.T) {
 			`pre_conditions: {deny: {}}`:                              "must be a list",
 			`post_conditions: [{deny: {}}]`:                           "works only in pre_conditions",
 			`on_violation: refuze`:                                    `did you mean "refuse"?`,
-			`agent_code: open`:                                        "expected one of: guarded, isolated",
+			`agent_code: open`:                                        "expected one of: free, guarded, isolated",
 			`allowed_origins: null`:                                   "at least one origin",
 			`allowed_origins: []`:                                     "at least one origin",
 			`allowed_origins: [a.test]`:                               "must start with https://",

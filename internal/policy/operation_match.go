@@ -46,7 +46,7 @@ func (list *operations) list(s *scene, r *judgedRequest) *listing {
 	for _, method := range overrides {
 		l.methods = append(l.methods, strings.ToUpper(strings.TrimSpace(method)))
 	}
-	l.write = !r.reads() || overrides != nil || hidden != nil || !r.preflight && r.params.ForgeryToken() != ""
+	l.write = !r.reads() || r.hasBody || overrides != nil || hidden != nil || !r.preflight && r.params.ForgeryToken() != ""
 	for _, i := range list.index.Near(r.url, l.write) {
 		l.near = append(l.near, list.all[i])
 	}

@@ -105,6 +105,8 @@ type judgedRequest struct {
 	// read holds the parameters that rules have read.
 	read                        map[string]any
 	recorded, beacon, preflight bool
+	// hasBody makes a write of a GET, whose body some servers read as they do a POST's.
+	hasBody bool
 
 	// These are set where it stands for one of the request's calls, from 0, as an operation.
 	call      int
@@ -118,7 +120,7 @@ type judgedRequest struct {
 func judging(req Request) *judgedRequest {
 	r := &judgedRequest{
 		method: req.Method, url: scope.ParseURL(req.URL), given: req.Given, read: map[string]any{}, beacon: req.Beacon,
-		params: params.New(req.URL, req.Headers, req.Body, req.BodyUnreadable),
+		params: params.New(req.URL, req.Headers, req.Body, req.BodyUnreadable), hasBody: len(req.Body) > 0 || req.BodyUnreadable,
 	}
 	if r.recorded = req.Names != nil; r.recorded {
 		r.params = params.Recorded(req.URL, req.Names, req.Given)

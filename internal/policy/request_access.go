@@ -149,7 +149,7 @@ func (a *Agent) RequestUpload(upload Upload, urls []string) Verdict {
 	s.upload = &upload
 	for _, p := range a.policies {
 		for _, c := range p.pre {
-			if _, ok := c.rule.(*restrictUploads); !ok || !p.coversAny(urls) {
+			if _, ok := c.rule.(*restrictUploads); !ok || !p.coversAny(urls) && !a.mayUploadTo(p, urls[0]) {
 				continue
 			}
 			if v, failure := c.check(&Input{scene: s}); failure != nil {

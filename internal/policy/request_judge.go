@@ -36,6 +36,7 @@ func (a *Agent) dueOn(l *listing) (due []dueRule) {
 // led to it, and is empty if none did.
 func (a *Agent) Request(req Request, locked Observation, mem Memory) (verdict Verdict) {
 	a = a.Latest()
+	locked, mem = a.unforgeable(locked, mem)
 	r, s := judging(req), newScene(a, locked, mem)
 	l := a.operations.list(s, r)
 	due := a.dueOn(l)
@@ -70,6 +71,7 @@ func (a *Agent) Dropped(req Request) (Verdict, bool) {
 // ExplainRequest returns a finding for the list of operations and for each request rule, as Request judges them.
 func (a *Agent) ExplainRequest(req Request, locked Observation, mem Memory) (found []Finding) {
 	a = a.Latest()
+	locked, mem = a.unforgeable(locked, mem)
 	l := a.operations.list(newScene(a, locked, mem), judging(req))
 	if l.listing != nil {
 		f := Finding{Condition: Condition{l.listing}, Fields: l.fields, ReadsNames: l.near != nil}

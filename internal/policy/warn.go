@@ -20,6 +20,7 @@ func (s *Set) Warnings() yamlfile.Errors {
 		w.unusedFields()
 		w.scopes()
 		w.writes()
+		w.free()
 		for _, p := range a.policies {
 			w.policy(p)
 		}

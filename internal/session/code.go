@@ -137,6 +137,13 @@ var missingName = regexp.MustCompile(`^(ReferenceError: .* is not defined|TypeEr
 
 // explainMissing adds to such an error that isolation may be its cause.
 func explainMissing(result jsontext.Value) jsontext.Value {
+	return rewordException(result, func(text string) string {
+		return missingName.ReplaceAllString(text, "$0 (Statelock: if that is a variable or function of the site's, "+liftIsolation+")")
+	})
+}
+
+// rewordException changes the description of what code threw, if it threw.
+func rewordException(result jsontext.Value, reword func(string) string) jsontext.Value {
 	var outer struct {
 		Details jsontext.Value `json:"exceptionDetails"`
 	}
@@ -150,7 +157,7 @@ func explainMissing(result jsontext.Value) jsontext.Value {
 		cdp.Decode(outer.Details, &details) != nil || cdp.Decode(details.Exception, &exception) != nil {
 		return result
 	}
-	explained := missingName.ReplaceAllString(exception.Description, "$0 (Statelock: if that is a variable or function of the site's, "+liftIsolation+")")
+	explained := reword(exception.Description)
 	if explained == exception.Description {
 		return result
 	}

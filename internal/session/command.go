@@ -66,9 +66,11 @@ func (c *command) onPage() bool {
 	return ok
 }
 
-// forbid treats the command as a violation of a built-in rule.
+// forbid treats the command as a violation of a built-in rule. Where the agent's code is free, trying it is none.
 func (c *command) forbid(rule, why string) {
-	c.enforce(c.action(policy.Block(rule, fmt.Sprintf("Blocked %s because %s", c.Method, why))))
+	a := c.action(policy.Block(rule, fmt.Sprintf("Blocked %s because %s", c.Method, why)))
+	a.Declined = c.connection.Policy.Free()
+	c.enforce(a)
 }
 
 // action returns the command as the gate takes it, with the verdict of a built-in check.

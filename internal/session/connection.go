@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
+	"github.com/statelock/statelock/internal/browser/network"
 	"github.com/statelock/statelock/internal/browser/page"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/tasks"
@@ -14,12 +15,14 @@ import (
 // A connection joins the agent's socket to the browser's pipe.
 type connection struct {
 	*core
-	agent    *agentConn
-	pipe     *cdp.Conn
-	handlers table
-	typing   *typing
-	clicks   *scriptClicks
-	delivery *delivery
+	agent        *agentConn
+	pipe         *cdp.Conn
+	handlers     table
+	typing       *typing
+	clicks       *scriptClicks
+	delivery     *delivery
+	network      *network.Monitor
+	interception *interception
 
 	mu       sync.Mutex // guards channels
 	channels map[string]*channel

@@ -200,12 +200,7 @@ func (h *agentHTTP) sendFetch(r *fetch, f *page.Frame, sequence int) (page.Respo
 	if r.Timeout != nil {
 		request.Timeout = int(*r.Timeout)
 	}
-	for name, value := range r.Headers {
-		var err error
-		if request.Headers[name], err = h.secrets.FillHeader(name, value, r.URL); err != nil {
-			return failed(err)
-		}
-	}
+	maps.Copy(request.Headers, r.Headers)
 	response, blocked, err := h.network.Fetch(h.ctx, f, request, sequence, func(hop policy.Request) policy.Verdict {
 		if !r.grant.FollowRedirects {
 			return policy.Block(policy.RuleRequestAccess, "Declined a further redirect because the last hop's entry of request_access lacks follow_redirects: true")

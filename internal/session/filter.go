@@ -40,6 +40,18 @@ func (c *connection) relayEvent(m cdp.Message) {
 		c.hideStandIn(&m)
 	case "Runtime.bindingCalled":
 		c.hideStandIn(&m)
+	case "Fetch.requestPaused":
+		if c.interception.keeps(m) {
+			return
+		}
+	case "Network.loadingFailed":
+		var e struct {
+			ID      string `json:"requestId"`
+			Failure string `json:"errorText"`
+		}
+		if cdp.Decode(m.Params, &e) == nil {
+			m.Params = cdp.With(m.Params, cdp.Object{"errorText": c.network.Cause(e.ID, e.Failure)})
+		}
 	}
 	m.Params = credentials.Event(m.Method, c.hideAttachment(m.Method, m.Params))
 	c.agent.event(m)

@@ -8,6 +8,7 @@ import (
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/network"
 	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/policy"
 )
 
 // navigation takes the commands that load, leave or close a page.
@@ -20,26 +21,35 @@ type navigation struct {
 var (
 	webURL   = regexp.MustCompile(`(?i)^https?://`)
 	blankURL = regexp.MustCompile(`(?i)^(about:blank([?#]|$)|$)`)
+	// ownURL matches those whose content the agent or a page supplies.
+	ownURL = regexp.MustCompile(`(?i)^(data:|blob:(https?:|null/))`)
 	// A browser skips these wherever they are in a URL.
 	skipped = strings.NewReplacer("\t", "", "\n", "", "\r", "")
 )
 
-// urlRule returns the rule that loading url breaks, or "".
-func urlRule(url string) string {
+// urlRule returns the rule that loading url breaks, or "", and whether only the guard has that rule.
+func urlRule(url string) (rule string, guards bool) {
 	url = strings.TrimFunc(skipped.Replace(url), func(r rune) bool { return r <= ' ' })
 	switch {
 	case webURL.MatchString(url), blankURL.MatchString(url):
-		return ""
+		return "", false
 	case strings.HasPrefix(strings.ToLower(url), "javascript:"):
-		return "javascript_url"
+		return "javascript_url", true
 	}
-	return "navigation_url"
+	return "navigation_url", ownURL.MatchString(url)
 }
 
 // mayLoad reports whether the agent may send a page to url, and blocks the command if not.
 func (n *navigation) mayLoad(c *command, url string) bool {
-	if rule := urlRule(url); rule != "" {
-		c.forbid(rule, "the agent may load only http and https URLs and about:blank")
+	switch rule, guards := urlRule(url); {
+	case rule != "" && !guards:
+		c.forbid(rule, "the agent may not load the server's files or the browser's own pages")
+		return false
+	case n.Policy.Free():
+		// The agent may yet answer the request itself. If it does not, that is judged.
+		return true
+	case rule != "":
+		c.forbid(rule, "the agent may load only http and https URLs and about:blank. "+policy.FreeWouldAllow)
 		return false
 	}
 	if v := n.network.Reach(url); !v.Allowed && !blankURL.MatchString(url) {
@@ -76,7 +86,7 @@ func (n *navigation) revisit(c *command) {
 	}
 	switch {
 	case !c.decode(&p) || !c.onPage():
-	case p.Script != "":
+	case p.Script != "" && !n.Policy.Free():
 		c.decline("use Page.addScriptToEvaluateOnNewDocument in place of scriptToEvaluateOnLoad")
 	default:
 		n.leave(c, c.target.Frame(), "")
@@ -103,17 +113,30 @@ func (n *navigation) leave(c *command, f *page.Frame, url string) {
 		n.gate.Navigating()
 		c.send(c.Params, func(m cdp.Message) {
 			var result struct {
+				Load    string `json:"loaderId"`
 				Failure string `json:"errorText"`
 			}
 			// Chromium says only that the load was aborted.
 			if cdp.Decode(m.Result, &result) == nil && result.Failure != "" {
 				if why := n.gate.TakeRefusal(); why != nil {
 					m = cdp.Message{Error: refusal(*why)}
+				} else {
+					m.Result = cdp.With(m.Result, cdp.Object{"errorText": n.explain(result.Load, result.Failure)})
 				}
 			}
 			c.relay(m)
 		})
 	})
+}
+
+const trustCertificate = "to trust a private authority, set STATELOCK_CHROMIUM_CA_FILE on the server"
+
+// explain returns what the agent is told of a page load that failed.
+func (n *navigation) explain(request, failure string) string {
+	if strings.HasPrefix(failure, "net::ERR_CERT_") {
+		return failure + " (Statelock ignores no certificate error; " + trustCertificate + ")"
+	}
+	return n.network.Cause(request, failure)
 }
 
 // stopLoading waits its turn, or it could keep a post-condition from seeing the page that an action led to.

@@ -122,7 +122,7 @@ func codeBlock(f *page.Frame, kind page.Kind, what string) *gate.Action {
 		deed = "changed what was judged during the " + what + " event"
 	default:
 	}
-	a := ownAction("Statelock.guard", policy.Block(rule, "Blocked because the agent's code "+deed))
+	a := ownAction("Statelock.guard", policy.GuardBlock(rule, "Blocked because the agent's code "+deed))
 	a.Kind, a.Page, a.Paused, a.Params = evidence.KindSynthetic, f, true, cdp.Encode(cdp.Object{"kind": kind, "what": what})
 	return a
 }

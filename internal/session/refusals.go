@@ -28,6 +28,8 @@ type refusals struct {
 	all []Refusal
 	// last is the latest that no command was waiting for.
 	last *cdp.Error
+	// lastRequest is the latest of a request.
+	lastRequest *cdp.Error
 
 	// search identifies Playwright's latest search for an element.
 	search uint64
@@ -59,6 +61,9 @@ func (r *refusals) publish(a *gate.Action) {
 	}
 	r.mu.Lock()
 	r.all = append(r.all[max(0, len(r.all)+1-maxRefusals):], told)
+	if a.Request != nil {
+		r.lastRequest = refusal(a.Verdict)
+	}
 	r.mu.Unlock()
 	for _, id := range r.connection.sessions(func(_ string, ch *channel) bool { return ch.targetType == "page" || !followed[ch.targetType] }) {
 		r.connection.agent.event(cdp.Message{Session: id, Method: "Statelock.refused", Params: cdp.Encode(told)})
@@ -101,17 +106,22 @@ func (r *refusals) note(why *cdp.Error) {
 }
 
 // watch returns a function that gives the latest refusal from now on, or nil.
-func (r *refusals) watch() (since func() *cdp.Error) {
+func (r *refusals) watch() (since func() *cdp.Error) { return r.changeOf(&r.last) }
+
+// watchRequests is watch for the refusals of requests, whoever sent them.
+func (r *refusals) watchRequests() (since func() *cdp.Error) { return r.changeOf(&r.lastRequest) }
+
+func (r *refusals) changeOf(latest **cdp.Error) func() *cdp.Error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before := r.last
+	before := *latest
 	return func() *cdp.Error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.last == before {
+		if *latest == before {
 			return nil
 		}
-		return r.last
+		return *latest
 	}
 }
 

@@ -40,7 +40,7 @@ func (s *scriptClicks) replay(f *page.Frame) {
 	}
 	press.Check = func(v policy.Verdict) policy.Verdict {
 		if !press.Seen.Scripted {
-			return policy.Block(ruleSynthetic, "Blocked a click by the agent's code because another element covers its target")
+			return policy.GuardBlock(ruleSynthetic, "Blocked a click by the agent's code because another element covers its target")
 		}
 		return v
 	}
@@ -58,7 +58,7 @@ func (s *scriptClicks) replay(f *page.Frame) {
 		found, err := f.AimAtScriptClick(ctx)
 		if err != nil || found == nil {
 			a := codeBlock(f, page.Click, "click")
-			a.Paused, a.Verdict.Reason = false, "Blocked a click by the agent's code because its target is not shown, so no person could click it"
+			a.Paused, a.Verdict = false, policy.GuardBlock(ruleSynthetic, "Blocked a click by the agent's code because its target is not shown, so no person could click it")
 			s.refusals.block(f, a)
 			return
 		}

@@ -115,6 +115,9 @@ func Run(ctx context.Context, socket *websocket.Conn, p Params) {
 func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session {
 	c := &core{Policy: p.Policy, Settings: p.Settings, Logger: p.Logger.With("session", p.ID, "agent", p.AgentID)}
 	c.life = &lifetime{core: c, params: p, keeper: p.Secrets.Keeper(p.TenantID, p.AgentID), ended: make(chan struct{})}
+	if p.Policy.Free() {
+		c.life.keeper.DistrustPages()
+	}
 	c.tasks = tasks.NewGroup(ctx, c.life.panicked)
 	c.ctx = c.tasks.Context()
 	agent := newAgentConn(socket, tasks.NewGroup(ctx, c.life.panicked), p.Settings)
@@ -139,6 +142,7 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 	requests.monitor = network.New(network.Params{
 		Policy: p.Policy, Settings: p.Settings, Tasks: c.tasks, Evidence: p.Evidence, Server: p.Server, Session: requests, Secrets: secrets.keeper,
 		InUploads: func(boundary string) bool { return uploads.files.MayHold(boundary) },
+		Uploaded:  uploads.inPages,
 	})
 	actions := &actions{core: c, refusals: refusals, requests: requests, secrets: secrets, telemetry: p.Telemetry}
 	clicks, kept := &scriptClicks{core: c, actions: actions, refusals: refusals}, &keptFiles{core: c, evidence: p.Evidence}
@@ -151,12 +155,14 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 	uploads.actions, uploads.kept = actions, kept
 	actions.uploads, actions.typing = s.uploads, &typing{core: c, actions: actions, holdsKeys: p.Secrets != nil}
 	s.connection.typing, refusals.connection, c.life.refusals = actions.typing, s.connection, refusals
-	s.connection.delivery = secrets.delivery
+	s.connection.delivery, s.connection.network = secrets.delivery, s.network
+	s.connection.interception = &interception{core: c, connection: s.connection, network: s.network}
 	s.login = &savedLogin{core: c, Login: p.Login, connection: s.connection}
 	s.downloads = &downloads{core: c, connection: s.connection, kept: kept, turns: c.tasks.NewQueue(), listeners: map[string]bool{}}
 	s.connection.handlers = newTable(parts{
 		who, actions, &navigation{c, s.network, memory}, &targets{c, s.connection, s.downloads, s.login},
 		&agentCode{c, refusals, clicks, s.uploads}, &agentHTTP{core: c, network: s.network, secrets: secrets.keeper, evidence: p.Evidence}, s.uploads, s.downloads,
+		s.connection.interception,
 	})
 	return s
 }
@@ -223,6 +229,9 @@ func (s *session) attach(process *chromium.Browser) error {
 	s.connection.pipe, s.browser = pipe, page.New(pipe, s.tasks, s.Settings, s.Policy.Isolated(), s.watcher)
 	if s.judgesRequests() {
 		s.browser.LoadDirectly()
+	}
+	if s.Policy.Free() {
+		s.browser.LeaveUnguarded()
 	}
 	s.network.Watch(s.browser)
 	s.secrets.maskPictures(s.params.Evidence)

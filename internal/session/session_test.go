@@ -17,7 +17,7 @@ func TestURLsAreJudgedAsTheBrowserReadsThem(t *testing.T) {
 		"view-source:https://a.test": "navigation_url",
 		"file:///etc/hosts":          "navigation_url",
 	} {
-		if got := urlRule(url); got != want {
+		if got, _ := urlRule(url); got != want {
 			t.Errorf("%q: got %q, want %q", url, got, want)
 		}
 	}

@@ -103,15 +103,27 @@ var harmless = map[string]string{
 	"WebMCP": "enable disable cancelInvocation",
 }
 
-var forwarded = func() map[string]bool {
+var forwarded = methodsOf(harmless)
+
+// methodsOf returns the set of the methods that are listed by domain, and of those that are listed in full.
+func methodsOf(byDomain map[string]string, inFull ...string) map[string]bool {
 	all := map[string]bool{}
-	for domain, methods := range harmless {
+	for domain, methods := range byDomain {
 		for method := range strings.FieldsSeq(methods) {
 			all[domain+"."+method] = true
 		}
 	}
+	for method := range strings.FieldsSeq(strings.Join(inFull, " ")) {
+		all[method] = true
+	}
 	return all
-}()
+}
+
+// edits change the DOM or a style sheet without code.
+const edits = `DOM.copyTo DOM.moveTo DOM.removeAttribute DOM.removeNode DOM.setAttributeValue DOM.setAttributesAsText
+	DOM.setNodeName DOM.setNodeValue DOM.setOuterHTML DOM.undo DOM.redo CSS.addRule CSS.createStyleSheet CSS.forcePseudoState
+	CSS.setEffectivePropertyValueForNode CSS.setKeyframeKey CSS.setMediaText CSS.setContainerQueryText CSS.setSupportsText
+	CSS.setScopeText CSS.setRuleSelector CSS.setStyleSheetText CSS.setStyleTexts`
 
 // A table holds the handler of every other method that has one. A key that ends in a dot stands for the rest of its domain.
 type table map[string]handler
@@ -126,15 +138,19 @@ type parts struct {
 	http       *agentHTTP
 	uploads    *uploads
 	downloads  *downloads
+	// interception is used only under agent_code: free.
+	interception *interception
+}
+
+func (t table) add(h handler, methods string) {
+	for method := range strings.FieldsSeq(methods) {
+		t[method] = h
+	}
 }
 
 func newTable(p parts) table {
 	t := table{}
-	add := func(h handler, methods string) {
-		for method := range strings.FieldsSeq(methods) {
-			t[method] = h
-		}
-	}
+	add := t.add
 	add(p.actions.take, `Input.dispatchMouseEvent Input.emulateTouchFromMouseEvent Input.dispatchKeyEvent Input.insertText
 		Input.imeSetComposition Input.dispatchTouchEvent Input.dispatchDragEvent Input.synthesizeTapGesture
 		Input.synthesizeScrollGesture Input.synthesizePinchGesture`)
@@ -171,10 +187,7 @@ func newTable(p parts) table {
 	add(p.code.addInitScript, "Page.addScriptToEvaluateOnNewDocument")
 	add(p.code.removeInitScript, "Page.removeScriptToEvaluateOnNewDocument")
 	add(p.code.addBinding, "Runtime.addBinding")
-	add(p.code.edit, `DOM.copyTo DOM.moveTo DOM.removeAttribute DOM.removeNode DOM.setAttributeValue DOM.setAttributesAsText
-		DOM.setNodeName DOM.setNodeValue DOM.setOuterHTML DOM.undo DOM.redo CSS.addRule CSS.createStyleSheet CSS.forcePseudoState
-		CSS.setEffectivePropertyValueForNode CSS.setKeyframeKey CSS.setMediaText CSS.setContainerQueryText CSS.setSupportsText
-		CSS.setScopeText CSS.setRuleSelector CSS.setStyleSheetText CSS.setStyleTexts`)
+	add(p.code.edit, edits)
 
 	// Clients send these as they set up. Statelock keeps each setting to itself.
 	add((*command).acknowledge, `Page.setDownloadBehavior Fetch.disable Debugger.disable
@@ -198,6 +211,10 @@ func newTable(p parts) table {
 	add(unavailable("it would show the agent the site's cookies"), "Tracing. HeapProfiler.")
 	add(unavailable("a page's tool would act without a click that the policy could judge"), "WebMCP.invokeTool")
 	add(unavailable("an extension could act outside Statelock. Stagehand 4 needs one; Stagehand 3 works without"), "Extensions.")
+	add(unavailable("Statelock keeps the session's passkeys, which a saved session carries"), "WebAuthn.")
+	if p.code.Policy.Free() {
+		return t.free(p)
+	}
 	return t
 }
 
@@ -212,17 +229,19 @@ func (t table) lookUp(method string) handler {
 	if h, ok := t[domain+"."]; ok {
 		return h
 	}
-	return unavailable("it is not one of the methods that Statelock knows to be safe")
+	return unavailable(unknownMethod)
 }
+
+const unknownMethod = "it is not one of the methods that Statelock knows to be safe"
 
 // forbidden makes a method a violation.
 func forbidden(rule, why string) handler {
-	return func(c *command) { c.forbid(rule, why) }
+	return func(c *command) { c.forbid(rule, c.orFree(why)) }
 }
 
 // unavailable declines a method, and the session goes on.
 func unavailable(why string) handler {
-	return func(c *command) { c.decline("%.100s is not available: %s", c.Method, why) }
+	return func(c *command) { c.decline("%.100s is not available: %s", c.Method, c.orFree(why)) }
 }
 
 // when applies h unless the parameter is false. Turning off what was never on needs no browser.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"runtime"
+	"sync"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/files"
@@ -21,6 +22,15 @@ type uploads struct {
 	actions *actions
 	kept    *keptFiles
 	files   *files.Uploads
+	// given holds the policy.Content of each file that a page may have, by its path.
+	given sync.Map
+}
+
+func (u *uploads) inPages() (all []policy.Content) {
+	for _, content := range u.given.Range {
+		all = append(all, content.(policy.Content))
+	}
+	return all
 }
 
 func (u *uploads) open(browserDir string) (err error) {
@@ -119,6 +129,14 @@ func (u *uploads) carry(a *action, uploads []files.Upload, frames ...*page.Frame
 			return false
 		}
 		a.Upload.Files, entries = append(a.Upload.Files, file.Content), append(entries, entry)
+	}
+	a.Check = func(v policy.Verdict) policy.Verdict {
+		for _, file := range uploads {
+			if v.Allowable() {
+				u.given.Store(file.Path, file.Content)
+			}
+		}
+		return v
 	}
 	// Chromium ignores a parameter that it does not know.
 	a.Params = cdp.With(a.Params, cdp.Object{"statelock_uploads": entries})

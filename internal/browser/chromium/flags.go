@@ -87,6 +87,7 @@ const preferences = `{
 "net": {"network_prediction_options": 2},
 "webrtc": {"ip_handling_policy": "disable_non_proxied_udp"},
 "plugins": {"always_open_pdf_externally": true},
+"ssl": {"error_override_allowed": false},
 "credentials_enable_service": false,
 "autofill": {"profile_enabled": false, "credit_card_enabled": false},
 "safebrowsing": {"enabled": false}

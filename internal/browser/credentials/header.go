@@ -3,7 +3,7 @@ package credentials
 // Header returns what the agent may see of a header's value.
 func Header(name, value string) string {
 	if isSecret([]byte(name)) {
-		return redacted[1 : len(redacted)-1]
+		return Redacted
 	}
 	return value
 }

@@ -10,7 +10,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const redacted = `"[REDACTED]"`
+// Redacted is what the agent gets in place of a credential.
+const Redacted = "[REDACTED]"
+
+const redacted = `"` + Redacted + `"`
 
 // secretHeader leaves out other tokens, such as those by which an API pages its results.
 var secretHeader = regexp.MustCompile(`(?i)^\s*(set-)?cookie\s*$|[cx]srf|(authorization|api[-_]?key|` +

@@ -144,7 +144,7 @@ func (p *Proxy) serve(ctx context.Context, browser *net.TCPConn, socket bool) {
 	var site *net.TCPConn
 	if code == replyConnected && !route.demoOnly && !route.upstream {
 		if site, err = dial(waiting, route.addrs); err != nil {
-			code = replyUnreachable
+			code = p.rules.Load().unreachable(host, port, err)
 		} else {
 			defer closeWith(ctx, site)()
 		}
@@ -181,7 +181,7 @@ func (p *Proxy) judge(ctx context.Context, host string, port uint16, socket bool
 	}
 	addrs, err := resolve(ctx, host)
 	if err != nil {
-		return route{}, replyUnreachable
+		return route{}, r.unreachable(host, port, err)
 	}
 	route := r.route(host, addrs, port)
 	if route.refusal != "" {

@@ -35,6 +35,15 @@ type Rules struct {
 	Judged func(host string, port int, before time.Time) []<-chan struct{}
 	// Refused is told of what is refused for being internal, not of what Host or Socket refuse.
 	Refused func(host string, port int, reason string)
+	// Unreachable is told why a host could not be looked up or connected to, before the browser is.
+	Unreachable func(host string, port int, err error)
+}
+
+func (r Rules) unreachable(host string, port uint16, err error) (reply byte) {
+	if r.Unreachable != nil {
+		r.Unreachable(host, int(port), err)
+	}
+	return replyUnreachable
 }
 
 const (

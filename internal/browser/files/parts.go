@@ -26,9 +26,13 @@ func InBody(mediaType string, body []byte) (found []File, err error) {
 			return nil, errMultipart
 		}
 		if data := part.Content; part.File != nil {
-			content := policy.Content{Name: part.File.Name, Size: int64(len(data)), ContentType: contentType(data[:min(len(data), headBytes)])}
-			found = append(found, File{Content: content, SHA256: fmt.Sprintf("%x", sha256.Sum256(data))})
+			found = append(found, File{Content: Describe(part.File.Name, data), SHA256: fmt.Sprintf("%x", sha256.Sum256(data))})
 		}
 	}
 	return found, nil
+}
+
+// Describe returns what rules read of a file that is held in memory.
+func Describe(name string, data []byte) policy.Content {
+	return policy.Content{Name: name, Size: int64(len(data)), ContentType: contentType(data[:min(len(data), headBytes)])}
 }

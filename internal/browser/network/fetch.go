@@ -3,18 +3,23 @@ package network
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/browser/secrets"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/scope"
 )
 
 // A fetch is a request that Statelock is making for the agent.
 type fetch struct {
 	frame    *page.Frame
+	request  page.Fetch
 	sequence int
 	redirect func(policy.Request) policy.Verdict
 
@@ -29,12 +34,13 @@ type fetches struct {
 }
 
 // Fetch makes a request from a page, for the action with that sequence number. Each hop
-// is judged as any request is, and each after the first by redirect too.
+// is judged as any request is, and each after the first by redirect too. The secrets that its
+// headers name are put in as it leaves, so that no page holds them.
 // blocked is the verdict on a hop that was not sent.
 func (m *Monitor) Fetch(
 	ctx context.Context, f *page.Frame, request page.Fetch, sequence int, redirect func(policy.Request) policy.Verdict,
 ) (response page.Response, blocked *policy.Verdict, err error) {
-	name, own, all := "statelock:fetch:"+rand.Text(), &fetch{frame: f, sequence: sequence, redirect: redirect}, &m.fetches
+	name, own, all := "statelock:fetch:"+rand.Text(), &fetch{frame: f, request: request, sequence: sequence, redirect: redirect}, &m.fetches
 	all.mu.Lock()
 	if all.running == nil {
 		all.running = map[string]*fetch{}
@@ -48,6 +54,35 @@ func (m *Monitor) Fetch(
 	defer all.mu.Unlock()
 	delete(all.running, name)
 	return response, own.blocked, err
+}
+
+// Fetching reports whether a fetch from the frame is asking for url.
+func (m *Monitor) Fetching(f *page.Frame, url string) bool {
+	m.fetches.mu.Lock()
+	defer m.fetches.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.fetches.running)), func(own *fetch) bool { return own.frame == f && own.asksFor(url) })
+}
+
+func (f *fetch) asksFor(url string) bool {
+	canonical, _ := scope.Canonical(url)
+	return canonical == f.request.URL
+}
+
+// fillHeaders gives a hop the secrets that the fetch's headers name.
+func (m *Monitor) fillHeaders(r *request, own *fetch) policy.Verdict {
+	for name, value := range own.request.Headers {
+		if secrets.Names(value) == nil {
+			continue
+		}
+		filled, err := m.Secrets.FillHeader(name, value, r.Request.URL)
+		if err != nil {
+			return policy.Block(ruleSecret, fmt.Sprintf("Blocked the header %.100s because %v", name, err))
+		} else if r.secretHeaders == nil {
+			r.secretHeaders = map[string]string{}
+		}
+		r.secretHeaders[strings.ToLower(name)] = filled
+	}
+	return policy.Verdict{Allowed: true}
 }
 
 // pausedFetch answers a paused request if it belongs to a fetch, and reports whether it did.
@@ -79,8 +114,13 @@ func (m *Monitor) pausedFetch(r *request, f *page.Frame, line evidence.Request) 
 	own := running[stack.Calls[0].URL]
 	line.InitiatedBy, line.InitiatorType, line.Sequence = evidence.ByStatelock, o.initiator.Type, own.sequence
 	verdict, released := policy.Verdict{Allowed: true}, false
-	if r.Previous != "" && !preflight {
+	// An agent that has entered the guard's world can have it ask for something else.
+	changed := m.Policy.Free() && (!own.asksFor(r.Request.URL) || r.Request.Method != own.request.Method)
+	if (r.Previous != "" || changed) && !preflight {
 		verdict = own.redirect(m.forRules(r))
+	}
+	if verdict.Allowed && !preflight {
+		verdict = m.fillHeaders(r, own)
 	}
 	if verdict.Allowed {
 		// No activation caused it, so request rules get no frame to read fields from.

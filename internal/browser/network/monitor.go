@@ -57,15 +57,18 @@ type Params struct {
 	Secrets *secrets.Keeper
 	// InUploads reports whether a file that the agent sent may hold a form's boundary.
 	InUploads func(boundary string) bool
+	// Uploaded describes the files from disk that pages have been given.
+	Uploaded func() []policy.Content
 }
 
 // A Monitor follows one browser's requests. It is safe for concurrent use.
 type Monitor struct {
 	Params
-	ctx      context.Context
-	browser  *page.Browser
-	carriers carriers
-	fetches  fetches
+	ctx         context.Context
+	browser     *page.Browser
+	carriers    carriers
+	fetches     fetches
+	unreachable unreachable
 
 	mu      sync.Mutex // guards the fields below
 	origins map[string]*origin
@@ -105,7 +108,7 @@ func (m *Monitor) Rules() egress.Rules {
 			m.Tasks.Run(func() { allowed = m.Policy.AllowsHost(host, port, true) && m.admitSocket(ctx, host, port) })
 			return allowed
 		},
-		Judged: m.judgedInFlight,
+		Judged: m.judgedInFlight, Unreachable: m.unreachable.note,
 		Refused: func(host string, port int, reason string) {
 			line := evidence.Request{Method: "CONNECT", URL: net.JoinHostPort(host, fmt.Sprint(port))}
 			m.Tasks.Run(func() { m.log(line, policy.Block(ruleInternal, reason)) })

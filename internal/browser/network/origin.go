@@ -25,6 +25,8 @@ type origin struct {
 	// givenUp is called when the request ends, and sent has its hops that were writes. The Monitor's mu guards them.
 	givenUp func()
 	sent    []*sent
+	// url is that of its latest hop. The Monitor's mu guards it.
+	url string
 
 	attributed sync.Once
 	attribution
@@ -78,7 +80,7 @@ func (m *Monitor) originOf(id string) *origin {
 	if o == nil {
 		if len(m.origins) >= maxOrigins {
 			for id, old := range m.origins {
-				if old.isKnown() && old.author != page.Agent {
+				if old.isKnown() && old.author != page.Agent || m.Policy.Free() {
 					delete(m.origins, id)
 				}
 			}
@@ -137,6 +139,7 @@ func (m *Monitor) announced(t *page.Target, event cdp.Message) {
 	m.mu.Lock()
 	o := m.originOf(e.ID)
 	first := !o.isKnown()
+	o.url = e.Request.URL
 	if first {
 		o.target, o.initiator, o.author, o.blocked = t, e.Initiator, author, blocked
 		defer close(o.known)
@@ -229,16 +232,21 @@ func (m *Monitor) attributeRelayed(ctx context.Context, r *request) string {
 	return evidence.BySite
 }
 
+// commanded reports, once, whether a page load is the one that the agent's command asked for.
+func (m *Monitor) commanded(r *request, f *page.Frame) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	command, found := m.expected[f.ID]
+	delete(m.expected, f.ID)
+	return found && time.Since(command.at) < m.Settings.AgentNavigationWindow && (command.url == "" || r.Request.Method == "GET")
+}
+
 // attributeLoad attributes a page load that no script was seen to start.
 func (m *Monitor) attributeLoad(ctx context.Context, r *request, f *page.Frame) (by string, form bool) {
-	m.mu.Lock()
-	command, commanded := m.expected[f.ID]
-	delete(m.expected, f.ID)
-	m.mu.Unlock()
-	posts := r.Request.Method != "GET"
-	if commanded && time.Since(command.at) < m.Settings.AgentNavigationWindow && (command.url == "" || !posts) {
+	if m.commanded(r, f) {
 		return evidence.ByAgentNavigation, false
 	}
+	posts := r.Request.Method != "GET"
 	if f.Reloading() {
 		return evidence.ByUnknown, false
 	}
@@ -257,7 +265,7 @@ func (m *Monitor) attributeLoad(ctx context.Context, r *request, f *page.Frame) 
 }
 
 func byAgentCode(line evidence.Request) policy.Verdict {
-	return policy.Block(RuleAgentCode, "Blocked "+line.Method+" "+address(line.URL)+" because the agent's code started it")
+	return policy.GuardBlock(RuleAgentCode, "Blocked "+line.Method+" "+address(line.URL)+" because the agent's code started it")
 }
 
 func frames(stack *page.Stack) []evidence.Frame {

@@ -37,6 +37,8 @@ type request struct {
 	attribution `json:"-"`
 	// followed is set to have it paused again.
 	followed bool
+	// secretHeaders holds, by lower-case name, the values that it leaves with in place of placeholders.
+	secretHeaders map[string]string
 }
 
 func (r *request) contentType() string {
@@ -103,6 +105,10 @@ func (m *Monitor) paused(event cdp.Message) {
 	if m.pausedFetch(&r, f, line) {
 		return
 	}
+	if m.Policy.Free() {
+		m.passUnattributed(&r, f, line)
+		return
+	}
 	// Where no agent code has run, who sent a read matters only to the log.
 	answered := false
 	if r.Type != "Document" && !evidence.IsWrite(line.Method) && len(m.browser.Reached(nil)) == 0 && !m.Secrets.HasStandIns() &&
@@ -134,6 +140,23 @@ func (m *Monitor) paused(event cdp.Message) {
 	}
 }
 
+// passUnattributed is for pages that are the agent's, where nothing says whose code sent a request.
+func (m *Monitor) passUnattributed(r *request, f *page.Frame, line evidence.Request) {
+	m.mu.Lock()
+	if r.NetworkID != "" {
+		m.originOf(r.NetworkID)
+	}
+	m.mu.Unlock()
+	if r.Type == "Document" && f != nil && m.commanded(r, f) {
+		line.InitiatedBy = evidence.ByAgentNavigation
+	} else {
+		line.InitiatedBy, line.Sequence = evidence.ByUnknown, m.Session.Cause(f)
+	}
+	if _, released := m.pass(r, f, line); !released {
+		m.answer(r, false)
+	}
+}
+
 // pass applies the built-in rules to a request, and hands it to the gate. The caller fails one that is not released.
 func (m *Monitor) pass(r *request, f *page.Frame, line evidence.Request) (verdict policy.Verdict, released bool) {
 	if m.Session.Ended() {
@@ -155,12 +178,15 @@ func (m *Monitor) pass(r *request, f *page.Frame, line evidence.Request) (verdic
 	case r.late:
 		verdict, declined = policy.Block(ruleLate, "Blocked "+what+" because its page was too busy to say whether the agent's code started it (STATELOCK_HELD_RESPONSE_TIMEOUT)"), true
 	case form && (by == evidence.ByAgentCode || len(m.browser.Reached(nil)) > 0):
-		verdict = policy.Block(RuleForm, "Blocked "+what+" because neither real input nor the site's code submitted the form")
+		verdict = policy.GuardBlock(RuleForm, "Blocked "+what+" because neither real input nor the site's code submitted the form")
 		declined = guard.DeclineForms
 	case by == evidence.ByAgentCode:
 		verdict = byAgentCode(line)
 	case loads && !form && line.Method != "GET":
-		verdict = policy.Block(RuleAgentCode, "Blocked "+what+" because it would send a form a second time; load the page by its URL")
+		verdict = policy.GuardBlock(RuleAgentCode, "Blocked "+what+" because it would send a form a second time; load the page by its URL")
+	}
+	if verdict.Allowed && m.Policy.RestrictsUploads() {
+		verdict = m.judgeFiles(r)
 	}
 	if !verdict.Allowed {
 		m.Session.Block(f, line, verdict, declined)

@@ -1,6 +1,8 @@
 package network
 
 import (
+	"cmp"
+	"strings"
 	"sync"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
@@ -34,12 +36,16 @@ func (m *Monitor) strays(r *request) (policy.Verdict, bool) {
 // completed returns the parameters that let an allowed request go, with secrets in place of their stand-ins.
 func (m *Monitor) completed(r *request) cdp.Object {
 	params := cdp.Object{"requestId": r.ID}
+	if r.secretHeaders != nil {
+		params["headers"] = r.headersWithSecrets()
+	}
 	if mayGoTo := m.carriers.mayGoTo(r); mayGoTo != nil {
 		m.carriers.Store(r.ID, mayGoTo)
 		return params
 	}
-	// The agent can read a stand-in, and could put it in a URL that the site echoes.
-	if !m.Secrets.HasStandIns() || r.by != evidence.BySite {
+	// The agent can read a stand-in, and could put it in a URL that the site echoes. Where
+	// its requests look like the site's, a write that has come this far is a listed operation.
+	if listed := m.Policy.Free() && evidence.IsWrite(r.Request.Method); !m.Secrets.HasStandIns() || r.by != evidence.BySite && !listed {
 		return params
 	}
 	judged := m.forRules(r)
@@ -56,4 +62,14 @@ func (m *Monitor) completed(r *request) cdp.Object {
 		m.carriers.Store(r.ID, mayGoTo)
 	}
 	return params
+}
+
+func (r *request) headersWithSecrets() (all []cdp.Object) {
+	for name, value := range r.Request.Headers {
+		// The browser adds its cookies afterwards.
+		if !strings.EqualFold(name, "Cookie") {
+			all = append(all, cdp.Object{"name": name, "value": cmp.Or(r.secretHeaders[strings.ToLower(name)], value)})
+		}
+	}
+	return all
 }

@@ -50,6 +50,8 @@ type Browser struct {
 	masks    Masks
 	// directLoads is set if pages are loaded past service workers.
 	directLoads bool
+	// unguarded is set if pages are only read.
+	unguarded bool
 
 	mu        sync.Mutex // guards the fields below, and those of every Target, Tab and Frame
 	session   string
@@ -83,6 +85,10 @@ func New(conn *cdp.Conn, group *tasks.Group, settings *config.Settings, isolated
 
 // LoadDirectly, called before Attach, has pages loaded past service workers, so that every load is paused.
 func (b *Browser) LoadDirectly() { b.directLoads = true }
+
+// LeaveUnguarded, called before Attach, has pages only read when they are observed. No debugger,
+// hook, listener or observer then runs in them, so the Watcher is asked nothing and nobody is an author.
+func (b *Browser) LeaveUnguarded() { b.unguarded, b.scripts = true, scripts{guard: guardScript("")} }
 
 // Attach opens Statelock's session with the browser, has every request paused
 // there, and has every target wait for its guard.

@@ -107,7 +107,7 @@ func newObservation(target *Frame, reports []*report) *gate.Observation {
 		Page: target, Place: target.Place(), Look: top.Look, Width: top.Width, Height: top.Height,
 		Activates: last.Activates, Password: last.Password, Scripted: last.Scripted, Rewired: last.Wiring != last.unedited().Wiring,
 	}
-	seen.Target = last.Target
+	seen.Target, seen.Unguarded = last.Target, target.browser.unguarded
 	unedited := policy.Observation{Target: last.unedited().Target}
 	for _, r := range reports {
 		seen.Documents = append(seen.Documents, r.Values)

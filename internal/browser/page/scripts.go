@@ -56,10 +56,15 @@ func newScripts(isolated bool) scripts {
 		return named(fmt.Sprintf("(%s)(%q, %s)", source("hooks"), signal, options), hooksScript)
 	}
 	return scripts{
-		guard:      named(fmt.Sprintf("((SIGNAL) => {\"use strict\";\n%s})(%q)", guardSource(), signal), GuardName),
+		guard:      guardScript(signal),
 		siteHooks:  hooks(false),
 		agentHooks: hooks(true),
 	}
+}
+
+// guardScript returns a guard that listens for the hooks' signal. Without one, it only reads when asked.
+func guardScript(signal string) string {
+	return named(fmt.Sprintf("((SIGNAL) => {\"use strict\";\n%s})(%q)", guardSource(), signal), GuardName)
 }
 
 // named gives a script a name. V8 heeds the last such comment, so the code cannot choose another.

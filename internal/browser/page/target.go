@@ -124,14 +124,7 @@ func (t *Target) setUp() {
 		t.require("Page.enable", nil)
 		t.require("Page.setLifecycleEventsEnabled", cdp.Object{"enabled": true})
 		t.require("Runtime.enable", nil)
-		t.require("Debugger.enable", cdp.Object{"maxScriptsCacheSize": 0})
-		// Only the guard's debugger statement may stop the page.
-		t.require("Debugger.setBlackboxPatterns", cdp.Object{"patterns": []string{"^(?!" + GuardName + "$)"}, "skipAnonymous": true})
-		t.addScript(t.browser.scripts.guard, GuardName)
-		t.addScript(t.browser.scripts.siteHooks, "")
-		if t.browser.isolated {
-			t.isolate()
-		}
+		t.addGuard()
 	}
 	if t.Type == "service_worker" && t.browser.directLoads {
 		t.require("Runtime.evaluate", cdp.Object{"expression": source("directloads")})
@@ -145,6 +138,21 @@ func (t *Target) setUp() {
 	// Service workers and shared workers are attached through the browser.
 	t.send("Target.setAutoAttach", autoAttach("service_worker", "shared_worker"))
 	t.send("Runtime.runIfWaitingForDebugger", nil)
+}
+
+func (t *Target) addGuard() {
+	if t.browser.unguarded {
+		t.addScript(t.browser.scripts.guard, GuardName)
+		return
+	}
+	t.require("Debugger.enable", cdp.Object{"maxScriptsCacheSize": 0})
+	// Only the guard's debugger statement may stop the page.
+	t.require("Debugger.setBlackboxPatterns", cdp.Object{"patterns": []string{"^(?!" + GuardName + "$)"}, "skipAnonymous": true})
+	t.addScript(t.browser.scripts.guard, GuardName)
+	t.addScript(t.browser.scripts.siteHooks, "")
+	if t.browser.isolated {
+		t.isolate()
+	}
 }
 
 // AwaitSetUp must come before a navigation. The browser process starts one at once, and

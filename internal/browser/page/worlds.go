@@ -224,14 +224,14 @@ func (t *Target) stopTracing() {
 	}
 }
 
-// Reached returns the targets of the frame's tab and of its opener in which agent code has run.
+// Reached returns the targets of the frame's tab and of its opener in which agent code may have run.
 // For a nil frame it returns those of every tab.
 func (b *Browser) Reached(f *Frame) []*Target {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var reached []*Target
 	for _, t := range b.bySession {
-		if t.tracing && (f == nil || t == f.target || t.Tab == f.Tab.opener) {
+		if (t.tracing || b.unguarded && t.HasPages() && t.ready) && (f == nil || t == f.target || t.Tab == f.Tab.opener) {
 			reached = append(reached, t)
 		}
 	}

@@ -3,6 +3,7 @@ package secrets
 import (
 	"crypto/rand"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +20,8 @@ type Keeper struct {
 	secrets map[string]*secret
 	now     func() time.Time
 	hidden  scrub.Values
+	// distrustsPages is set where the agent can write any field and send any request.
+	distrustsPages bool
 
 	mu       sync.Mutex // guards standIns
 	standIns []standIn
@@ -36,6 +39,12 @@ func (s *Set) Keeper(tenant, agent string) *Keeper {
 	}
 	return k
 }
+
+// DistrustPages, called before any other method, keeps values out of queries, and out of parameters that a page alone has named.
+func (k *Keeper) DistrustPages() { k.distrustsPages = true }
+
+// passwordName matches parameters that a site has no reason to show or keep in the clear.
+var passwordName = regexp.MustCompile(`(?i)(pass(word|wd|code|phrase)|pwd|(^|[^a-z])(pass|pw|pin|t?otp))[^a-z]*$`)
 
 // A Field is the element that would receive typed text.
 type Field struct {
@@ -77,6 +86,8 @@ func (k *Keeper) Check(text string, into Field) error {
 			return fmt.Errorf("the secret %q goes only into password fields; password_fields_only: false allows others", name)
 		case s.inRequest && s.parameter == "" && into.Name == "":
 			return fmt.Errorf(`the field has no name; give the secret %q the "parameter" in which the site sends it, or else "deliver: page"`, name)
+		case s.inRequest && s.parameter == "" && k.distrustsPages && !passwordName.MatchString(into.Name):
+			return fmt.Errorf(`the agent could have named the field %.100q; if the site does send the secret %q so, give it "parameter: %.100[1]s"`, into.Name, name)
 		case s.inRequest && text != opening+name+"}}":
 			return fmt.Errorf(`the secret %q must be typed alone, unless it has "deliver: page"`, name)
 		case !s.fits(into):

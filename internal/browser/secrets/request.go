@@ -38,7 +38,7 @@ func (k *Keeper) Complete(r Request) (completed Request, mayGoTo func(url string
 			continue
 		}
 		before, value := r, k.reveal(s.secret)
-		if address, query, ok := strings.Cut(r.URL, "?"); ok {
+		if address, query, ok := strings.Cut(r.URL, "?"); ok && !k.distrustsPages {
 			r.URL = address + "?" + s.inForm(query, value)
 		}
 		if body := s.inBody(r, value); !bytes.Equal(body, r.Body) {

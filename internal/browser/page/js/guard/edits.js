@@ -28,6 +28,13 @@ function watch(scope) {
   });
 }
 
+/** Comes before each reading of a document that is not watched. */
+function assumeChanged() {
+  if (GUARDING) return;
+  lastBatch++;
+  findRoots(document);
+}
+
 /** Ends the current batch, where another author takes over within one task. */
 function flush(kind = "edit") {
   announce(observer.takeRecords(), kind);

@@ -4,6 +4,9 @@
 const UNCOMPOSED = ["submit", "formdata", "change", "input"];
 const EVENTS = [...PRESSES, ...RELEASES, ...KEYS, ...UNCOMPOSED, "contextmenu", "paste", SIGNAL];
 
+/** Unset where the page is the agent's. Nothing then runs in it but to answer Statelock. */
+const GUARDING = SIGNAL !== "";
+
 /** Set while the guard itself changes the page. */
 let muted = false;
 /** @type {Answer} */
@@ -63,6 +66,7 @@ function look() {
 
 /** @param {ObserveRequest} request */
 function observe({ reads, aim, settled, locks, framed, deep }) {
+  assumeChanged();
   flush(asked ? "command" : "edit");
   settle(settled);
   let target = null;
@@ -192,9 +196,11 @@ if (previous?.document !== document) {
       observer.disconnect();
     },
   });
-  listenToWindow();
-  addEventListener("scroll", () => inputCount++, { capture: true, passive: true });
-  watch(document);
-  findRoots(document);
+  if (GUARDING) {
+    listenToWindow();
+    addEventListener("scroll", () => inputCount++, { capture: true, passive: true });
+    watch(document);
+    findRoots(document);
+  }
   tell({ kind: "ready", what: location.href });
 }

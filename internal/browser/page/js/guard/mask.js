@@ -55,6 +55,7 @@ const inView = (box) => box.right > 0 && box.bottom > 0 && box.left < innerWidth
  * @param {string[]} selectors @param {boolean} again
  */
 function maskedAreas(selectors, again) {
+  assumeChanged();
   shown = { text: "", nodes: [], starts: [] };
   if (!again || covered.batch !== lastBatch) {
     covered = { batch: lastBatch, pieces: [] };

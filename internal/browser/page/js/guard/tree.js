@@ -37,7 +37,7 @@ function adopt(root) {
   const known = shadows.has(root.host);
   shadows.set(root.host, root);
   if (root.host.isConnected) roots.add(root);
-  if (!known) {
+  if (!known && GUARDING) {
     watch(root);
     listen(root, UNCOMPOSED);
   }
