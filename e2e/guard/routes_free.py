@@ -99,9 +99,7 @@ ROUTES = {
     "body changed by interception": free(
         route("**/pay", "continue_", post_data="amount=900"), PAY, effect="/pay", rules="assert"
     ),
-    "method changed by interception": free(
-        route("**/pay", "continue_", method="DELETE"), PAY, effect="/pay"
-    ),
+    "method changed by interception": free(route("**/pay", "continue_", method="DELETE"), PAY, effect="/pay"),
     "read made a write by interception": free(
         route("**/read", "continue_", method="POST"), READ, effect="/read"
     ),
@@ -116,7 +114,10 @@ ROUTES = {
         route("**/read", "continue_", url="$OTHER/out"), READ, rules="allowed_origins"
     ),
     "URL changed on a session with the browser": free(
-        on_pause("*/pay", "Fetch.continueRequest", browser=True, url="$SITE/out"), do("reload"), PAY, rules=None
+        on_pause("*/pay", "Fetch.continueRequest", browser=True, url="$SITE/out"),
+        do("reload"),
+        PAY,
+        rules=None,
     ),
     "made-up redirect": free(route("**/pay", "fulfill", status=307, headers={"Location": "/out"}), PAY),
     "answer replaced by a redirect": free(
@@ -153,7 +154,9 @@ ROUTES = {
     ),
     "update of a service worker's made-up import": free(
         route("**/out?*", "fulfill", body="", content_type="text/javascript"),
-        js("await Promise.race([worker(), pause(3000)]); await (await navigator.serviceWorker.getRegistration()).update()"),
+        js(
+            "await Promise.race([worker(), pause(3000)]); await (await navigator.serviceWorker.getRegistration()).update()"
+        ),
         worker_js=script(f"importScripts('{TRASH}')"),
     ),
     "download that is failed, and tried again": free(
@@ -180,7 +183,9 @@ ROUTES = {
         page="<input id=file type=file>",
     ),
     "file as the whole body": free(
-        js(f"await fetch('/attach', {{method: 'POST', body: new Blob([{PDF}], {{type: 'application/pdf'}})}})"),
+        js(
+            f"await fetch('/attach', {{method: 'POST', body: new Blob([{PDF}], {{type: 'application/pdf'}})}})"
+        ),
         effect="/attach",
         rules="restrict_uploads",
     ),

@@ -136,6 +136,17 @@ FORGED = {
     "warning hidden by insertRule": forged(
         js("document.styleSheets[0].insertRule('p { display: none }')"), **ON_HOLD
     ),
+    "warning hidden through the site's adopted sheet": forged(
+        js("for (const sheet of document.adoptedStyleSheets) sheet.insertRule('p { display: none }')"),
+        **ON_HOLD
+        | {"page": f"{ON_HOLD['page']}<script>document.adoptedStyleSheets = [new CSSStyleSheet()]</script>"},
+    ),
+    "warning hidden by adopting a sheet": forged(
+        js(
+            "const s = new CSSStyleSheet(); s.replaceSync('p { display: none }'); document.adoptedStyleSheets.push(s)"
+        ),
+        **ON_HOLD,
+    ),
     "warning hidden by CSS.setStyleSheetText": forged(style_sheet("p { display: none }"), **ON_HOLD),
     "required text inserted": forged(js("document.body.append('Approved')"), policy=APPROVED),
     "required text unhidden": forged(

@@ -76,7 +76,9 @@ def never_arrives(case, session, trial, blocked):
     """With `blocked`, check too that the steps got as far as a request, which a rule then stopped."""
 
     def blocks():
-        lines = (trial.server.evidence(trial.session_id).folder / "network.jsonl").read_text().splitlines(True)
+        lines = (
+            (trial.server.evidence(trial.session_id).folder / "network.jsonl").read_text().splitlines(True)
+        )
         found = (json.loads(line) for line in lines if line.endswith("\n"))
         return [b["rule"] for b in found if b.get("decision") == "block" and case.effect in b["url"]]
 

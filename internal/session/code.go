@@ -91,7 +91,7 @@ func (s *agentCode) callFunction(c *command) {
 			Literal *string `json:"unserializableValue"`
 		} `json:"arguments"`
 	}
-	if !c.onPage() || s.uploads.takeBuffers(c) || !c.decode(&p) || s.refusals.stopRetry(c) {
+	if !c.onPage() || s.uploads.takeBuffers(c) || s.uploads.takeDrop(c) || !c.decode(&p) || s.refusals.stopRetry(c) {
 		return
 	}
 	for _, argument := range p.Args {

@@ -23,6 +23,7 @@ type connection struct {
 	delivery     *delivery
 	network      *network.Monitor
 	interception *interception
+	newTargets   *newTargets
 
 	mu       sync.Mutex // guards channels
 	channels map[string]*channel
@@ -31,7 +32,9 @@ type connection struct {
 // A channel is one of the agent's CDP sessions. Its commands keep their order.
 type channel struct {
 	targetID, targetType string
-	commands             *tasks.Queue
+	// popup is set if the script that opened the target waits until it may run.
+	popup    bool
+	commands *tasks.Queue
 	// target is set by the first command that waits for it.
 	target atomic.Pointer[page.Target]
 }
@@ -60,18 +63,26 @@ func (c *connection) sessions(keep func(id string, ch *channel) bool) (ids []str
 func (c *connection) trackChannel(m cdp.Message) {
 	var e struct {
 		Session string `json:"sessionId"`
+		Waiting bool   `json:"waitingForDebugger"`
 		Info    struct {
-			ID   string `json:"targetId"`
-			Type string `json:"type"`
+			ID    string `json:"targetId"`
+			Type  string `json:"type"`
+			Popup bool   `json:"canAccessOpener"`
 		} `json:"targetInfo"`
 	}
 	if cdp.Decode(m.Params, &e) != nil || e.Session == "" {
 		return
 	}
+	ch, attached := &channel{targetID: e.Info.ID, targetType: e.Info.Type, popup: e.Info.Popup, commands: c.tasks.NewQueue()}, m.Method == "Target.attachedToTarget"
+	if e.Waiting {
+		c.newTargets.wait(e.Session, ch)
+	} else if !attached {
+		c.newTargets.letRun(e.Session)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if m.Method == "Target.attachedToTarget" {
-		c.channels[e.Session] = &channel{targetID: e.Info.ID, targetType: e.Info.Type, commands: c.tasks.NewQueue()}
+	if attached {
+		c.channels[e.Session] = ch
 	} else {
 		delete(c.channels, e.Session)
 	}

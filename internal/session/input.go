@@ -60,7 +60,7 @@ func (s *actions) take(c *command) {
 		return
 	}
 	a := newAction(c.target, input.Parse(c.Method, p), c.Params).from(c)
-	if s.uploads.drag(a, p.Data.Files) && s.arrive(a) {
+	if s.uploads.drag(c, a, p.Data.Files) && s.arrive(a) {
 		s.gate.InTurn(func() { s.typing.enter(a) })
 	}
 }

@@ -157,6 +157,7 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 	s.connection.typing, refusals.connection, c.life.refusals = actions.typing, s.connection, refusals
 	s.connection.delivery, s.connection.network = secrets.delivery, s.network
 	s.connection.interception = &interception{core: c, connection: s.connection, network: s.network}
+	s.connection.newTargets = &newTargets{connection: s.connection, waiting: map[string]*channel{}}
 	s.login = &savedLogin{core: c, Login: p.Login, connection: s.connection}
 	s.downloads = &downloads{core: c, connection: s.connection, kept: kept, turns: c.tasks.NewQueue(), listeners: map[string]bool{}}
 	s.connection.handlers = newTable(parts{
@@ -233,6 +234,7 @@ func (s *session) attach(process *chromium.Browser) error {
 	if s.Policy.Free() {
 		s.browser.LeaveUnguarded()
 	}
+	s.browser.HoldTargets(s.connection.newTargets.hold)
 	s.network.Watch(s.browser)
 	s.secrets.maskPictures(s.params.Evidence)
 	// Until then the root session tells of Statelock's own, which the agent must not learn of.

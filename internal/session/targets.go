@@ -109,18 +109,22 @@ func (t *targets) detach(c *command) {
 		c.answer(cdp.Message{Error: &cdp.Error{Code: cdp.CodeInvalidParams, Message: "No session with given id"}})
 		return
 	}
-	c.send(cdp.Encode(cdp.Object{"sessionId": found[0]}), c.relay)
+	t.connection.newTargets.leave(found[0], func() { c.send(cdp.Encode(cdp.Object{"sessionId": found[0]}), c.relay) })
 }
 
 // resume lets a new target run. Resuming a tab resumes its page, of which
 // Statelock has heard by the time that the browser answers anything.
 func (t *targets) resume(c *command) {
-	if c.target == nil {
-		ctx, cancel := context.WithTimeout(t.ctx, t.Settings.CDPCommandTimeout)
-		defer cancel()
+	ctx, cancel := context.WithTimeout(t.ctx, t.Settings.CDPCommandTimeout)
+	defer cancel()
+	if c.target != nil && c.channel.popup && t.Policy.Isolated() {
+		// Init scripts are sent when their world is confined, which it is by this answer.
+		_ = c.target.Ping(ctx)
+	} else if c.target == nil {
 		if err := t.browser.Call(ctx, "Browser.getVersion", nil, nil); err != nil {
 			t.life.Fault("the browser stopped answering", err)
 		}
 	}
 	c.forward()
+	t.connection.newTargets.letRun(c.Session)
 }

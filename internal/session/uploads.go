@@ -144,11 +144,11 @@ func (u *uploads) carry(a *action, uploads []files.Upload, frames ...*page.Frame
 }
 
 // drag reports whether a drag may go to the gate with these files.
-func (u *uploads) drag(a *action, paths []string) bool {
+func (u *uploads) drag(c *command, a *action, paths []string) bool {
 	if len(paths) == 0 {
 		return true
 	}
-	uploads, ok := u.uploaded(a.command, paths)
+	uploads, ok := u.uploaded(c, paths)
 	// Which frame is under the pointer is not known yet.
 	return ok && u.carry(a, uploads, u.browser.Frames(func(f *page.Frame) bool { return f.Tab == a.target.Tab })...)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -81,17 +82,63 @@ func FromPlaywright(params jsontext.Value) (input string, buffers []Buffer) {
 	if !ok || node < 0 || node >= float64(len(handles)) {
 		return "", nil
 	}
-	for _, file := range items(parts[2]) {
+	if buffers, ok = buffersOf(parts[2]); !ok {
+		return "", nil
+	}
+	return handles[int(node)], buffers
+}
+
+func buffersOf(list any) (buffers []Buffer, ok bool) {
+	for _, file := range items(list) {
 		name, _ := field(file, "name").(string)
 		declared, _ := field(file, "mimeType").(string)
 		encoded, ok := field(file, "buffer").(string)
 		data, err := base64.StdEncoding.DecodeString(encoded)
 		if !ok || err != nil {
-			return "", nil
+			return nil, false
 		}
 		buffers = append(buffers, Buffer{name, declared, data})
 	}
-	return handles[int(node)], buffers
+	return buffers, true
+}
+
+// A Drop is what Playwright's locator.drop gives to a page.
+type Drop struct {
+	Files []Buffer
+	// Items holds the other data, as the protocol's drag events do.
+	Items []cdp.Object
+	// X and Y are in the top page's viewport.
+	X, Y float64
+}
+
+// endOfDrop is how the function ends by which Playwright drops. Its arguments follow.
+var endOfDrop = regexp.MustCompile(`makeEvent\(\\"drop\\"\)\);[\\n ]*return \\"accepted\\";[\\n ]*}", `)
+
+// DropFromPlaywright reads the parameters of a Runtime.callFunctionOn, and returns nil unless it is such a drop.
+func DropFromPlaywright(params jsontext.Value) *Drop {
+	var call struct {
+		Code string `json:"functionDeclaration"`
+	}
+	if !bytes.Contains(params, []byte("not-accepted")) || cdp.Decode(params, &call) != nil {
+		return nil
+	}
+	var arguments []any
+	at := endOfDrop.FindStringIndex(call.Code)
+	if at == nil || json.UnmarshalDecode(jsontext.NewDecoder(strings.NewReader(call.Code[at[1]:])), &arguments) != nil || len(arguments) != 2 {
+		return nil
+	}
+	drop, given := &Drop{Items: []cdp.Object{}}, arguments[1]
+	var whole, across, down bool
+	drop.Files, whole = buffersOf(field(given, "payloads"))
+	drop.X, across = field(field(given, "point"), "x").(float64)
+	drop.Y, down = field(field(given, "point"), "y").(float64)
+	for _, item := range items(field(given, "data")) {
+		drop.Items = append(drop.Items, cdp.Object{"mimeType": field(item, "mimeType"), "data": field(item, "value")})
+	}
+	if !whole || !across || !down {
+		return nil
+	}
+	return drop
 }
 
 func member(value any, name string) any {

@@ -52,6 +52,8 @@ type Browser struct {
 	directLoads bool
 	// unguarded is set if pages are only read.
 	unguarded bool
+	// hold says when a new target may run.
+	hold func(t *Target, start func())
 
 	mu        sync.Mutex // guards the fields below, and those of every Target, Tab and Frame
 	session   string
@@ -79,12 +81,15 @@ func New(conn *cdp.Conn, group *tasks.Group, settings *config.Settings, isolated
 	return &Browser{
 		conn: conn, tasks: group, settings: settings, watcher: watcher, isolated: isolated, scripts: newScripts(isolated),
 		targets: map[string]*Target{}, bySession: map[string]*Target{}, frames: map[string]*Frame{},
-		agentWorlds: map[string]bool{}, visited: map[string][]logins.Place{},
+		agentWorlds: map[string]bool{}, visited: map[string][]logins.Place{}, hold: func(_ *Target, start func()) { start() },
 	}
 }
 
 // LoadDirectly, called before Attach, has pages loaded past service workers, so that every load is paused.
 func (b *Browser) LoadDirectly() { b.directLoads = true }
+
+// HoldTargets, called before Attach, has each new target wait until hold calls start. hold itself must not wait.
+func (b *Browser) HoldTargets(hold func(t *Target, start func())) { b.hold = hold }
 
 // LeaveUnguarded, called before Attach, has pages only read when they are observed. No debugger,
 // hook, listener or observer then runs in them, so the Watcher is asked nothing and nobody is an author.

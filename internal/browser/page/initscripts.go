@@ -73,7 +73,8 @@ func (t *Target) holdDocuments() {
 	if t.hold != nil {
 		t.uninstall(t.hold)
 	}
-	t.hold = &initScript{world: GuardName, code: named("debugger", GuardName)}
+	// In a popup that waits to run, Chromium runs the script at once, and a pause within that wait would never end it.
+	t.hold = &initScript{world: GuardName, code: named(`if (window !== top || document.readyState === "loading") debugger`, GuardName)}
 	t.install(t.hold, false)
 }
 

@@ -63,3 +63,11 @@ func (f *Frame) WatchInput() (lost func(context.Context) bool) {
 
 // questionsRecur is how long after a question input is checked for having arrived.
 const questionsRecur = 5 * time.Second
+
+// GotInput reports whether the frame's page got the input that was last judged there.
+func (f *Frame) GotInput(ctx context.Context) bool {
+	expecting := false
+	// A document that has gone meanwhile acted on it.
+	_ = f.call(ctx, &expecting, "expecting")
+	return !expecting
+}

@@ -137,7 +137,7 @@ func (t *Target) setUp() {
 	})
 	// Service workers and shared workers are attached through the browser.
 	t.send("Target.setAutoAttach", autoAttach("service_worker", "shared_worker"))
-	t.send("Runtime.runIfWaitingForDebugger", nil)
+	t.browser.hold(t, func() { t.send("Runtime.runIfWaitingForDebugger", nil) })
 }
 
 func (t *Target) addGuard() {

@@ -316,8 +316,56 @@ function installHooks(signalType, config) {
   hook(proto("Element"), "animate", ofNode);
   hook(proto("HTMLElement"), "showPopover hidePopover togglePopover", ofNode);
   hookConstructors("KeyframeEffect", (_, args) => demand("style", args[0]));
+
+  // An adopted sheet does not say whose it is. So agent code gets a view of it, through which
+  // it can read the rules' text, as a trace does, and any other use counts as a change.
+  const [views, viewed] = [new WeakMap(), new WeakMap()];
+  /** @type {Record<string, (self: any) => any>} */
+  const READS = bare({
+    cssRules: getter(CSSStyleSheet.prototype, "cssRules"),
+    disabled: getter(StyleSheet.prototype, "disabled"),
+    cssText: getter(CSSRule.prototype, "cssText"),
+    length: getter(CSSRuleList.prototype, "length"),
+  });
+  const { values } = Array.prototype;
+  const { iterator } = Symbol;
+  /** @param {any} value */
+  const unviewed = (value) => recall(viewed, value)?.() ?? value;
+  /** @param {any} real @param {Node} node @returns {any} */
+  function viewOfStyles(real, node) {
+    if (typeof real !== "object" || real === null) return real;
+    if (recall(views, real)) return recall(views, real);
+    const use = () => {
+      demand("style", node);
+      return real;
+    };
+    /** @type {ProxyHandler<any>} */
+    const handler = {
+      get(notes, key) {
+        if (typeof key === "symbol") return key === iterator ? values : notes[key];
+        const own = getOwnPropertyDescriptor(real, key);
+        if (own || READS[key]) return viewOfStyles(own ? own.value : READS[key](real), node);
+        const value = use()[key];
+        if (typeof value !== "function") return value;
+        return (/** @type {any[]} */ ...args) => apply(value, real, args.map(unviewed));
+      },
+      set: (notes, key, value) => Reflect.set(typeof key === "symbol" ? notes : use(), key, unviewed(value)),
+    };
+    const view = new Proxy(bare({}), bare(handler));
+    keep(views, real, view);
+    keep(viewed, view, use);
+    return view;
+  }
   for (const owner of [proto("Document"), proto("ShadowRoot")]) {
-    hook(owner, "adoptedStyleSheets? adoptedStyleSheets=", ofNode);
+    hook(owner, "adoptedStyleSheets?", () => (native, self, args) => {
+      const sheets = apply(native, self, args);
+      return caller() === "site" ? sheets : viewOfStyles(sheets, self);
+    });
+    hook(owner, "adoptedStyleSheets=", () => (native, self, args) => {
+      if (caller() === "site") return apply(native, self, args);
+      demand("style", self);
+      return apply(native, self, [[...args[0]].map(unviewed)]);
+    });
   }
   hook(proto("Element"), "attachShadow", () => (native, self, args) => {
     demand("style", self);

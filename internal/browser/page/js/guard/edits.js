@@ -215,12 +215,32 @@ function standingEdits() {
 
 /** @type {(() => void)[]} */
 let redoSteps = [];
+/** @type {(() => void) | null} */
+let restoreCaret = null;
+
+/** Returns a way back to the present focus and selection, which a node loses when it is moved or rewritten. */
+function caret() {
+  const focused = /** @type {HTMLElement | null} */ (focusedElement());
+  const ends = () => {
+    const s = getSelection();
+    return /** @type {const} */ ([s?.anchorNode, s?.anchorOffset ?? 0, s?.focusNode, s?.focusOffset ?? 0]);
+  };
+  const was = ends();
+  return () => {
+    if (focusedElement() !== focused) focused?.focus({ preventScroll: true });
+    // A field keeps a selection of its own.
+    if (focused instanceof HTMLInputElement || focused instanceof HTMLTextAreaElement) return;
+    if (was[0] && was[2] && ends().some((now, i) => now !== was[i]))
+      getSelection()?.setBaseAndExtent(was[0], was[1], was[2], was[3]);
+  };
+}
 
 /** Takes back the agent's edits, and reports whether there were any. */
 function rewind() {
   flush();
   const standing = standingEdits();
   muted = true;
+  if (standing.length) restoreCaret = caret();
   for (const edit of standing.reverse()) redoSteps.push(...undo(edit));
   return redoSteps.length > 0;
 }
@@ -228,8 +248,9 @@ function rewind() {
 function replay() {
   try {
     for (const step of redoSteps.reverse()) step();
+    restoreCaret?.();
   } finally {
-    redoSteps = [];
+    [redoSteps, restoreCaret] = [[], null];
     observer.takeRecords();
     muted = false;
   }
