@@ -16,9 +16,9 @@ import (
 type Client struct {
 	// URL is the server's address, such as http://localhost:8010. The default is $STATELOCK_URL.
 	URL string
-	// APIKey is the agent's key. The default is $STATELOCK_API_KEY.
+	// APIKey is the agent's key, or its dispatcher's. The default is $STATELOCK_API_KEY.
 	APIKey string
-	// AgentID names the agent to a server whose authentication is off.
+	// AgentID names the agent, for a dispatcher of several or a server whose authentication is off.
 	AgentID string
 	// HTTP makes the requests. The default gives each 30 seconds.
 	HTTP *http.Client

@@ -19,6 +19,8 @@ type SessionOptions struct {
 	SavedSession string
 	// SaveSession has a clean end update that login.
 	SaveSession bool
+	// Task is what the session is for: a map or a struct, as encoding/json writes it. It needs a dispatcher's key.
+	Task any
 }
 
 // A Session is one governed browser. The first connection to it uses up its addresses.
@@ -40,7 +42,8 @@ func (c Client) CreateSession(ctx context.Context, options SessionOptions) (*Ses
 		TTL     int64  `json:"ttl_seconds,omitempty"`
 		Saved   string `json:"saved_session_name,omitempty"`
 		Save    bool   `json:"save_session,omitempty"`
-	}{c.AgentID, int64(math.Ceil(options.TTL.Seconds())), options.SavedSession, options.SaveSession}
+		Task    any    `json:"task,omitempty"`
+	}{c.AgentID, int64(math.Ceil(options.TTL.Seconds())), options.SavedSession, options.SaveSession, options.Task}
 	session := &Session{client: c}
 	if err := c.call(ctx, http.MethodPost, "/sessions", request, session); err != nil {
 		return nil, err

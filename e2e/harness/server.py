@@ -22,6 +22,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 AGENT = "clerk"
 # Each has the key slk_NAME.
 REVIEWERS = ("approver", "controller")
+DISPATCHER_KEY = "slk_payables"
 
 
 def policy(*bodies: str) -> str:
@@ -63,6 +64,10 @@ class Server:
         digest = hashlib.sha256(key.encode()).hexdigest()
         (folder / "keys.yaml").write_text(f"agents: [{{agent_id: {AGENT}, key_sha256: '{digest}'}}]\n")
         with (folder / "keys.yaml").open("a") as keys:
+            digest = hashlib.sha256(DISPATCHER_KEY.encode()).hexdigest()
+            keys.write(
+                f"dispatchers: [{{dispatcher_id: payables, for: [{AGENT}], key_sha256: '{digest}'}}]\n"
+            )
             keys.write("reviewers:\n")
             for name in REVIEWERS:
                 digest = hashlib.sha256(f"slk_{name}".encode()).hexdigest()

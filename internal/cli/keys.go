@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -14,11 +15,13 @@ import (
 )
 
 type keygenCommand struct {
-	AgentID  string `xor:"role" placeholder:"ID" help:"Make a key for this agent."`
-	Reviewer string `xor:"role" placeholder:"ID" help:"Make a key for this reviewer."`
-	Auditor  string `xor:"role" placeholder:"ID" help:"Make a key for this auditor."`
-	Tenant   string `default:"default" help:"The tenant that the key belongs to."`
-	Append   string `placeholder:"FILE" help:"Add the entry to this keys file, creating it if need be."`
+	AgentID    string   `xor:"role" placeholder:"ID" help:"Make a key for this agent."`
+	Reviewer   string   `xor:"role" placeholder:"ID" help:"Make a key for this reviewer."`
+	Auditor    string   `xor:"role" placeholder:"ID" help:"Make a key for this auditor."`
+	Dispatcher string   `xor:"role" placeholder:"ID" help:"Make a key for this dispatcher, which gives agents their tasks."`
+	For        []string `placeholder:"AGENT" sep:"none" help:"An agent whose sessions the dispatcher may open. May be repeated."`
+	Tenant     string   `default:"default" help:"The tenant that the key belongs to."`
+	Append     string   `placeholder:"FILE" help:"Add the entry to this keys file, creating it if need be."`
 }
 
 func (keygenCommand) Help() string {
@@ -27,13 +30,16 @@ func (keygenCommand) Help() string {
 Examples:
 
 	statelock keygen --agent-id finance_agent --append keys.yaml
-	statelock keygen --reviewer approvals --tenant acme --append keys.yaml`
+	statelock keygen --reviewer approvals --tenant acme --append keys.yaml
+	statelock keygen --dispatcher payables --for ap_agent --append keys.yaml`
 }
 
 func (c keygenCommand) holder() auth.Identity {
 	switch {
 	case c.Reviewer != "":
 		return auth.Identity{Role: auth.Reviewer, ID: c.Reviewer, Tenant: c.Tenant}
+	case c.Dispatcher != "":
+		return auth.Identity{Role: auth.Dispatcher, ID: c.Dispatcher, Tenant: c.Tenant}
 	case c.Auditor != "":
 		return auth.Identity{Role: auth.Auditor, ID: c.Auditor, Tenant: c.Tenant}
 	}
@@ -42,7 +48,10 @@ func (c keygenCommand) holder() auth.Identity {
 
 func (c keygenCommand) Validate() error {
 	if strings.TrimSpace(c.holder().ID) == "" {
-		return errors.New("name the key's holder with --agent-id, --reviewer or --auditor")
+		return errors.New("name the key's holder with --agent-id, --reviewer, --auditor or --dispatcher")
+	}
+	if (c.Dispatcher == "") != (c.For == nil) || slices.ContainsFunc(c.For, func(id string) bool { return strings.TrimSpace(id) == "" }) {
+		return errors.New("--dispatcher and --for go together, as in --dispatcher payables --for ap_agent")
 	}
 	if strings.TrimSpace(c.Tenant) == "" {
 		return errors.New("--tenant is empty")
@@ -53,11 +62,11 @@ func (c keygenCommand) Validate() error {
 func (c keygenCommand) Run() error {
 	who, key := c.holder(), auth.NewKey()
 	if c.Append != "" {
-		if err := auth.AppendKey(c.Append, who, auth.HashKey(key)); err != nil {
+		if err := auth.AppendKey(c.Append, who, auth.HashKey(key), c.For...); err != nil {
 			return err
 		}
 	} else {
-		file, err := auth.WithKey("keys file", nil, who, auth.HashKey(key))
+		file, err := auth.WithKey("keys file", nil, who, auth.HashKey(key), c.For...)
 		if err != nil {
 			return err
 		}

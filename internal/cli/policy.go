@@ -56,6 +56,9 @@ func (c policyCheckCommand) Run() error {
 	if len(found) > 0 && (err != nil || c.Strict) {
 		return errors.New(count(len(found), severity))
 	}
+	for _, note := range set.Notes() {
+		say("%s", printable(note))
+	}
 	say("no errors, %s", count(len(found), "warning"))
 	return nil
 }

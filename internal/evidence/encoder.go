@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -23,6 +24,8 @@ type encoder struct {
 	journaled *string
 	// unredacted names the fields with redact: false.
 	unredacted []string
+	// task is the session's, as it is stored.
+	task jsontext.Value
 }
 
 // text returns s redacted, and within its bound.
@@ -46,16 +49,25 @@ func (e *encoder) intent(i Intent) *Entry {
 		Command:    &Command{Method: e.text(i.Method), Kind: i.Kind, Params: e.json(params), MessageID: i.MessageID, CDPSession: e.text(i.CDPSession)},
 		State:      e.state(i.State, i.Password),
 		Verdict:    e.verdict(&i.Verdict, policy.Pre),
-		Remembered: policy.Memory{}, AwaitsOutcome: i.AwaitsOutcome,
+		Remembered: e.memory(i.Remembered), AwaitsOutcome: i.AwaitsOutcome,
 	}
-	for name, r := range i.Remembered {
-		r.Value, r.URL, r.CapturedAt = e.text(r.Value), e.text(r.URL), stamp(r.CapturedAt)
+	return entry
+}
+
+func (e *encoder) memory(m policy.Memory) policy.Memory {
+	clean := policy.Memory{}
+	for name, r := range m {
+		r.Value, r.URL, r.Problem, r.CapturedAt = e.text(r.Value), e.text(r.URL), e.text(r.Problem), stamp(r.CapturedAt)
 		if r.Sequence != nil {
 			r.Sequence = new(*r.Sequence)
 		}
-		entry.Remembered[name] = r
+		// A key is a page's text.
+		if field, key, keyed := strings.Cut(name, "["); keyed {
+			name = field + "[" + e.text(key)
+		}
+		clean[name] = r
 	}
-	return entry
+	return clean
 }
 
 func (e *encoder) outcome(o Outcome) *Entry {

@@ -140,11 +140,31 @@ type Request struct {
 	// Blocked is set when it was not sent; Rule, Reason and PolicyID say why.
 	Blocked                bool
 	Rule, Reason, PolicyID string
-	// Fields holds the parameters that rules read, by their fields' names.
+	// Fields holds the values that rules read, by their fields' names.
 	Fields  map[string]any
 	Summary policy.Summary
+	// Remembered holds the remembered values that they read.
+	Remembered policy.Memory
 	// Sequence is the action that caused it, or 0.
 	Sequence int
+}
+
+// MethodResponse is that of the record of an answer that failed a post-condition.
+const MethodResponse = "Statelock.response"
+
+// An Answer is what came of a request that was stored before it left.
+type Answer struct {
+	// Request is the number that Send gave. Failure says why Status is 0.
+	Request, Status int
+	Failure         string
+	// Verdict is that of its post-conditions, or nil, and Shadow holds those that failed in shadow policies.
+	Verdict *policy.Verdict
+	Shadow  []policy.Verdict
+	// Fields holds what rules read of it.
+	Fields map[string]any
+	// Rejected is set if rejected_when held, and RejectedCalls lists the calls of a batch for which it did.
+	Rejected      bool
+	RejectedCalls []int
 }
 
 // IsWrite reports whether a request with that method is meant to change something.
@@ -157,7 +177,7 @@ func (r Request) With(v policy.Verdict) Request {
 	if !v.Allowed {
 		r.Blocked, r.Rule, r.Reason, r.PolicyID = true, v.Rule, v.Reason, v.PolicyID
 	}
-	r.Fields, r.Summary = v.Parameters, v.Summary
+	r.Fields, r.Summary, r.Remembered = v.Parameters, v.Summary, v.Remembered
 	return r
 }
 

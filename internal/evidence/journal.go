@@ -28,6 +28,7 @@ const (
 	TypeIntent  = "intent"
 	TypeOutcome = "outcome"
 	TypeAnswer  = "answer"
+	TypeTask    = "task"
 )
 
 // A Header is the first line of journal.jsonl.
@@ -42,7 +43,7 @@ type Header struct {
 	Signed bool `json:"signed"`
 }
 
-// An Entry is any later line: an action's intent, its outcome, or the answer to a request. It holds only
+// An Entry is any later line: the task, an action's intent, its outcome, or the answer to a request. It holds only
 // redacted data, and belongs to the background writer once it is queued.
 type Entry struct {
 	Type     string    `json:"type"`
@@ -59,7 +60,18 @@ type Entry struct {
 	// Request and Status are set in an answer, which has an Error in place of Status if none came.
 	Request int `json:"request,omitzero"`
 	Status  int `json:"status,omitzero"`
+	// These are set in one that a policy judged, as in an [Answer].
+	Fields        jsontext.Value `json:"fields,omitzero"`
+	Rejected      bool           `json:"rejected,omitzero"`
+	RejectedCalls []int          `json:"rejected_calls,omitempty"`
+	Shadow        []*Verdict     `json:"shadow,omitempty"`
+
+	Task       jsontext.Value `json:"task,omitzero"`
+	Dispatcher string         `json:"dispatcher_id,omitzero"`
 }
+
+// Values returns the Fields of an answer.
+func (e *Entry) Values() map[string]any { return decoded[map[string]any](e.Fields) }
 
 // A Command is what an intent was for.
 type Command struct {

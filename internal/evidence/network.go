@@ -31,6 +31,7 @@ type RequestLine struct {
 
 	Fields jsontext.Value `json:"fields,omitzero"`
 	policy.Summary
+	Remembered policy.Memory `json:"remembered,omitempty"`
 	// Number is set on a request that was stored before it left. Its answer in the journal names it.
 	Number int `json:"request,omitzero"`
 }
@@ -49,6 +50,7 @@ type Initiator struct {
 }
 
 func (e *encoder) request(r Request) RequestLine {
+	e.spare(nil, r.Remembered)
 	e.hideForNow(nil, r.Fields)
 	by := cmp.Or(r.InitiatedBy, ByUnknown)
 	line := RequestLine{
@@ -64,7 +66,7 @@ func (e *encoder) request(r Request) RequestLine {
 	if len(r.Fields) > 0 {
 		line.Fields = e.value(r.Fields)
 	}
-	line.Summary = r.Summary
+	line.Summary, line.Remembered = r.Summary, e.memory(r.Remembered)
 	line.Names = slices.Clone(r.Summary.Names)
 	for i, name := range line.Names {
 		line.Names[i] = e.text(name)
@@ -76,4 +78,17 @@ func (e *encoder) request(r Request) RequestLine {
 		line.Initiator.Frames = append(line.Initiator.Frames, Frame{e.text(f.Function), f.Line, e.text(f.URL)})
 	}
 	return line
+}
+
+func (e *encoder) answer(a Answer) *Entry {
+	entry := &Entry{Type: TypeAnswer, At: stamp(time.Now()), Request: a.Request, Status: a.Status, Error: a.Failure, Rejected: a.Rejected, RejectedCalls: a.RejectedCalls}
+	if len(a.Fields) > 0 {
+		e.hideForNow(nil, a.Fields)
+		entry.Fields = e.value(a.Fields)
+	}
+	entry.Verdict = e.verdict(a.Verdict, policy.Post)
+	for _, v := range a.Shadow {
+		entry.Shadow = append(entry.Shadow, e.verdict(&v, policy.Post))
+	}
+	return entry
 }

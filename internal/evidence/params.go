@@ -18,6 +18,9 @@ type Params struct {
 	// Those of a request. A navigation and a download have a URL too.
 	Method string `json:"method"`
 	URL    string `json:"url"`
+	// Action is the one that led to a request whose answer failed a post-condition, and Status that answer's.
+	Action int `json:"action"`
+	Status int `json:"status"`
 
 	Uploads []File `json:"statelock_uploads"`
 

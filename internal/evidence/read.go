@@ -55,7 +55,7 @@ func journalHeader(dir fs.FS) (header Header, err error) {
 	return header, err
 }
 
-// Entries yields a session's intents, outcomes and answers in order. Without a journal, it takes them from the records.
+// Entries yields a session's task, intents, outcomes and answers in order. Without a journal, it takes them from the records.
 func Entries(dir string) iter.Seq2[*Entry, error] {
 	if _, err := os.Stat(filepath.Join(dir, JournalFile)); !errors.Is(err, fs.ErrNotExist) {
 		return journalEntries(dir)
@@ -76,7 +76,7 @@ func journalEntries(dir string) iter.Seq2[*Entry, error] {
 		for e, err := range jsonLines[Entry](dir, JournalFile) {
 			switch {
 			case err != nil:
-			case e.Type != TypeIntent && e.Type != TypeOutcome && e.Type != TypeAnswer:
+			case e.Type != TypeIntent && e.Type != TypeOutcome && e.Type != TypeAnswer && e.Type != TypeTask:
 				continue
 			case e.Type == TypeIntent && e.Command == nil:
 				e, err = nil, fmt.Errorf("%w: intent %d has no command", errBadLine, e.Sequence)

@@ -33,7 +33,7 @@ type redactor struct {
 	passing       *scrub.Values
 	passingValues []string
 	// spared holds what looks like personal data and is known not to be.
-	spared map[string]bool
+	spared, ofTask map[string]bool
 	// changes counts those to passing and spared.
 	changes int
 }
@@ -77,7 +77,7 @@ func (r *redactor) hideForNow(s *State, parameters map[string]any) {
 		values = slices.Clone(s.Entered)
 	}
 	for name, value := range parameters {
-		if text, _ := value.(string); strings.HasPrefix(name, "request.") && scrub.IsCredential(name, text) {
+		if text, _ := value.(string); (strings.HasPrefix(name, "request.") || strings.HasPrefix(name, "response.")) && scrub.IsCredential(name, text) {
 			values = append(values, text)
 		}
 	}

@@ -3,7 +3,6 @@ package evidence
 import (
 	"maps"
 	"slices"
-	"time"
 )
 
 // Request appends a line to network.jsonl. A failure to write it is returned by the next call that can fail.
@@ -56,21 +55,26 @@ func (s *Session) appendRequest(r RequestLine) error {
 	return nil
 }
 
-// Answer appends to the journal the status that a request got, or else why it got none.
-func (s *Session) Answer(number, status int, failure string) error {
-	return s.use(func() error { return s.appendAnswer(number, status, failure) })
+// Answer appends to the journal what came of a request. With durable set, it survives a power cut.
+func (s *Session) Answer(a Answer, durable bool) error {
+	return s.use(func() error {
+		if err := s.appendAnswer(a); err != nil || !durable {
+			return err
+		}
+		return s.fail(s.journal.file.Sync())
+	})
 }
 
-func (s *Session) appendAnswer(number, status int, failure string) error {
+func (s *Session) appendAnswer(a Answer) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.unanswered, number)
-	return s.append(&Entry{Type: TypeAnswer, At: stamp(time.Now()), Request: number, Status: status, Error: failure})
+	delete(s.unanswered, a.Request)
+	return s.append(s.encoder.answer(a))
 }
 
 // endRequests says of those that are left that no answer came. s.life must be held for writing.
 func (s *Session) endRequests() {
 	for _, number := range slices.Sorted(maps.Keys(s.unanswered)) {
-		_ = s.appendAnswer(number, 0, "no answer had come when the session ended") // Close reports a failure.
+		_ = s.appendAnswer(Answer{Request: number, Failure: "no answer had come when the session ended"}) // Close reports a failure.
 	}
 }

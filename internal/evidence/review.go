@@ -14,11 +14,11 @@ const ReviewScreenshot = "review-screenshot.jpg"
 
 // A Preview is an intent as its record would show it, redacted, for a reviewer to read.
 type Preview struct {
-	URL, Title     string
-	Params, Target jsontext.Value
-	Fields         map[string]string
-	Remembered     policy.Memory
-	Objections     []policy.Objection
+	URL, Title           string
+	Params, Target, Task jsontext.Value
+	Fields               map[string]string
+	Remembered           policy.Memory
+	Objections           []policy.Objection
 }
 
 // Preview redacts an intent, which must have a State, and records nothing.
@@ -28,7 +28,7 @@ func (s *Session) Preview(i Intent) (Preview, error) {
 	entry := s.encoder.intent(i)
 	target, err := json.Marshal(entry.State.Target, lenient)
 	return Preview{
-		URL: entry.State.URL, Title: entry.State.Title, Params: entry.Params, Target: target,
+		URL: entry.State.URL, Title: entry.State.Title, Params: entry.Params, Target: target, Task: s.encoder.task,
 		Fields: entry.State.Fields, Remembered: entry.Remembered, Objections: s.encoder.objections(i.Verdict.Objections),
 	}, err
 }

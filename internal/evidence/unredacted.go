@@ -2,6 +2,8 @@ package evidence
 
 import (
 	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/statelock/statelock/internal/evidence/scrub"
 	"github.com/statelock/statelock/internal/policy"
@@ -27,7 +29,8 @@ func (s *Session) Spare(fields map[string]string) {
 
 // isSpared reports whether a match is a spared value, which a URL may hold encoded.
 func (r *redactor) isSpared(match string) bool {
-	for len(r.spared) > 0 && !r.spared[match] {
+	known := func() bool { return r.spared[match] || r.ofTask[match] }
+	for len(r.spared)+len(r.ofTask) > 0 && !known() {
 		decoded, err := url.PathUnescape(match)
 		if decoded == match {
 			decoded, err = url.QueryUnescape(match)
@@ -37,7 +40,7 @@ func (r *redactor) isSpared(match string) bool {
 		}
 		match = decoded
 	}
-	return r.spared[match]
+	return known()
 }
 
 // spare notes what the unredacted fields hold now.
@@ -47,8 +50,13 @@ func (e *encoder) spare(s *State, remembered policy.Memory) {
 	}
 	var values []string
 	for _, name := range e.unredacted {
-		if values = append(values, remembered[name].Value); s != nil {
+		if s != nil {
 			values = append(values, s.Fields[name])
+		}
+	}
+	for name, kept := range remembered {
+		if field, _, _ := strings.Cut(name, "["); slices.Contains(e.unredacted, field) {
+			values = append(values, kept.Value)
 		}
 	}
 	if e.spared == nil || len(e.spared) >= maxSpared {

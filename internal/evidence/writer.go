@@ -64,7 +64,7 @@ func (w *writer) writeFiles(batch []job) error {
 			continue
 		}
 		w.sealer.appended(JournalFile, j.line)
-		if j.entry != nil && j.entry.Type == TypeAnswer {
+		if j.entry != nil && j.entry.Type != TypeIntent && j.entry.Type != TypeOutcome {
 			continue
 		}
 		if byAction[j.sequence] == nil {

@@ -205,11 +205,18 @@ func (p ports) Send(_ evidence.Request, durable bool) (int, error) {
 	return 1, p.f.call(p.f.ctx, "store")
 }
 
-func (p ports) Answer(int, int, string) error { return p.f.call(p.f.ctx, "answer") }
+func (p ports) Answer(evidence.Answer, bool) error { return p.f.call(p.f.ctx, "answer") }
 
 func (p ports) Finish(o evidence.Outcome) error {
 	p.f.with(func() { p.f.outcomes = append(p.f.outcomes, o) })
 	return p.f.call(p.f.ctx, "finish")
+}
+
+func (p ports) GiveBack(ctx context.Context, r policy.Reservation) error {
+	if err := p.f.call(ctx, "give back"); err != nil {
+		return err
+	}
+	return p.f.ledger.GiveBack(ctx, r)
 }
 
 func (p ports) Reserve(ctx context.Context, r policy.Reservation) ([]policy.Refusal, error) {

@@ -25,6 +25,7 @@ import (
 // Params holds what a gate works with.
 type Params struct {
 	Policy   *policy.Agent
+	Task     *policy.Task
 	Settings *config.Settings
 	Tasks    *tasks.Group
 	Logger   *slog.Logger
@@ -184,7 +185,7 @@ func (g *Gate) decide(a *Action) policy.Verdict {
 // reserve counts a verdict's claims, once for each gesture. While the verdict waits for a reviewer, they are only tried.
 func (g *Gate) reserve(a *Action, v policy.Verdict) policy.Verdict {
 	c := a.clearance
-	r := policy.Reservation{DryRun: !v.Allowed}
+	r := policy.Reservation{DryRun: !v.Allowed, At: g.Now()}
 	g.mu.Lock()
 	r.Claims = slices.DeleteFunc(slices.Clone(v.Claims), func(claim policy.Claim) bool { return slices.Contains(c.claims, claim.ID()) })
 	if c.approval != nil {
@@ -208,14 +209,16 @@ func (g *Gate) reserve(a *Action, v policy.Verdict) policy.Verdict {
 		for _, claim := range r.Claims {
 			c.claims = append(c.claims, claim.ID())
 		}
+		if v.Expects != nil {
+			a.Request.reserved[v.Expects] = r
+		}
 	}
 	return v
 }
 
-// count makes a reservation in the session's own counts and in the agent's, or in neither.
-func (g *Gate) count(r policy.Reservation) ([]policy.Refusal, error) {
-	r.At = g.Now()
-	own, shared := r, r
+// split parts the claims that a session counts by itself from those over all of its agent's.
+func (g *Gate) split(r policy.Reservation) (own, shared policy.Reservation) {
+	own, shared = r, r
 	own.Claims, shared.Claims = nil, nil
 	for _, claim := range r.Claims {
 		if claim.Text = g.Recorder.Redact(claim.Text); claim.OfSession() {
@@ -224,6 +227,12 @@ func (g *Gate) count(r policy.Reservation) ([]policy.Refusal, error) {
 			shared.Claims = append(shared.Claims, claim)
 		}
 	}
+	return own, shared
+}
+
+// count makes a reservation in the session's own counts and in the agent's, or in neither.
+func (g *Gate) count(r policy.Reservation) ([]policy.Refusal, error) {
+	own, shared := g.split(r)
 	if own.Claims == nil {
 		return g.Ledger.Reserve(g.ctx, shared)
 	}

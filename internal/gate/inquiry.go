@@ -21,7 +21,8 @@ type inquiry struct {
 	after    *Observation
 	sequence int
 
-	known *answers
+	occasion policy.Occasion
+	known    *answers
 	// wanted is the first call that the last decision lacked an answer to.
 	wanted *policy.Call
 	// picture is what a model was shown, if this inquiry asked one.
@@ -48,16 +49,16 @@ func (g *Gate) newInquiry(a *Action) *inquiry {
 	if a.inquiry != nil || !g.Now().Before(known.until) {
 		known.list = nil
 	}
-	return &inquiry{gate: g, action: a, known: known}
+	return &inquiry{gate: g, action: a, known: known, occasion: policy.Occasion{Task: g.Task, Now: g.Now()}}
 }
 
 func (g *Gate) inquiryAfter(sequence int, seen *Observation) *inquiry {
-	return &inquiry{gate: g, after: seen, sequence: sequence, known: new(answers)}
+	return &inquiry{gate: g, after: seen, sequence: sequence, known: new(answers), occasion: policy.Occasion{Task: g.Task, Now: g.Now()}}
 }
 
 // judge puts the inquiry's action to a policy.
 func (q *inquiry) judge(agent *policy.Agent, seen policy.Observation, memory policy.Memory) policy.Verdict {
-	return q.settle(func() policy.Verdict { return q.action.judgeBy(agent.With(q), seen, memory) })
+	return q.settle(func() policy.Verdict { return q.action.judgeBy(agent.On(q.occasion).With(q), seen, memory) })
 }
 
 // settle repeats a decision until it lacks no answer.
@@ -79,7 +80,7 @@ func (q *inquiry) settle(decision func() policy.Verdict) policy.Verdict {
 // explain passes on what each rule makes of an action, its claims included.
 func (g *Gate) explain(a *Action, memory policy.Memory) {
 	findings := a.inquiry.findings(func(agent *policy.Agent) []policy.Finding { return a.explainBy(agent, a.facts(), memory) })
-	trial := policy.Reservation{DryRun: true}
+	trial := policy.Reservation{DryRun: true, At: g.Now()}
 	for _, f := range findings {
 		trial.Claims = append(trial.Claims, f.Claims...)
 	}
@@ -92,7 +93,7 @@ func (g *Gate) explain(a *Action, memory policy.Memory) {
 
 func (q *inquiry) findings(explain func(*policy.Agent) []policy.Finding) (found []policy.Finding) {
 	q.settle(func() policy.Verdict {
-		found = explain(q.gate.Policy.With(q))
+		found = explain(q.gate.Policy.On(q.occasion).With(q))
 		return policy.Verdict{}
 	})
 	return found

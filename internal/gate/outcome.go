@@ -122,7 +122,7 @@ func (w *watch) judgeEarlier() *outcome {
 		return nil
 	}
 	was, q := new(outcome), w.gate.inquiryAfter(w.sequence, w.earlier)
-	if was.verdict, was.final = w.checks.With(q).Judge(w.earlier.Observation, w.gate.Memory.Recall()); q.wanted != nil {
+	if was.verdict, was.final = w.checks.On(q.occasion).With(q).Judge(w.earlier.Observation, w.gate.Memory.Recall()); q.wanted != nil {
 		return nil
 	}
 	return was
@@ -141,7 +141,7 @@ func (w *watch) judgePage() (o outcome) {
 	memory, q := w.gate.Memory.Recall(), w.gate.inquiryAfter(w.sequence, seen)
 	judge := func(page policy.Observation) policy.Verdict {
 		return q.settle(func() (v policy.Verdict) {
-			v, o.final = w.checks.With(q).Judge(page, memory)
+			v, o.final = w.checks.On(q.occasion).With(q).Judge(page, memory)
 			return v
 		})
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/statelock/statelock/internal/policy"
 )
 
 const (
@@ -31,7 +33,7 @@ func TestWhatIsStoredOfARequest(t *testing.T) {
 		gated(t, "no "+call, rule, func(t *testing.T, f *fixture) {
 			f.failing, f.fail = call, func(context.Context) error { return errors.New("the disk is full") }
 			if a, result := f.request("POST", site+"/note"); result == Released {
-				a.Request.Write.Answer(200, "")
+				a.Request.Write.Answer(policy.Response{Status: 200})
 			}
 			f.expect(t, want)
 		})
@@ -70,7 +72,7 @@ func TestTheOutcomeOfAClickThatWrites(t *testing.T) {
 				f.Tasks.After(4*time.Second, func() { f.show(func() { f.text = c.meanwhile }) })
 				f.Tasks.After(c.delay, func() {
 					f.show(func() { f.text = c.after })
-					a.Request.Write.Answer(c.status, "")
+					a.Request.Write.Answer(policy.Response{Status: c.status})
 				})
 			})
 			if got, ends, took := f.outcome(), f.Session.Frozen(), time.Since(start); got != c.want || ends != c.ends || took != c.took {
@@ -94,7 +96,7 @@ func TestTheOutcomeOfAClickWhoseRequestIsRefused(t *testing.T) {
 			f.click(func() {
 				if c.other != "" {
 					if a, _ := f.request(c.other, elsewhere); a.Request.Write != nil {
-						a.Request.Write.Answer(200, "")
+						a.Request.Write.Answer(policy.Response{Status: 200})
 					}
 				}
 				f.request(c.refused, site+"/pay")
@@ -147,7 +149,7 @@ func TestAWriteThatATimerSendsIsWaitedFor(t *testing.T) {
 				f.Tasks.After(f.Settings.PostCaptureSettle/2, func() {
 					a, _ := f.request("POST", site+"/transfer")
 					f.show(func() { f.text = "Declined" })
-					a.Request.Write.Answer(200, "")
+					a.Request.Write.Answer(policy.Response{Status: 200})
 				})
 			})
 			if got := f.outcome(); got != "failed" {

@@ -33,7 +33,7 @@ type Recorder interface {
 	Finish(evidence.Outcome) error
 	Request(evidence.Request)
 	Send(r evidence.Request, durable bool) (number int, err error)
-	Answer(number, status int, failure string) error
+	Answer(a evidence.Answer, durable bool) error
 	Screenshot(sequence int, which evidence.Shot, jpeg []byte)
 	KeepPolicies(sequence int, files []policy.File) error
 	Hide(password string)
@@ -43,6 +43,8 @@ type Recorder interface {
 // A Ledger holds what limit and unique have counted over all of an agent's sessions.
 type Ledger interface {
 	Reserve(context.Context, policy.Reservation) ([]policy.Refusal, error)
+	// GiveBack undoes a reservation that Reserve has made.
+	GiveBack(context.Context, policy.Reservation) error
 }
 
 // Reviewers are the people who may overrule a rule with on_fail: review.

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,13 +22,21 @@ type Request struct {
 	Cause *Observation
 	// Write is set before its release, if the gate wants to hear of its answer.
 	Write *Write
+	// Previous is the write that a 307 or 308 has the browser send again as this. What that reserved covers both.
+	Previous *Write
 
 	step *step
+	// shadows holds what shadow policies ask of its answer, and reserved what was counted for each policy that asks something.
+	shadows  []*policy.Expectation
+	reserved map[*policy.Expectation]policy.Reservation
 }
 
 // NewRequest returns the action of a request that a page, or else nil, is about to send.
 func NewRequest(page Page, r Request) *Action {
 	a := &Action{Request: &r, Page: page, Paused: true, clearance: new(clearance)}
+	if r.reserved = map[*policy.Expectation]policy.Reservation{}; r.Previous != nil {
+		a.clearance.claims = slices.Clone(r.Previous.claims)
+	}
 	a.Method, a.Kind = "Statelock.request", evidence.KindSynthetic
 	a.Params = encode(map[string]any{"method": r.Line.Method, "url": r.Line.URL, "initiated_by": r.Line.InitiatedBy})
 	return a

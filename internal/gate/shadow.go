@@ -30,6 +30,8 @@ func (g *Gate) shadow(a *Action) (blocks []policy.Verdict) {
 		// A verdict without a rule is of an event that would have been left out.
 		if v = g.reserve(a, v); !v.Allowed && v.Rule != "" && !v.Quiet {
 			blocks = append(blocks, v)
+		} else if v.Allowed && v.Expects != nil {
+			a.Request.shadows = append(a.Request.shadows, v.Expects)
 		}
 	}
 	g.mu.Lock()

@@ -24,6 +24,8 @@ type step struct {
 	// refused is the first request that was refused, and refusal why.
 	refused *Request
 	refusal policy.Verdict
+	// rejected is the last of its writes that the site turned down. It is no longer among writes.
+	rejected *Write
 	// changed, if set, is closed at the next news of a write.
 	changed chan struct{}
 }
@@ -112,10 +114,13 @@ func (s *step) cameToNothing() bool {
 	return s.sent == 0
 }
 
-// blocked returns the refusal that kept the step from happening, if one did.
+// blocked returns the refusal that kept the step from happening, Statelock's or the site's, if one did.
 func (w *watch) blocked() (policy.Verdict, bool) {
 	w.gate.mu.Lock()
 	defer w.gate.mu.Unlock()
+	if s := w.step; s.rejected != nil && len(s.writes) == 0 {
+		return policy.Block(policy.RuleRejected, "The site turned down "+s.rejected.String()), true
+	}
 	return w.step.refusal, w.step.cameToNothing()
 }
 

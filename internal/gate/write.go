@@ -2,6 +2,7 @@ package gate
 
 import (
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/scope"
 )
 
@@ -15,6 +16,13 @@ type Write struct {
 	step        *step
 	number      int
 	method, url string
+	// sequence is the action that led to it, or 0.
+	sequence int
+	// claims are those that it has been granted.
+	claims  []string
+	expects []expectation
+	// finish is called once its answer is dealt with.
+	finish func()
 	// loads counts the documents that its step's tab had shown by then.
 	loads int
 	// The gate's mu guards these. lost is set once the page can get no answer, or no whole one.
@@ -29,29 +37,31 @@ func (g *Gate) recordRequest(a *Action) (err error) {
 	g.mu.Lock()
 	r.step.sent++
 	g.mu.Unlock()
-	if !a.Verdict.Judged && !evidence.IsWrite(r.Method) {
+	if !a.Verdict.Judged && !evidence.IsWrite(r.Method) && r.shadows == nil {
 		g.Recorder.Request(line)
 		return nil
 	}
-	w := &Write{Judged: a.Verdict.Judged, gate: g, step: r.step, method: r.Method, url: r.URL}
+	w := &Write{Judged: a.Verdict.Judged, gate: g, step: r.step, method: r.Method, url: r.URL, sequence: line.Sequence, finish: func() {}}
 	if w.number, err = g.Recorder.Send(line, w.Judged); err != nil {
 		return err
 	}
+	if a.Verdict.Expects != nil || r.shadows != nil {
+		// To leave must not spare an agent its post-conditions.
+		w.finish = g.Unfinished.Begin()
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	w.claims = a.clearance.claims
+	for i, e := range append([]*policy.Expectation{a.Verdict.Expects}, r.shadows...) {
+		if e != nil {
+			w.expects = append(w.expects, expectation{e, r.reserved[e], i > 0})
+		}
+	}
 	// The page cannot see the answer to a beacon or a report, and does not wait for it. A preflight changes nothing.
 	if r.Write, w.loads = w, r.step.place.Loads; (w.Judged || !r.Beacon) && r.Method != "OPTIONS" {
 		r.step.writes = append(r.step.writes, w)
 	}
 	return nil
-}
-
-// Answer records the site's status or else why it gave none. Call it once.
-func (w *Write) Answer(status int, failure string) {
-	if err := w.gate.Recorder.Answer(w.number, status, failure); err != nil {
-		w.gate.requestUnrecorded(err)
-	}
-	w.change(func() { w.answered, w.lost = status != 0, w.lost || status == 0 })
 }
 
 // GivenUp says that the page waits no longer. With broken set, what it had of the answer was not whole.

@@ -15,8 +15,9 @@ type Agent struct {
 	fields       []*field
 	fieldNamed   map[string]*field
 	requestRules []*condition
-	// urlRules holds those of requestRules that name no operation.
+	// urlRules holds those of requestRules that name no operation, and answerRules the post-conditions on operations.
 	urlRules       []*condition
+	answerRules    []*condition
 	operations     operations
 	operationNamed map[string]*operation
 	access         access
@@ -28,6 +29,9 @@ type Agent struct {
 	// callsOut is set if a rule makes calls, whose answers With supplies.
 	callsOut bool
 	answers  Answers
+	// taskMembers are those that a session's task must have. On supplies the occasion.
+	taskMembers []string
+	occasion    Occasion
 
 	files   []File
 	sources []source
@@ -75,13 +79,14 @@ func (a *Agent) Reads(url string, act Action) Reads {
 }
 
 // Before judges the pre-conditions of an action. The first that fails blocks.
-func (a *Agent) Before(act Action, obs Observation, mem Memory) Verdict {
+func (a *Agent) Before(act Action, obs Observation, mem Memory) (verdict Verdict) {
 	a = a.Latest()
 	if len(obs.Documents) == 0 {
 		return unobserved(Pre)
 	}
 	s := newScene(a, obs, mem)
 	s.upload = act.Upload
+	defer func() { verdict.Remembered = s.recalled }()
 	for _, p := range a.policies {
 		for _, page := range s.pagesOf(p) {
 			for _, c := range p.pre {

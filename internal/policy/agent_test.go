@@ -92,7 +92,7 @@ func TestReads(t *testing.T) {
 	}{
 		{erp, press, policy.Reads{Text: true, Queries: queries}},
 		{"https://erp.example.com//PAY", policy.Action{Key: "a"}, policy.Reads{Queries: queries}},
-		{"https://bank.example/account", press, policy.Reads{Queries: []policy.Query{{ID: 1, Selector: "#d", Read: "text"}}}},
+		{"https://bank.example/account", press, policy.Reads{Queries: []policy.Query{{ID: 1, Selector: "#d", Read: "text", Remembered: true}}}},
 		{"https://evil.test/account", press, policy.Reads{}},
 	} {
 		if got := a.Reads(c.url, c.act); !reflect.DeepEqual(got, c.want) {

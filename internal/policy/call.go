@@ -116,7 +116,12 @@ func (in *Input) fieldNames() (names []string) {
 		names = slices.DeleteFunc(names, func(name string) bool { return !nameForm.MatchString(name) })
 	}
 	for name := range in.scene.memory {
-		names = append(names, rememberedPrefix+name)
+		if !isKeyed(name) {
+			names = append(names, rememberedPrefix+name)
+		}
+	}
+	for name := range in.scene.agent.occasion.Task.Values() {
+		names = append(names, name)
 	}
 	if in.request != nil {
 		listed, _ := in.request.params.List(maxRequestFields)
@@ -151,7 +156,11 @@ func (in *Input) ask(call Call, fields []string) Answer {
 	}
 	if call.Extension != nil {
 		facts.Remembered = maps.Clone(in.scene.memory)
-		maps.DeleteFunc(facts.Remembered, func(_ string, kept Remembered) bool { return kept.stale })
+		maps.DeleteFunc(facts.Remembered, func(name string, _ Remembered) bool {
+			local, _, _ := strings.Cut(name, "[")
+			f := in.scene.agent.fieldNamed[local]
+			return f == nil || !in.scene.recall(f, name).Found
+		})
 	}
 	if r := in.request; r != nil {
 		facts.Request = &RequestLine{r.method, r.url.Address()}

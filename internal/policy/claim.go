@@ -19,12 +19,15 @@ type Claim struct {
 	// Text is the field's value as written. Under unique it has been used if either Key, which is the same for
 	// all spellings of a number, or Letters, which has no punctuation at all, is that of an earlier value.
 	Text, Key, Letters string
-	// Under a limit, Amount must keep the total of the last Per, or else of the session, within Max.
+	// Under a limit, Amount must keep the total for Key within Max: that of at most the last Per, or else of the session.
 	Amount, Max *apd.Decimal
 	Per         time.Duration
 
 	// call tells apart those of the calls of one request, each of which counts.
-	call      int
+	call int
+	// calendar is day or month for a limit that goes by those, and by says in words what its Key is.
+	calendar, by string
+
 	condition *condition
 	value     Value
 	evidence  map[string]any
@@ -32,7 +35,7 @@ type Claim struct {
 
 // ID is equal for two claims that one rule makes on the same value.
 func (c Claim) ID() string {
-	return fmt.Sprintf("%q %q %q %v %v %v %d", c.Rule, c.Control, c.Key, c.Amount, c.Max, c.Per, c.call)
+	return fmt.Sprintf("%q %q %q %v %v %v %s %d", c.Rule, c.Control, c.Key, c.Amount, c.Max, c.Per, c.calendar, c.call)
 }
 
 // OfSession reports whether the claim counts only within its session.
@@ -68,7 +71,7 @@ func (v Verdict) Refusing(refusals ...Refusal) Verdict {
 			continue
 		}
 		block := c.block(objection.Reason, objection.Evidence)
-		block.Parameters, block.Summary = v.Parameters, v.Summary
+		block.Parameters, block.Summary, block.Remembered = v.Parameters, v.Summary, v.Remembered
 		return block
 	}
 	return v

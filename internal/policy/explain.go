@@ -57,7 +57,7 @@ func (a *Agent) conditions() []*condition {
 	if a.operations.listing != nil {
 		all = append(all, a.operations.listing)
 	}
-	return append(all, a.requestRules...)
+	return slices.Concat(all, a.requestRules, a.answerRules)
 }
 
 // A Finding is what one condition made of an action or a request. A verdict
@@ -195,9 +195,10 @@ func (a *Agent) Give(doc *Document, name, text string) {
 	doc.Given[name] = text
 }
 
-// RemembersField reports whether the agent has a field of this name with remember: true.
-func (a *Agent) RemembersField(name string) bool {
-	return a.fieldNamed[name] != nil && a.fieldNamed[name].remember
+// RemembersField reports whether the agent has a remembered field of this name, and whether it has "by".
+func (a *Agent) RemembersField(name string) (remembers, keyed bool) {
+	f := a.fieldNamed[name]
+	return f != nil && f.remember, f != nil && f.keyed
 }
 
 // KeyName gives the spellings of one key the same name, in lower case.

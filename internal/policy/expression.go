@@ -1,8 +1,10 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/statelock/statelock/internal/policy/amount"
@@ -19,8 +21,11 @@ type evaluation struct {
 	read []string
 }
 
-// maxShown bounds the values of a list that a reason and the evidence get.
-const maxShown = 50
+// maxShown bounds the values of a request's list that a reason and the evidence get, and maxNoted those of the task, an answer or the memory.
+const (
+	maxShown = 50
+	maxNoted = 500
+)
 
 // evaluate reports whether an expression is true, and what it read.
 func (in *Input) evaluate(program *expr.Program, exact bool) (holds bool, read []string, err error) {
@@ -29,26 +34,47 @@ func (in *Input) evaluate(program *expr.Program, exact bool) (holds bool, read [
 		if name == "request" && in.request != nil {
 			return expr.Field{Object: &requestPart{evaluation: e, request: in.request, name: name}}
 		}
+		if place, ok := in.jsonPlace(name); ok {
+			return jsonPart{e, place}.Member("")
+		} else if agent := in.scene.agent; agent.shapeOf(name) == expr.Keyed {
+			return keyedPart{evaluation: e, of: agent.fieldNamed[strings.TrimPrefix(name, rememberedPrefix)]}.Member("")
+		}
 		return e.field(in.Field(name))
 	})
 	return holds, e.read, err
 }
 
-func (e *evaluation) field(v Value) expr.Field {
-	f := expr.Field{Name: v.Name, Texts: []string{v.Text}, Numeric: v.locale != nil, Exact: e.exact || v.exact}
+func (e *evaluation) describe(v Value) expr.Field {
+	f := expr.Field{
+		Name: v.Name, Texts: []string{v.Text}, Missing: absence(v), Numeric: v.locale != nil, Exact: e.exact || v.exact,
+		Date: v.isDate, Locale: cmp.Or(v.locale, v.dates).Name(),
+	}
 	f.Parse = func(text string) (amount.Amount, error) {
 		item := v
 		item.Text = text
 		return item.Amount()
 	}
-	if e.in.scene.agent.isList(v.Name) {
+	if v.list {
 		f.Texts = strings.Split(v.Text, listSeparator)
-		v.Text = strings.Join(f.Texts, "; ")
 	}
-	if f.Missing = absence(v); f.Missing == nil && len(e.read) < maxShown {
+	return f
+}
+
+// field is describe for a value that a reason should show.
+func (e *evaluation) field(v Value) expr.Field {
+	f := e.describe(v)
+	if v.Text = strings.Join(f.Texts, "; "); f.Missing == nil && len(e.read) < maxShown && !slices.Contains(e.read, v.String()) {
 		e.read = append(e.read, v.String())
 	}
 	return f
+}
+
+// noted is field for a value that the input has yet to note.
+func (e *evaluation) noted(v Value) expr.Field {
+	if len(e.in.fields) < maxNoted {
+		e.in.note(v)
+	}
+	return e.field(v)
 }
 
 func absence(v Value) error {

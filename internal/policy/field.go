@@ -6,14 +6,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/andybalholm/cascadia"
+
 	"github.com/statelock/statelock/internal/policy/amount"
 	"github.com/statelock/statelock/internal/policy/pattern"
 	"github.com/statelock/statelock/internal/policy/scope"
 	"github.com/statelock/statelock/internal/yamlfile"
 )
 
-// A field is a named value that a policy says how to read from a page. It comes
-// from query if that is set, else from the markup key, else from the URL.
+// A field is a named value that a policy says how to read. It comes from the answers to
+// its sources, if any. On a page it comes from query if that is set, else from the markup key, else from the URL.
 type field struct {
 	name     string
 	at       yamlfile.Pos
@@ -28,6 +30,15 @@ type field struct {
 	maxAge   time.Duration
 	// unredacted is set by redact: false.
 	unredacted bool
+
+	// sources are the requests whose answers hold it, at jsonPath or where served matches.
+	sources  []*operation
+	jsonPath string
+	served   cascadia.Selector
+	// A keyed field has a value for each of by's, or for each of a request's placeholder or parameter.
+	keyed      bool
+	by         *field
+	requestKey string
 }
 
 type fieldSpec struct {
@@ -47,6 +58,10 @@ type fieldSpec struct {
 	Remember  bool          `yaml:"remember"`
 	MaxAge    string        `yaml:"max_age"`
 	Redact    *bool         `yaml:"redact"`
+
+	Response *yamlfile.Node `yaml:"response"`
+	JSON     string         `yaml:"json"`
+	By       string         `yaml:"by"`
 }
 
 func (l *loader) field(a *Agent, p *policy, n *yamlfile.Node) {
@@ -68,13 +83,20 @@ func (l *loader) field(a *Agent, p *policy, n *yamlfile.Node) {
 	if !nameForm.MatchString(f.name) {
 		l.fail(at.Key("name"), "a field's name has letters, digits and _, and does not start with a digit")
 	}
-	l.fieldSource(&spec)
+	if at.Has("response") {
+		l.responseField(p, f, &spec)
+	} else {
+		l.fieldSource(&spec)
+	}
+	if at.Has("by") {
+		l.fieldsLater = append(l.fieldsLater, func() { l.by(a, f, spec.By) })
+	}
 	l.maxAge(f, &spec)
 	f.unredacted = spec.Redact != nil && !*spec.Redact
 	if spec.Selector != "" {
 		f.query = &Query{
 			ID: len(a.fields), Selector: spec.Selector, Attribute: spec.Attribute,
-			Frame: spec.Frame, Visible: spec.Visible, Read: cmp.Or(spec.Read, "text"),
+			Frame: spec.Frame, Visible: spec.Visible, Read: cmp.Or(spec.Read, "text"), Remembered: f.remember,
 		}
 	}
 	if spec.Pattern != "" {
@@ -89,7 +111,7 @@ func (l *loader) field(a *Agent, p *policy, n *yamlfile.Node) {
 	}
 	p.origins.name(f.origins...)
 	p.origins.name(f.scope.Origins()...)
-	if f.remember && len(f.origins) == 0 && !f.scope.Absolute() {
+	if f.remember && f.sources == nil && len(f.origins) == 0 && !f.scope.Absolute() {
 		l.fail(at.Key("remember"), "any site could supply this remembered field; "+
 			"give it allowed_origins, or a url_contains that starts with https://host")
 	}
@@ -102,10 +124,17 @@ func (l *loader) fieldSource(spec *fieldSpec) {
 			sources++
 		}
 	}
-	if sources != 1 {
+	switch {
+	case spec.Pos.Has("json"):
+		l.fail(spec.Pos.Key("json"), `"json" needs "response", the request whose answer holds it`)
+	case sources != 1:
 		l.fail(spec.Pos, `a field needs exactly one of selector, key and from_url; quote a selector that starts with #`)
-		return
+	default:
+		l.readOptions(spec)
 	}
+}
+
+func (l *loader) readOptions(spec *fieldSpec) {
 	l.choice(spec.Pos, "read", spec.Read, "text", "count", "length", "list")
 	for key, given := range map[string]bool{
 		"attribute": spec.Attribute != "", "frame": spec.Frame != "",
@@ -133,31 +162,37 @@ func (l *loader) locale(at yamlfile.Pos, name string) *amount.Locale {
 
 // readableAt is as generous as the scope of the rules that read the field.
 func (f *field) readableAt(u scope.URL) bool {
-	return f.scope.Covers(u) && (len(f.origins) == 0 || f.origins.Has(u))
+	return f.sources == nil && f.scope.Covers(u) && (len(f.origins) == 0 || f.origins.Has(u))
 }
 
 func (f *field) rememberedAt(u scope.URL) bool {
-	return f.remember && f.scope.Grants(u) && (len(f.origins) == 0 || f.origins.Has(u))
+	return f.remember && f.sources == nil && f.scope.Grants(u) && (len(f.origins) == 0 || f.origins.Has(u))
 }
 
-// read takes the field from a document in its scope. An empty value is missing,
-// since that is how a page looks before its data has arrived.
+// read takes the field from a document in its scope.
 func (f *field) read(doc *Document) Value {
 	if given, ok := doc.Given[f.name]; ok {
-		return Value{Text: given, Found: strings.TrimSpace(given) != "", locale: f.locale}
+		return Value{Text: given, Found: strings.TrimSpace(given) != "", locale: f.locale, list: f.holdsItems()}
 	}
-	raw := doc.URL
+	reading := Reading{Value: doc.URL, Found: true}
 	if f.query != nil {
-		reading := doc.Readings[f.query.ID]
-		if !reading.Found || reading.Problem != "" {
-			return Value{Problem: reading.Problem}
-		}
-		raw = reading.Value
+		reading = doc.Readings[f.query.ID]
 	} else if f.key != "" {
-		raw, _ = marked(doc, f.key)
+		reading = marked(doc, f.key)
 	}
+	v := f.extract(reading)
+	v.entered = reading.Entered
+	return v
+}
+
+// extract applies the field's pattern. An empty value is missing, since that is how a page looks before its data has arrived.
+func (f *field) extract(reading Reading) Value {
+	if !reading.Found || reading.Problem != "" {
+		return Value{Problem: reading.Problem}
+	}
+	raw := reading.Value
 	if f.pattern != nil && raw != "" {
-		if f.isList() {
+		if f.holdsItems() {
 			return f.extractItems(raw)
 		}
 		value, found, err := f.pattern.Extract(raw)
@@ -168,17 +203,17 @@ func (f *field) read(doc *Document) Value {
 		}
 		raw = value
 	}
-	return Value{Text: raw, Found: strings.TrimSpace(raw) != "", locale: f.locale}
+	return Value{Text: raw, Found: strings.TrimSpace(raw) != "", locale: f.locale, list: f.holdsItems()}
 }
 
-// marked returns the value of the last element with a data-statelock-key.
-func marked(doc *Document, key string) (string, bool) {
+// marked reads the last element with a data-statelock-key.
+func marked(doc *Document, key string) Reading {
 	for _, m := range slices.Backward(doc.Markup) {
 		if m.Key == key {
-			return m.Value, true
+			return Reading{Value: m.Value, Found: true, Entered: slices.Contains(doc.EnteredKeys, key)}
 		}
 	}
-	return "", false
+	return Reading{}
 }
 
 // Fields returns every field that a document has, by name: its markup, and the

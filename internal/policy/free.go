@@ -69,13 +69,17 @@ func (a *Agent) readFromPage(c *condition) string {
 
 // comesFromPage reports whether a rule's name for a field is that of one which a page shows, now or earlier.
 func (a *Agent) comesFromPage(name string) bool {
-	return !strings.Contains(strings.TrimPrefix(name, rememberedPrefix), ".")
+	name, _, _ = strings.Cut(strings.TrimPrefix(name, rememberedPrefix), "[")
+	f := a.fieldNamed[name]
+	return !strings.Contains(name, ".") && (f == nil || f.sources == nil)
 }
 
 // unforgeable leaves out of a request's scene what the agent can write.
 func (a *Agent) unforgeable(locked Observation, mem Memory) (Observation, Memory) {
 	if !a.free {
 		return locked, mem
+	} else if !slices.ContainsFunc(a.fields, func(f *field) bool { return f.remember && f.sources == nil }) {
+		return Observation{}, mem
 	}
 	kept := Memory{}
 	for name, value := range mem {

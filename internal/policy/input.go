@@ -21,9 +21,10 @@ type Input struct {
 	page *page
 	// foreign is set when that is because the page is on another site, which the policy does not name.
 	foreign bool
-	// request is nil unless a request is judged.
-	request *judgedRequest
-	fields  []Value
+	// request is nil unless a request is judged, and response unless its answer is.
+	request  *judgedRequest
+	response *answered
+	fields   []Value
 	// notes is what the rule adds to its evidence.
 	notes map[string]any
 }
@@ -36,7 +37,12 @@ type Value struct {
 	// Problem says why the field was not found, if there is more to say.
 	Problem string
 
-	locale *amount.Locale
+	// locale is that of its amount, and dates that of a request's parameter which is no amount.
+	locale, dates *amount.Locale
+	// kept is its name in the Memory, if it is from there.
+	kept string
+	// list is set if Text holds items, isDate if it is known to be a date, and entered if the agent put it into the page.
+	list, isDate, entered bool
 	// strict is set for a request's values. Words around a number are a label on
 	// a page, but a server may make anything of them.
 	strict bool
@@ -81,8 +87,25 @@ func (v Value) String() string {
 func (in *Input) Field(name string) Value {
 	v := in.lookUp(name)
 	v.Name = name
-	in.fields = append(in.fields, v)
+	in.note(v)
 	return v
+}
+
+// note adds a value to those that the rule has read.
+func (in *Input) note(v Value) {
+	in.fields = append(in.fields, v)
+	s := in.scene
+	if !strings.HasPrefix(v.Name, taskPrefix) && !strings.HasPrefix(v.Name, rememberedPrefix) && !v.isDate {
+		return
+	} else if s.vouched == nil {
+		s.recalled, s.vouched = Memory{}, map[string]any{}
+	}
+	if v.kept != "" {
+		s.recalled[v.kept], v.Name = s.memory[v.kept], rememberedPrefix+v.kept
+	}
+	if s.vouched[v.Name] = nil; v.Found {
+		s.vouched[v.Name] = v.Text
+	}
 }
 
 func (in *Input) lookUp(name string) Value {
@@ -93,15 +116,16 @@ func (in *Input) lookUp(name string) Value {
 		}
 		return v
 	}
-	defined := in.scene.agent.fieldNamed
-	if local, ok := strings.CutPrefix(name, rememberedPrefix); ok && defined[local] != nil {
-		kept, found := in.scene.memory[local]
-		if kept.stale {
-			return Value{Problem: "it was last seen longer ago than its max_age; visit its page again"}
-		}
-		return Value{Text: kept.Value, Found: found, locale: defined[local].locale}
+	if local, ok := strings.CutPrefix(name, rememberedPrefix); ok {
+		return in.recalled(local)
+	} else if place, ok := in.jsonPlace(name); ok {
+		return place.value()
+	} else if name == "response.status" && in.response != nil {
+		return in.response.statusValue()
+	} else if name == today && in.condition.zone != nil {
+		return in.today()
 	}
-	p, f := in.page, defined[name]
+	p, f := in.page, in.scene.agent.fieldNamed[name]
 	switch {
 	case in.foreign:
 		return Value{Problem: "the page is on another site than the request; if that is right, start target_url_contains with the page's https://host"}
@@ -109,8 +133,8 @@ func (in *Input) lookUp(name string) Value {
 		return Value{Problem: "no click or key press on a page of this policy led to the request"}
 	case f == nil:
 		note(p, &p.basis.Keys, name)
-		value, found := marked(p.doc, name)
-		return Value{Text: value, Found: found}
+		reading := marked(p.doc, name)
+		return Value{Text: reading.Value, Found: reading.Found}
 	case !f.readableAt(p.url):
 		return Value{Problem: "this page is outside the field's scope"}
 	case f.query != nil:
@@ -172,12 +196,13 @@ func (in *Input) evidence() map[string]any {
 		if v.Found {
 			fields[v.Name] = v.Text
 		}
-		if local, ok := strings.CutPrefix(v.Name, rememberedPrefix); ok {
+		if strings.HasPrefix(v.Name, rememberedPrefix) {
 			remembered[v.Name] = nil
-			if kept, ok := in.scene.memory[local]; ok {
-				remembered[v.Name] = map[string]any{
-					"value": kept.Value, "url": kept.URL, "source": kept.Source, "captured_at": kept.CapturedAt,
-				}
+		}
+		if kept, ok := in.scene.memory[v.kept]; ok {
+			facts := map[string]any{"value": kept.Value, "url": kept.URL, "source": kept.Source, "captured_at": kept.CapturedAt}
+			if remembered[v.Name] = facts; kept.BodySHA256 != "" {
+				facts["body_sha256"] = kept.BodySHA256
 			}
 		}
 	}

@@ -37,13 +37,7 @@ type Counts interface {
 // Make reserves all of the claims or, if it refuses any, none. It is the one way
 // in which limit and unique are counted, whatever holds the counts.
 func (r Reservation) Make(counts Counts) (refusals []Refusal, err error) {
-	// Rules that share a control, such as an hourly and a daily limit, reserve a value once between them.
-	var due []Claim
-	for _, claim := range r.Claims {
-		if !slices.ContainsFunc(due, claim.sameValue) {
-			due = append(due, claim)
-		}
-	}
+	due := r.Due()
 	for _, claim := range r.Claims {
 		total, met, err := r.try(counts, claim, due)
 		if err != nil {
@@ -64,17 +58,23 @@ func (r Reservation) Make(counts Counts) (refusals []Refusal, err error) {
 	return nil, nil
 }
 
+// Due returns the claims that are counted. Rules that share a control, such as an hourly and a daily limit, reserve a value once between them.
+func (r Reservation) Due() (due []Claim) {
+	for _, claim := range r.Claims {
+		if !slices.ContainsFunc(due, claim.sameValue) {
+			due = append(due, claim)
+		}
+	}
+	return due
+}
+
 // try says whether a claim can be met beside all that are due, and what they would bring its limit to.
 func (r Reservation) try(counts Counts, claim Claim, due []Claim) (total *apd.Decimal, met bool, err error) {
 	if claim.Amount == nil {
 		used, err := counts.Used(claim)
 		return nil, !used && !slices.ContainsFunc(due, claim.repeats), err
 	}
-	var since time.Time
-	if !claim.OfSession() {
-		since = r.At.Add(-claim.Per)
-	}
-	amounts, err := counts.Amounts(claim, since)
+	amounts, err := counts.Amounts(claim, claim.since(r.At))
 	for _, other := range due {
 		if other.account() == claim.account() {
 			amounts = append(amounts, *other.Amount)
@@ -117,6 +117,21 @@ func (l *Ledger) Reserve(_ context.Context, r Reservation) ([]Refusal, error) {
 	return r.Make(l.entries)
 }
 
+// GiveBack undoes a reservation that was made.
+func (l *Ledger) GiveBack(_ context.Context, r Reservation) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, c := range r.Due() {
+		for _, account := range []account{c.account(), c.lettersAccount()} {
+			made := func(e entry) bool { return e.at.Equal(r.At) && e.amount == c.Amount }
+			if i := slices.IndexFunc(l.entries[account], made); i >= 0 {
+				l.entries[account] = slices.Delete(l.entries[account], i, i+1)
+			}
+		}
+	}
+	return nil
+}
+
 type memoryCounts map[account][]entry
 
 type entry struct {
@@ -125,7 +140,7 @@ type entry struct {
 }
 
 func (e memoryCounts) Used(c Claim) (bool, error) {
-	return e[c.account()] != nil || e[c.lettersAccount()] != nil, nil
+	return len(e[c.account()]) > 0 || len(e[c.lettersAccount()]) > 0, nil
 }
 
 // No key has a space.
@@ -143,7 +158,7 @@ func (e memoryCounts) Amounts(c Claim, after time.Time) (amounts []apd.Decimal, 
 func (e memoryCounts) Add(c Claim, at time.Time) error {
 	e[c.account()] = append(e[c.account()], entry{c.Amount, at})
 	if c.Amount == nil {
-		e[c.lettersAccount()] = e[c.account()]
+		e[c.lettersAccount()] = append(e[c.lettersAccount()], entry{at: at})
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -9,12 +10,13 @@ import (
 // remembered, recorded and redacted as any text is. No item holds it.
 const listSeparator = "\n"
 
-func (f *field) isList() bool { return f.query != nil && f.query.Read == "list" }
-
-func (a *Agent) isList(name string) bool {
-	f := a.fieldNamed[strings.TrimPrefix(name, rememberedPrefix)]
-	return f != nil && f.isList()
+// holdsItems reports whether the field is read as a list.
+func (f *field) holdsItems() bool {
+	return f.query != nil && f.query.Read == "list" || slices.Contains(strings.Split(f.jsonPath, "."), "*")
 }
+
+// isList reports whether it is remembered as one, and not as an item for each key in another.
+func (f *field) isList() bool { return f.holdsItems() && (f.by == nil || !f.by.holdsItems()) }
 
 // extractItems applies the field's pattern to each item. To skip one that does
 // not match would leave a line out of a sum.
@@ -30,5 +32,5 @@ func (f *field) extractItems(raw string) Value {
 		items[i] = value
 	}
 	raw = strings.Join(items, listSeparator)
-	return Value{Text: raw, Found: strings.TrimSpace(raw) != "", locale: f.locale}
+	return Value{Text: raw, Found: strings.TrimSpace(raw) != "", locale: f.locale, list: true}
 }

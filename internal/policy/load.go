@@ -46,9 +46,9 @@ type loader struct {
 	agents map[string]*Agent
 	ids    map[string]yamlfile.Pos
 	// later holds the checks that need all of an agent's policies.
-	later []func()
-	errs  []error
-	calls []Call
+	later, fieldsLater []func()
+	errs               []error
+	calls              []Call
 	// unknownRule is set once an entry names a rule that is not registered.
 	unknownRule bool
 	// enforceAll is set by LoadAsEnforced, and survey by Schema.
@@ -66,7 +66,8 @@ func (l *loader) load(files []File) (*Set, error) {
 	for _, f := range files {
 		l.file(f)
 	}
-	// A check may add another.
+	// A check may add another. Those of fields come first, since a rule's need to know what each holds.
+	l.later = append(l.fieldsLater, l.later...)
 	for i := 0; i < len(l.later); i++ {
 		l.later[i]()
 	}
@@ -170,6 +171,7 @@ type policySpec struct {
 	Scope   string           `yaml:"target_url_contains"`
 	Mode    string           `yaml:"mode"`
 	Mask    []string         `yaml:"mask"`
+	Task    []string         `yaml:"task"`
 	Fields  []*yamlfile.Node `yaml:"fields"`
 	Pre     []*yamlfile.Node `yaml:"pre_conditions"`
 	Post    []*yamlfile.Node `yaml:"post_conditions"`
@@ -218,6 +220,7 @@ func (l *loader) policy(n *yamlfile.Node) {
 	l.access(judge, p, spec.Pos, spec.Access, decoded)
 	l.requestAccess(a, p, spec.Access.Requests)
 	l.mask(a, p, n, spec.Mask)
+	l.task(judge, spec.Pos, spec.Task)
 	l.operations(a, judge, p, n, spec.Writes)
 	for _, n := range spec.Fields {
 		l.field(a, p, n)
@@ -234,7 +237,9 @@ func (l *loader) policy(n *yamlfile.Node) {
 		}
 	}
 	for _, n := range spec.Post {
-		if c := l.condition(a, p, Post, n); c != nil {
+		if c := l.condition(a, p, Post, n); c != nil && c.trigger.request != nil {
+			judge.answerRules = append(judge.answerRules, c)
+		} else if c != nil {
 			p.post = append(p.post, c)
 		}
 	}

@@ -39,6 +39,8 @@ type Document struct {
 	Text *Text `json:"text"`
 	// Markup lists the data-statelock-key elements in document order.
 	Markup []Marked `json:"markup"`
+	// EnteredKeys lists those of them that hold what the agent entered.
+	EnteredKeys []string `json:"enteredKeys"`
 	// Readings holds the answer to each Query, by its ID.
 	Readings map[int]Reading `json:"readings"`
 	// Given holds the values of policy fields by name, where there is no page to
@@ -68,6 +70,8 @@ type Reading struct {
 	Found bool   `json:"found"`
 	// Problem says why the query could not run, such as an invalid selector.
 	Problem string `json:"problem"`
+	// Entered is set if the agent typed or chose the value.
+	Entered bool `json:"entered"`
 }
 
 // A Target is the element that an action operates.
@@ -111,6 +115,8 @@ type Query struct {
 	Visible   bool   `json:"visible"`
 	// Read is "text", "count", "length" or "list", which gives one item a line.
 	Read string `json:"read"`
+	// Remembered asks whether the agent entered the value.
+	Remembered bool `json:"remembered"`
 }
 
 // A Basis names the parts of one document that a verdict rests on.

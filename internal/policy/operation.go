@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ type operation struct {
 	address           scope.Template
 	locale            *amount.Locale
 	query, parameters nameList
-	when              *expr.Program
+	when, rejected    *expr.Program
 	drop              bool
 	// shapes has that of each placeholder, in the path and in the query.
 	shapes map[string]string
@@ -75,6 +76,7 @@ func (l *loader) operation(p *policy, n *yamlfile.Node) *operation {
 		Parameters *yamlfile.Node `yaml:"parameters"`
 		When       string         `yaml:"when"`
 		Drop       bool           `yaml:"drop"`
+		Rejected   string         `yaml:"rejected_when"`
 	}
 	var request struct {
 		Method *yamlfile.Node `yaml:"method"`
@@ -90,27 +92,39 @@ func (l *loader) operation(p *policy, n *yamlfile.Node) *operation {
 	if !nameForm.MatchString(strings.ReplaceAll(op.name, "-", "_")) {
 		l.fail(n.Pos.Key("name"), `"name" has letters, digits, _ and -, and does not start with a digit`)
 	}
-	var err error
-	if op.address, err = scope.ParseTemplate(request.URL); err != nil {
-		l.fail(at.Key("url"), `"url": %v`, err)
-	} else if !op.drop {
-		p.origins.name(op.address.Origins()...)
-	}
+	l.address(op, at, request.URL)
 	if op.methods = l.methods(request.Method); op.methods == nil && !op.drop {
 		l.fail(at, `an operation needs "method", such as POST or [PUT, PATCH]`)
 	}
-	op.written, op.locale, op.shapes = strings.TrimSpace(request.URL), l.locale(at, request.Locale), op.address.Shapes()
-	op.query, op.parameters = l.nameList(spec.Query, "query", op.shapes), l.nameList(spec.Parameters, "parameters", nil)
-	if n.Pos.Has("when") {
-		l.when(op, spec.When)
+	op.locale = l.locale(at, request.Locale)
+	l.parameters(op, spec.Query, spec.Parameters, spec.When)
+	if n.Pos.Has(RuleRejected) {
+		l.rejectedWhen(op, spec.Rejected)
 	}
 	return op
+}
+
+func (l *loader) address(op *operation, at yamlfile.Pos, url string) {
+	var err error
+	if op.address, err = scope.ParseTemplate(url); err != nil {
+		l.fail(at.Key("url"), `"url": %v`, err)
+	} else if !op.drop {
+		op.policy.origins.name(op.address.Origins()...)
+	}
+	op.written, op.shapes = strings.TrimSpace(url), op.address.Shapes()
+}
+
+func (l *loader) parameters(op *operation, query, parameters *yamlfile.Node, when string) {
+	op.query, op.parameters = l.nameList(query, "query", op.shapes), l.nameList(parameters, "parameters", nil)
+	if op.entry.Pos.Has("when") {
+		l.when(op, when)
+	}
 }
 
 func (l *loader) when(op *operation, source string) {
 	at := op.entry.Pos.Key("when")
 	var err error
-	if op.when, err = expr.Compile(source, func(string) bool { return false }); err != nil {
+	if op.when, err = expr.Compile(source, new(Agent).shapeOf); err != nil {
 		l.fail(at, "invalid expression: %v", err)
 		return
 	}
@@ -178,7 +192,8 @@ type operations struct {
 	blocksReads bool
 
 	index scope.Index
-	rules map[*operation][]*condition
+	// rules holds each one's pre-conditions, and post its post-conditions.
+	rules, post map[*operation][]*condition
 	// reads holds the fields that each one's rules and when read.
 	reads map[*operation][]string
 }
@@ -193,6 +208,12 @@ func (a *Agent) prepareRequests() {
 		}
 		for _, op := range c.trigger.request.operations {
 			list.rules[op], list.reads[op] = append(list.rules[op], c), append(list.reads[op], c.fields...)
+		}
+	}
+	list.post = map[*operation][]*condition{}
+	for _, c := range a.answerRules {
+		for _, op := range c.trigger.request.operations {
+			list.post[op] = append(list.post[op], c)
 		}
 	}
 	for i, op := range list.all {
@@ -212,12 +233,19 @@ func (a *Agent) HasOperations() bool { return a.Latest().operations.listing != n
 // Identifier is Field for one whose value names a record.
 func (s *Setup) Identifier(option, name string) {
 	s.Field(option, name)
-	if placeholder, ok := strings.CutPrefix(name, pathPrefix); ok {
-		for _, op := range cmp.Or(s.condition.trigger.request, new(requestTrigger)).operations {
-			if shape, found := op.shapes[placeholder]; found && shape == "" {
-				s.Errorf(option, "servers may read 7-a and 7,0 as record 7, so {%s} in the operation %s needs a shape: "+
-					"write {%[1]s:int} or {%[1]s:uuid}, or {%[1]s:text} if the site reads it exactly", placeholder, op.name)
-			}
+	for _, op := range cmp.Or(s.condition.trigger.request, new(requestTrigger)).operations {
+		if problem := op.shapeless(name); problem != "" {
+			s.Errorf(option, "%s", problem)
 		}
 	}
+}
+
+// shapeless says, if so, why a field cannot name a record.
+func (op *operation) shapeless(field string) string {
+	placeholder, inPath := strings.CutPrefix(field, pathPrefix)
+	if shape, found := op.shapes[placeholder]; !inPath || !found || shape != "" {
+		return ""
+	}
+	return fmt.Sprintf("servers may read 7-a and 7,0 as record 7, so {%s} in the operation %s needs a shape: "+
+		"write {%[1]s:int} or {%[1]s:uuid}, or {%[1]s:text} if the site reads it exactly", placeholder, op.name)
 }

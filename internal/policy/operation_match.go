@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,7 +73,7 @@ func (l *listing) split() (calls []*judgedRequest, err error) {
 	if l.near != nil && !l.request.recorded {
 		batch, err = l.request.params.Batch()
 	}
-	for _, call := range batch {
+	for i, call := range batch {
 		fields, graphQLErr := []*params.Request{call}, error(nil)
 		graphQL := slices.ContainsFunc(l.near, l.readsGraphQL)
 		if graphQL {
@@ -85,6 +84,9 @@ func (l *listing) split() (calls []*judgedRequest, err error) {
 		for _, field := range fields {
 			next := *l.request
 			next.params, next.call, next.graphQL, next.notGraphQL = field, len(calls), graphQL && graphQLErr == nil, graphQLErr
+			if call != l.request.params {
+				next.inBatch = i + 1
+			}
 			calls = append(calls, &next)
 		}
 		if len(calls) > params.MaxCalls {
@@ -208,13 +210,17 @@ func (l *listing) names() (names []string) {
 	return names
 }
 
-// noteRead adds what was read of one of the request's calls. From the second on, a name ends in the call's number.
+// noteRead adds what was read of one of the request's calls.
 func (r *judgedRequest) noteRead(call *judgedRequest) {
-	if call.call == 0 {
-		maps.Copy(r.read, call.read)
-		return
-	}
 	for name, value := range call.read {
-		r.read[name+" #"+strconv.Itoa(call.call+1)] = value
+		r.read[call.numbered(name)] = value
 	}
+}
+
+// numbered has a field's name end in its call's number, from the second call on.
+func (r *judgedRequest) numbered(name string) string {
+	if r.call == 0 {
+		return name
+	}
+	return name + " #" + strconv.Itoa(r.call+1)
 }

@@ -369,7 +369,7 @@ func TestWrongOperationsAreRefused(t *testing.T) {
 		pay + "pre_conditions: [{trigger: {operation: pay}, unique: {field: request.path.id}}]":     "needs a shape",
 		pay + "pre_conditions: [{trigger: {operation: pay}, unique: {field: request.path.no}}]":     "no placeholder {no}",
 		pay + "pre_conditions: [{trigger: {request: {}}, unique: {field: request.path.id}}]":        "only under trigger: {operation",
-		pay + "post_conditions: [{trigger: {operation: pay}, require_page_text: {values: [Paid]}}]": "only in pre_conditions",
+		pay + "post_conditions: [{trigger: {operation: pay}, require_page_text: {values: [Paid]}}]": "judges an answer",
 	} {
 		_, err := policy.Load(policy.File{Name: "policy.yaml", Data: []byte("policies: [{agent_id: a, " + keys + "}]")})
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -51,9 +51,9 @@ func (f *field) source() string {
 	var query Query
 	if f.query != nil {
 		query = *f.query
-		query.ID = 0
+		query.ID, query.Remembered = 0, false
 	}
-	return fmt.Sprintf("%#v %q %q", query, f.key, f.option("pattern"))
+	return fmt.Sprintf("%#v %q", query, []string{f.key, f.option("pattern"), f.option("response"), f.option("json"), f.option("by")})
 }
 
 // reach is equal for two fields that are read, and remembered, on the same pages.
@@ -61,7 +61,7 @@ func (f *field) reach() string { return fmt.Sprint(f.scope.String(), f.origins, 
 
 func (f *field) option(key string) string {
 	if _, value := f.entry.Cut(key); value != nil {
-		return value.Text
+		return value.Canonical()
 	}
 	return ""
 }

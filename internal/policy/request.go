@@ -112,6 +112,8 @@ type judgedRequest struct {
 	call      int
 	operation *operation
 	path      map[string]string
+	// inBatch is its place in a batch, from 1, or 0.
+	inBatch int
 	// graphQL is set if the call is a field of a GraphQL document, and notGraphQL says otherwise why not.
 	graphQL    bool
 	notGraphQL error
@@ -186,7 +188,7 @@ func (r *judgedRequest) field(path string, locale *amount.Locale) Value {
 		return v
 	}
 	// The trigger's locale is for the amounts, and leaves the other parameters text.
-	v.plain = true
+	v.plain, v.dates = true, locale
 	_, errPlain := v.Amount()
 	v.locale = locale
 	if _, err := v.Amount(); err != nil && errPlain != nil {
@@ -213,7 +215,7 @@ func (a *Agent) HasRequestRules() bool { return len(a.Latest().requestRules) > 0
 // headers and body hold. The method rules nothing out, as a header can override it.
 func (a *Agent) WatchesRequest(method, url string) bool {
 	a = a.Latest()
-	if a.HasOperations() || a.shadowsWatch(method, url) {
+	if a.HasOperations() || a.shadowsWatch(method, url) || a.nearSource(scope.ParseURL(url)) {
 		return true
 	} else if !a.HasRequestRules() {
 		return false

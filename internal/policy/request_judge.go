@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -41,8 +42,9 @@ func (a *Agent) Request(req Request, locked Observation, mem Memory) (verdict Ve
 	l := a.operations.list(s, r)
 	due := a.dueOn(l)
 	defer func() {
-		verdict.Summary, verdict.Judged = l.summary(), due != nil || l.write && l.matches != nil
-		verdict.Parameters = r.read
+		verdict.Summary, verdict.Judged = l.summary(), due != nil || l.write && l.matches != nil || verdict.Expects != nil
+		maps.Copy(r.read, s.vouched)
+		verdict.Parameters, verdict.Remembered = r.read, s.recalled
 	}()
 	if v, blocks := l.verdict(); blocks {
 		return v
@@ -56,7 +58,7 @@ func (a *Agent) Request(req Request, locked Observation, mem Memory) (verdict Ve
 			return v
 		}
 	}
-	return s.conclude(Verdict{Allowed: true, Reason: "No policy rule blocked this request."}, true)
+	return s.conclude(Verdict{Allowed: true, Reason: "No policy rule blocked this request.", Expects: l.expectation()}, true)
 }
 
 // Dropped returns the verdict on a request that an operation drops, wherever it was to go, and whether one does.

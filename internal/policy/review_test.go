@@ -122,9 +122,9 @@ func TestMaxAge(t *testing.T) {
 	seen, bank := time.Now(), document("https://bank.example/", "", "amount", "$5")
 	mem := a.Remember(nil, bank, "action", seen)
 	late := seen.Add(11 * time.Minute)
-	expect(t, "late", a.Before(press, payment("$5"), a.Aged(mem, late)), "longer ago than its max_age")
-	expect(t, "in time", a.Before(press, payment("$5"), a.Aged(mem, seen.Add(9*time.Minute))), allowed)
-	expect(t, "seen again", a.Before(press, payment("$5"), a.Aged(a.Remember(a.Aged(mem, late), bank, "action", late), late)), allowed)
+	expect(t, "late", a.On(policy.Occasion{Now: late}).Before(press, payment("$5"), mem), "longer ago than its max_age")
+	expect(t, "in time", a.On(policy.Occasion{Now: seen.Add(9 * time.Minute)}).Before(press, payment("$5"), mem), allowed)
+	expect(t, "seen again", a.On(policy.Occasion{Now: late}).Before(press, payment("$5"), a.Remember(mem, bank, "action", late)), allowed)
 }
 
 func TestFaultsInReviewsAndControls(t *testing.T) {

@@ -5,7 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/statelock/statelock/internal/policy/expr"
 	"github.com/statelock/statelock/internal/policy/text"
 	"github.com/statelock/statelock/internal/yamlfile"
 )
@@ -57,6 +59,8 @@ type condition struct {
 	order int
 	// selectors are those that its trigger and its rule try on the target.
 	selectors []string
+	// zone is that of its calendar, if it has one.
+	zone *time.Location
 
 	readsText, forbids, onActivations, onUploads, callsOut bool
 	// approvals is how many reviewers may overrule a failure, or 0 if none may.
@@ -98,6 +102,9 @@ func (l *loader) condition(a *Agent, p *policy, phase Phase, n *yamlfile.Node) *
 	if l.options(c, named[0]) {
 		c.rule.Prepare(&Setup{l, a, c, named[0].Pos, named[0].Value.Pos, triggerOK})
 	}
+	if c.onAnswer() && c.readsText {
+		l.fail(named[0].Pos, "%s reads a page, and this trigger judges an answer; use assert on response.status or response.json", c.name)
+	}
 	return c
 }
 
@@ -134,6 +141,9 @@ func (s *Setup) Errorf(option, format string, args ...any) {
 // ReadsText declares that Check reads the page's text.
 func (s *Setup) ReadsText() { s.condition.readsText = true }
 
+// onAnswer reports whether the condition is a post-condition on an operation.
+func (c *condition) onAnswer() bool { return c.phase == Post && c.trigger.request != nil }
+
 // Forbids declares that the rule holds until something appears on the page.
 func (s *Setup) Forbids() { s.condition.forbids = true }
 
@@ -163,23 +173,51 @@ var (
 func (s *Setup) Field(option, name string) {
 	s.fieldOrList(option, name)
 	s.loader.later = append(s.loader.later, func() {
-		if s.agent.isList(name) {
+		base, _, hasKey := strings.Cut(name, "[")
+		f := s.agent.fieldNamed[strings.TrimPrefix(base, rememberedPrefix)]
+		switch shape := s.agent.shapeOf(base); {
+		case !strings.HasPrefix(name, rememberedPrefix) && hasKey:
+		case shape == expr.List, shape == expr.Keyed && f.isList():
 			s.Errorf(option, "%s is a list, which only the assert rule reads, as in sum(%s)", name, name)
+		case shape == expr.Keyed && !hasKey:
+			s.Errorf(option, "%s has a value for each key; write one such as %[1]s[task.invoice]", name)
+		case shape != expr.Keyed && hasKey:
+			s.Errorf(option, `%s has no keys; give its field "by"`, base)
 		}
 	})
 }
 
 func (s *Setup) fieldOrList(option, name string) {
-	s.condition.fields = append(s.condition.fields, name)
 	local, remembered := strings.CutPrefix(name, rememberedPrefix)
+	if base, key, hasKey := strings.Cut(local, "["); remembered && hasKey && isKeyed(key) {
+		s.Field(option, strings.TrimSuffix(key, "]"))
+		name, local = rememberedPrefix+base, base
+	}
+	s.condition.fields = append(s.condition.fields, name)
+	member, inTask := strings.CutPrefix(name, taskPrefix)
 	switch {
 	case requestNameForm.MatchString(name):
 		s.requestField(option, name)
+	case inTask && memberForm.MatchString(member):
+	case responseNameForm.MatchString(name):
+		if s.triggerOK && !s.condition.onAnswer() {
+			s.Errorf(option, `%s exists only in post_conditions with trigger: {operation: NAME}; for an earlier answer, define a field with "response"`, name)
+		}
 	case !nameForm.MatchString(local):
-		s.Errorf(option, "%q is no field name; write NAME, remembered.NAME, request.form.NAME, "+
+		s.Errorf(option, "%q is no field name; write NAME, remembered.NAME, task.NAME, request.form.NAME, "+
 			"request.json.PATH or request.query.NAME, and a constant as \"value\"", name)
 	case remembered:
 		s.loader.later = append(s.loader.later, func() { s.checkRemembered(option, local) })
+	default:
+		s.loader.later = append(s.loader.later, func() { s.checkOnPage(option, name) })
+	}
+}
+
+func (s *Setup) checkOnPage(option, name string) {
+	if f := s.agent.fieldNamed[name]; f != nil && f.sources != nil {
+		s.Errorf(option, "the field %s comes from a response; write remembered.%[1]s", name)
+	} else if s.condition.onAnswer() {
+		s.Errorf(option, "%s is a page's field, and this trigger judges an answer; read response.status or response.json", name)
 	}
 }
 

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/statelock/statelock/internal/policy/expr"
@@ -10,20 +11,31 @@ import (
 type assert struct {
 	Expr    string `yaml:"expr,required"`
 	Message string `yaml:"message"`
+	// TimeZone says which day today is.
+	TimeZone string `yaml:"time_zone"`
 
 	program *expr.Program
 }
 
 func (r *assert) Prepare(s *Setup) {
+	recorded := s.loader.recorded
 	// Which fields are lists is known once all the agent's policies are read.
 	s.loader.later = append(s.loader.later, func() {
 		var err error
-		if r.program, err = expr.Compile(r.Expr, s.agent.isList); err != nil {
+		if r.program, err = expr.Compile(r.Expr, s.agent.shapeOf); err != nil {
 			s.Errorf("expr", "invalid expression: %v", err)
 			return
 		}
 		for _, name := range r.program.Fields() {
-			s.fieldOrList("expr", name)
+			// In a record's copy of a policy, it may be a page's markup.
+			if name == today && s.agent.fieldNamed[today] == nil && (!recorded || r.TimeZone != "") {
+				s.timeZone(r.TimeZone, today)
+			} else {
+				s.fieldOrList("expr", name)
+			}
+		}
+		if s.condition.zone == nil && r.TimeZone != "" && !slices.Contains(r.program.Fields(), today) {
+			s.Errorf("time_zone", `"time_zone" is for an expression that reads today`)
 		}
 	})
 }

@@ -1,44 +1,78 @@
 package policy
 
 import (
+	"slices"
+	"strconv"
+	"strings"
+
 	"github.com/cockroachdb/apd/v3"
 
 	"github.com/statelock/statelock/internal/policy/text"
 )
 
-// unique lets each value of a field through once, over all of an agent's sessions.
+// unique lets each value of a field, or of several together, through once, over all of an agent's sessions.
 type unique struct {
-	Field string `yaml:"field,required"`
-	Name  string `yaml:"name"`
+	Field  string   `yaml:"field"`
+	Fields []string `yaml:"fields"`
+	Name   string   `yaml:"name"`
 
 	control string
 }
 
 func (r *unique) Prepare(s *Setup) {
 	s.PreOnly()
-	s.Identifier("field", r.Field)
+	option := "fields"
+	if (r.Field == "") == (len(r.Fields) == 0) {
+		s.Errorf("fields", `unique needs "field", or "fields" for values that are unique only together`)
+	} else if r.Field != "" {
+		option, r.Fields = "field", []string{r.Field}
+	}
+	for _, name := range r.Fields {
+		s.Identifier(option, name)
+	}
 	if t := s.condition.trigger; s.triggerOK && t.request == nil && !t.onInput() {
 		s.Errorf("", "unique needs a trigger that says what uses a value up, such as trigger: {click_text: [Pay]}")
 	}
-	r.control = s.control(r.Name, r.Field)
+	// Their order in the policy must not make a value new, and values of another number of fields cannot be compared.
+	slices.Sort(r.Fields)
+	if r.control = s.control(r.Name, strings.Join(r.Fields, ", ")); len(r.Fields) > 1 {
+		suffix := " in " + strconv.Itoa(len(r.Fields)) + " fields"
+		r.control = strings.TrimSuffix(r.control, suffix) + suffix
+	}
 }
 
 func (r *unique) Check(in *Input) *Failure {
-	v := in.Field(r.Field)
-	if failure := missing(v); failure != nil {
-		return failure
+	var keys, letters, texts []string
+	for _, name := range r.Fields {
+		v := in.Field(name)
+		key, plain, failure := identity(v)
+		if failure != nil {
+			return failure
+		}
+		// One field's key is looked up by itself, which leaves its letters to catch what the key does not.
+		if len(r.Fields) == 1 {
+			plain = text.Letters(v.Text)
+		}
+		keys, letters, texts = append(keys, key), append(letters, plain), append(texts, v.Text)
 	}
-	// Another spelling of a used value must not pass for a new one.
-	key := text.Key(v.Text)
-	v.plain = true
+	whole := Value{Name: strings.Join(r.Fields, " with "), Text: strings.Join(texts, " / "), Found: true}
+	in.claim(Claim{Control: r.control, Key: strings.Join(keys, "\n"), Letters: strings.Join(letters, "\n")}, whole)
+	return nil
+}
+
+// identity returns two forms of a value, so that another spelling of it does not pass for a new one:
+// its key, which is the same for all spellings of a number, and only that key's letters and digits.
+func identity(v Value) (key, letters string, failure *Failure) {
+	if failure := missing(v); failure != nil {
+		return "", "", failure
+	}
+	key, v.plain = text.Key(v.Text), true
 	if a, err := v.Amount(); err == nil && a.Bare {
 		reduced, _ := new(apd.Decimal).Reduce(a.Number)
 		key = reduced.Text('f')
 	}
-	letters := text.Letters(v.Text)
-	if letters == "" {
-		return blocked("%s has no letter or digit, so it identifies nothing", v)
+	if text.Letters(v.Text) == "" {
+		return "", "", blocked("%s has no letter or digit, so it identifies nothing", v)
 	}
-	in.claim(Claim{Control: r.control, Key: key, Letters: letters}, v)
-	return nil
+	return key, text.Letters(key), nil
 }

@@ -23,6 +23,10 @@ type scene struct {
 	// passed holds the evidence of the visual checks that held.
 	passed []map[string]any
 
+	// recalled holds the remembered values that rules have read, and vouched those and the task's by their fields' names.
+	recalled Memory
+	vouched  map[string]any
+
 	objections []Objection
 	claims     []Claim
 	// keyed is set when a rule with a key trigger objects.

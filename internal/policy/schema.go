@@ -20,7 +20,7 @@ type survey struct {
 const probe = `policies:
   - agent_id: a
     operations: [{name: o, request: {method: POST, url: "https://a.example/"}}]
-    fields: [{name: f, selector: p}]
+    fields: [{name: f, selector: p, response: {url: "https://a.example/"}}]
     pre_conditions: [{trigger: {request: {}}, deny: {on_fail: review, approvals: 1}}]`
 
 // Schema returns the JSON Schema of a policy file. It is made by watching the
@@ -38,7 +38,8 @@ func Schema() yamlfile.Schema {
 	// The loader decodes these keys in a second step, so their types do not show what they hold.
 	nested := map[string]yamlfile.Schema{
 		"policies": listOf("policy"), "operations": listOf("operation"), "fields": listOf("field"), "pre_conditions": listOf("condition"), "post_conditions": listOf("condition"),
-		"request": ref("request"), "version": {"enum": []any{1, "1"}},
+		"response": {"anyOf": []yamlfile.Schema{ref("response"), listOf("response")}},
+		"request":  ref("request"), "version": {"enum": []any{1, "1"}},
 	}
 	chosen := func(key string) yamlfile.Schema {
 		if known := seen.choices[key]; known != nil {
@@ -72,6 +73,7 @@ func Schema() yamlfile.Schema {
 	file["$schema"], file["title"] = "http://json-schema.org/draft-07/schema#", "Statelock policy file"
 	file["definitions"] = yamlfile.Schema{
 		"policy": part("a policy"), "operation": operation, "field": part("a field"), "request": part(`"request"`),
+		"response":  yamlfile.SchemaOf(seen.types["a response"], func(string) yamlfile.Schema { return nil }),
 		"condition": yamlfile.Schema{"type": "object", "properties": entry, "additionalProperties": false, "oneOf": oneRule},
 	}
 	return file

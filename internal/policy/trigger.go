@@ -60,8 +60,6 @@ func (l *loader) trigger(a *Agent, c *condition, n *yamlfile.Node) bool {
 	switch onInput := c.trigger.onInput() || n.Pos.Has("selector"); {
 	case spec.Operation != nil && (onInput || spec.Request != nil):
 		l.fail(n.Pos.Key("operation"), "an operation trigger cannot be combined with another; write two entries")
-	case spec.Operation != nil && c.phase != Pre:
-		l.fail(n.Pos.Key("operation"), "an operation trigger works only in pre_conditions")
 	case spec.Operation != nil:
 		c.trigger.request = l.operationTrigger(a, c.policy, spec.Operation)
 	case spec.Request == nil && !onInput:
@@ -70,7 +68,7 @@ func (l *loader) trigger(a *Agent, c *condition, n *yamlfile.Node) bool {
 	case onInput:
 		l.fail(n.Pos.Key("request"), "a request trigger cannot be combined with one on a click or a key; write two entries")
 	case c.phase != Pre:
-		l.fail(n.Pos.Key("request"), "a request trigger works only in pre_conditions")
+		l.fail(n.Pos.Key("request"), "a request trigger works only in pre_conditions; to judge an answer, write trigger: {operation: NAME}")
 	default:
 		c.trigger.request = l.requestTrigger(spec.Request)
 	}

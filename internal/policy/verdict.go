@@ -20,8 +20,12 @@ type Verdict struct {
 	PolicyID string
 	// Evidence holds the values that were compared, for the record.
 	Evidence map[string]any
-	// Parameters holds what rules read of a request, with nil for what was missing.
+	// Parameters holds what rules read to judge a request, of it, the task and the memory, with nil for what was missing.
 	Parameters map[string]any
+	// Remembered holds the remembered values that rules read.
+	Remembered Memory
+	// Expects is set if the answer to an allowed request is to be judged too.
+	Expects *Expectation
 	// Judged is set for a request that some rule applied to.
 	Judged  bool
 	Summary Summary

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -52,6 +53,11 @@ func (w *warner) unusedFields() {
 		}
 	}
 	for _, f := range w.fields {
+		if f.by != nil {
+			used[f.by.name] = true
+		}
+	}
+	for _, f := range w.fields {
 		if !used[f.name] {
 			w.warn(f.at, "no rule reads the field %q; it is only recorded", f.name)
 		}
@@ -72,7 +78,7 @@ func (w *warner) scopes() {
 		check(w.access.socketsAt[i], s, "allows a WebSocket")
 	}
 	for _, f := range w.fields {
-		if f.remember {
+		if f.remember && f.sources == nil {
 			check(f.at.Key("url_contains"), f.scope, "supplies a remembered field")
 		} else if f.at.Has("url_contains") {
 			check(f.at.Key("url_contains"), f.scope, "")
@@ -161,7 +167,9 @@ func (w *warner) neverFires(c *condition) string {
 		return ""
 	}
 	earlier := c.policy.pre
-	if t := c.trigger.request; t != nil {
+	if c.onAnswer() {
+		earlier = w.answerRules
+	} else if t := c.trigger.request; t != nil {
 		if earlier = w.requestRules; w.unreachable(t.scope) {
 			return "allowed_origins does not list the origin of its request"
 		}
@@ -214,6 +222,11 @@ func (t *requestTrigger) includes(other *requestTrigger) bool {
 
 func (w *warner) field(c *condition, name string) {
 	f := w.fieldNamed[name]
+	if member, ok := strings.CutPrefix(name, taskPrefix); ok && !c.policy.shadow && !slices.ContainsFunc(w.taskMembers, func(listed string) bool {
+		return strings.HasPrefix(member+".", listed+".") || strings.HasPrefix(listed, member+".")
+	}) && !strings.Contains(c.entry.Canonical(), "has("+name) {
+		w.warn(c.entry.Pos, `this rule reads %s, so add %s to the policy's "task"; a session without it is then refused at its start`, name, member)
+	}
 	if f == nil && !strings.Contains(name, ".") {
 		var defined []string
 		for _, f := range w.fields {
@@ -227,4 +240,17 @@ func (w *warner) field(c *condition, name string) {
 		w.warn(c.entry.Pos, "this rule always blocks, since the field %q is never read on this policy's pages; "+
 			"give it remember: true and write remembered.%s", name, name)
 	}
+}
+
+// Notes lists what a policy's author may not expect, and need not change.
+func (s *Set) Notes() (notes []string) {
+	for _, id := range s.AgentIDs() {
+		for _, f := range s.agents[id].fields {
+			if f.remember && f.sources == nil && (f.query != nil || f.key != "") {
+				notes = append(notes, fmt.Sprintf("%s: note: remembered.%s keeps the value that the site gave the field. If the agent can type there, "+
+					"judge what it typed by %[2]s on that page, or by the request's parameter", f.at, f.name))
+			}
+		}
+	}
+	return notes
 }

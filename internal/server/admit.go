@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/store"
 )
@@ -18,6 +19,7 @@ import (
 const (
 	closeNotAdmitted  websocket.StatusCode = 4401
 	closeBadSessionID websocket.StatusCode = 4409
+	closeBadTask      websocket.StatusCode = 4422
 
 	maxCloseReason = 123
 )
@@ -51,7 +53,7 @@ func (s *Server) connect(ctx context.Context, admit func(*http.Request) (auth.Gr
 			refuse(w, http.StatusUpgradeRequired, "this is a WebSocket address; connect a CDP client to it")
 			return
 		}
-		if s.refuseCallerForRoom(w, r) {
+		if refuseTaskless(s, w, r) || s.refuseCallerForRoom(w, r) {
 			return
 		}
 		s.connections.Add(1)
@@ -124,12 +126,17 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	if !ok {
 		return Session{}, &refusal{closeNotAdmitted, notRegistered(agent.ID), nil}
 	}
+	// The policy may have been reloaded since the URL was given.
+	task, err := policy.ParseTask([]byte(grant.Task))
+	if err = cmp.Or(err, rules.CheckTask(task)); err != nil {
+		return Session{}, &refusal{closeBadTask, "refused the session: " + err.Error(), nil}
+	}
 	// The URL may be from another replica, or from before a restart.
 	if grant.SavedSession != "" && s.opts.Logins == nil {
 		return Session{}, &refusal{websocket.StatusInternalError, "has saved sessions off; set STATELOCK_SAVED_SESSIONS_KEY_FILE on every replica", nil}
 	}
 	used := &refusal{closeBadSessionID, "session id already used: " + id, nil}
-	err := s.opts.Store.BeginSession(context.Background(), store.Session{ID: id, TenantID: agent.Tenant, AgentID: agent.ID, StartedAt: s.now(), Log: s.opts.Evidence.LogName()})
+	err = s.opts.Store.BeginSession(context.Background(), store.Session{ID: id, TenantID: agent.Tenant, AgentID: agent.ID, StartedAt: s.now(), Log: s.opts.Evidence.LogName()})
 	if errors.Is(err, store.ErrUsed) {
 		return Session{}, used
 	} else if errors.Is(err, store.ErrTooManySessions) {
@@ -149,6 +156,8 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	return Session{
 		ID: id, AgentID: agent.ID, TenantID: agent.Tenant,
 		Policy:      rules.Follower(),
+		Task:        task,
+		Dispatcher:  grant.Dispatcher,
 		Secrets:     files.Secrets,
 		Login:       s.login(grant),
 		Evidence:    record,

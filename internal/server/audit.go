@@ -40,6 +40,7 @@ func (a auditAPI) routes(route func(method, path string, handler http.HandlerFun
 			}
 		}))
 	}
+	route("GET", "/sessions/{id}/result", a.result)
 }
 
 func (a auditAPI) handlers() map[string]auditHandler {

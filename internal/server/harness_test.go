@@ -40,6 +40,8 @@ var testKeys = map[string]auth.Identity{
 	"slk_payer_other": {Role: auth.Agent, ID: "payer", Tenant: "other"},
 	"slk_reader":      {Role: auth.Agent, ID: "reader", Tenant: "acme"},
 	"slk_no_policy":   {Role: auth.Agent, ID: "stranger", Tenant: "acme"},
+	"slk_dispatcher":  {Role: auth.Dispatcher, ID: "payer", Tenant: "acme"},
+	"slk_dispatcher2": {Role: auth.Dispatcher, ID: "payer", Tenant: "other"},
 	"slk_reviewer":    {Role: auth.Reviewer, ID: "payer", Tenant: "acme"},
 	"slk_second":      {Role: auth.Reviewer, ID: "second", Tenant: "acme"},
 	"slk_outsider":    {Role: auth.Reviewer, ID: "outsider", Tenant: "other"},
@@ -79,7 +81,8 @@ func startIn(t *testing.T, dir string, environ ...string) *harness {
 	h := &harness{t: t, evidence: dir, logFile: filepath.Join(t.TempDir(), "log")}
 	var keysFile []byte
 	for key, who := range testKeys {
-		keysFile = must(auth.WithKey("keys.yaml", keysFile, who, auth.HashKey(key)))
+		agents := map[auth.Role][]string{auth.Dispatcher: {"payer"}}[who.Role]
+		keysFile = must(auth.WithKey("keys.yaml", keysFile, who, auth.HashKey(key), agents...))
 	}
 	log := must(os.Create(h.logFile))
 	settings, logger := must(config.Load(environ)), slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))

@@ -41,7 +41,7 @@ paths:
     post:
       operationId: createSessionURL
       summary: Get a URL that opens one session
-      security: [{agent: []}]
+      security: [{agent: []}, {dispatcher: []}]
       requestBody:
         required: false
         content: {application/json: {schema: {$ref: "#/components/schemas/SessionRequest"}}}
@@ -103,14 +103,31 @@ paths:
       responses:
         "101":
           description: A WebSocket that carries CDP. docs/api.md lists its close codes, by which a bad key or token is refused.
+        "422": {$ref: "#/components/responses/Invalid"}
         "426": {$ref: "#/components/responses/NoHandshake"}
         "429": {$ref: "#/components/responses/AgentLimit"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /sessions/{id}/result:
+    get:
+      operationId: getResult
+      summary: Get what became of a session's writes
+      security: [{dispatcher: []}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - {name: wait, in: query, schema: {type: integer, minimum: 0, maximum: 25}, description: Seconds to wait for the session to end.}
+      responses:
+        "200":
+          description: The result so far.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Result"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /violations/{id}:
     get:
       operationId: getViolation
       summary: Get the violation that ended a session
-      security: [{agent: []}]
+      security: [{agent: []}, {dispatcher: []}]
       parameters:
         - $ref: "#/components/parameters/id"
       responses:
@@ -394,6 +411,7 @@ paths:
 components:
   securitySchemes:
     agent: {type: http, scheme: bearer, description: An agent's key.}
+    dispatcher: {type: http, scheme: bearer, description: A dispatcher's key.}
     reviewer: {type: http, scheme: bearer, description: A reviewer's key.}
     auditor: {type: http, scheme: bearer, description: An auditor's key.}
 
@@ -461,6 +479,36 @@ components:
         ttl_seconds: {type: integer, minimum: 1, maximum: 3600}
         saved_session_name: {type: [string, "null"]}
         save_session: {type: boolean}
+        task: {type: [object, "null"], description: Only with a dispatcher's key.}
+    Result:
+      type: object
+      required: [session_id, agent_id, outcome, ended, task, sent, blocked, unknown]
+      properties:
+        session_id: {type: string}
+        agent_id: {type: string}
+        outcome: {type: string}
+        ended: {type: boolean}
+        task: {type: [object, "null"]}
+        problem: {type: string}
+        sent: {type: array, items: {$ref: "#/components/schemas/Write"}}
+        blocked: {type: array, items: {$ref: "#/components/schemas/Write"}}
+        unknown: {type: array, items: {$ref: "#/components/schemas/Write"}}
+    Write:
+      type: object
+      description: docs/tasks.md describes the members.
+      required: [operation, operations, method, url, at, result, values]
+      properties:
+        operation: {type: [string, "null"]}
+        operations: {type: array, items: {type: string}}
+        method: {type: string}
+        url: {type: string}
+        at: {type: string, format: date-time}
+        result: {enum: [confirmed, answered, rejected, partial, failed, blocked, unknown]}
+        status: {type: integer}
+        rejected_calls: {type: array, items: {type: integer}}
+        rule: {type: string}
+        reason: {type: string}
+        values: {type: object}
     SessionURL:
       type: object
       required: [session_id, agent_id, cdp_url, ws_url, expires_at]
@@ -543,6 +591,7 @@ components:
         action: {type: object}
         page: {type: object}
         remembered: {type: [object, "null"]}
+        task: {type: object}
         failures: {type: array, items: {type: object}}
         has_screenshot: {type: boolean}
         approvals_needed: {type: integer}
@@ -608,6 +657,8 @@ components:
         matches: {type: array, items: {type: string}}
         problem: {type: string}
         policies: {type: array, items: {type: object}}
+        task: {type: object}
+        dispatcher_id: {type: string}
         steps: {type: array, items: {type: object}}
         requests: {type: array, items: {type: object}}
     Verification:

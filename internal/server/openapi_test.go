@@ -32,7 +32,7 @@ func TestOpenAPIDescribesEveryRouteAndItsKey(t *testing.T) {
 			if path == "/statelock" {
 				continue // It refuses by a close code.
 			}
-			for role, key := range map[string]string{"agent": "slk_payer", "reviewer": "slk_reviewer", "auditor": "slk_auditor"} {
+			for role, key := range map[string]string{"agent": "slk_payer", "reviewer": "slk_reviewer", "auditor": "slk_auditor", "dispatcher": "slk_dispatcher"} {
 				request := must(http.NewRequest(method, h.url+regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "x"), nil))
 				request.Header = header([]string{key})
 				answer, err := http.DefaultClient.Do(request)
@@ -40,7 +40,7 @@ func TestOpenAPIDescribesEveryRouteAndItsKey(t *testing.T) {
 					t.Fatal(err)
 				}
 				_ = answer.Body.Close()
-				admits := len(operation.Security) == 0 || operation.Security[0][role] != nil
+				admits := len(operation.Security) == 0 || slices.ContainsFunc(operation.Security, func(s map[string]any) bool { return s[role] != nil })
 				if admits == (answer.StatusCode == http.StatusUnauthorized) {
 					t.Errorf("%s %s answers %d to the %s", method, path, answer.StatusCode, role)
 				}

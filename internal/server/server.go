@@ -65,6 +65,10 @@ type Session struct {
 	Reviews  *review.Desk
 	Server   net.Addr // The first listener's address.
 
+	// Task is nil without one. Dispatcher gave it.
+	Task       *policy.Task
+	Dispatcher string
+
 	// TraceParent is the agent's header of that name, if it sent one.
 	TraceParent string
 

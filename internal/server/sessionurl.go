@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/store"
 )
@@ -21,10 +22,11 @@ const maxBodyBytes = 64 << 10
 
 // A SessionRequest is the body of POST /sessions.
 type SessionRequest struct {
-	AgentID          string      `json:"agent_id,omitempty"`
-	TTLSeconds       json.Number `json:"ttl_seconds,omitempty"`
-	SavedSessionName *string     `json:"saved_session_name,omitempty"`
-	SaveSession      bool        `json:"save_session,omitempty"`
+	AgentID          string          `json:"agent_id,omitempty"`
+	TTLSeconds       json.Number     `json:"ttl_seconds,omitempty"`
+	SavedSessionName *string         `json:"saved_session_name,omitempty"`
+	SaveSession      bool            `json:"save_session,omitempty"`
+	Task             json.RawMessage `json:"task,omitempty"`
 }
 
 // A SessionURL is the answer to POST /sessions.
@@ -39,36 +41,29 @@ type SessionURL struct {
 }
 
 func (s *Server) createSessionURL(w http.ResponseWriter, r *http.Request) {
-	agent, ok := s.requireAgent(w, r)
+	caller, ok := requirePrincipal(s, w, r)
 	if !ok {
 		return
 	}
 	request, ttl, err := readSessionRequest(http.MaxBytesReader(w, r.Body, maxBodyBytes), s.opts.Settings.SessionURLTTL)
-	if s.authOff() {
-		agent.ID = request.AgentID
-	}
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	_, hasPolicy := s.Files().Policies.Agent(agent.ID)
+	grant, denied := caller.grant(request, s.Files().Policies)
 	switch {
 	case tooLarge:
-		refuse(w, http.StatusRequestEntityTooLarge, "the body is larger than 64 KiB")
+		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than 64 KiB; a task may have %d KiB", policy.MaxTaskBytes>>10))
 	case err != nil:
 		refuse(w, http.StatusUnprocessableEntity, err.Error())
-	case agent.ID == "":
-		refuse(w, http.StatusUnprocessableEntity, "with authentication off, the body must name an agent_id")
-	case request.AgentID != "" && request.AgentID != agent.ID:
-		refuse(w, http.StatusForbidden, "agent_id is not the agent that holds this key")
-	case !hasPolicy:
-		refuse(w, http.StatusForbidden, notRegistered(agent.ID))
-	case s.refuseForRoom(w, r, agent):
-	case !s.refuseSavedSession(w, r, agent, request):
-		s.issueSessionURL(w, r, agent, request, ttl)
+	case denied != nil:
+		refuse(w, denied.status, denied.detail)
+	case s.refuseForRoom(w, r, grant.Agent):
+	case !s.refuseSavedSession(w, r, grant.Agent, request):
+		s.issueSessionURL(w, r, grant, request, ttl)
 	}
 }
 
-func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, agent auth.Identity, request SessionRequest, ttl time.Duration) {
-	now := s.now()
-	grant := auth.Grant{Agent: agent, Key: auth.HashKey(bearerKey(r)), SessionID: uuid.NewString(), Expires: now.Add(ttl), Save: request.SaveSession}
+func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, grant auth.Grant, request SessionRequest, ttl time.Duration) {
+	now, agent := s.now(), grant.Agent
+	grant.Key, grant.SessionID, grant.Expires, grant.Save = auth.HashKey(bearerKey(r)), uuid.NewString(), now.Add(ttl), request.SaveSession
 	if request.SavedSessionName != nil {
 		grant.SavedSession = *request.SavedSessionName
 	}

@@ -23,14 +23,14 @@ func (s *Server) keepViolation(agent auth.Identity, sessionID, rule string, viol
 }
 
 func (s *Server) getViolation(w http.ResponseWriter, r *http.Request) {
-	agent, ok := s.requireAgent(w, r)
+	caller, ok := requirePrincipal(s, w, r)
 	if !ok {
 		return
 	}
 	// An agent that chose its session's id asks in its own spelling.
 	id, _ := uuid.Parse(r.PathValue("id"))
 	violation, err := s.opts.Store.Violation(r.Context(), id.String())
-	if err == nil && (uuid.Validate(r.PathValue("id")) != nil || !s.authOff() && (violation.TenantID != agent.Tenant || violation.AgentID != agent.ID)) {
+	if err == nil && (uuid.Validate(r.PathValue("id")) != nil || !caller.actsFor(violation.TenantID, violation.AgentID)) {
 		err = store.ErrNotFound
 	}
 	if s.found(w, err, "No violation recorded for session") {

@@ -166,6 +166,10 @@ func (s *actions) deliver(a *action) cdp.Message {
 func frameOf(seen *gate.Observation) *page.Frame { return seen.Page.(*page.Frame) }
 
 func (s *actions) send(a *action, done func(cdp.Message)) {
+	if a.Part != input.Move && a.Part != input.Up {
+		// An agent that has gone on to other input is no locator that tries again.
+		s.refusals.expectRetry(nil)
+	}
 	switch {
 	case s.life.Frozen():
 		done(cdp.Message{Error: declined("the session has ended")})

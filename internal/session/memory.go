@@ -21,7 +21,15 @@ type memory struct {
 func (m *memory) Recall() policy.Memory {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.Policy.Aged(m.fields, time.Now())
+	return m.fields
+}
+
+// rememberAnswer parses the answer outside the lock.
+func (m *memory) rememberAnswer(source *policy.Source, r policy.Response) {
+	found := source.Read(r, m.Recall(), time.Now())
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.fields = m.fields.With(found)
 }
 
 // Remember keeps the remembered fields that an observation shows, as the site made them.

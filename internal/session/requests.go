@@ -18,6 +18,7 @@ type requests struct {
 	monitor  *network.Monitor
 	refusals *refusals
 	delivery *delivery
+	memory   *memory
 
 	mu          sync.Mutex // guards activations, which holds each tab's last
 	activations map[*page.Tab]activation
@@ -77,6 +78,10 @@ func (r *requests) Pass(wanted context.Context, f *page.Frame, request gate.Requ
 	}
 	released := r.refusals.released(a, r.gate.Request(wanted, a))
 	return a.Verdict, released
+}
+
+func (r *requests) Remember(source *policy.Source, answer policy.Response) {
+	r.memory.rememberAnswer(source, answer)
 }
 
 func (r *requests) Block(f *page.Frame, line evidence.Request, v policy.Verdict, declined bool) {

@@ -40,6 +40,9 @@ import (
 type Params struct {
 	ID, AgentID, TenantID string
 	Policy                *policy.Agent
+	// Task is nil without one. Dispatcher gave it.
+	Task       *policy.Task
+	Dispatcher string
 	// Secrets is nil without a secrets file.
 	Secrets *secrets.Set
 	// Login is the saved session to start from, or nil.
@@ -100,8 +103,10 @@ func Run(ctx context.Context, socket *websocket.Conn, p Params) {
 	if err != nil {
 		s.Logger.Error("session could not start", "error", err)
 		end.code, end.reason = websocket.StatusInternalError, "Statelock could not start a browser; its log has the cause"
-		if errors.Is(err, errRestore) {
-			end.reason = "Statelock " + errRestore.Error() + "; its log has the cause"
+		for _, cause := range []error{errRestore, errTask} {
+			if errors.Is(err, cause) {
+				end.reason = "Statelock " + cause.Error() + "; its log has the cause"
+			}
 		}
 	}
 	if err := p.Evidence.Close(); err != nil {
@@ -131,13 +136,13 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 	p.Evidence.Unredacted(p.Policy.Unredacted())
 	who := evidence.Identity{SessionID: p.ID, AgentID: p.AgentID, TenantID: p.TenantID}
 	c.gate = gate.New(gate.Params{
-		Policy: p.Policy, Settings: p.Settings, Tasks: c.tasks, Logger: c.Logger, Now: time.Now,
+		Policy: p.Policy, Task: p.Task, Settings: p.Settings, Tasks: c.tasks, Logger: c.Logger, Now: time.Now,
 		Session: c.life, Recorder: p.Evidence, Memory: memory,
 		Ledger:    store.Ledger{Store: p.Store, TenantID: p.TenantID, AgentID: p.AgentID, SessionID: p.ID},
 		Reviewers: p.Reviews.For(who, p.Evidence),
 		Callouts:  &callouts{who, secrets.keeper, p.Perception, c.Logger},
 	})
-	requests := &requests{core: c, refusals: refusals, delivery: secrets.delivery, activations: map[*page.Tab]activation{}}
+	requests := &requests{core: c, refusals: refusals, delivery: secrets.delivery, memory: memory, activations: map[*page.Tab]activation{}}
 	uploads := &uploads{core: c}
 	requests.monitor = network.New(network.Params{
 		Policy: p.Policy, Settings: p.Settings, Tasks: c.tasks, Evidence: p.Evidence, Server: p.Server, Session: requests, Secrets: secrets.keeper,
@@ -168,6 +173,8 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 	return s
 }
 
+var errTask = errors.New("could not record the task")
+
 // lastWork bounds the wait for a post-condition or a screenshot when the agent has left.
 const lastWork = 5 * time.Second
 
@@ -176,6 +183,11 @@ const lastWork = 5 * time.Second
 func (s *session) judgesRequests() bool { return s.Policy.RestrictsWebSockets() }
 
 func (s *session) serve(server context.Context) (err error) {
+	if p := s.params; p.Task != nil {
+		if err := p.Evidence.KeepTask(p.Task, p.Dispatcher); err != nil {
+			return errors.Join(errTask, err)
+		}
+	}
 	var flags []string
 	if s.judgesRequests() && !s.Policy.ListsOrigins() {
 		flags = append(flags, chromium.NoEarlyHints)
@@ -228,8 +240,8 @@ func (s *session) attach(process *chromium.Browser) error {
 	pipe := cdp.NewConn(process)
 	pipe.BodyLimit, pipe.Go = s.Policy.BodyLimit, s.tasks.Go
 	s.connection.pipe, s.browser = pipe, page.New(pipe, s.tasks, s.Settings, s.Policy.Isolated(), s.watcher)
-	if s.judgesRequests() {
-		s.browser.LoadDirectly()
+	if sources := s.Policy.SourceAddresses(); s.judgesRequests() || sources != nil {
+		s.browser.LoadDirectly(sources)
 	}
 	if s.Policy.Free() {
 		s.browser.LeaveUnguarded()

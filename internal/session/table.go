@@ -166,6 +166,7 @@ func newTable(p parts) table {
 	add(p.targets.resume, "Runtime.runIfWaitingForDebugger")
 	add(p.targets.closeBrowser, "Browser.close")
 	add(func(c *command) { c.reply(cdp.Object{"session_id": p.who.SessionID, "agent_id": p.who.AgentID}) }, "Statelock.session")
+	add(func(c *command) { c.reply(cdp.Object{"task": p.actions.gate.Task.JSON()}) }, "Statelock.task")
 	add(p.actions.refusals.list, "Statelock.refusals")
 	add(p.http.fetch, "Statelock.fetch")
 	add(p.http.cookies, "Storage.getCookies Network.getCookies Network.getAllCookies Page.getCookies")

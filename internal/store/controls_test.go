@@ -25,6 +25,7 @@ policies:
       - {trigger: {request: {url_contains: /pay/deposit}}, unique: {field: request.query.id}}
       - {trigger: {request: {url_contains: /wire}}, limit: {sum: request.query.amount, max: 100, per: 24h, name: spent}}
       - {trigger: {request: {url_contains: /wire}}, limit: {sum: request.query.fee, max: 100, per: 24h, name: spent}}
+      - {trigger: {request: {url_contains: /to}}, limit: {sum: request.query.amount, by: request.query.payee, max: 100, per: day, time_zone: UTC}}
 `)})).Agent("payer")
 
 func requesting(path string) policy.Verdict {
@@ -41,6 +42,7 @@ func ledgerOf(s *store.Store) store.Ledger {
 
 type ledger interface {
 	Reserve(context.Context, policy.Reservation) ([]policy.Refusal, error)
+	GiveBack(context.Context, policy.Reservation) error
 }
 
 // eachLedger runs a test on the counts in memory, and on those in each database.
@@ -83,6 +85,32 @@ func TestEveryLedgerCountsAlike(t *testing.T) {
 		reserve(t, l, "the approved one counts", small, 23*time.Hour, 1)
 		reserve(t, l, "a day later", small, 24*time.Hour, 0)
 		reserve(t, l, "the same deposit, much later", again, 9000*time.Hour, 1)
+	})
+}
+
+func TestEveryLedgerGivesBackOnlyThatReservation(t *testing.T) {
+	eachLedger(t, func(t *testing.T, l ledger) {
+		kept, rejected := claiming("/pay/deposit?amount=0.1&id=1"), claiming("/pay/deposit?amount=0.2&id=2")
+		reserve(t, l, "the one that stays", kept, 0, 0)
+		reserve(t, l, "the one that is turned down", rejected, 0, 0)
+		if err := errors.Join(l.GiveBack(t.Context(), rejected), l.GiveBack(t.Context(), rejected)); err != nil {
+			t.Fatal(err)
+		}
+		reserve(t, l, "the first again", kept, time.Second, 1)
+		reserve(t, l, "the second again", rejected, time.Second, 0)
+		reserve(t, l, "past the limit", claiming("/pay?amount=0.1"), time.Second, 1)
+	})
+}
+
+func TestEveryLedgerKeepsADaysTotalForEachKey(t *testing.T) {
+	eachLedger(t, func(t *testing.T, l ledger) {
+		const midnight = 12 * time.Hour
+		acme := claiming("/to?amount=60&payee=Acme")
+		reserve(t, l, "the first", acme, 0, 0)
+		reserve(t, l, "another payee", claiming("/to?amount=60&payee=Globex"), 0, 0)
+		reserve(t, l, "the same, spelt otherwise", claiming("/to?amount=60&payee=ACME."), midnight-time.Second, 1)
+		reserve(t, l, "the next day", acme, midnight, 0)
+		reserve(t, l, "later that day", acme, midnight+time.Hour, 1)
 	})
 }
 

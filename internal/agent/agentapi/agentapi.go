@@ -32,7 +32,7 @@ func (e *Refusal) Error() string {
 	return fmt.Sprintf("the server refused (%d): %s", e.Status, e.Detail)
 }
 
-const maxAnswer = 1 << 20
+const maxAnswer = 64 << 20
 
 var defaultHTTP = &http.Client{Timeout: 30 * time.Second}
 

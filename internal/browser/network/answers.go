@@ -11,6 +11,7 @@ import (
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/gate"
+	"github.com/statelock/statelock/internal/policy"
 )
 
 // A sent request is one whose answer the gate wants to hear of.
@@ -21,7 +22,7 @@ type sent struct {
 	at            time.Time
 	// pausedAgain is set if Chromium is to pause it when its answer comes. Otherwise its page tells of that.
 	pausedAgain bool
-	// done is closed once its answer is recorded.
+	// done is closed once its answer has come.
 	done chan struct{}
 }
 
@@ -41,10 +42,13 @@ func (r *request) isLarge() bool {
 
 // release lets a request go, and follows it to its answer if it is a write.
 func (m *Monitor) release(r *request, w *gate.Write) {
+	if r.source != nil {
+		m.fromNetwork(r)
+	}
 	if w != nil {
 		m.mu.Lock()
 		o := m.origins[r.NetworkID]
-		r.followed = o == nil || !o.isKnown() || !r.isLarge()
+		r.followed = r.followed || w.JudgesAnswer() || o == nil || !o.isKnown() || !r.isLarge()
 		m.sent[r.ID] = &sent{w, r.ID, r.Request.URL, hostOf(r.Request.URL), time.Now(), r.followed, make(chan struct{})}
 		if o != nil {
 			o.sent = append(o.sent, m.sent[r.ID])
@@ -56,14 +60,34 @@ func (m *Monitor) release(r *request, w *gate.Write) {
 
 // answered records the status of a request, or else why it has none, unless that is done.
 func (m *Monitor) answered(id string, status int, failure string) {
-	m.mu.Lock()
-	s := m.sent[id]
-	delete(m.sent, id)
-	m.mu.Unlock()
-	if s != nil {
-		close(s.done)
-		s.Answer(status, failure)
+	if s := m.takeSent(id, status); s != nil {
+		s.Answer(policy.Response{Status: status, Unread: failure})
 	}
+}
+
+// takeSent returns, once, the write that has got a status or will get none.
+func (m *Monitor) takeSent(id string, status int) *sent {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := m.sent[id]
+	if delete(m.sent, id); s == nil {
+		return nil
+	} else if close(s.done); status == 307 || status == 308 {
+		m.redirected[id] = s.Write
+	}
+	return s
+}
+
+// previous returns the write that a redirect has the browser send again as this request, or nil.
+func (m *Monitor) previous(r *request) *gate.Write {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	defer delete(m.redirected, r.Previous)
+	// The next hop's pause can overtake the news of a large write's redirect.
+	if s := m.sent[r.Previous]; s != nil && r.Request.HasBody {
+		return s.Write
+	}
+	return m.redirected[r.Previous]
 }
 
 // heard takes what a page tells of the answer to a request.

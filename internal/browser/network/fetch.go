@@ -77,10 +77,10 @@ func (m *Monitor) fillHeaders(r *request, own *fetch) policy.Verdict {
 		filled, err := m.Secrets.FillHeader(name, value, r.Request.URL)
 		if err != nil {
 			return policy.Block(ruleSecret, fmt.Sprintf("Blocked the header %.100s because %v", name, err))
-		} else if r.secretHeaders == nil {
-			r.secretHeaders = map[string]string{}
+		} else if r.newHeaders == nil {
+			r.newHeaders = map[string]string{}
 		}
-		r.secretHeaders[strings.ToLower(name)] = filled
+		r.newHeaders[strings.ToLower(name)] = filled
 	}
 	return policy.Verdict{Allowed: true}
 }

@@ -40,6 +40,8 @@ type Session interface {
 	// Pass takes a request through the gate, which logs it and, if it may go, calls release.
 	// It may wait for a reviewer, until the context ends.
 	Pass(wanted context.Context, f *page.Frame, r gate.Request, release func(*gate.Write)) (v policy.Verdict, released bool)
+	// Remember keeps the fields of an answer.
+	Remember(*policy.Source, policy.Response)
 	// Block has the gate log a request that a built-in rule stops, as a violation.
 	// With declined set, the session goes on. It does not wait.
 	Block(f *page.Frame, line evidence.Request, v policy.Verdict, declined bool)
@@ -77,7 +79,12 @@ type Monitor struct {
 	// stopped lists the URLs of agent code's latest blocked requests, which a service worker may send on.
 	stopped []string
 	// sent holds the writes that have no answer yet, by the id of their pause.
-	sent    map[string]*sent
+	sent map[string]*sent
+	// redirected holds those that are to be sent again, and sources the requests whose answers fields are read from.
+	redirected map[string]*gate.Write
+	sources    map[string]*policy.Source
+	// cached holds the URLs of such answers that the browser may have kept.
+	cached  map[string]bool
 	sockets map[string]socket
 	// socketsChanged is closed and replaced when sockets gains an entry.
 	socketsChanged chan struct{}
@@ -87,6 +94,7 @@ type Monitor struct {
 func New(p Params) *Monitor {
 	return &Monitor{
 		Params: p, ctx: p.Tasks.Context(), origins: map[string]*origin{}, expected: map[string]navigation{},
+		redirected: map[string]*gate.Write{}, sources: map[string]*policy.Source{}, cached: map[string]bool{},
 		sent: map[string]*sent{}, sockets: map[string]socket{}, socketsChanged: make(chan struct{}),
 	}
 }

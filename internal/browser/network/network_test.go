@@ -191,3 +191,5 @@ func TestABusyPageGetsNoBenefitOfTheDoubt(t *testing.T) {
 		}
 	})
 }
+
+func (*fixture) Remember(*policy.Source, policy.Response) {}

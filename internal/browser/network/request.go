@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"net/textproto"
 	"slices"
 	"strings"
 
@@ -31,14 +32,17 @@ type request struct {
 	} `json:"request"`
 
 	// One of these is set when it is paused again, with its answer.
-	Status  int    `json:"responseStatusCode"`
-	Failure string `json:"responseErrorReason"`
+	Status        int      `json:"responseStatusCode"`
+	Failure       string   `json:"responseErrorReason"`
+	AnswerHeaders []header `json:"responseHeaders"`
 
 	attribution `json:"-"`
 	// followed is set to have it paused again.
 	followed bool
-	// secretHeaders holds, by lower-case name, the values that it leaves with in place of placeholders.
-	secretHeaders map[string]string
+	// newHeaders holds, by lower-case name, those that it leaves with in place of its own. An empty one is left out.
+	newHeaders map[string]string
+	// source is set if fields are read from its answer.
+	source *policy.Source
 }
 
 func (r *request) contentType() string {
@@ -49,6 +53,26 @@ func (r *request) contentType() string {
 		}
 	}
 	return strings.Join(types, ",")
+}
+
+type header struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+func (r *request) headersToSend() (all []header) {
+	for name, value := range r.Request.Headers {
+		// The browser adds its cookies afterwards.
+		if _, replaced := r.newHeaders[strings.ToLower(name)]; !replaced && !strings.EqualFold(name, "Cookie") {
+			all = append(all, header{name, value})
+		}
+	}
+	for name, value := range r.newHeaders {
+		if value != "" {
+			all = append(all, header{textproto.CanonicalMIMEHeaderKey(name), value})
+		}
+	}
+	return all
 }
 
 func (m *Monitor) forRules(r *request) policy.Request {
@@ -83,8 +107,7 @@ func (m *Monitor) paused(event cdp.Message) {
 		return
 	}
 	if r.Status != 0 || r.Failure != "" {
-		m.answered(r.ID, r.Status, r.Failure)
-		m.browser.Send("Fetch.continueRequest", cdp.Object{"requestId": r.ID})
+		m.responded(&r)
 		return
 	}
 	f := m.browser.Frame(r.Frame)
@@ -194,7 +217,9 @@ func (m *Monitor) pass(r *request, f *page.Frame, line evidence.Request) (verdic
 	}
 	wanted, done := m.whileWanted(r)
 	defer done()
-	return m.Session.Pass(wanted, f, gate.Request{Request: m.forRules(r), Line: line}, func(w *gate.Write) { m.release(r, w) })
+	judged := m.forRules(r)
+	r.source = m.Policy.Source(judged)
+	return m.Session.Pass(wanted, f, gate.Request{Request: judged, Line: line, Previous: m.previous(r)}, func(w *gate.Write) { m.release(r, w) })
 }
 
 // whileWanted returns a context that ends when the page gives a paused request up.
@@ -211,7 +236,9 @@ func (m *Monitor) whileWanted(r *request) (context.Context, context.CancelFunc) 
 func (m *Monitor) answer(r *request, allowed bool) {
 	if allowed && !m.Session.Ended() {
 		params := m.completed(r)
-		params["interceptResponse"] = r.followed
+		if params["interceptResponse"] = r.followed; r.newHeaders != nil {
+			params["headers"] = r.headersToSend()
+		}
 		m.browser.Send("Fetch.continueRequest", params)
 		return
 	}

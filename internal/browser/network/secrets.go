@@ -1,8 +1,6 @@
 package network
 
 import (
-	"cmp"
-	"strings"
 	"sync"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
@@ -36,9 +34,6 @@ func (m *Monitor) strays(r *request) (policy.Verdict, bool) {
 // completed returns the parameters that let an allowed request go, with secrets in place of their stand-ins.
 func (m *Monitor) completed(r *request) cdp.Object {
 	params := cdp.Object{"requestId": r.ID}
-	if r.secretHeaders != nil {
-		params["headers"] = r.headersWithSecrets()
-	}
 	if mayGoTo := m.carriers.mayGoTo(r); mayGoTo != nil {
 		m.carriers.Store(r.ID, mayGoTo)
 		return params
@@ -62,14 +57,4 @@ func (m *Monitor) completed(r *request) cdp.Object {
 		m.carriers.Store(r.ID, mayGoTo)
 	}
 	return params
-}
-
-func (r *request) headersWithSecrets() (all []cdp.Object) {
-	for name, value := range r.Request.Headers {
-		// The browser adds its cookies afterwards.
-		if !strings.EqualFold(name, "Cookie") {
-			all = append(all, cdp.Object{"name": name, "value": cmp.Or(r.secretHeaders[strings.ToLower(name)], value)})
-		}
-	}
-	return all
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/logins"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/policy/scope"
 	"github.com/statelock/statelock/internal/tasks"
 )
 
@@ -48,8 +49,8 @@ type Browser struct {
 	scripts  scripts
 	isolated bool
 	masks    Masks
-	// directLoads is set if pages are loaded past service workers.
-	directLoads bool
+	// directLoads is the script that has pages loaded past service workers, if they are.
+	directLoads string
 	// unguarded is set if pages are only read.
 	unguarded bool
 	// hold says when a new target may run.
@@ -85,8 +86,22 @@ func New(conn *cdp.Conn, group *tasks.Group, settings *config.Settings, isolated
 	}
 }
 
-// LoadDirectly, called before Attach, has pages loaded past service workers, so that every load is paused.
-func (b *Browser) LoadDirectly() { b.directLoads = true }
+// LoadDirectly, called before Attach, has pages, and requests to these addresses, go past service workers, so that each is paused.
+func (b *Browser) LoadDirectly(addresses []scope.Template) {
+	patterns := []cdp.Object{}
+	for _, t := range addresses {
+		patterns = append(patterns, cdp.Object{"baseURL": t.Origin(), "pathname": t.Pattern()})
+	}
+	b.directLoads = fmt.Sprintf("(%s)(%s)", strings.TrimRight(source("directloads"), ";\n"), cdp.Encode(patterns))
+}
+
+// ClearCache empties the HTTP cache of a frame's browser context.
+func (b *Browser) ClearCache(ctx context.Context, f *Frame) error {
+	if f == nil {
+		return ErrClosed
+	}
+	return f.Tab.target.Call(ctx, "Network.clearBrowserCache", nil, nil)
+}
 
 // HoldTargets, called before Attach, has each new target wait until hold calls start. hold itself must not wait.
 func (b *Browser) HoldTargets(hold func(t *Target, start func())) { b.hold = hold }

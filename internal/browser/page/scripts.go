@@ -24,7 +24,7 @@ const (
 var sources embed.FS
 
 // guardFiles has main.js last, since it runs what the others declare.
-var guardFiles = []string{"tree", "read", "target", "edits", "markup", "lock", "code", "secret", "mask", "files", "subject", "main"}
+var guardFiles = []string{"tree", "read", "entries", "target", "edits", "markup", "lock", "code", "secret", "mask", "files", "subject", "main"}
 
 func source(name string) string {
 	data, err := fs.ReadFile(sources, "js/"+name+".js")

@@ -126,8 +126,8 @@ func (t *Target) setUp() {
 		t.require("Runtime.enable", nil)
 		t.addGuard()
 	}
-	if t.Type == "service_worker" && t.browser.directLoads {
-		t.require("Runtime.evaluate", cdp.Object{"expression": source("directloads")})
+	if t.Type == "service_worker" && t.browser.directLoads != "" {
+		t.require("Runtime.evaluate", cdp.Object{"expression": t.browser.directLoads})
 	}
 	t.Send("Runtime.getIsolateId", nil, func(cdp.Message) {
 		t.browser.mu.Lock()

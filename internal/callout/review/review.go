@@ -31,9 +31,10 @@ type Review struct {
 	TenantID  string `json:"tenant_id"`
 	Sequence  int    `json:"sequence"`
 
-	Action     Action        `json:"action"`
-	Page       Page          `json:"page"`
-	Remembered policy.Memory `json:"remembered"`
+	Action     Action         `json:"action"`
+	Page       Page           `json:"page"`
+	Remembered policy.Memory  `json:"remembered"`
+	Task       jsontext.Value `json:"task,omitzero"`
 
 	HasScreenshot   bool `json:"has_screenshot"`
 	ApprovalsNeeded int  `json:"approvals_needed"`

@@ -28,7 +28,7 @@ func (s Session) Hold(ctx context.Context, a *gate.Action, intent evidence.Inten
 	}
 	// If another record comes first, Report puts the number right.
 	draft := Review{SessionID: s.who.SessionID, AgentID: s.who.AgentID, TenantID: s.who.TenantID, Sequence: intent.Sequence, Page: shownPage(a)}
-	draft.Failures, draft.Remembered = shown.Objections, shown.Remembered
+	draft.Failures, draft.Remembered, draft.Task = shown.Objections, shown.Remembered, shown.Task
 	draft.Page.URL, draft.Page.Title, draft.Page.Fields = shown.URL, shown.Title, shown.Fields
 	draft.Action = Action{
 		Description: s.evidence.Redact(describe(a, intent.Password)), Method: a.Method, Kind: a.Kind, Params: shown.Params, Target: shown.Target,

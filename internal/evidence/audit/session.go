@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/signed"
+	"github.com/statelock/statelock/internal/policy/jsontree"
 	"github.com/statelock/statelock/internal/store"
 )
 
@@ -29,6 +31,8 @@ const (
 	Removed     = store.Removed
 	Missing     = store.Missing
 )
+
+const maxTaskDepth = 100
 
 const unreadable = "A part of the evidence cannot be read."
 
@@ -72,12 +76,16 @@ type value struct{ name, text string }
 type Session struct {
 	Summary
 	Policies []signed.Source `json:"policies"`
+	// Task is what Dispatcher gave the session, if anything.
+	Task       jsontext.Value `json:"task,omitzero"`
+	Dispatcher string         `json:"dispatcher_id,omitzero"`
 	// Requests holds those that no step caused, such as the agent's page loads.
 	Requests     []Request `json:"requests"`
 	MoreRequests int       `json:"more_requests,omitzero"`
 	Timeline     []*Step   `json:"steps"`
 
-	dir signed.Dir
+	dir    signed.Dir
+	result Result
 }
 
 // readHeader is for a session that no server's log lists.
@@ -129,6 +137,11 @@ func readSession(dir signed.Dir, h Header) *Session {
 	s.Policies, s.Timeline, s.Steps = first.Policies, b.steps, len(b.steps)
 
 	rules, values, uncaused := map[string]bool{}, map[value]bool{}, &Step{}
+	s.Task, s.Dispatcher = b.task.Task, b.task.Dispatcher
+	task, _ := jsontree.Parse(s.Task, maxTaskDepth) // Without one there is nothing to find.
+	for name, leaf := range task.Leaves("task") {
+		values[value{name, leaf.Text}] = true
+	}
 	for line, err := range evidence.Requests(string(dir)) {
 		if err != nil {
 			s.Problem = unreadable
@@ -143,7 +156,9 @@ func readSession(dir signed.Dir, h Header) *Session {
 			step = uncaused
 		}
 		step.addRequest(r)
+		step.hear(r)
 		step.doubt(line, r)
+		s.result.add(line, r)
 		rules[r.Rule] = true
 		for name, text := range r.Fields {
 			values[value{name, fmt.Sprint(text)}] = true

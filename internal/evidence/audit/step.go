@@ -24,9 +24,10 @@ const (
 	Allowed   = "allowed"   // It was passed on, and no post-condition applied.
 	Confirmed = "confirmed" // Its post-conditions held.
 	Blocked   = store.Blocked
-	Failed    = "failed"  // It was passed on, and a post-condition failed.
-	Unknown   = "unknown" // It was passed on, and the site gave no answer, or the session ended first.
-	Pending   = "pending" // Its outcome is awaited.
+	Failed    = "failed"   // It was passed on, and a post-condition failed.
+	Rejected  = "rejected" // It was passed on, and the site turned it down, as rejected_when says.
+	Unknown   = "unknown"  // It was passed on, and the site gave no answer, or the session ended first.
+	Pending   = "pending"  // Its outcome is awaited.
 )
 
 // maxRequests is the most allowed requests that a step lists.
@@ -69,6 +70,8 @@ type Step struct {
 	awaits, end bool
 	// refused is set if it came to nothing because its request was refused.
 	refused bool
+	// answered is the result that the answers to its operations give it, if any.
+	answered string
 	// judged is when its outcome was recorded.
 	judged time.Time
 }
@@ -200,6 +203,8 @@ func (s *Step) summary(a *evidence.Entry, p evidence.Params) string {
 		return "A limit or a fault ends the session"
 	case endingOf(a) == Stopped:
 		return stoppers[string(a.Verdict.Rule)] + " ends the session"
+	case failedAnswer(a):
+		return fmt.Sprintf("The answer to %.20s %.200s", p.Method, p.URL)
 	case p.URL != "":
 		return fmt.Sprintf("%.20s %.200s", cmp.Or(p.Method, "Open"), p.URL)
 	}
@@ -244,10 +249,14 @@ func (s *Step) addShadow(v *evidence.Verdict) {
 // result takes interrupted for the last step of a session that was interrupted.
 func (s *Step) result(running, interrupted bool) string {
 	switch {
+	case s.answered == Failed, s.answered == Unknown:
+		return s.answered
 	case s.Verdict.blocks():
 		return Blocked
 	case s.Unknown != "":
 		return Unknown
+	case s.refused && s.PostVerdict.Rule == policy.RuleRejected:
+		return Rejected
 	case s.refused:
 		return Blocked
 	case s.PostVerdict.blocks():
@@ -259,7 +268,25 @@ func (s *Step) result(running, interrupted bool) string {
 	case s.awaits, interrupted && (s.gesture == click || s.gesture == enter || s.gesture == tap):
 		return Unknown
 	}
-	return Allowed
+	return cmp.Or(s.answered, Allowed)
+}
+
+// failedAnswer reports whether a record is of an answer that failed a post-condition. An agent can send a command of that name too.
+func failedAnswer(a *evidence.Entry) bool {
+	return a.Method == evidence.MethodResponse && a.Verdict.Blocks() && string(a.Verdict.Phase) == string(policy.Post)
+}
+
+// hear takes what the policy made of the answer to one of the step's requests.
+func (s *Step) hear(r Request) {
+	for _, v := range r.shadow {
+		s.Shadow = append(s.Shadow, *showVerdict(v))
+	}
+	switch {
+	case r.Rejected:
+		s.answered = cmp.Or(s.answered, Rejected)
+	case r.PostVerdict != nil && !r.PostVerdict.blocks() && r.RejectedCalls == nil && (s.answered == "" || s.answered == Rejected):
+		s.answered = Confirmed
+	}
 }
 
 // doubt takes back an outcome that was recorded before one of the step's writes left, if that write belies it.
@@ -360,14 +387,18 @@ type builder struct {
 	bySequence map[int]*Step
 	// input is the last step of input. The record of a request may come in the middle of one.
 	input *Step
-	// ended is Stopped or CutOff once an action says so.
+	// ended is Stopped, CutOff or Blocked once an action says so.
 	ended string
 	// answers holds those to requests, by their numbers.
 	answers map[int]*evidence.Entry
+	task    evidence.Entry
 }
 
 func (b *builder) add(a *evidence.Entry) {
 	switch a.Type {
+	case evidence.TypeTask:
+		b.task = *a
+		return
 	case evidence.TypeAnswer:
 		b.answers[a.Request] = a
 		return
@@ -379,6 +410,10 @@ func (b *builder) add(a *evidence.Entry) {
 	}
 	b.ended = cmp.Or(b.ended, endingOf(a))
 	p := evidence.ReadParams(a.Params)
+	if failedAnswer(a) {
+		b.fail(a, p)
+		return
+	}
 	g, ends := gestureOf(a, p)
 	step := b.input
 	if g == "" || step == nil || !step.takes(g, a, p) {
@@ -390,4 +425,17 @@ func (b *builder) add(a *evidence.Entry) {
 	}
 	step.add(g, a, p)
 	step.end, b.bySequence[a.Sequence] = step.end || ends, step
+}
+
+// fail puts an answer that failed down to the step that sent its request, or else makes it a step.
+func (b *builder) fail(a *evidence.Entry, p evidence.Params) {
+	step := b.bySequence[p.Action]
+	if step == nil {
+		step = &Step{Sequences: []int{a.Sequence}, At: a.At, Method: a.Method, Params: a.Params}
+		step.Summary, b.steps = step.summary(a, p), append(b.steps, step)
+	}
+	if step.PostVerdict, step.answered = showVerdict(a.Verdict), Failed; p.Status == 0 {
+		step.answered = Unknown
+	}
+	b.bySequence[a.Sequence], b.ended = step, cmp.Or(b.ended, Blocked)
 }

@@ -6,6 +6,7 @@ package audit
 
 import (
 	"cmp"
+	"maps"
 	"strconv"
 	"time"
 
@@ -112,8 +113,15 @@ type Request struct {
 	Outcome string `json:"outcome,omitzero"`
 	Status  int    `json:"status,omitzero"`
 	Error   string `json:"error,omitzero"`
-	// Fields holds the parameters that request rules read.
-	Fields map[string]any `json:"fields,omitempty"`
+	// Fields holds the values that rules read, of its answer too, and Remembered where the remembered ones came from.
+	Fields     map[string]any `json:"fields,omitempty"`
+	Remembered policy.Memory  `json:"remembered,omitempty"`
+	// These say what the policy made of its answer.
+	PostVerdict   *Verdict `json:"post_verdict,omitzero"`
+	Rejected      bool     `json:"rejected,omitzero"`
+	RejectedCalls []int    `json:"rejected_calls,omitzero"`
+
+	shadow []*evidence.Verdict
 }
 
 // The outcomes of a request, beside Pending and Unknown.
@@ -134,6 +142,14 @@ func showRequest(line *evidence.RequestLine, answer *evidence.Entry, running boo
 	r := Request{
 		At: line.RecordedAt, Method: line.Method, URL: line.URL, InitiatedBy: line.InitiatedBy, Decision: line.Decision,
 		Rule: string(line.Rule), Reason: string(line.Reason), Sequence: line.Action(), Fields: line.Parameters(), Operations: line.Operations,
+		Remembered: line.Remembered,
+	}
+	if answer != nil {
+		r.PostVerdict, r.Rejected, r.RejectedCalls, r.shadow = showVerdict(answer.Verdict), answer.Rejected, answer.RejectedCalls, answer.Shadow
+		if read := answer.Values(); read != nil {
+			maps.Copy(read, r.Fields)
+			r.Fields = read
+		}
 	}
 	switch {
 	case line.Number == 0:

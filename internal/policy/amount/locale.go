@@ -69,3 +69,11 @@ func ParseLocale(name string) (*Locale, error) {
 	}
 	return newLocale(name, decimals, groups, indian), nil
 }
+
+// Name returns the locale's BCP 47 name, or "".
+func (l *Locale) Name() string {
+	if l == nil {
+		return ""
+	}
+	return l.name
+}

@@ -99,6 +99,14 @@ func (s *Session) Judge(each func(Judgment)) error {
 	for _, c := range s.Was.Conditions() {
 		s.unchanged[s.Was.Fingerprint(c)] = c
 	}
+	answers := map[int]*evidence.Entry{}
+	for e, err := range evidence.Entries(s.Dir) {
+		if err == nil && e.Type == evidence.TypeAnswer {
+			answers[e.Request] = e
+		} else if err == nil && e.Type == evidence.TypeTask {
+			s.trial.Task, _ = policy.ParseTask(e.Task) // One that redaction has spoilt is missing.
+		}
+	}
 	var requests []*evidence.RequestLine
 	for r, err := range evidence.Requests(s.Dir) {
 		if err != nil {
@@ -119,13 +127,16 @@ func (s *Session) Judge(each func(Judgment)) error {
 		if j, ok := s.request(r); ok {
 			each(j)
 		}
+		if j, ok := s.answer(r, answers[r.Number]); ok {
+			each(j)
+		}
 	}
 	return nil
 }
 
 // use returns the gate, with what was remembered in a scene.
 func (s *Session) use(sc *scene) *trial.Session {
-	s.trial.Remembered, s.trial.Findings = sc.memory, nil
+	s.trial.Remembered, s.trial.Clock, s.trial.Findings = sc.memory, sc.at, nil
 	return s.trial
 }
 
@@ -135,6 +146,8 @@ type unasked struct{}
 func (unasked) Reserve(context.Context, policy.Reservation) ([]policy.Refusal, error) {
 	return nil, nil
 }
+
+func (unasked) GiveBack(context.Context, policy.Reservation) error { return nil }
 
 func (unasked) Ask(context.Context, policy.Call, policy.Actor, []byte) policy.Answer {
 	return policy.Answer{Fault: "it was not asked"}

@@ -52,3 +52,21 @@ func (s *Session) request(r *evidence.RequestLine) (Judgment, bool) {
 	}
 	return j, was.Verdict != Allow || slices.ContainsFunc(j.Rules, func(r Rule) bool { return r.Result != Skipped })
 }
+
+// answer judges the answer to the request that was judged last, and reports whether a post-condition applies to it.
+func (s *Session) answer(r *evidence.RequestLine, stored *evidence.Entry) (j Judgment, applies bool) {
+	sent := s.trial.Sent
+	if s.trial.Sent = nil; !sent.JudgesAnswer() || stored == nil || stored.Status == 0 {
+		return j, false
+	}
+	j = Judgment{Sequence: r.Action(), Phase: policy.Post, What: "answer to " + r.Method, URL: r.URL}
+	j.Was, _ = recorded(stored.Verdict, false)
+	sc := cmp.Or(s.causes[r.Action()], &scene{noMemory: true}).withRequest(r)
+	if stored.Rejected && sent.ReadsBody() {
+		sc.lacks = "the site turned the request down, and an answer's body is not stored"
+	}
+	s.use(sc)
+	sent.Answer(policy.Response{Status: stored.Status, Unread: "it is not stored"})
+	j = s.conclude(j, sc)
+	return j, j.Rules != nil
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
@@ -14,6 +15,7 @@ import (
 type scene struct {
 	policy.Observation
 	memory policy.Memory
+	at     time.Time
 
 	// unknown says of some fields why they are not known, and lacks says why nothing is.
 	unknown map[string]string
@@ -31,7 +33,7 @@ type scene struct {
 }
 
 func (s *Session) recall(state *evidence.RecordState, r *evidence.Record) *scene {
-	sc := &scene{memory: s.Now.Aged(r.Context.Remembered, r.Context.CapturedAt), unknown: map[string]string{}}
+	sc := &scene{memory: r.Context.Remembered, at: r.Context.CapturedAt, unknown: map[string]string{}}
 	if state.Address() == "" {
 		return sc
 	}
@@ -60,11 +62,9 @@ func (s *Session) recall(state *evidence.RecordState, r *evidence.Record) *scene
 // withRequest returns the scene of a request that an activation in sc led to.
 func (sc *scene) withRequest(r *evidence.RequestLine) *scene {
 	next := *sc
-	next.given = map[string]string{}
+	next.given, next.memory, next.at = map[string]string{}, sc.memory.With(r.Remembered), r.RecordedAt
 	for name, value := range r.Parameters() {
-		if strings.HasPrefix(name, "request.") {
-			next.given[name], _ = value.(string)
-		}
+		next.given[name], _ = value.(string)
 	}
 	if r.Partial || r.Names == nil && evidence.IsWrite(r.Method) || slices.ContainsFunc(r.Names, policy.IsRedacted) {
 		next.noNames = "the record does not show all of the request's calls and parameters"
@@ -83,12 +83,19 @@ func (sc *scene) doubt(v policy.Value) string {
 		return "it was redacted"
 	case source == "request" && dotted && !stored && !strings.HasPrefix(v.Name, "request.query") && !strings.HasPrefix(v.Name, "request.path."):
 		return "no rule read it then, and a request's body is not stored"
-	case source == "remembered" && dotted && sc.noMemory:
+	case source == "response" && v.Name != "response.status":
+		return "an answer's body is not stored"
+	case source == "remembered" && !v.Found && !stored && strings.Contains(v.Name, "["):
+		return "no rule read it then, and of the values under keys only those are stored"
+	case source == "remembered" && dotted && sc.noMemory && !stored:
 		return "no action led to the request, so no record shows what was remembered"
 	case !dotted && sc.framed:
 		return "the record does not tell the page's fields from its frame's"
 	case !dotted && sc.unread:
 		return "the page was not read then"
+	case source == "remembered":
+		field, _, _ := strings.Cut(v.Name, "[")
+		return sc.unknown[field]
 	default:
 		return sc.unknown[v.Name]
 	}

@@ -29,7 +29,7 @@ const (
 // A Field is what a name in an expression stands for.
 type Field struct {
 	Name string
-	// Object is set in place of all else for the request itself.
+	// Object is set in place of all else for the request itself, and for a Map.
 	Object Object
 	// Texts holds the field's value, or its items if it is a list.
 	Texts []string
@@ -41,10 +41,13 @@ type Field struct {
 	Numeric bool
 	// Exact is set when it equals a text only byte for byte.
 	Exact bool
+	// Date is set when it is known to be one. Locale says how any other would write one.
+	Date   bool
+	Locale string
 }
 
 func (f Field) item(text string) *value {
-	return &value{name: f.Name, text: text, parse: f.Parse, numeric: f.Numeric, exact: f.Exact}
+	return &value{name: f.Name, text: text, parse: f.Parse, numeric: f.Numeric, exact: f.Exact, isDay: f.Date, locale: f.Locale}
 }
 
 func (f Field) scalar() ref.Val {
@@ -74,7 +77,7 @@ type Program struct {
 }
 
 // Compile parses and type-checks an expression that must give true or false.
-func Compile(source string, isList func(name string) bool) (*Program, error) {
+func Compile(source string, shapeOf func(name string) Shape) (*Program, error) {
 	if len(source) > maxBytes {
 		return nil, fmt.Errorf("it is longer than %d bytes", maxBytes)
 	}
@@ -86,7 +89,7 @@ func Compile(source string, isList func(name string) bool) (*Program, error) {
 	if issues.Err() != nil {
 		return nil, firstIssue(issues)
 	}
-	r := newRewriter(source, tree.NativeRep())
+	r := newRewriter(source, tree.NativeRep(), shapeOf)
 	if r.rewrite(tree.NativeRep().Expr(), nil); r.err != nil {
 		return nil, r.err
 	}
@@ -97,7 +100,7 @@ func Compile(source string, isList func(name string) bool) (*Program, error) {
 	}
 	for name := range r.fields {
 		kind := fieldType
-		if p.lists[name] = isList(name); p.lists[name] {
+		if p.lists[name] = shapeOf(name) == List; p.lists[name] {
 			kind = cel.ListType(fieldType)
 		}
 		declared = append(declared, cel.Variable(fieldMark+name, kind), cel.Variable(hasMark+name, cel.BoolType))

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -56,6 +57,9 @@ func equal(left, right ref.Val) ref.Val {
 		return equalLists(items(left), items(right))
 	}
 	return onValues(func(a, b *value) (ref.Val, error) {
+		if result := compareDays(a, b, func(days int64) bool { return days == 0 }); result != nil {
+			return result, nil
+		}
 		yes, err := same(a, b)
 		return types.Bool(yes), err
 	})(left, right)
@@ -102,8 +106,14 @@ func among(wanted, list ref.Val) ref.Val {
 
 // ordered makes the comparison that holds for these results of Cmp.
 func ordered(results ...int) func(left, right ref.Val) ref.Val {
-	return onAmounts(func(x, y amount.Amount) (ref.Val, error) {
+	amounts := onAmounts(func(x, y amount.Amount) (ref.Val, error) {
 		return types.Bool(slices.Contains(results, x.Number.Cmp(y.Number))), nil
+	})
+	return onValues(func(a, b *value) (ref.Val, error) {
+		if result := compareDays(a, b, func(days int64) bool { return slices.Contains(results, cmp.Compare(days, 0)) }); result != nil {
+			return result, nil
+		}
+		return amounts(a, b), nil
 	})
 }
 
@@ -125,7 +135,7 @@ func add(left, right ref.Val) ref.Val {
 	if list, ok := left.(traits.Lister); ok {
 		return list.Add(right)
 	}
-	return arithmetic(apd.BaseContext.Add)(left, right)
+	return withDates(1, arithmetic(apd.BaseContext.Add))(left, right)
 }
 
 func sum(list ref.Val) ref.Val {

@@ -33,8 +33,13 @@ type Object interface {
 	Items(path string) (items []Object, text bool, err error)
 }
 
-// reach makes e a call to one of those functions, if it is a member of an item, or with inRequest set, a request's field.
+// reach makes e a call to one of those functions, if it is a member of an item or an entry of a Map.
+// With inRequest set, it may also be a request's field or a Map itself.
 func (r *rewriter) reach(e, field ast.Expr, function string, bound []string, inRequest bool) bool {
+	if r.isEntry(field, bound) || inRequest && r.isNested(field, bound) {
+		e.SetKindCase(r.factory.NewCall(e.ID(), function, r.nested(field, bound), r.text("")))
+		return true
+	}
 	name, ok := dottedName(field, bound)
 	root, path, _ := strings.Cut(name, ".")
 	switch {
@@ -62,7 +67,7 @@ func onObject(f func(o Object, path string) ref.Val) func(left, right ref.Val) r
 	return func(left, right ref.Val) ref.Val {
 		v, ok := left.(*value)
 		if !ok || v.object == nil {
-			return types.WrapErr(errors.New("only the items of a request's lists have members"))
+			return types.WrapErr(errors.New("it takes one value for a list, or for something with members"))
 		}
 		return f(v.object, string(right.(types.String)))
 	}
@@ -82,6 +87,14 @@ func readItems(o Object, path string) ref.Val {
 		values[i] = &value{object: item}
 	}
 	return types.NewRefValList(types.DefaultTypeAdapter, values)
+}
+
+// sized lets size() take one value too, since a Nested field may turn out to be that.
+func sized(of, path ref.Val) ref.Val {
+	if v, ok := of.(*value); ok && v.object == nil {
+		return size(v)
+	}
+	return onObject(readSize)(of, path)
 }
 
 func readSize(o Object, path string) ref.Val {

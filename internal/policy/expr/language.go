@@ -48,7 +48,7 @@ var language = sync.OnceValues(func() (*cel.Env, error) {
 		members = append(members, []*cel.Type{pair[0], cel.ListType(pair[1])})
 		equatable = append(equatable, []*cel.Type{cel.ListType(pair[0]), cel.ListType(pair[1])})
 	}
-	sized := each(anyList, fieldType, cel.StringType)
+	measured := each(anyList, fieldType, cel.StringType)
 	return cel.NewCustomEnv(
 		cel.StdLib(cel.StdLibSubset(kept)), cel.HomogeneousAggregateLiterals(), cel.ParserRecursionLimit(maxDepth),
 
@@ -61,21 +61,23 @@ var language = sync.OnceValues(func() (*cel.Env, error) {
 		define(operators.GreaterEquals, binary(ordered(0, 1)), global(yesNo, amounts)),
 
 		define(operators.Add, binary(add), global(amountType, amounts), global(anyList, pairs(one(anyList), one(anyList)))),
-		define(operators.Subtract, binary(arithmetic(apd.BaseContext.Sub)), global(amountType, amounts)),
+		define(operators.Subtract, binary(withDates(-1, arithmetic(apd.BaseContext.Sub))), global(amountType, amounts)),
 		define(operators.Multiply, binary(arithmetic(apd.BaseContext.Mul)), global(amountType, amounts)),
 		define(operators.Divide, binary(arithmetic(apd.BaseContext.WithPrecision(50).Quo)), global(amountType, amounts)),
 		define(operators.Negate, unary(changed((*apd.Decimal).Neg)), global(amountType, each(numeric...))),
 		define("abs", unary(changed((*apd.Decimal).Abs)), global(amountType, each(numeric...))),
 		define("amount", unary(changed((*apd.Decimal).Set)), global(amountType, each(textual...))),
+		define("date", unary(toDate), global(fieldType, each(textual...))),
 		define("round", binary(arithmetic(round)), global(amountType, pairs(numeric, one(amountType)))),
 		define("sum", unary(sum), global(amountType, numberList)),
 
 		define(memberOf, binary(onObject(readMember)), global(fieldType, paths)),
 		define(hasMember, binary(onObject(readHas)), global(yesNo, paths)),
 		define(itemsOf, binary(onObject(readItems)), global(cel.ListType(fieldType), paths)),
-		define(sizeOf, binary(onObject(readSize)), global(amountType, paths)),
+		define(entryOf, binary(readEntry), global(fieldType, pairs(one(fieldType), append(one(amountType), textual...)))),
+		define(sizeOf, binary(sized), global(amountType, paths)),
 
-		define("size", unary(size), global(amountType, sized), member(amountType, sized)),
+		define("size", unary(size), global(amountType, measured), member(amountType, measured)),
 		define("contains", binary(folded(strings.Contains)), member(yesNo, texts)),
 		define("startsWith", binary(folded(strings.HasPrefix)), member(yesNo, texts)),
 		define("endsWith", binary(folded(strings.HasSuffix)), member(yesNo, texts)),

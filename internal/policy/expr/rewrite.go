@@ -30,6 +30,7 @@ type rewriter struct {
 	source  []rune
 	places  *ast.SourceInfo
 	factory ast.ExprFactory
+	shapeOf func(name string) Shape
 
 	fields, reached map[string]bool
 	lastID          int64
@@ -37,9 +38,9 @@ type rewriter struct {
 	err             error
 }
 
-func newRewriter(source string, tree *ast.AST) *rewriter {
+func newRewriter(source string, tree *ast.AST, shapeOf func(string) Shape) *rewriter {
 	return &rewriter{
-		source: []rune(source), places: tree.SourceInfo(), factory: ast.NewExprFactory(), lastID: ast.MaxID(tree),
+		source: []rune(source), places: tree.SourceInfo(), factory: ast.NewExprFactory(), lastID: ast.MaxID(tree), shapeOf: shapeOf,
 		fields: map[string]bool{}, reached: map[string]bool{}, numbers: map[string]ref.Val{},
 	}
 }
@@ -47,7 +48,9 @@ func newRewriter(source string, tree *ast.AST) *rewriter {
 // rewrite changes e in place. Bound lists the variables of the macros around it.
 func (r *rewriter) rewrite(e ast.Expr, bound []string) {
 	if name, ok := fieldName(e, bound); ok {
-		r.variable(e, fieldMark, name)
+		if r.variable(e, fieldMark, name); r.shapeOf(name) == Keyed {
+			r.err = fmt.Errorf("%s has a value for each key; write %[1]s[KEY]", name)
+		}
 		return
 	} else if r.reach(e, e, memberOf, bound, false) {
 		return

@@ -32,6 +32,9 @@ type value struct {
 	name, text     string
 	parse          func(string) (amount.Amount, error)
 	numeric, exact bool
+	// isDay is set if text is known to be a date, and locale says how it would write one.
+	isDay  bool
+	locale string
 	// object is set in place of all else for a request, or an item of one that has not been read.
 	object Object
 
@@ -53,6 +56,8 @@ func operand(v ref.Val) (*value, error) {
 		f := v.object.Member("")
 		if f.Missing != nil {
 			return nil, f.Missing
+		} else if f.Object != nil {
+			return nil, fmt.Errorf("%s is a list or a map, not one value", f.Name)
 		}
 		return f.item(f.Texts[0]), nil
 	case types.String:
@@ -62,8 +67,12 @@ func operand(v ref.Val) (*value, error) {
 	}
 }
 
+func (v *value) isNumber() bool { return v.parse == nil && v.object == nil && !v.isDay }
+
 func (v *value) amount() (amount.Amount, error) {
-	if !v.parsed {
+	if v.isDay {
+		return amount.Amount{}, fmt.Errorf("%s is a date, not an amount", v)
+	} else if !v.parsed {
 		v.parsed = true
 		if v.sum, v.err = v.parse(v.text); v.err == nil && tooLong(v.sum.Number) {
 			v.err = fmt.Errorf("it has more than %d digits", maxDigits)
@@ -92,7 +101,7 @@ func (v *value) fold() string {
 
 func (v *value) String() string {
 	switch {
-	case v.parse == nil:
+	case v.isNumber():
 		return v.sum.Number.Text('f')
 	case len(v.text) > 200:
 		// Not cut short: redaction would not know half a card number or secret.
@@ -123,7 +132,7 @@ func same(a, b *value) (bool, error) {
 }
 
 func (v *value) Type() ref.Type {
-	if v.parse == nil && v.object == nil {
+	if v.isNumber() {
 		return amountType
 	}
 	return fieldType

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/scope"
 	"github.com/statelock/statelock/internal/yamlfile"
 )
@@ -28,8 +29,10 @@ type File struct {
 	Policies []string `yaml:"policy_files"`
 	AgentID  string   `yaml:"agent_id"`
 	// Page holds what the pages of all cases have in common.
-	Page  *pageSpec  `yaml:"page"`
-	Cases []testCase `yaml:"cases,required"`
+	Page *pageSpec `yaml:"page"`
+	// Task is that of every case which has none of its own.
+	Task  *yamlfile.Node `yaml:"task"`
+	Cases []testCase     `yaml:"cases,required"`
 }
 
 // A testCase is one session: one step, or a list of them.
@@ -44,6 +47,8 @@ type step struct {
 	Pos        yamlfile.Pos     `yaml:"-"`
 	NewSession bool             `yaml:"new_session"`
 	Wait       string           `yaml:"wait"`
+	Now        *time.Time       `yaml:"now"`
+	Task       *yamlfile.Node   `yaml:"task"`
 	Page       *pageSpec        `yaml:"page"`
 	Remembered map[string]value `yaml:"remembered"`
 
@@ -53,6 +58,7 @@ type step struct {
 	Upload   []fileSpec     `yaml:"upload"`
 	Download *fileSpec      `yaml:"download"`
 	Request  *requestSpec   `yaml:"request"`
+	Response *responseSpec  `yaml:"response"`
 	After    *pageSpec      `yaml:"after"`
 
 	// Answers is by the name of a rule or of a visual check.
@@ -64,6 +70,7 @@ type step struct {
 	Reason string `yaml:"reason"`
 
 	wait   time.Duration
+	task   *policy.Task
 	target target
 }
 
@@ -109,7 +116,7 @@ func Parse(name string, data []byte) (*File, error) {
 	}
 	// A key such as "shared: &payment" exists only to be referred to.
 	for _, e := range root.Entries {
-		if e.Value.Anchored && !slices.Contains([]string{"version", "policy_files", "agent_id", "page", "cases"}, e.Key) {
+		if e.Value.Anchored && !slices.Contains([]string{"version", "policy_files", "agent_id", "page", "task", "cases"}, e.Key) {
 			root, _ = root.Cut(e.Key)
 		}
 	}
@@ -128,7 +135,7 @@ func Parse(name string, data []byte) (*File, error) {
 		faults = append(faults, f.Pos.Key("cases").Errorf(`"cases" needs at least one case`))
 	}
 	for i := range f.Cases {
-		faults = append(faults, f.Cases[i].prepare(f.Page, root.Entries[slices.IndexFunc(root.Entries, isCases)].Value.Items[i])...)
+		faults = append(faults, f.Cases[i].prepare(f, root.Entries[slices.IndexFunc(root.Entries, isCases)].Value.Items[i])...)
 	}
 	if err := yamlfile.Join(faults...); err != nil {
 		return nil, err
@@ -138,23 +145,28 @@ func Parse(name string, data []byte) (*File, error) {
 
 func isCases(e yamlfile.Entry) bool { return e.Key == "cases" }
 
-func (c *testCase) prepare(common *pageSpec, written *yamlfile.Node) (faults []error) {
+func (c *testCase) prepare(f *File, written *yamlfile.Node) (faults []error) {
+	common := f.Page
 	if c.Steps == nil {
 		c.Steps = []step{c.Only}
 	} else {
 		for _, e := range written.Entries {
-			if !slices.Contains([]string{"name", "agent_id", "steps"}, e.Key) {
+			if !slices.Contains([]string{"name", "agent_id", "task", "steps"}, e.Key) {
 				faults = append(faults, e.Pos.Errorf(`in a case with "steps", %q goes in a step`, e.Key))
 			}
 		}
 	}
-	current := common
+	current, task := common, cmp.Or(c.Only.Task, f.Task)
 	for i := range c.Steps {
 		s := &c.Steps[i]
 		if s.Page != nil {
 			current = s.Page.over(common)
 		}
-		s.Page = current
+		if s.Task != nil && i > 0 && !s.NewSession {
+			faults = append(faults, s.Pos.Key("task").Errorf(`a session has one task; add "new_session: true"`))
+		}
+		task = cmp.Or(s.Task, task)
+		s.Page, s.Task = current, task
 		faults = append(faults, s.prepare()...)
 	}
 	if len(c.Steps) == 0 || c.Steps[len(c.Steps)-1].Expect == "" {
@@ -204,6 +216,8 @@ func (s *step) prepare() (faults []error) {
 		fail("expect", `nothing is judged here; add "click", "key", "upload", "download" or "request"`)
 	case s.After != nil && s.Click == nil && s.Key == "":
 		fail("after", `"after" needs "click" or "key"`)
+	case s.Response != nil && s.Request == nil:
+		fail("response", `"response" needs "request"`)
 	case s.Focus != nil && s.Key == "":
 		fail("focus", `"focus" needs "key"`)
 	case s.After != nil:
@@ -227,7 +241,24 @@ func (s *step) prepare() (faults []error) {
 			fail("wait", `"wait" must be a time such as 90s, 15m or 25h`)
 		}
 	}
-	return slices.Concat(faults, checkValues(s.Remembered), s.Page.check(), s.After.check(), s.Request.prepare())
+	if s.Task != nil {
+		var err error
+		if s.task, err = policy.ParseTask(encode(s.Task)); err != nil {
+			faults = append(faults, s.Task.Pos.Errorf("%v", err))
+		}
+	}
+	// A field with "by" has a value for each key.
+	remembered := map[string]value{}
+	for name, v := range s.Remembered {
+		if v.Kind != yamlfile.Mapping {
+			remembered[name] = v
+		}
+		for _, e := range v.Entries {
+			remembered[policy.KeyedName(name, e.Key)] = e.Value
+		}
+	}
+	s.Remembered = remembered
+	return slices.Concat(faults, checkValues(s.Remembered), s.Page.check(), s.After.check(), s.Request.prepare(), s.Response.check())
 }
 
 func (p *pageSpec) check() []error {

@@ -49,8 +49,7 @@ func (r *requestSpec) build() policy.Request {
 	request := policy.Request{Method: strings.ToUpper(r.Method), URL: r.URL, Headers: map[string]string{}, Body: []byte(r.Body)}
 	contentType := ""
 	if r.JSON != nil {
-		request.Body, _ = json.Marshal(jsonOf(r.JSON), json.Deterministic(true)) // YAML holds nothing that it refuses.
-		contentType = "application/json"
+		request.Body, contentType = encode(r.JSON), "application/json"
 	} else if r.Form != nil || r.Files != nil {
 		form := url.Values{}
 		for name, v := range r.Form {
@@ -96,6 +95,37 @@ func multipartBody(form url.Values, files map[string]fileSpec) (body []byte, con
 	}
 	_ = w.Close()
 	return buffer.Bytes(), w.FormDataContentType()
+}
+
+type responseSpec struct {
+	Pos    yamlfile.Pos   `yaml:"-"`
+	Status int            `yaml:"status"`
+	JSON   *yamlfile.Node `yaml:"json"`
+	HTML   string         `yaml:"html"`
+}
+
+func (r *responseSpec) check() []error {
+	switch {
+	case r == nil:
+	case r.JSON != nil && r.HTML != "":
+		return []error{r.Pos.Errorf(`a response has "json" or "html", not both`)}
+	case r.Pos.Has("status") && (r.Status < 200 || r.Status > 599):
+		return []error{r.Pos.Key("status").Errorf(`"status" must be from 200 to 599`)}
+	}
+	return nil
+}
+
+func (r *responseSpec) build() policy.Response {
+	response := policy.Response{Status: cmp.Or(r.Status, 200), ContentType: "text/html; charset=utf-8", Body: []byte(r.HTML)}
+	if r.JSON != nil {
+		response.ContentType, response.Body = "application/json", encode(r.JSON)
+	}
+	return response
+}
+
+func encode(n *yamlfile.Node) []byte {
+	data, _ := json.Marshal(jsonOf(n), json.Deterministic(true)) // YAML holds nothing that it refuses.
+	return data
 }
 
 // jsonOf keeps each number's digits as they are written.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"strings"
 
 	"github.com/statelock/statelock/internal/gate"
 	"github.com/statelock/statelock/internal/input"
@@ -14,7 +15,7 @@ import (
 	"github.com/statelock/statelock/internal/policy/trial"
 )
 
-// A session is what one case's steps have in common. Its clock moves only by "wait".
+// A session is what one case's steps have in common. Its clock moves only by "now" and "wait".
 type session struct {
 	*Runner
 	ctx     context.Context
@@ -46,7 +47,10 @@ func (s *session) take(step *step) (policy.Verdict, error) {
 		s.begin()
 	}
 	t := s.trial
-	t.Clock = t.Clock.Add(step.wait)
+	t.Clock, t.Task = cmp.Or(step.Now, &t.Clock).Add(step.wait), step.task
+	if err := s.agent.CheckTask(t.Task); err != nil {
+		return policy.Verdict{}, fmt.Errorf(`give the case a "task": %w`, err)
+	}
 	var before policy.Observation
 	if step.Page != nil {
 		if v := s.agent.Reach(step.Page.URL, false); !v.Allowed {
@@ -61,8 +65,11 @@ func (s *session) take(step *step) (policy.Verdict, error) {
 		}
 	}
 	for name, v := range step.Remembered {
-		if !s.agent.RemembersField(name) {
-			return policy.Verdict{}, fmt.Errorf("the agent has no field %q with remember: true", name)
+		field, _, hasKey := strings.Cut(name, "[")
+		if remembers, keyed := s.agent.RemembersField(field); !remembers {
+			return policy.Verdict{}, fmt.Errorf("the agent has no field %q with remember: true", field)
+		} else if keyed != hasKey {
+			return policy.Verdict{}, fmt.Errorf(`only a field with "by" has a value for each key, as in %s: {1042: 160.00}`, field)
 		}
 		next := policy.Memory{}
 		maps.Copy(next, t.Remembered)
@@ -152,7 +159,19 @@ func (s *session) leadTo(step *step, cause *policy.Observation) policy.Verdict {
 	} else if scope.ParseURL(request.URL).Socket() {
 		return s.agent.WebSocket(request.URL)
 	}
-	return s.cover(s.trial.Request(request, cause, nil))
+	t := s.trial
+	v := s.cover(t.Request(request, cause, nil))
+	if !v.Allowed || step.Response == nil {
+		return v
+	}
+	response := step.Response.build()
+	if source := s.agent.Source(request); source != nil {
+		t.Remembered = t.Remembered.With(source.Read(response, t.Remembered, t.Clock))
+	}
+	if t.Sent.JudgesAnswer() {
+		return s.cover(*cmp.Or(t.Sent.Answer(response), &v))
+	}
+	return v
 }
 
 func (f fileSpec) content() policy.Content {

@@ -156,3 +156,20 @@ func (p Path) fromEnd() Path {
 	slices.Reverse(p)
 	return p
 }
+
+// Pattern returns the path in the syntax of a browser's URLPattern.
+func (t Template) Pattern() string {
+	var parts []string
+	for i, s := range t.Path {
+		if parts = append(parts, patternSyntax.ReplaceAllString(s.text, `\$0`)); s.name != "" {
+			parts[i] = fmt.Sprintf(":p%d", i)
+		}
+	}
+	pattern := strings.Join(parts, "/")
+	if t.rest {
+		pattern += "{/*}?"
+	}
+	return pattern
+}
+
+var patternSyntax = regexp.MustCompile(`[:*+?(){}\\]`)

@@ -24,6 +24,8 @@ type Session struct {
 	// Findings are those of the last action or outcome that was judged, and Outcome is the verdict on the last outcome.
 	Findings []policy.Finding
 	Outcome  *policy.Verdict
+	// Sent is the last request, if it left as a write.
+	Sent *gate.Write
 }
 
 // New begins a session. End it when it is done.
@@ -55,6 +57,7 @@ func (s *Session) Request(r policy.Request, cause *policy.Observation, check fun
 	}
 	a.Paused, a.Check = false, check
 	s.Gate.Request(s.Tasks.Context(), a)
+	s.Sent = a.Request.Write
 	return a.Verdict
 }
 
@@ -67,7 +70,7 @@ func (ports) Violated(policy.Verdict, int)             {}
 func (ports) Fault(string, error)                      {}
 func (ports) Refused(*gate.Action)                     {}
 func (ports) Send(evidence.Request, bool) (int, error) { return 0, nil }
-func (ports) Answer(int, int, string) error            { return nil }
+func (ports) Answer(evidence.Answer, bool) error       { return nil }
 func (ports) Decided(string, policy.Verdict, int)      {}
 func (ports) Record(evidence.Intent, bool) error       { return nil }
 func (ports) Request(evidence.Request)                 {}
@@ -75,7 +78,7 @@ func (ports) Screenshot(int, evidence.Shot, []byte)    {}
 func (ports) Hide(string)                              {}
 func (ports) Redact(text string) string                { return text }
 func (ports) Remember(*gate.Observation, string)       {}
-func (p ports) Recall() policy.Memory                  { return p.s.Policy.Aged(p.s.Remembered, p.s.Clock) }
+func (p ports) Recall() policy.Memory                  { return p.s.Remembered }
 func (ports) KeepPolicies(int, []policy.File) error    { return nil }
 
 func (p ports) Finish(o evidence.Outcome) error {

@@ -30,6 +30,8 @@ func sessionRunner(opts server.Options, x *extensions) func(context.Context, *we
 			AgentID:     s.AgentID,
 			TenantID:    s.TenantID,
 			Policy:      s.Policy,
+			Task:        s.Task,
+			Dispatcher:  s.Dispatcher,
 			Secrets:     s.Secrets,
 			Login:       s.Login,
 			Evidence:    s.Evidence,

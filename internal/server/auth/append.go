@@ -11,9 +11,9 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// AppendKey adds an entry to the keys file at path, which it creates if need be.
+// AppendKey adds an entry to the keys file at path, which it creates if need be. agents are a dispatcher's.
 // Readers see the old file or the new one, and calls from several processes take turns.
-func AppendKey(path string, who Identity, hash Hash) error {
+func AppendKey(path string, who Identity, hash Hash, agents ...string) error {
 	name := path
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
@@ -32,7 +32,7 @@ func AppendKey(path string, who Identity, hash Hash) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if data, err = WithKey(name, data, who, hash); err != nil {
+	if data, err = WithKey(name, data, who, hash, agents...); err != nil {
 		return err
 	}
 	if err := replace(path, data); err != nil {

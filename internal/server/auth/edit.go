@@ -14,13 +14,13 @@ import (
 
 // WithKey returns the keys file data with one more entry, at the end of its list. Comments,
 // order and line endings stay; blank lines and indentation may not. Empty data gives a new file.
-func WithKey(name string, data []byte, who Identity, hash Hash) ([]byte, error) {
+func WithKey(name string, data []byte, who Identity, hash Hash, agents ...string) ([]byte, error) {
 	before, err := ParseKeys(name, data)
 	if err != nil {
 		return nil, err
 	}
 	refusal := fmt.Errorf("%s: cannot add an entry to a file with this layout; run keygen without --append and paste the entry in", name)
-	edited, err := edit(data, who, hash)
+	edited, err := edit(data, who, hash, agents)
 	// The library drops a comment in a few places, such as after an opening bracket.
 	if err != nil || bytes.Count(edited, []byte("#")) < bytes.Count(data, []byte("#")) {
 		return nil, refusal
@@ -33,7 +33,7 @@ func WithKey(name string, data []byte, who Identity, hash Hash) ([]byte, error) 
 	return edited, nil
 }
 
-func edit(data []byte, who Identity, hash Hash) ([]byte, error) {
+func edit(data []byte, who Identity, hash Hash, agents []string) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func edit(data []byte, who Identity, hash Hash) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	addEntry(doc.Content[0], who, hash)
+	addEntry(doc.Content[0], who, hash, agents)
 	edited, err := yamlfile.Marshal(doc)
 	if bytes.Contains(text, []byte("\r\n")) {
 		edited = bytes.ReplaceAll(edited, []byte("\n"), []byte("\r\n"))
@@ -63,7 +63,7 @@ func parseDocument(text []byte, section string) (*yaml.Node, error) {
 	return nil, errors.New("the file holds no mapping")
 }
 
-func addEntry(root *yaml.Node, who Identity, hash Hash) {
+func addEntry(root *yaml.Node, who Identity, hash Hash, agents []string) {
 	scalar := func(text string) *yaml.Node {
 		// A file in JSON stays JSON.
 		if root.Style == yaml.FlowStyle {
@@ -74,11 +74,19 @@ func addEntry(root *yaml.Node, who Identity, hash Hash) {
 		return &n
 	}
 	list := listUnder(root, scalar(who.Role.Section()))
-	list.Content = append(list.Content, &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{
+	added := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{
 		scalar(who.Role.IDKey()), scalar(who.ID),
 		scalar("tenant"), scalar(who.Tenant),
 		scalar("key_sha256"), scalar(hash.String()),
-	}})
+	}}
+	if agents != nil {
+		ids := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+		for _, id := range agents {
+			ids.Content = append(ids.Content, scalar(id))
+		}
+		added.Content = append(added.Content, scalar("for"), ids)
+	}
+	list.Content = append(list.Content, added)
 }
 
 // listUnder returns the list that has this key in root. One that is missing or empty is made anew.

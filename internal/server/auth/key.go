@@ -17,6 +17,8 @@ const (
 	Agent    Role = "agent"
 	Reviewer Role = "reviewer"
 	Auditor  Role = "auditor"
+	// A Dispatcher opens sessions for some agents, gives them their tasks, and reads their results.
+	Dispatcher Role = "dispatcher"
 )
 
 // Section returns the key of the role's list in the keys file.

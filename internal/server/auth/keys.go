@@ -23,6 +23,8 @@ type Keys struct {
 
 type holder struct {
 	Identity
+	// agents are those of a dispatcher.
+	agents   []string
 	expires  *time.Time
 	disabled bool
 	pos      yamlfile.Pos
@@ -47,6 +49,7 @@ type keysFile struct {
 		ID    string       `yaml:"auditor_id,required"`
 		Entry entry        `yaml:",inline"`
 	} `yaml:"auditors"`
+	Dispatchers []dispatcherEntry `yaml:"dispatchers"`
 }
 
 type entry struct {
@@ -76,13 +79,16 @@ func ParseKeys(name string, data []byte) (*Keys, error) {
 	for _, e := range file.Auditors {
 		errs = append(errs, keys.add(Auditor, e.ID, e.Entry, e.Pos))
 	}
+	for _, e := range file.Dispatchers {
+		errs = append(errs, keys.addDispatcher(e))
+	}
 	if err := yamlfile.Join(errs...); err != nil {
 		return nil, err
 	}
 	return keys, nil
 }
 
-func (k *Keys) add(role Role, id string, e entry, pos yamlfile.Pos) error {
+func (k *Keys) add(role Role, id string, e entry, pos yamlfile.Pos, agents ...string) error {
 	who := Identity{Role: role, ID: id, Tenant: DefaultTenant}
 	if e.Tenant != nil {
 		who.Tenant = *e.Tenant
@@ -102,7 +108,7 @@ func (k *Keys) add(role Role, id string, e entry, pos yamlfile.Pos) error {
 	if first, ok := k.byHash[Hash(digest)]; ok {
 		return at.Errorf("line %d has the same key; each entry needs its own", first.pos.Line)
 	}
-	k.byHash[Hash(digest)] = holder{Identity: who, expires: e.Expires, disabled: e.Disabled, pos: at}
+	k.byHash[Hash(digest)] = holder{Identity: who, agents: agents, expires: e.Expires, disabled: e.Disabled, pos: at}
 	return nil
 }
 
@@ -138,10 +144,10 @@ func (k *Keys) HasOtherTenants(tenant string) bool {
 	return false
 }
 
-// TenantsOf lists the tenants in which an agent has an entry, even a disabled one.
+// TenantsOf lists the tenants in which an agent or a dispatcher of its has an entry, even a disabled one.
 func (k *Keys) TenantsOf(agentID string) (tenants []string) {
 	for _, h := range k.byHash {
-		if h.Role == Agent && h.ID == agentID {
+		if h.actsFor(agentID) {
 			tenants = append(tenants, h.Tenant)
 		}
 	}

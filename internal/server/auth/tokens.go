@@ -11,6 +11,9 @@ type Grant struct {
 	// SavedSession names the login to start from, if any. Save has a clean end update it.
 	SavedSession string `json:"saved_session"`
 	Save         bool   `json:"save"`
+	// Task is the JSON that Dispatcher gave, if any.
+	Task       string `json:"task,omitzero"`
+	Dispatcher string `json:"dispatcher,omitzero"`
 }
 
 // NewToken returns a token for a session URL.

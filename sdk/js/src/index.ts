@@ -15,4 +15,5 @@ export { type Refusal, StatelockRefusedError, statelockRefusals } from "./refusa
 export { deleteSavedSession, listSavedSessions } from "./saved-sessions.js";
 export { secret } from "./secret.js";
 export { createSessionUrl, type SessionOptions, SessionUrl } from "./session.js";
+export { getResult, type SessionResult, statelockTask, type Task, type Write } from "./tasks.js";
 export { type FilePayload, type Files, setInputFiles, type UploadedFile, uploadFiles } from "./uploads.js";

@@ -1,6 +1,7 @@
 import { StatelockClientError, StatelockPolicyViolationError, type Violation } from "./errors.js";
 import { Server, type ServerOptions } from "./http.js";
 import { asRefusal } from "./refusals.js";
+import { checkTask, resultFrom, type SessionResult, type Task } from "./tasks.js";
 
 export interface SessionOptions extends ServerOptions {
   /** How long the address may stay unused, from 1 to 3600. By default the server decides. */
@@ -9,6 +10,8 @@ export interface SessionOptions extends ServerOptions {
   savedSession?: string;
   /** Whether a clean end updates that login. */
   saveSession?: boolean;
+  /** What the session is for. It needs a dispatcher's key. */
+  task?: Task;
 }
 
 type Created = Record<"session_id" | "agent_id" | "cdp_url" | "ws_url" | "expires_at", string>;
@@ -52,6 +55,11 @@ export class SessionUrl {
     }
   }
 
+  /** Returns what became of the session's writes, as `getResult` does. */
+  result({ waitSeconds = 0 } = {}): Promise<SessionResult> {
+    return resultFrom(this.#server, this.sessionId, waitSeconds);
+  }
+
   /**
    * Runs `work`, and throws the session's violation if it has one by then. It looks even when `work`
    * succeeds, since Stagehand reports a failed step in its result. A refusal is thrown as a StatelockRefusedError.
@@ -72,12 +80,14 @@ export async function createSessionUrl(options: SessionOptions = {}): Promise<Se
   if (options.saveSession && !options.savedSession) {
     throw new StatelockClientError("saveSession needs savedSession, the name to save under");
   }
+  checkTask(options.task);
   const server = new Server(options);
   const created = await server.call<Created>("POST", "/sessions", {
     agent_id: options.agentId,
     ttl_seconds: options.ttlSeconds,
     saved_session_name: options.savedSession,
     save_session: options.saveSession,
+    task: options.task,
   });
   return new SessionUrl(server, created);
 }

@@ -53,7 +53,10 @@ function allowChange(control) {
   const event = inDispatch();
   const kind = control.files?.length ? "files" : event ? "interfere" : "change";
   const activates = !takesText(control);
+  // The page is read while the question is open.
+  const forget = noteEntry(control);
   const answer = askAbout({ hit: control, element: control, activates }, { kind, what: "change", activates });
+  if (answer !== "agent") forget();
   if (answer === "deny") {
     if (before !== undefined || kind === "files") restore(control, before ?? "");
     if (event) withhold(event);
@@ -74,6 +77,7 @@ function onValueEvent(event) {
   const control = /** @type {HTMLInputElement} */ (event.composedPath()[0]);
   inputCount++;
   if (!(control instanceof Element) || hidesTarget(control)) return;
+  if (event.isTrusted && event.type === "input") noteEntry(control);
   if (!event.isTrusted) {
     if (control !== vouched && !allowChange(control)) withhold(event);
   } else if (event.type === "input" && control instanceof HTMLSelectElement) {

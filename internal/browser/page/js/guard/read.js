@@ -90,10 +90,11 @@ function readQuery(query, composite) {
     if (!element) return { found: false };
     const value = query.attribute ? attr(element, query.attribute) : shownValue(element, composite);
     if (value === null) return { found: false };
-    if (query.read === "length") return { found: true, value: String([...value].length) };
+    const typed = query.remembered && holdsEntry(element);
+    if (query.read === "length") return { found: true, value: String([...value].length), entered: typed };
     if (isPassword(element)) return { found: false, problem: "it is a password field, which is never read" };
     noteEntered(element);
-    return { found: true, value };
+    return { found: true, value, entered: typed };
   } catch (error) {
     return { found: false, problem: String(error) };
   }
@@ -108,7 +109,11 @@ function readList(query, elements, composite) {
     const value = query.attribute ? (attr(element, query.attribute) ?? "") : shownValue(element, composite);
     return value.replace(/\s+/g, " ").trim();
   });
-  return { found: items.length > 0, value: items.join("\n") };
+  return {
+    found: items.length > 0,
+    value: items.join("\n"),
+    entered: query.remembered && elements.some(holdsEntry),
+  };
 }
 
 function readText(composite = composites()) {
@@ -130,6 +135,10 @@ function readValues(reads) {
       key: attr(element, "data-statelock-key") ?? "",
       value: attr(element, "data-statelock-value") || shownValue(element, composite),
     })),
+    enteredKeys: marked
+      .filter((element) => isControl(element) || /** @type {HTMLElement} */ (element).isContentEditable)
+      .filter(holdsEntry)
+      .map((element) => attr(element, "data-statelock-key") ?? ""),
     readings: Object.fromEntries(reads.queries.map((query) => [query.id, readQuery(query, composite)])),
   };
 }

@@ -11,14 +11,16 @@ type Query = {
   frame: string;
   visible: boolean;
   read: string;
+  remembered: boolean;
 };
 type Reads = { text: boolean; queries: Query[]; selectors?: string[] };
-type Reading = { found: boolean; value?: string; problem?: string };
+type Reading = { found: boolean; value?: string; problem?: string; entered?: boolean };
 type PageValues = {
   url: string;
   title: string;
   text: { value: string; truncated: boolean } | null;
   markup: { key: string; value: string }[];
+  enteredKeys: string[];
   readings: Record<string, Reading>;
 };
 

@@ -18,6 +18,7 @@ const STATES = {
   allowed: ["Allowed", "plain"],
   confirmed: ["Confirmed", "ok"],
   failed: ["Failed its check", "bad"],
+  rejected: ["Turned down by the site", "warn"],
   unknown: ["Never confirmed", "warn"],
   pending: ["Waiting", "info"],
 };

@@ -2,6 +2,7 @@
 
 import { poll } from "../shell/api.js";
 import { badge, fill, h, time, untrusted } from "../shell/dom.js";
+import { taskRows } from "../shell/task.js";
 import { downloadButton, errorNotice, flags, stateBadge } from "./parts.js";
 import { requestTable, stepView } from "./step.js";
 
@@ -99,7 +100,7 @@ export function showSession(main, api, state) {
     } while (session.steps.length && offset < session.step_count);
 
     const { steps: _, requests, more_requests, ...facts } = session;
-    draw(top, facts, () => header(session, bundle));
+    draw(top, facts, () => [header(session, bundle), taskCard(session)]);
     uncaused.hidden = !requests.length;
     draw(uncaused, requests, () => [
       h("summary", {}, "Requests that no step caused, such as page loads"),
@@ -194,4 +195,18 @@ function showVerification(element, { ok, pinned, keys, note, sessions: [{ status
     );
     fill(element, h("b", {}, "Verification failed. Do not rely on what is shown here."), h("ul", {}, places));
   }
+}
+
+/** @param {Session} session */
+function taskCard({ task, dispatcher_id }) {
+  if (!task) return null;
+  const rows = taskRows(task).map(([name, value]) =>
+    h("tr", {}, h("th", {}, untrusted(name)), h("td", {}, untrusted(value))),
+  );
+  return h(
+    "details",
+    { class: "card", open: rows.length <= 8 },
+    h("summary", {}, "Task", Boolean(dispatcher_id) && [" from ", untrusted(dispatcher_id)]),
+    h("table", {}, h("tbody", {}, rows)),
+  );
 }

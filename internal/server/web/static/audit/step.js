@@ -121,9 +121,8 @@ function values(step) {
   const judged = [step.verdict, step.post_verdict, ...step.shadow, ...(step.review?.failures ?? [])];
   // Maps, since a page may call a field "constructor".
   const compared = new Map(judged.flatMap((verdict) => Object.entries(verdict?.evidence?.fields ?? {})));
-  const sources = new Map(
-    Object.entries(step.remembered).map(([name, kept]) => [`remembered.${name}`, kept]),
-  );
+  const remembered = [step, ...step.requests].flatMap((judged) => Object.entries(judged.remembered ?? {}));
+  const sources = new Map(remembered.map(([name, kept]) => [`remembered.${name}`, kept]));
   const sent = step.requests.flatMap((request) => Object.entries(request.fields ?? {}));
   const before = new Map([...compared, ...Object.entries(step.fields), ...sent]);
   for (const [name, kept] of sources) before.set(name, kept.value);
@@ -147,6 +146,8 @@ function values(step) {
         {},
         cell(before.get(name), compared.has(name)),
         source && h("div", { class: "muted small" }, untrusted(source.url), " · ", time(source.captured_at)),
+        source?.body_sha256 !== undefined &&
+          h("div", { class: "muted small mono" }, "SHA-256 of the answer: ", untrusted(source.body_sha256)),
       ),
       after.size > 0 &&
         h("td", {}, after.has(name) && cell(after.get(name), after.get(name) !== before.get(name))),
@@ -168,10 +169,13 @@ function values(step) {
 }
 
 /** @param {Request} request */
-function requestBadge({ decision, rule, outcome, status }) {
+function requestBadge({ decision, rule, outcome, status, rejected, post_verdict }) {
   if (decision === "block") return badge(rule ?? "Blocked", "bad");
   if (outcome === "no_answer") return badge("Sent, no answer", "warn");
   if (outcome === "unknown") return badge("Outcome unknown", "warn");
+  if (rejected) return badge(`Turned down, ${status}`, "warn");
+  if (post_verdict?.decision === "block") return badge(`Failed its check, ${status}`, "bad");
+  if (post_verdict) return badge(`Confirmed, ${status}`, "ok");
   return badge(status ? `Answered ${status}` : "Sent");
 }
 

@@ -27,8 +27,12 @@ export interface Session extends Summary {
   policies: { name: string; sha256: string; file: string }[];
   requests: Request[];
   more_requests?: number;
+  task?: object;
+  dispatcher_id?: string;
   steps: Step[];
 }
+
+type Memory = Record<string, { value: string; url: string; captured_at: string; body_sha256?: string }>;
 
 export interface Step {
   sequences: number[];
@@ -43,7 +47,7 @@ export interface Step {
   outline?: { x: number; y: number; width: number; height: number };
   fields: Record<string, unknown>;
   fields_after?: Record<string, unknown>;
-  remembered: Record<string, { value: string; url: string; captured_at: string }>;
+  remembered: Memory;
   verdict?: Verdict;
   post_verdict?: Verdict;
   shadow: Verdict[];
@@ -79,6 +83,9 @@ export interface Request {
   operations?: string[];
   outcome?: string;
   status?: number;
+  remembered?: Memory;
+  post_verdict?: Verdict;
+  rejected?: boolean;
 }
 
 export interface Verification {

@@ -7,7 +7,8 @@ import { because, fieldName, sentence, standing } from "./words.js";
 
 /** @import { Api } from "../shell/api.js" */
 /** @import { Child } from "../shell/dom.js" */
-/** @import { Review, Vote } from "./types.js" */
+/** @import { taskRows } from "../shell/task.js";
+import { Review, Vote } from "./types.js" */
 
 /**
  * @typedef {object} Desk
@@ -183,6 +184,12 @@ function values(review) {
   return [
     files.length > 0 &&
       section("", "Files", facts(files.map(({ name, size }) => [name, `${size.toLocaleString()} bytes`]))),
+    review.task &&
+      section(
+        "",
+        "The session's task",
+        facts(taskRows(review.task).map(([name, value]) => [name, untrusted(value)])),
+      ),
     operations && section("", "Operation", h("p", {}, untrusted(operations.join(", ")))),
     (sent.length > 0 || !all_parameters) &&
       section(

@@ -40,6 +40,7 @@ export type Review = {
     edited_by_agent: boolean;
   };
   remembered: Record<string, Remembered>;
+  task?: object;
   failures: Failure[];
   has_screenshot: boolean;
   approvals_needed: number;

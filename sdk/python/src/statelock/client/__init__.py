@@ -10,12 +10,19 @@ from ._files_async import DownloadWaiter, StatelockDownload, expect_download, se
 from ._files_sync import DownloadWaiterSync, StatelockDownloadSync, expect_download_sync, set_input_files_sync
 from ._install import install, install_sync, uninstall, uninstall_sync
 from ._local_server import LocalServer, start_local_server
-from ._playwright_async import PlaywrightSession, connect_playwright, statelock_refusals, statelock_session
+from ._playwright_async import (
+    PlaywrightSession,
+    connect_playwright,
+    statelock_refusals,
+    statelock_session,
+    statelock_task,
+)
 from ._playwright_sync import (
     PlaywrightSessionSync,
     connect_playwright_sync,
     statelock_refusals_sync,
     statelock_session_sync,
+    statelock_task_sync,
 )
 from ._refusals import Refusal, StatelockRefusedError
 from ._requests import StatelockRequestError
@@ -23,6 +30,7 @@ from ._requests_async import StatelockResponse, statelock_fetch
 from ._requests_sync import StatelockResponseSync, statelock_fetch_sync
 from ._saved_sessions import delete_saved_session, list_saved_sessions
 from ._session_url import SessionUrl, create_session_url
+from ._tasks import SessionResult, Write, get_result
 from ._violations import statelock_guard, statelock_guard_sync
 
 __all__ = [
@@ -32,6 +40,7 @@ __all__ = [
     "PlaywrightSession",
     "PlaywrightSessionSync",
     "Refusal",
+    "SessionResult",
     "SessionUrl",
     "StatelockClientError",
     "StatelockDownload",
@@ -43,12 +52,14 @@ __all__ = [
     "StatelockResponse",
     "StatelockResponseSync",
     "UploadFile",
+    "Write",
     "connect_playwright",
     "connect_playwright_sync",
     "create_session_url",
     "delete_saved_session",
     "expect_download",
     "expect_download_sync",
+    "get_result",
     "install",
     "install_sync",
     "list_saved_sessions",
@@ -63,6 +74,8 @@ __all__ = [
     "statelock_refusals_sync",
     "statelock_session",
     "statelock_session_sync",
+    "statelock_task",
+    "statelock_task_sync",
     "uninstall",
     "uninstall_sync",
 ]

@@ -14,6 +14,7 @@ from ._files_async import DownloadWaiter, Predicate, expect_download, set_input_
 from ._playwright import SESSION_METHOD, Tabs, is_ungoverned
 from ._refusals import REFUSALS_METHOD, Refusal, refusals_in
 from ._session_url import SessionUrl, create_session_url
+from ._tasks import TASK_METHOD, Task
 
 
 @dataclass
@@ -75,6 +76,7 @@ async def connect_playwright(
     ttl_seconds: int | None = None,
     saved_session: str | None = None,
     save_session: bool = False,
+    task: Task | None = None,
     **connect_kwargs: Any,
 ) -> PlaywrightSession:
     """Open a session as `create_session_url` does and connect to it.
@@ -89,6 +91,7 @@ async def connect_playwright(
         ttl_seconds=ttl_seconds,
         saved_session=saved_session,
         save_session=save_session,
+        task=task,
     )
     browser = await playwright.chromium.connect_over_cdp(session.ws_url, **connect_kwargs)
     try:
@@ -119,5 +122,15 @@ async def statelock_refusals(browser: Browser) -> list[Refusal]:
     cdp = await browser.new_browser_cdp_session()
     try:
         return refusals_in(await cdp.send(REFUSALS_METHOD))
+    finally:
+        await cdp.detach()
+
+
+async def statelock_task(browser: Browser) -> dict[str, Any] | None:
+    """Return the task of a browser's session, or None if it has none."""
+    cdp = await browser.new_browser_cdp_session()
+    try:
+        task: dict[str, Any] | None = (await cdp.send(TASK_METHOD))["task"]
+        return task
     finally:
         await cdp.detach()

@@ -13,6 +13,7 @@ from ._files_sync import DownloadWaiterSync, Predicate, expect_download_sync, se
 from ._playwright import SESSION_METHOD, Tabs, is_ungoverned
 from ._refusals import REFUSALS_METHOD, Refusal, refusals_in
 from ._session_url import SessionUrl, create_session_url
+from ._tasks import TASK_METHOD, Task
 
 
 @dataclass
@@ -74,6 +75,7 @@ def connect_playwright_sync(
     ttl_seconds: int | None = None,
     saved_session: str | None = None,
     save_session: bool = False,
+    task: Task | None = None,
     **connect_kwargs: Any,
 ) -> PlaywrightSessionSync:
     """Open a session as `create_session_url` does and connect to it.
@@ -87,6 +89,7 @@ def connect_playwright_sync(
         ttl_seconds=ttl_seconds,
         saved_session=saved_session,
         save_session=save_session,
+        task=task,
     )
     browser = playwright.chromium.connect_over_cdp(session.ws_url, **connect_kwargs)
     try:
@@ -117,5 +120,15 @@ def statelock_refusals_sync(browser: Browser) -> list[Refusal]:
     cdp = browser.new_browser_cdp_session()
     try:
         return refusals_in(cdp.send(REFUSALS_METHOD))
+    finally:
+        cdp.detach()
+
+
+def statelock_task_sync(browser: Browser) -> dict[str, Any] | None:
+    """Return the task of a browser's session, or None if it has none."""
+    cdp = browser.new_browser_cdp_session()
+    try:
+        task: dict[str, Any] | None = cdp.send(TASK_METHOD)["task"]
+        return task
     finally:
         cdp.detach()

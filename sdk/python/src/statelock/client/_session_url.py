@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from . import _http
 from ._errors import StatelockClientError, StatelockPolicyViolationError
+from ._tasks import SessionResult, Task, get_result, plain_task
 from ._violations import look_up, statelock_guard, statelock_guard_sync
 
 
@@ -35,6 +36,11 @@ class SessionUrl:
         """Return the violation that ended this session, or None if there was none."""
         return look_up(self.cdp_url, self.session_id, api_key or self.api_key)
 
+    def result(self, wait_seconds: float = 0) -> SessionResult:
+        """Return what became of the session's writes, as `get_result` does."""
+        server = self.cdp_url.rpartition("/sessions/")[0]
+        return get_result(self.session_id, server, api_key=self.api_key, wait_seconds=wait_seconds)
+
 
 def create_session_url(
     server_url: str | None = None,
@@ -44,8 +50,12 @@ def create_session_url(
     ttl_seconds: int | None = None,
     saved_session: str | None = None,
     save_session: bool = False,
+    task: Task | None = None,
 ) -> SessionUrl:
-    """Ask the server for a session. `STATELOCK_URL` and `STATELOCK_API_KEY` are the defaults."""
+    """Ask the server for a session. `STATELOCK_URL` and `STATELOCK_API_KEY` are the defaults.
+
+    A `task` needs a dispatcher's key.
+    """
     if save_session and not saved_session:
         raise StatelockClientError("save_session needs saved_session, the name to save under")
     server, key = _http.resolve_server(server_url), _http.resolve_key(api_key)
@@ -54,6 +64,7 @@ def create_session_url(
         "ttl_seconds": ttl_seconds,
         "saved_session_name": saved_session,
         "save_session": save_session or None,
+        "task": plain_task(task),
     }
     answer = _http.call("POST", server, "/sessions", key, {k: v for k, v in options.items() if v is not None})
     try:

@@ -1,0 +1,162 @@
+package policy
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/statelock/statelock/internal/policy/expr"
+	"github.com/statelock/statelock/internal/policy/jsontree"
+	"github.com/statelock/statelock/internal/policy/params"
+)
+
+// RuleRejected names the verdict on a step whose operation the site turned down.
+const RuleRejected = "rejected_when"
+
+var responseNameForm = regexp.MustCompile(`^response\.(status$|json$|json\..)`)
+
+func (l *loader) rejectedWhen(op *operation, source string) {
+	at := op.entry.Pos.Key(RuleRejected)
+	var err error
+	if op.rejected, err = expr.Compile(source, new(Agent).shapeOf); err != nil {
+		l.fail(at, "invalid expression: %v", err)
+		return
+	}
+	fields := op.rejected.Fields()
+	if op.drop {
+		l.fail(at, "a request that is dropped gets no answer")
+	} else if len(fields) == 0 || slices.ContainsFunc(fields, func(name string) bool { return !responseNameForm.MatchString(name) }) {
+		l.fail(at, `"rejected_when" reads only the answer, as in response.status == 422 or response.json.error.code`)
+	}
+}
+
+// An Expectation is what a policy asks of the answer to a request that it has allowed.
+type Expectation struct {
+	agent *Agent
+	// calls holds each of the request's calls with each operation that it is.
+	calls []*judgedRequest
+	batch bool
+}
+
+func (l *listing) expectation() *Expectation {
+	cares := func(call *judgedRequest) bool { return call.operation.rejected != nil || l.post[call.operation] != nil }
+	if !slices.ContainsFunc(l.matches, cares) {
+		return nil
+	}
+	return &Expectation{l.scene.agent, l.matches, len(l.calls) > 1}
+}
+
+// ReadsBody reports whether more than the answer's status may be read.
+func (e *Expectation) ReadsBody() bool {
+	var fields []string
+	for _, call := range e.calls {
+		if op := call.operation; op.rejected != nil {
+			fields = append(fields, op.rejected.Fields()...)
+		}
+		for _, c := range e.agent.operations.post[call.operation] {
+			fields = append(fields, c.fields...)
+		}
+	}
+	return slices.ContainsFunc(fields, func(name string) bool { return strings.HasPrefix(name, "response.json") })
+}
+
+// A Finish is what a policy made of an answer.
+type Finish struct {
+	// Verdict is that of the post-conditions, or nil if none applied.
+	Verdict *Verdict
+	// Rejected is set if rejected_when held for the whole request, and RejectedCalls numbers, from 1, those of a batch for which it did.
+	Rejected      bool
+	RejectedCalls []int
+	// GivesBack is set if what the request reserved counts no more.
+	GivesBack bool
+	// Fields holds what was read of the answer.
+	Fields   map[string]any
+	Findings []Finding
+}
+
+// Judge judges an answer. Without one, every post-condition fails.
+func (e *Expectation) Judge(r Response, answers Answers, mem Memory) (f Finish) {
+	agent, body := e.agent.With(answers), newBody(r)
+	input := func(call *judgedRequest, c *condition) *Input {
+		request := *call
+		request.read = map[string]any{}
+		return &Input{scene: newScene(agent, Observation{}, mem), condition: c, request: &request, response: &answered{r.Status, body, call}}
+	}
+	f.Fields = map[string]any{}
+	note := func(in *Input) {
+		for _, v := range in.fields {
+			if strings.HasPrefix(v.Name, "response.") && v.Found {
+				f.Fields[in.request.numbered(v.Name)] = v.Text
+			}
+		}
+	}
+	// A call that is several operations must be turned down by all of those that can say so.
+	rejected := map[int]bool{}
+	for _, call := range e.calls {
+		if program := call.operation.rejected; program != nil {
+			in := input(call, &condition{trigger: trigger{request: new(requestTrigger)}})
+			holds, _, _ := in.evaluate(program, false) // What cannot be read may have happened.
+			note(in)
+			others, seen := rejected[call.call]
+			rejected[call.call] = holds && (others || !seen)
+		}
+	}
+	f.Rejected = true
+	for _, call := range e.calls {
+		if rejected[call.call] {
+			f.RejectedCalls = append(f.RejectedCalls, call.call+1)
+			continue
+		}
+		f.Rejected = false
+		for _, c := range agent.operations.post[call.operation] {
+			in := input(call, c)
+			finding, v := c.find(in), Verdict{Allowed: true, Reason: "No post-condition failed."}
+			if note(in); r.Status == 0 {
+				finding.Failure = blocked("the site gave no answer to %s. It may have happened", call)
+			}
+			if f.Findings = append(f.Findings, finding); finding.Failure != nil {
+				v = c.block(finding.Failure.Reason, in.evidence())
+			}
+			if f.Verdict == nil || f.Verdict.Allowed {
+				f.Verdict = &v
+			}
+		}
+	}
+	if f.RejectedCalls = slices.Compact(f.RejectedCalls); !e.batch {
+		f.RejectedCalls, f.GivesBack = nil, f.Rejected
+	}
+	return f
+}
+
+// answered is the answer to one call.
+type answered struct {
+	status int
+	body   *body
+	call   *judgedRequest
+}
+
+func (a *answered) statusValue() Value {
+	if a.status == 0 {
+		return Value{Problem: "no answer came"}
+	}
+	return Value{Text: strconv.Itoa(a.status), Found: true}
+}
+
+// json returns the call's own part of the answer to a batch: the one with its id or, where calls have none, in its place.
+func (a *answered) json() (root *jsontree.Node, problem string) {
+	if root, problem = a.body.json(); a.call.inBatch == 0 || root == nil || !root.IsList {
+		return root, problem
+	}
+	own := []*jsontree.Node{root.Entry(strconv.Itoa(a.call.inBatch - 1))}
+	if id, _ := a.call.params.Get(params.JSON, "id"); id != nil {
+		own = slices.DeleteFunc(slices.Clone(root.Items), func(item *jsontree.Node) bool {
+			return cmp.Or(item.Entry("id"), new(jsontree.Node)).Text != id.Value
+		})
+	}
+	if len(own) != 1 || own[0] == nil {
+		return nil, "the site's answer does not have one part for this call"
+	}
+	return own[0], ""
+}
