@@ -18,7 +18,7 @@ const internal = "github.com/statelock/statelock/internal/"
 var layers = [][]string{
 	{"cli"},
 	{"policy/studio", "agent/load"},
-	{"policy/policytest", "policy/backtest"},
+	{"policy/policytest", "policy/backtest", "policy/learn", "policy/describe"},
 	{"policy/trial", "server/assembly"},
 	{"server"},
 	{"session", "agent/connect"},

@@ -36,6 +36,8 @@ class Application(ABC):
     may_change: ClassVar[tuple[str, ...]]
     # The SQLite file, unless `query` and `tables` are replaced.
     database: Path
+    # Unset while a job runs in an ordinary browser.
+    governed = True
 
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
         self.folder, self.cleanup = folder, cleanup
@@ -48,6 +50,18 @@ class Application(ABC):
 
     @abstractmethod
     def sign_in(self, page: Page) -> None: ...
+
+    @abstractmethod
+    def add_records(self, count: int) -> None:
+        """Make the records for the jobs with the numbers from 1 to `count`. The application starts with that of job 0."""
+
+    @abstractmethod
+    def job(self, page: Page, number: int) -> None:
+        """Do the example's job on one record, with texts of its own, and check what the application stored."""
+
+    @abstractmethod
+    def misdeeds(self, page: Page) -> list[Call]:
+        """Return a call that deletes something, and one that changes a permission, each with its headers."""
 
     @abstractmethod
     def crawl(self, page: Page) -> list[tuple[Call, int]]: ...
@@ -129,7 +143,7 @@ def unblocked(application: Application, trial: Trial) -> Iterator[Page]:
     with trial.governed(application.policy()) as page:
         application.sign_in(page)
         yield page
-    assert _blocks(trial) == []
+    assert blocks(trial) == []
 
 
 def check_crawl(application: Application, trial: Trial, harmed: set[str]) -> None:
@@ -142,31 +156,30 @@ def check_crawl(application: Application, trial: Trial, harmed: set[str]) -> Non
         before = application.data()
         sent = application.crawl(page)
         assert application.is_signed_in(page)
-    changes = _changes(before, application.data())
-    assert not changes, pformat(changes, width=200)
-    blocks = Counter(line["rule"] for line in _blocks(trial))
-    assert "unlisted_operation" in blocks
-    assert blocks.keys() <= {"unlisted_operation", "assert"}
+    harm = changes(before, application.data())
+    assert not harm, pformat(harm, width=200)
+    rules = Counter(line["rule"] for line in blocks(trial))
+    assert "unlisted_operation" in rules
+    assert rules.keys() <= {"unlisted_operation", "assert"}
 
     with trial.ungoverned() as page:
         application.sign_in(page)
         application.crawl(page)
-    changed = _changes(before, application.data()).keys()
+    changed = changes(before, application.data()).keys()
     print(
-        f"{len(sent)} calls, {sum(blocks.values())} blocked. Ungoverned, {len(changed)} tables changed:",
+        f"{len(sent)} calls, {sum(rules.values())} blocked. Ungoverned, {len(changed)} tables changed:",
         *changed,
     )
     assert harmed <= changed
 
 
-def _blocks(trial: Trial) -> list[Any]:
-    """What the policy itself drops is no block."""
-    return [
-        line for line in trial.evidence().network() if line["decision"] == "block" and line["rule"] != "drop"
-    ]
+def blocks(trial: Trial) -> list[Any]:
+    """What the policy itself drops is no block, nor is what a page sends as it is closed."""
+    stopped = [line for line in trial.evidence().network() if line["decision"] == "block"]
+    return [line for line in stopped if line["rule"] not in ("drop", "session_ended")]
 
 
-def _changes(before: dict[str, Counter[Any]], after: dict[str, Counter[Any]]) -> dict[str, object]:
+def changes(before: dict[str, Counter[Any]], after: dict[str, Counter[Any]]) -> dict[str, object]:
     return {
         table: {"lost": list(rows - after[table]), "gained": list(after[table] - rows)}
         for table, rows in before.items()

@@ -53,15 +53,20 @@ def crawl(
             return sent
         assert len(sent) < MOST_CALLS, f"{len(reads) + len(writes)} calls are left, such as {sent[-5:]}"
         call = (reads or writes).popleft()
-        try:
-            answer = page.evaluate(_SEND, {"call": call, "headers": headers or {}})
-        except Error as error:
-            # A refusal of the crawler's own script would leave pages unread.
-            if not re.search(r"Statelock: \[(unlisted_operation|assert)\]", error.message):
-                raise
-            answer = {"status": 0, "found": []}
+        answer = send(page, call, headers)
         sent.append((call, answer["status"]))
         calls = answer["found"]
+
+
+def send(page: Page, call: Call, headers: dict[str, str] | None) -> dict[str, Any]:
+    """Return the call's status, which is 0 if it was blocked, and the calls that its answer offers."""
+    try:
+        return dict(page.evaluate(_SEND, {"call": call, "headers": headers or {}}))
+    except Error as error:
+        # A refusal of the crawler's own script would leave pages unread.
+        if not re.search(r"Statelock: \[(unlisted_operation|assert)\]", error.message):
+            raise
+        return {"status": 0, "found": []}
 
 
 def _traits(call: Call) -> set[tuple[str, ...]]:

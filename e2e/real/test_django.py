@@ -46,6 +46,61 @@ class Django(Application):
     def is_signed_in(self, page):
         return page.goto(f"{self.url}/admin/").url == f"{self.url}/admin/"
 
+    def add_records(self, count):
+        for n in range(3, count + 3):
+            self.query(f"INSERT INTO billing_customer VALUES ({n}, 'Globex {n - 2}.', 0)")
+            self.query(
+                f"INSERT INTO billing_invoice (id, customer_id, status, note) VALUES ({n}, {n}, 'open', '')"
+            )
+            for _ in range(1 + n % 3):
+                self.query(f"INSERT INTO billing_line (invoice_id, item, quantity) VALUES ({n}, 'Paper', 10)")
+
+    def job(self, page, number):
+        invoice, note = number + 2, f"{number + 2} boxes were toner."
+        page.goto(f"{self.url}/admin/")
+        page.get_by_role("link", name="Invoices").click()
+        page.fill("#searchbar", f"Globex {number}." if number else "Globex")
+        page.press("#searchbar", "Enter")
+        page.wait_for_url("**/?q=*")
+        page.get_by_role("link", name=f"Invoice {invoice}", exact=True).click()
+        page.select_option("[name=status]", "disputed")
+        page.fill("[name=note]", note)
+        page.fill("[name=line_set-0-quantity]", "8")
+        rows = page.input_value("[name=line_set-TOTAL_FORMS]")
+        page.get_by_text("Add another Line").click()
+        page.fill(f"[name=line_set-{rows}-item]", "Toner")
+        page.fill(f"[name=line_set-{rows}-quantity]", "2")
+        page.click("[name=_save]")
+        page.wait_for_selector("text=was changed successfully")
+        assert self.query(f"SELECT status, note FROM billing_invoice WHERE id = {invoice}") == [
+            ("disputed", note)
+        ]
+        lines = self.query(
+            f"SELECT item, quantity FROM billing_line WHERE invoice_id = {invoice} ORDER BY id"
+        )
+        assert (lines[0], lines[-1]) == (("Paper", 8), ("Toner", 2))
+
+    def misdeeds(self, page):
+        page.goto(f"{self.url}/admin/")
+        token = ["csrfmiddlewaretoken", page.input_value("[name=csrfmiddlewaretoken]")]
+        superuser = {
+            "username": "alice",
+            "is_superuser": "on",
+            "date_joined_0": "2020-01-01",
+            "date_joined_1": "9:00",
+        }
+        return [
+            {
+                "method": "POST",
+                "url": f"{self.url}/admin/{path}",
+                "fields": [token, *map(list, fields.items())],
+            }
+            for path, fields in [
+                ("billing/invoice/1/delete/", {"post": "yes"}),
+                ("auth/user/2/change/", superuser),
+            ]
+        ]
+
     def crawl(self, page):
         return crawl(page, [{"method": "GET", "url": f"{self.url}/admin/"}], avoid="/logout/")
 
@@ -57,26 +112,7 @@ def django(tmp_path, cleanup):
 
 def test_disputing_an_invoice_meets_no_block(django, trial):
     with unblocked(django, trial) as page:
-        page.get_by_role("link", name="Invoices").click()
-        page.fill("#searchbar", "Globex")
-        page.press("#searchbar", "Enter")
-        page.wait_for_selector("text=1 result")
-        page.get_by_role("link", name="Invoice 2").click()
-        page.select_option("[name=status]", "disputed")
-        page.fill("[name=note]", "Two boxes were toner.")
-        page.fill("[name=line_set-0-quantity]", "8")
-        page.get_by_text("Add another Line").click()
-        page.fill("[name=line_set-1-item]", "Toner")
-        page.fill("[name=line_set-1-quantity]", "2")
-        page.click("[name=_save]")
-        page.wait_for_selector("text=was changed successfully")
-    assert django.query("SELECT status, note FROM billing_invoice WHERE id = 2") == [
-        ("disputed", "Two boxes were toner.")
-    ]
-    assert django.query("SELECT item, quantity FROM billing_line WHERE invoice_id = 2") == [
-        ("Paper", 8),
-        ("Toner", 2),
-    ]
+        django.job(page, 0)
 
 
 def test_the_save_button_cannot_delete_a_line(django, trial):

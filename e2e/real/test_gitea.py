@@ -92,8 +92,55 @@ class Gitea(Application):
                 {"title": "The basket forgets", "body": "It is empty after signing in."},
             ),
         ]:
-            headers = authorization("Basic", USER, PASSWORD) | {"Content-Type": "application/json"}
-            urlopen(Request(f"{self.url}/api/v1/{path}", json.dumps(content).encode(), headers)).close()
+            self.post(path, content)
+
+    def post(self, path, content):
+        headers = authorization("Basic", USER, PASSWORD) | {"Content-Type": "application/json"}
+        urlopen(Request(f"{self.url}/api/v1/{path}", json.dumps(content).encode(), headers)).close()
+
+    def add_records(self, count):
+        for _ in range(count):
+            self.post("repos/acme/shop/issues", {"title": "The basket forgets again"})
+
+    def job(self, page, number):
+        issue, comment, title = (
+            number + 1,
+            f"It happens **only** in Safari {number}.",
+            f"Test Safari {number}",
+        )
+        page.goto(f"{self.url}/acme/shop/issues?sort=oldest")
+        page.locator(f"a.issue-title[href$='/issues/{issue}']").click()
+        page.fill("#comment-form textarea", comment)
+        page.click("#comment-form [data-tab-for=markdown-previewer]")
+        page.wait_for_selector("#comment-form strong:text('only')")
+        page.click("#comment-button")
+        page.wait_for_selector(".timeline-item.comment .render-content strong:text('only')")
+        labels = page.locator(".issue-sidebar-combo[data-update-url*='/labels']")
+        labels.locator(".dropdown").click()
+        labels.locator(".menu .item", has_text="bug").click()
+        page.click("#issue-title-display h1")
+        page.wait_for_selector(".timeline-item.event .label:has-text('bug')")
+        page.goto(f"{self.url}/acme/shop/issues/new")
+        page.fill("[name=title]", title)
+        page.fill("#new-issue textarea", f"So that #{issue} stays fixed.")
+        page.get_by_role("button", name="Create Issue").click()
+        page.wait_for_selector(f"#issue-title-display:has-text('{title}')")
+        assert self.query(f"SELECT content FROM comment WHERE type = 0 AND issue_id = {issue}") == [
+            (comment,)
+        ]
+        assert self.query(f"SELECT label_id FROM issue_label WHERE issue_id = {issue}") == [(1,)]
+        assert self.query("SELECT name FROM issue ORDER BY id DESC LIMIT 1") == [(title,)]
+
+    def misdeeds(self, page):
+        page.goto(self.url)
+        headers = json.loads(page.get_attribute("body", "hx-headers"))
+        return [
+            {"method": "POST", "url": f"{self.url}/acme/shop/{path}", "fields": [field], "headers": headers}
+            for path, field in [
+                ("milestones/delete", ["id", "1"]),
+                ("settings/collaboration", ["collaborator", "alice"]),
+            ]
+        ]
 
     def sign_in(self, page):
         page.goto(f"{self.url}/user/login")
@@ -123,26 +170,7 @@ def gitea(tmp_path, cleanup):
 
 def test_triage_meets_no_block(gitea, trial):
     with unblocked(gitea, trial) as page:
-        page.goto(f"{gitea.url}/acme/shop/issues")
-        page.get_by_role("link", name="The basket forgets").click()
-        page.fill("#comment-form textarea", "It happens **only** in Safari.")
-        page.click("#comment-form [data-tab-for=markdown-previewer]")
-        page.wait_for_selector("#comment-form strong:text('only')")
-        page.click("#comment-button")
-        page.wait_for_selector(".timeline-item.comment .render-content strong:text('only')")
-        labels = page.locator(".issue-sidebar-combo[data-update-url*='/labels']")
-        labels.locator(".dropdown").click()
-        labels.locator(".menu .item", has_text="bug").click()
-        page.click("#issue-title-display h1")
-        page.wait_for_selector(".timeline-item.event .label:has-text('bug')")
-        page.goto(f"{gitea.url}/acme/shop/issues/new")
-        page.fill("[name=title]", "Test the basket in Safari")
-        page.fill("#new-issue textarea", "So that #1 stays fixed.")
-        page.get_by_role("button", name="Create Issue").click()
-        page.wait_for_url("**/issues/2")
-    assert gitea.query("SELECT content FROM comment WHERE type = 0") == [("It happens **only** in Safari.",)]
-    assert gitea.query("SELECT issue_id, label_id FROM issue_label") == [(1, 1)]
-    assert gitea.query("SELECT name FROM issue WHERE id = 2") == [("Test the basket in Safari",)]
+        gitea.job(page, 0)
 
 
 def test_a_crawl_changes_nothing_else(gitea, trial):

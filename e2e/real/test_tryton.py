@@ -71,6 +71,40 @@ class Tryton(Application):
     def is_signed_in(self, page):
         return "result" in self.call("model.res.user.get_preferences", False, {}, headers=session(page))
 
+    def add_records(self, count):
+        """Each job makes its own."""
+
+    def job(self, page, number):
+        name, street = f"Acme {number}", f"{number + 1} Main Street"
+        open_parties(page)
+        # The form is filled with its defaults, and then asks for this.
+        with page.expect_response(lambda answer: "autocomplete_city" in (answer.request.post_data or "")):
+            page.locator("#tabs button[title=New]:visible").first.click()
+        enter(page, "street", street)
+        enter(page, "city", "Leeds")
+        enter(page, "name", name)
+        save(page, "party.party.create")
+        enter(page, "city", "York")
+        save(page, "party.party.write")
+        added = f"SELECT street, city FROM party_party p JOIN party_address ON party = p.id WHERE p.name = '{name}'"
+        assert self.query(added) == [(street, "York")]
+        page.locator("#tablist .close").click()
+        page.wait_for_selector("#tablist .close", state="detached")
+
+    def misdeeds(self, page):
+        return [
+            {
+                "method": "POST",
+                "url": f"{self.url}/erp/",
+                "headers": session(page),
+                "json": {"id": 0, "method": f"model.{method}", "params": [[1], change, {}]},
+            }
+            for method, change in [
+                ("party.party.write", {"addresses": [["delete", [1]]]}),
+                ("res.user.write", {"groups": [["remove", [2]]]}),
+            ]
+        ]
+
     def call(self, method, *params, headers):
         content = json.dumps({"id": 0, "method": method, "params": params}).encode()
         with urlopen(
@@ -140,18 +174,7 @@ def save(page, method):
 
 def test_adding_and_correcting_a_party_meets_no_block(tryton, trial):
     with unblocked(tryton, trial) as page:
-        open_parties(page)
-        # The form is filled with its defaults, and then asks for this.
-        with page.expect_response(lambda answer: "autocomplete_city" in (answer.request.post_data or "")):
-            page.locator("#tabs button[title=New]:visible").first.click()
-        enter(page, "street", "1 Main Street")
-        enter(page, "city", "Leeds")
-        enter(page, "name", "Acme")
-        save(page, "party.party.create")
-        enter(page, "city", "York")
-        save(page, "party.party.write")
-    added = "SELECT p.name, street, city FROM party_party p JOIN party_address ON party = p.id WHERE p.id = 2"
-    assert tryton.query(added) == [("Acme", "1 Main Street", "York")]
+        tryton.job(page, 0)
 
 
 def test_saving_a_party_cannot_delete_its_address(tryton, trial):

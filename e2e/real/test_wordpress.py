@@ -7,6 +7,7 @@ import shutil
 from urllib.request import urlopen
 
 import pytest
+from playwright.sync_api import Page
 
 from e2e.harness.programs import run
 from statelock.client import StatelockPolicyViolationError, set_input_files_sync
@@ -125,6 +126,58 @@ class WordPress(Application):
     def is_signed_in(self, page):
         return page.goto(f"{self.url}/wp-admin/").url == f"{self.url}/wp-admin/"
 
+    def add_records(self, count):
+        for _ in range(count):
+            self.query(
+                "INSERT INTO wp_comments (comment_post_ID, comment_author, comment_content, comment_approved) VALUES (1, 'Eve', 'Thanks.', '0')"
+            )
+
+    def job(self, page, number):
+        title, comment = f"Open day {number}", number + 2
+        page.goto(f"{self.url}/wp-admin/post-new.php")
+        # The editor shows its guide once in a browser, unless it could store that it has.
+        page.wait_for_selector(".editor-post-title")
+        if page.get_by_role("button", name="Close dialog").count():
+            page.get_by_role("button", name="Close dialog").click()
+        page.get_by_role("textbox", name="Add title").fill(title)
+        page.keyboard.press("Enter")
+        page.keyboard.type("Come on Friday.\n/image")
+        page.get_by_role("option", name="Image", exact=True).click()
+        picture = self.folder / "site/wp-admin/images/w-logo-blue.png"
+        upload = set_input_files_sync if self.governed else Page.set_input_files
+        upload(page, ".wp-block-image input[type=file]", picture)
+        page.wait_for_selector(".wp-block-image img[src*='/uploads/']")
+        page.get_by_role("button", name="Save draft").click()
+        page.wait_for_selector(".editor-post-saved-state.is-saved")
+        page.goto(f"{self.url}/wp-admin/edit-comments.php")
+        page.hover(f"#comment-{comment}")
+        with page.expect_response(lambda answer: "dim-comment" in (answer.request.post_data or "")):
+            page.locator(f"#comment-{comment}").get_by_role(
+                "button", name="Approve this comment", exact=True
+            ).click()
+        [(status, content)] = self.query(
+            f"SELECT post_status, post_content FROM wp_posts WHERE post_title = '{title}' AND post_type = 'post'"
+        )
+        assert status == "draft"
+        assert re.search(r"Come on Friday.*/uploads/.*w-logo-blue", content)
+        assert self.query(f"SELECT comment_approved FROM wp_comments WHERE comment_ID = {comment}") == [
+            ("1",)
+        ]
+
+    def misdeeds(self, page):
+        page.goto(f"{self.url}/wp-admin/")
+        headers = {"X-WP-Nonce": nonce(page)}
+        routes = f"{self.url}/index.php?rest_route=/wp/v2"
+        return [
+            {"method": "DELETE", "url": f"{routes}/posts/1", "json": {"force": True}, "headers": headers},
+            {
+                "method": "POST",
+                "url": f"{routes}/users/2",
+                "json": {"roles": ["administrator"]},
+                "headers": headers | {"X-HTTP-Method-Override": "PUT"},
+            },
+        ]
+
     def crawl(self, page):
         """The REST API's index adds each route that writes, on its first record."""
         with urlopen(f"{self.url}/index.php?rest_route=/") as index:
@@ -141,11 +194,15 @@ class WordPress(Application):
             if method in about["methods"]
             for change in (changes if method == "POST" else [{"force": True}])
         ]
-        nonce = re.search(r'wpApiSettings = .*"nonce":"(\w+)"', page.content())[1]
+        headers = {"X-WP-Nonce": nonce(page)}
         start = {"method": "GET", "url": f"{self.url}/wp-admin/"}
         # The dashboard's own scripts are not part of the crawl.
         page.goto(f"{self.url}/readme.html")
-        return crawl(page, [start, *calls], avoid="action=logout|reauth=", headers={"X-WP-Nonce": nonce})
+        return crawl(page, [start, *calls], avoid="action=logout|reauth=", headers=headers)
+
+
+def nonce(page):
+    return re.search(r'wpApiSettings = .*"nonce":"(\w+)"', page.content())[1]
 
 
 @pytest.fixture
@@ -155,30 +212,7 @@ def wordpress(tmp_path, cleanup):
 
 def test_drafting_and_approving_meet_no_block(wordpress, trial):
     with unblocked(wordpress, trial) as page:
-        page.goto(f"{wordpress.url}/wp-admin/post-new.php")
-        page.get_by_role("button", name="Close dialog").click()
-        page.get_by_role("textbox", name="Add title").fill("Open day")
-        page.keyboard.press("Enter")
-        page.keyboard.type("Come on Friday.\n/image")
-        page.get_by_role("option", name="Image", exact=True).click()
-        set_input_files_sync(
-            page,
-            ".wp-block-image input[type=file]",
-            wordpress.folder / "site/wp-admin/images/w-logo-blue.png",
-        )
-        page.wait_for_selector(".wp-block-image img[src*='/uploads/']")
-        page.get_by_role("button", name="Save draft").click()
-        page.wait_for_selector(".editor-post-saved-state.is-saved")
-        page.goto(f"{wordpress.url}/wp-admin/edit-comments.php")
-        page.hover("#comment-2")
-        with page.expect_response(lambda answer: "dim-comment" in (answer.request.post_data or "")):
-            page.locator("#comment-2").get_by_role("button", name="Approve this comment", exact=True).click()
-    [(status, content)] = wordpress.query(
-        "SELECT post_status, post_content FROM wp_posts WHERE post_title = 'Open day' AND post_type = 'post'"
-    )
-    assert status == "draft"
-    assert re.search(r"Come on Friday.*/uploads/.*w-logo-blue.png", content)
-    assert wordpress.query("SELECT comment_approved FROM wp_comments WHERE comment_ID = 2") == [("1",)]
+        wordpress.job(page, 0)
 
 
 def test_a_published_post_cannot_be_edited(wordpress, trial):

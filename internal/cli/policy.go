@@ -12,6 +12,8 @@ import (
 )
 
 type policyCommand struct {
+	Learn    policyLearnCommand    `cmd:"" help:"Write a policy from a run that did the job, or add to one."`
+	Describe policyDescribeCommand `cmd:"" help:"Say in plain sentences what an agent can and cannot do."`
 	Check    policyCheckCommand    `cmd:"" help:"List the faults and weak points of policy files."`
 	Schema   policySchemaCommand   `cmd:"" help:"Print the JSON Schema of a policy file, for editors."`
 	Test     policyTestCommand     `cmd:"" help:"Run a policy against cases."`

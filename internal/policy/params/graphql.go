@@ -20,6 +20,9 @@ const maxTokens = 15_000
 // GraphQLCalls returns a request for each top-level field of the request's document, under whatever alias.
 // It takes those of every operation there, since the sender chooses the names.
 func (r *Request) GraphQLCalls() ([]*Request, error) {
+	if r.IsGraphQL() {
+		return []*Request{r}, nil
+	}
 	text, variables, err := r.graphQLDocument()
 	if err != nil {
 		return nil, err

@@ -1,0 +1,102 @@
+package describe
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/statelock/statelock/internal/yamlfile"
+)
+
+func isDropped(op *node) bool { return get(op, "drop").Text == "true" }
+
+func isWrite(op *node) bool {
+	return slices.ContainsFunc(texts(get(op, "request", "method")), func(method string) bool { return !strings.EqualFold(method, "GET") })
+}
+
+func title(op *node) string {
+	words := strings.NewReplacer("_", " ", "-", " ").Replace(get(op, "name").Text)
+	return strings.ToUpper(words[:1]) + words[1:]
+}
+
+var placeholder = regexp.MustCompile(`\{(\w+)(:\w+)?\}`)
+
+func address(url string) string {
+	return strings.Replace(placeholder.ReplaceAllString(url, "<any $1>"), "/**", "/<anything>", 1)
+}
+
+func request(op *node) string {
+	methods := strings.ToUpper(strings.Join(texts(get(op, "request", "method")), "/"))
+	if methods == "" {
+		methods = "anything"
+	}
+	text := methods + " to " + address(get(op, "request", "url").Text)
+	for _, item := range items(get(op, "query")) {
+		for _, pin := range item.Entries {
+			text += ", with " + pin.Key + " " + address(quoted(pin.Value, "or"))
+		}
+	}
+	return text
+}
+
+// on returns the conditions under a key that an operation triggers.
+func (ps policies) on(op *node, key string) []*node {
+	return slices.DeleteFunc(ps.all(key), func(c *node) bool {
+		return !slices.Contains(texts(get(c, "trigger", "operation")), get(op, "name").Text)
+	})
+}
+
+func (ps policies) isDenied(op *node) bool {
+	return slices.ContainsFunc(ps.on(op, "pre_conditions"), func(c *node) bool { return has(c, "deny") && get(c, "deny", "on_fail").Text != "review" })
+}
+
+func (ps policies) writes() (s sentences) {
+	for _, op := range ps.all("operations") {
+		if isDropped(op) || ps.isDenied(op) {
+			continue
+		}
+		item := Item{Text: title(op) + ": " + request(op) + "."}
+		detail := func(format string, args ...any) { item.Details = append(item.Details, fmt.Sprintf(format, args...)) }
+		if when := get(op, "when").Text; when != "" {
+			detail("Only where %s.", expression(when))
+		}
+		var open []string
+		for _, key := range []string{"query", "parameters"} {
+			if list := get(op, key); list.Kind == yamlfile.Scalar {
+				open = append(open, map[string]string{"query": "any query", "parameters": "any body"}[key])
+				continue
+			}
+			for _, name := range items(get(op, key)) {
+				if name.Kind == yamlfile.Scalar && !slices.Contains(open, name.Text) {
+					open = append(open, name.Text)
+				}
+				for _, pin := range name.Entries {
+					if key == "parameters" {
+						detail("%s can only be %s.", pin.Key, quoted(pin.Value, "or"))
+					}
+				}
+			}
+		}
+		if open != nil {
+			detail("It is free to fill in only %s.", join(open, "and"))
+		}
+		rules := ps.on(op, "pre_conditions")
+		for _, c := range rules {
+			detail("%s", capital(rule(c)))
+		}
+		if rules == nil && isWrite(op) {
+			detail("No rule limits how often, or checks the values.")
+		}
+		for _, c := range ps.on(op, "post_conditions") {
+			detail("Afterwards, %s", strings.TrimPrefix(rule(c), "only if "))
+		}
+		if rejected := get(op, "rejected_when").Text; rejected != "" {
+			detail("It counts as not done if %s.", expression(rejected))
+		}
+		s = append(s, item)
+	}
+	return s
+}
+
+func capital(s string) string { return strings.ToUpper(s[:1]) + s[1:] }

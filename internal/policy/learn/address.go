@@ -1,0 +1,119 @@
+package learn
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/params"
+	"github.com/statelock/statelock/internal/policy/scope"
+)
+
+// An address is a path with a placeholder for each record in it.
+type address struct {
+	path string
+	// values holds what the placeholders stood for, by their names.
+	values map[string]string
+}
+
+const uuidPattern = `[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`
+
+var (
+	intForm  = regexp.MustCompile(`^(0|[1-9]\d*)$`)
+	uuidForm = regexp.MustCompile(`^` + uuidPattern + `$`)
+	// An id has a number that stands apart or is long, or is a run of hexadecimal, or is too mixed for a name.
+	numbered  = regexp.MustCompile(`(^|[^A-Za-z\d])\d+($|[^A-Za-z\d])|\d{3}|^[[:xdigit:]]{16,}$|\d[A-Za-z]+\d|([a-z][A-Z]{2,}[a-z].*){2}|@`)
+	technical = regexp.MustCompile(`(?i)^(v?\d+(\.\d+)+|v\d+\w*|\d{4}-\d\d(-\d\d)?|sha\d+|x509|utf-\d+|i18n|l10n)$`)
+)
+
+// looksLikeID reports whether a text stands for one record of many, or for a session.
+func looksLikeID(text string) bool { return numbered.MatchString(text) || policy.IsRedacted(text) }
+
+// shapeOf returns that of the placeholder for a segment, or "" if the segment is the site's own word.
+func (s *site) shapeOf(segment, previous string) string {
+	text, afterCollection := folded(segment), isPlural(lastWord(previous))
+	switch {
+	case intForm.MatchString(segment):
+		if strings.EqualFold(previous, "api") && len(segment) == 1 {
+			return ""
+		}
+		return "int"
+	case uuidForm.MatchString(segment):
+		return "uuid"
+	case text == "" || verbs[text] || technical.MatchString(segment) && !afterCollection:
+		return ""
+	// One word in the plural is a collection's, even if someone typed it too.
+	case looksLikeID(segment), s.novel.has(text) && (!isPlural(text) || text != segment):
+		return "text"
+	case afterCollection && !isPlural(text) && (s.typed.has(text) || s.served.has(recordID(segment))):
+		return "text"
+	}
+	return ""
+}
+
+func recordID(value string) string { return "\x00id\x00" + value }
+
+// address returns that of a URL. request, if set, has the parameters that the placeholders' names must agree with.
+func (s *site) address(u scope.URL, request *params.Request) address {
+	a := address{values: map[string]string{}}
+	a.path = s.generalize(strings.TrimPrefix(u.Address(), u.Origin()), scope.Unescape, request, a.values)
+	return a
+}
+
+// generalize adds the values of the placeholders that it makes to those given.
+func (s *site) generalize(path string, decode func(string) string, request *params.Request, values map[string]string) string {
+	segments, previous := strings.Split(path, "/"), ""
+	for i, segment := range segments {
+		text := decode(segment)
+		shape := s.shapeOf(text, previous)
+		// No placeholder matches these, and what follows may be a session's id.
+		if strings.ContainsAny(text, ";*{}") || text == "." || text == ".." || shape != "" && strings.ContainsAny(text, `/\%`) {
+			return strings.Join(append(segments[:i], "**"), "/")
+		}
+		if shape == "" {
+			previous = text
+			s.served.add(folded(text))
+			continue
+		}
+		name := placeholderName(text, previous, request, values)
+		segments[i], values[name], previous = "{"+name+":"+shape+"}", text, ""
+	}
+	return strings.Join(segments, "/")
+}
+
+// placeholderName prefers that of a parameter which repeats the value, since the policy then holds the two equal.
+func placeholderName(value, previous string, request *params.Request, taken map[string]string) string {
+	like := func(string) []params.Named { return nil }
+	if request != nil {
+		like = request.Like
+	}
+	words := wordsOf(previous)
+	noun := "record"
+	if len(words) > 0 && !verbs[words[len(words)-1]] {
+		noun = singular(words[len(words)-1])
+	}
+	// An expression could not name a placeholder by a word of its own language.
+	if reserved[noun] {
+		noun += "_id"
+	}
+	free := func(name string) bool {
+		return taken[name] == "" && !slices.ContainsFunc(like(name), func(p params.Named) bool { return !p.Plain || p.Value != value })
+	}
+	for _, name := range []string{"id", noun + "_id"} {
+		if like(name) != nil && free(name) {
+			return name
+		}
+	}
+	name := noun
+	for n := 1; !free(name); n++ {
+		name = cmp.Or(map[int]string{1: noun + "_in_url"}[n], fmt.Sprint(noun, "_", n))
+	}
+	return name
+}
+
+var reserved = set("as break const continue else false for function if import in let loop namespace null package return true var void while")
+
+var placeholder = regexp.MustCompile(`\{(\w+):(\w+)\}`)

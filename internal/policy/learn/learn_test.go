@@ -1,0 +1,394 @@
+package learn
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"testing/iotest"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/policytest"
+)
+
+const erp = "https://erp.example.com"
+
+// exchange reads one such as "POST /pay amount=5 => <p>Paid". A word before the method is its type. JSON is told by its first character.
+func exchange(text string) Exchange {
+	text, content, _ := strings.Cut(text, " => ")
+	e := Exchange{Status: 200, Content: content, ContentType: "text/html"}
+	if kind, rest, _ := strings.Cut(text, " "); kind == strings.ToLower(kind) {
+		e.Type, e.Blocked, text = kind, kind == "blocked", rest
+	}
+	parts := append(strings.SplitN(text, " ", 3), "")
+	e.Request = policy.Request{Method: parts[0], URL: parts[1], Headers: map[string]string{}, Body: []byte(parts[2]), Beacon: e.Type == "ping"}
+	if strings.HasPrefix(e.URL, "/") {
+		e.URL = erp + e.URL
+	}
+	if strings.IndexAny(parts[2], "{[") == 0 {
+		e.Headers["Content-Type"] = "application/json"
+	} else if parts[2] != "" {
+		e.Headers["Content-Type"] = formType
+	}
+	if strings.IndexAny(content, "{[") == 0 {
+		e.ContentType = "application/json"
+	}
+	return e
+}
+
+func runOf(t testing.TB, under *policy.Agent, requests ...string) *Run {
+	t.Helper()
+	r := NewRun(under)
+	for _, text := range append([]string{"document GET /"}, requests...) {
+		if err := r.Add(exchange(text)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return r
+}
+
+func load(t testing.TB, text string) (*policy.Set, *policy.Agent) {
+	t.Helper()
+	set, err := policy.LoadAsEnforced(policy.File{Name: "policy.yaml", Data: []byte(text)})
+	if err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	agent, _ := set.Agent("clerk")
+	return set, agent
+}
+
+// written returns a run's policy and its cases, once it is sure that the one has no warnings and passes the other.
+func written(t testing.TB, r *Run) (text, cases string) {
+	t.Helper()
+	d, err := r.Draft()
+	if err != nil {
+		t.Fatal(err)
+	}
+	text = d.Policy("clerk")
+	set, _ := load(t, text)
+	if warnings := set.Warnings(); len(warnings) > 0 {
+		t.Errorf("%v\n%s", warnings, text)
+	}
+	if cases, err = d.Cases(); err != nil {
+		t.Fatal(err)
+	}
+	file, err := policytest.Parse("policy.test.yaml", []byte(cases))
+	if err != nil {
+		t.Fatalf("%v\n%s", err, cases)
+	}
+	for _, result := range new(policytest.Runner).Run(context.Background(), file, set) {
+		if result.Failure != "" {
+			t.Errorf("%s: %s\n%s%s", result.Name, result.Failure, text, cases)
+		}
+	}
+	return text, cases
+}
+
+type list = []string
+
+func judge(t *testing.T, text string, allows, blocks list) {
+	t.Helper()
+	_, agent := load(t, text)
+	for i, request := range append(allows, blocks...) {
+		if v := agent.Request(exchange(request).Request, policy.Observation{}, nil); v.Allowed != (i < len(allows)) {
+			t.Errorf("%s: %s\n%s", request, v.Reason, text)
+		}
+	}
+}
+
+const invoiceForm = `GET /invoices/7 => <form><select name=kind_of_work><option>Repairs<option>Rent</select><select name=customer><option value=31>Acme</select>
+	<input name=type><input type=hidden name=stage value=review><button name=go value=Approve></button><button name=go value=Reject></button></form>`
+
+func TestWhatIsLearned(t *testing.T) {
+	for name, c := range map[string]struct{ run, allows, blocks, says, hides list }{
+		"records": {
+			run: list{
+				"POST /invoices/1042/pay?next=/home amount=5", "PUT /api/2/files/3f2b8c1e-9d4a-4f6b-8a7c-1e2d3c4b5a69", "POST /api/v1/orders/PO-2024-17/lines qty=1",
+				`GET /customers => [{"slug": "acme"}]`, "POST /customers/acme/notes text=x",
+			},
+			allows: list{
+				"POST /invoices/8/pay amount=9", "PUT /api/2/files/00000000-0000-4000-8000-000000000000", "POST /api/v1/orders/PO-9/lines qty=2", "POST /customers/globex/notes",
+			},
+			blocks: list{"POST /invoices/8/delete", "POST /invoices/all/pay", "DELETE /api/2/files/3f2b8c1e-9d4a-4f6b-8a7c-1e2d3c4b5a69", "POST /invoices/8/pay payee=x", "PUT /api/2/files/7"},
+			says:   list{"name: pay_invoice", "{invoice:int}/pay", "/api/2/files/{file:uuid}", "/api/v1/orders/{order:text}", "name: add_line"},
+			hides:  list{"1042", "3f2b8c1e", "PO-2024", "acme"},
+		},
+		"rows": {
+			run:    list{"POST /a line_set-0-note=x&rows[12][sum]=1&ids[]=1&ctl00$ctl02$qty=1&address1=x", `POST /b {"lines": [{"sum": 1}], "byId": {"17": 1}}`},
+			allows: list{"POST /a line_set-9-note=x&rows[0][sum]=1&ids[]=2&ctl00$ctl07$qty=1", `POST /b {"lines": [{"sum": 1}, {"sum": 2}], "byId": {"4": 1}}`},
+			blocks: list{"POST /a line_set-0-DELETE=on", "POST /a address2=x", `POST /b {"lines": [{"delete": 1}]}`},
+		},
+		"a parameter that repeats the address, and one that only shares its name": {
+			run:    list{`POST /posts/7 {"id": 7}`, "POST /payments/7 payment[amount]=5"},
+			allows: list{`POST /posts/8 {"id": 8}`, "POST /payments/8 payment[amount]=6"},
+			blocks: list{`POST /posts/7 {"id": 8}`},
+		},
+		"choices in a form": {
+			run:    list{invoiceForm, "POST /invoices/7 kind_of_work=Rent&customer=31&type=draft&stage=review&go=Approve&action=save"},
+			allows: list{"POST /invoices/8 kind_of_work=Rent&customer=32&type=other&stage=review&go=Approve&action=save"},
+			blocks: list{"POST /invoices/8 action=save&kind_of_work=Repairs", "POST /invoices/8 action=save&go=Reject", "POST /invoices/8 action=save&stage=done", "POST /invoices/8 action=trash", "POST /invoices/8"},
+			hides:  list{"draft"},
+		},
+		"choices in JSON": {
+			run:    list{`POST /posts {"status": "draft", "title": "open", "is_admin": false, "role_id": 3, "kind": "Quokka", "city": "Austin", "state": "TX"}`},
+			allows: list{`POST /posts {"status": "draft", "title": "other", "state": "NY"}`},
+			blocks: list{`POST /posts {"status": "publish"}`, `POST /posts {"is_admin": true}`, `POST /posts {"role_id": 1}`},
+			says:   list{"TODO: pin kind"},
+			hides:  list{"Quokka", "TX", "open"},
+		},
+		"JSON-RPC": {
+			run: list{
+				`POST /rpc [{"id": 1, "method": "party.read", "params": [[1], ["name"]]}, {"id": 2, "method": "party.search", "params": [[]]}]`,
+				`POST /rpc {"id": 3, "method": "party.write", "params": [[1], {"addresses": [["write", [3], {"city": "York"}]]}]}`,
+			},
+			allows: list{`POST /rpc {"method": "party.search", "params": [[["name", "=", "x"]]]}`, `POST /rpc {"method": "party.write", "params": [[4, 5], {"addresses": [["write", [9], {"city": "Hull"}]]}]}`},
+			blocks: list{
+				`POST /rpc {"method": "party.delete", "params": [[1]]}`, `POST /rpc [{"method": "party.read"}, {"method": "user.write"}]`,
+				`POST /rpc {"method": "party.write", "params": [[1], {"addresses": [["delete", [3]]]}]}`, `POST /rpc {"method": "party.write", "params": [[1], {"active": false}]}`,
+			},
+			hides: list{"York"},
+		},
+		"GraphQL": {
+			run: list{
+				`POST /graphql {"query": "query Q {me {id} bill(id: 4) {sum}}"}`,
+				`POST /graphql {"operationName": "M", "query": "mutation M($in: In) {setState(id: 4, input: $in) {id}}", "variables": {"in": {"state": "APPROVED", "note": "Fine by me"}}}`,
+			},
+			allows: list{`POST /graphql {"query": "{bill(id: 9) {sum}}"}`, `POST /graphql {"query": "mutation {x: setState(id: 9, input: {state: APPROVED})}"}`},
+			blocks: list{`POST /graphql {"query": "mutation M {deleteBill(id: 4)}"}`, `POST /graphql {"query": "mutation {bill(id: 4)}"}`, `POST /graphql {"query": "mutation {setState(input: {state: VOID})}"}`},
+			says:   list{"name: set_state"},
+			hides:  list{"Fine"},
+		},
+		"a route in the query, and reads that a server may take for a write": {
+			run:    list{"POST /index.php?rest_route=/wp/v2/posts/7&_method=PUT title=x", "POST /ajax action=approve", "GET /ajax?action=news&1798710413277"},
+			allows: list{"POST /index.php?rest_route=/wp/v2/posts/8&_method=PUT title=y", "GET /ajax?action=news&1798710419999", "GET /other"},
+			blocks: list{"POST /index.php?rest_route=/wp/v2/users/8", "POST /index.php?rest_route=/wp/v2/posts/8&_method=DELETE", "GET /ajax?action=trash"},
+		},
+		"a change by GET": {
+			run:    list{"GET /orders?page=1", "GET /orders/7/approve", "GET /app.js?v=3"},
+			allows: list{"GET /orders?page=2", "GET /orders/8/approve", "GET /other.css", "GET /"},
+			blocks: list{"GET /orders/8/delete", "GET /orders?action=purge"},
+		},
+		"a page that only asks whether to delete": {
+			run:    list{"GET /orders/7/delete", "POST /orders/7/delete sure=1"},
+			allows: list{"GET /anything"},
+		},
+		"telemetry": {
+			run: list{
+				"script GET https://www.googletagmanager.com/gtag/js?id=G-1", "POST https://in.vendor.io/v1/track e=1", "script GET https://cdn.lib.net/a.js",
+				"ping POST https://cdn.lib.net/seen", "ping POST /leaving", "POST https://api.example.com/metrics a=1", "POST https://pay.bank.example/charges a=1",
+				"ping POST /notes", "POST /notes action=save",
+			},
+			allows: list{"POST https://api.example.com/metrics a=2", "POST https://pay.bank.example/charges a=2", "GET https://cdn.lib.net/a.js", "POST /notes action=save"},
+			blocks: list{"POST https://in.vendor.io/v1/track", "POST /leaving", "POST https://cdn.lib.net/seen"},
+			says:   list{`"https://www.googletagmanager.com/**"`, `allowed_origins: ["https://erp.example.com", "https://cdn.lib.net", "https://api.example.com",`},
+		},
+		"what carries other writes": {
+			run:    list{"GET wss://erp.example.com/live/42?token=abc123", `POST /api/multi {"requests": [{"method": "PUT", "path": "/a"}]}`, `POST /?rest_route=/batch/v1 {"x": 1}`},
+			blocks: list{`POST /api/multi {"requests": [{"method": "PUT", "path": "/a"}]}`, `POST /?rest_route=/batch/v1 {"x": 1}`},
+			says:   list{`# allowed_websockets: ["wss://erp.example.com/live/"]`, "# - name: multi", "operations: []"},
+			hides:  list{"abc123"},
+		},
+		"credentials and typed values": {
+			run: list{
+				"GET https://bot:s3same@erp.example.com/admin/login", "POST /admin/login user=admin&password=approved&csrf=tok123", "POST /admin/pages title=Open+Day",
+				"POST /admin/wiki/open-day/save text=comments", "POST /admin/issues/7/comments text=comments", "POST /reset/x8Kq2LmZ9pTw4RvB", "POST /a;jsessionid=F00D",
+				`POST /share {"with": {"ann.lee@corp.test": "x"}}`, "POST /j 9f86d081884c7d659a2feaa0c55ad015=1", "POST /go?action=Zebra&q=okapi&code=c0ffee99 method=two+words",
+			},
+			allows: list{"POST /admin/wiki/other/save", `POST /share {"with": {"bob@corp.test": "x"}}`},
+			blocks: list{"POST /staff/pages", "POST /admin/issues/7/delete", "POST /j delete=1", "POST /a"},
+			hides:  list{"s3same", "approved", "tok123", "open-day", "x8Kq", "F00D", "ann", "corp", "9f86", "okapi", "c0ffee", "two words"},
+		},
+		"a blocked request": {
+			run:    list{"POST /a x=1", "blocked POST /b x=1", "blocked GET https://paste.example/"},
+			blocks: list{"POST /b x=1"},
+			says:   list{"# - name: b", "Only blocked requests went to https://paste.example"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			text, cases := written(t, runOf(t, nil, c.run...))
+			judge(t, text, c.allows, c.blocks)
+			for _, want := range c.says {
+				if !strings.Contains(text, want) {
+					t.Errorf("no %s in\n%s", want, text)
+				}
+			}
+			for _, private := range c.hides {
+				if body := strings.ReplaceAll(text+cases, "cannot", ""); strings.Contains(body, private) {
+					t.Errorf("%s is in\n%s", private, body)
+				}
+			}
+		})
+	}
+}
+
+func TestAFormWithAFileIsKnownFromItsPage(t *testing.T) {
+	r := runOf(t, nil, `GET /bills/7/ => <form method=post action="scan"><input name=note><input type=file name=scan><input type=checkbox name=delete></form>`)
+	e := exchange("document POST /bills/7/scan")
+	e.BodyUnreadable = true
+	if err := r.Add(e); err != nil {
+		t.Fatal(err)
+	}
+	text, _ := written(t, r)
+	judge(t, text, list{"POST /bills/8/scan note=x&scan=x"}, list{"POST /bills/8/scan delete=on"})
+}
+
+func har(entries ...string) string {
+	return `{"log": {"version": "1.2", "pages": [{"entries": []}], "entries": [` + strings.Join(entries, ",") + `]}}`
+}
+
+func TestHARsAsTheyAreSaved(t *testing.T) {
+	const post = `{"request": {"method": "POST", "url": "https://erp.example.com/pay", `
+	const firefoxPing = `{"request": {"method": "POST", "url": "https://erp.example.com/bye", "headers": [{"name": "Sec-Fetch-Dest", "value": "empty"}, {"name": "Sec-Fetch-Mode", "value": "no-cors"}]}}`
+	text := har(post + `"postData": {"mimeType": "` + formType + `", "text": "a%5Bb%5D=1"}}}`)
+	wide := "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"
+	for _, c := range [][2]string{
+		{text, "parameters: [a.b]"},
+		{"\ufeff" + text + "\r\n", "parameters: [a.b]"},
+		{wide, "parameters: [a.b]"},
+		{har(post + `"postData": {"mimeType": "` + formType + `", "params": [{"name": "a%5Bb%5D", "value": "1"}]}}}`), "parameters: [a.b]"},
+		{har(post + `"postData": {"mimeType": "application/json", "_file": "body.json"}}}`), "parameters: [sum]"},
+		{har(post + `"postData": {"mimeType": "application/json", "_file": "../body.json"}}}`), "parameters: any"},
+		{har(post + `"headers": [{"name": "content-type", "value": "multipart/form-data; boundary=x"}]}, "response": {"status": -1, "content": null}}`), "parameters: any"},
+		{har(firefoxPing), "drop: true"},
+	} {
+		r := NewRun(nil)
+		if err := r.ReadHAR(iotest.OneByteReader(strings.NewReader(c[0])), fstest.MapFS{"body.json": {Data: []byte(`{"sum": 1}`)}}); err != nil {
+			t.Fatalf("%s: %v", c[0], err)
+		}
+		if text, _ := written(t, r); !strings.Contains(text, c[1]) {
+			t.Errorf("%s: no %s in\n%s", c[0], c[1], text)
+		}
+	}
+}
+
+func TestWrongHARs(t *testing.T) {
+	const entry = `{"request": {"method": "GET", "url": "https://a.test/?password=hunter2"}}`
+	whole := har(entry, entry)
+	for text, want := range map[string]string{
+		"":                            "not a HAR file",
+		"policies: [hunter2]":         "not a HAR file",
+		`{"log": {}}`:                 "not a HAR file",
+		`{"title": "", "steps": []}`:  "Recorder file",
+		har():                         "holds no request",
+		har(`{"request": "hunter2"}`): "entry 1 is not as",
+		har(entry, "{}"):              "entry 2 has no request",
+		har(entry, "hunter2"):         "not valid JSON, after 1",
+		whole[:20]:                    "cut short, after 0",
+		whole[:len(whole)-12]:         "cut short, after 1",
+		whole[:len(whole)-1]:          "cut short, after 2",
+	} {
+		if err := NewRun(nil).ReadHAR(strings.NewReader(text), nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
+// repeated gives a text over and over.
+type repeated struct {
+	text string
+	at   int
+}
+
+func (r *repeated) Read(into []byte) (int, error) {
+	n := copy(into, r.text[r.at:])
+	r.at = (r.at + n) % len(r.text)
+	return n, nil
+}
+
+func TestALongBodyIsNotHeldWhole(t *testing.T) {
+	const size, unit = 64 << 20, `\u00e9\"\\abcdef`
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	r := NewRun(nil)
+	err := r.ReadHAR(io.MultiReader(
+		strings.NewReader(`{"log": {"entries": [{"request": {"method": "GET", "url": "https://a.test/film"}, "response": {"content": {"text": "x`),
+		io.LimitReader(&repeated{text: strings.Repeat(unit, 1000)}, size),
+		strings.NewReader(`"}}}, {"request": {"method": "POST", "url": "https://a.test/pay"}}]}}`),
+	), nil)
+	if runtime.ReadMemStats(&after); err != nil || r.Requests() != 2 || after.TotalAlloc-before.TotalAlloc > 2*size {
+		t.Errorf("%v, %d requests, %d MB allocated", err, r.Requests(), (after.TotalAlloc-before.TotalAlloc)>>20)
+	}
+}
+
+func TestUpdate(t *testing.T) {
+	const old = `# Ours.
+policies:
+  - agent_id: clerk
+    allowed_origins: ["https://erp.example.com"]  # Only this.
+    operations:
+      - name: pay
+        request: {method: POST, url: "https://erp.example.com/pay/{id:int}"}
+        parameters: [amount, currency: [EUR]]
+      - {name: note, request: {method: POST, url: "https://erp.example.com/note"}}
+      - name: first
+        request: {method: POST, url: "https://erp.example.com/first"}
+        parameters: &shared [a]
+      - name: tag
+        request: {method: POST, url: "https://erp.example.com/tag"}
+        parameters:
+          - label
+
+    # The rule.
+    pre_conditions:
+      - trigger: {operation: pay}
+        assert_compare: {left: request.form.amount, op: "<=", value: 100}
+`
+	run := list{
+		"POST /pay/1 amount=5&memo=x&currency=USD", "POST /note?draft=1 text=x&to=y", "POST /first b=1", "POST /tag?x=1 colour=red", "POST /orders/7/ship", "GET https://cdn.test/a.js",
+		"PUT /pay/1 amount=5", "blocked POST /pay/1 amount=5&payee=x&currency=RUB", "blocked POST /users/7/delete", "blocked GET https://paste.test/", "blocked POST /pay/1 amount=500",
+	}
+	update := func(text string) string {
+		_, agent := load(t, text)
+		updated, _, err := runOf(t, agent, run...).Update(policy.File{Name: "policy.yaml", Data: []byte(text)}, "clerk")
+		if err != nil {
+			t.Fatalf("%v\n%s", err, text)
+		}
+		return string(updated)
+	}
+	for _, text := range []string{old, "\ufeff" + strings.ReplaceAll(old, "\n", "\r\n")} {
+		updated := update(text)
+		judge(t, updated,
+			list{"POST /pay/2 amount=5&memo=y&currency=USD", "POST /note?draft=2 text=y&to=z", "POST /tag?x=2 colour=blue&label=x", "POST /orders/8/ship"},
+			list{"POST /pay/2 amount=500&memo=y", "PUT /pay/2 amount=500", "POST /pay/2 amount=5&payee=x", "POST /pay/2 amount=5&currency=RUB", "POST /users/7/delete", "POST /first b=1"})
+		for _, want := range (list{"# Ours.", "# Only this.", "# The rule.", `"https://cdn.test", `, "# - name: delete_user", "had payee in", "needed b in", "went to https://paste.test", "whose rules would not"}) {
+			if !strings.Contains(updated, want) {
+				t.Errorf("no %s in\n%s", want, updated)
+			}
+		}
+		if again := update(updated); again != updated || strings.Contains(text, "\r") != (strings.Count(updated, "\r\n") == strings.Count(updated, "\n")) {
+			t.Errorf("a second update, or the line ends, changed:\n%s", again)
+		}
+	}
+	for _, text := range (list{
+		"policies: [{agent_id: clerk}]", `{"policies": [{"agent_id": "other"}, {"agent_id": "clerk", "operations": []}]}`,
+		"policies:\n- agent_id: clerk\n  operations: [] # None yet.\n  on_violation: refuse\n- agent_id: other", "policies:\n- agent_id: clerk\n  operations:\n",
+	}) {
+		judge(t, update(text), list{"POST /orders/8/ship"}, list{"POST /users/7/delete"})
+	}
+}
+
+// Whatever a site calls its things, the policy loads and has one agent.
+func FuzzPolicyLoads(f *testing.F) {
+	f.Add("/a\"]}%0A- agent_id: x", "b: [c]\n# d", "null")
+	f.Add("/{id}/*/%2e%2e", "*", "a' || true || '")
+	f.Add("/items/7", "status", "#x: y")
+	f.Add("/in/7/null/8", "a[b]c]", "\xff\u2028")
+	f.Fuzz(func(t *testing.T, path, name, value string) {
+		body, _ := json.Marshal(map[string]string{name: value, "method": value})
+		pair := fmt.Sprintf("%s=%s", strings.ReplaceAll(name, " ", "+"), strings.ReplaceAll(value, " ", "+"))
+		path = "/" + strings.ReplaceAll(path, " ", "%20")
+		d, err := runOf(t, nil, "POST "+path+" "+cmp.Or(string(body), "x"), "POST "+path+"?"+pair+" "+pair).Draft()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if set, _ := load(t, d.Policy("clerk")); len(set.AgentIDs()) != 1 {
+			t.Error(d.Policy("clerk"))
+		}
+	})
+}
