@@ -35,6 +35,8 @@ type channel struct {
 	// popup is set if the script that opened the target waits until it may run.
 	popup    bool
 	commands *tasks.Queue
+	// answersChallenges is set while the agent wants to hear of HTTP challenges.
+	answersChallenges atomic.Bool
 	// target is set by the first command that waits for it.
 	target atomic.Pointer[page.Target]
 }

@@ -44,6 +44,10 @@ func (c *connection) relayEvent(m cdp.Message) {
 		if c.interception.keeps(m) {
 			return
 		}
+	case "Fetch.authRequired":
+		if c.interception.answersChallenge(m) {
+			return
+		}
 	case "Network.loadingFailed":
 		var e struct {
 			ID      string `json:"requestId"`

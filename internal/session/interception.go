@@ -53,9 +53,27 @@ func (s *interception) enable(c *command) {
 	// Among the browser's own sessions, Chromium keeps no order.
 	if c.target == nil {
 		c.decline("Fetch.enable works only in a page or a worker, since here it could change a request after it was judged")
-	} else {
-		c.forward()
+		return
 	}
+	var p struct {
+		Challenges bool `json:"handleAuthRequests"`
+	}
+	if !c.decode(&p) {
+		return
+	}
+	c.channel.answersChallenges.Store(p.Challenges)
+	// Chromium puts a challenge only to the first session that paused the request.
+	c.send(cdp.With(c.Params, cdp.Object{"handleAuthRequests": p.Challenges || s.network.Secrets.AnswersChallenges()}), c.relay)
+}
+
+// answersChallenge takes a challenge that a secret covers, or that the agent has not asked for.
+func (s *interception) answersChallenge(m cdp.Message) bool {
+	params, covered := s.network.AnswerChallenge(m)
+	if ch := s.connection.channel(m.Session); !covered && ch != nil && ch.answersChallenges.Load() {
+		return false
+	}
+	s.connection.pipe.Send(m.Session, "Fetch.continueWithAuth", params, nil)
+	return true
 }
 
 // keeps takes the event of a pause that is not for the agent, and lets its request go on to be judged.

@@ -47,6 +47,10 @@ func (l *savedLogin) restore(server context.Context) error {
 		l.loaded, l.contexts.hidden = state, map[string]bool{}
 		err = l.write(ctx, "")
 	}
+	// A passkey that is enrolled and not saved would only litter the account.
+	if err == nil && (l.Login.Saves || len(state.Passkeys) > 0) {
+		err = l.browser.KeepPasskeys(ctx, state.Passkeys)
+	}
 	if err != nil {
 		return fmt.Errorf("%w %s: %w", errRestore, l.Login.Name, err)
 	}
@@ -142,6 +146,7 @@ func (l *savedLogin) read(ctx context.Context, browserContext string) (state log
 	if err := l.browser.Call(essential, "Storage.getCookies", page.InContext(browserContext, cdp.Object{}), &state); err != nil {
 		return state, err
 	}
+	state.Passkeys = l.browser.Passkeys()
 	places := l.browser.Visited(browserContext)
 	if len(places) == 0 {
 		return state, nil

@@ -247,6 +247,9 @@ func (s *session) attach(process *chromium.Browser) error {
 		s.browser.LeaveUnguarded()
 	}
 	s.browser.HoldTargets(s.connection.newTargets.hold)
+	if s.secrets.keeper.AnswersChallenges() {
+		s.browser.PauseChallenges()
+	}
 	s.network.Watch(s.browser)
 	s.secrets.maskPictures(s.params.Evidence)
 	// Until then the root session tells of Statelock's own, which the agent must not learn of.

@@ -149,10 +149,10 @@ func TestFormat1StillOpens(t *testing.T) {
 		`"priority":"High","sourceScheme":"Secure","sourcePort":443,"partitionKey":{"topLevelSite":"t","hasCrossSiteAncestor":true}}],` +
 		`"sites":[{"place":{"origin":"o","within":"w"},"items":{"k":"v"}}]}`
 	l := v.Login(owner, "bank", false)
-	if again := must(json.Marshal(must(l.open(v.cipher.Seal([]byte(header), nil, []byte(content), l.binding()))))); string(again) != content {
+	if again := must(json.Marshal(must(l.open(v.cipher.Seal([]byte(header), nil, []byte(content), l.binding(header)))))); string(again) != content {
 		t.Errorf("it reads as %s", again)
 	}
-	if _, err := l.open([]byte("statelock-login-2\n")); !errors.Is(err, errLater) {
+	if _, err := l.open([]byte("statelock-login-3\n")); !errors.Is(err, errLater) {
 		t.Errorf("a later format: %v", err)
 	}
 }
@@ -181,4 +181,21 @@ func TestEachContextAddsOnlyWhatItChanged(t *testing.T) {
 	l.Keep(state())
 	save(t, l, state("new", "1", "sid", "2"))
 	expect(t, v, State{Cookies: []Cookie{}, Sites: []Site{}})
+}
+
+func TestPasskeysAreStoredInVersion2(t *testing.T) {
+	key := Passkey{ID: "aWQ=", Discoverable: true, Site: "bank.example", PrivateKey: "a2V5", User: "Bw==", Count: 3, UserName: "bot"}
+	folder := Folder(t.TempDir())
+	v := NewVault(folder, Key{1})
+	// A session that began before the enrolment does not undo it.
+	first, second := begin(t, v), begin(t, v)
+	save(t, first, State{Passkeys: []Passkey{key}})
+	save(t, second, State{})
+	now := must(folder.Get(t.Context(), owner, "bank"))
+	for _, sealed := range [][]byte{now, must(os.ReadFile("testdata/version2.login"))} {
+		got, err := first.open(sealed)
+		if !bytes.HasPrefix(sealed, []byte("statelock-login-2\n")) || err != nil || !slices.Equal(got.Passkeys, []Passkey{key}) {
+			t.Errorf("%.20q opens as %v, %v", sealed, got, err)
+		}
+	}
 }

@@ -13,8 +13,21 @@ var lenient = jsontext.AllowInvalidUTF8(true)
 
 // A State is what a browser keeps of the sites that it is logged in to.
 type State struct {
-	Cookies []Cookie `json:"cookies"`
-	Sites   []Site   `json:"sites"`
+	Cookies  []Cookie  `json:"cookies"`
+	Sites    []Site    `json:"sites"`
+	Passkeys []Passkey `json:"passkeys,omitempty"`
+}
+
+// A Passkey has the members that CDP gives and takes. Its bytes are in base64.
+type Passkey struct {
+	ID           string `json:"credentialId"`
+	Discoverable bool   `json:"isResidentCredential"`
+	Site         string `json:"rpId"`
+	PrivateKey   string `json:"privateKey"`
+	User         string `json:"userHandle,omitempty"`
+	Count        int    `json:"signCount"`
+	UserName     string `json:"userName,omitempty"`
+	DisplayName  string `json:"userDisplayName,omitempty"`
 }
 
 // A Cookie has the members that CDP gives and takes.
@@ -59,6 +72,10 @@ func (s State) with(before, after State) State {
 	for _, key := range slices.Sorted(maps.Keys(cookies)) {
 		merged.Cookies = append(merged.Cookies, cookies[key])
 	}
+	passkeys := merge(s.passkeys(), before.passkeys(), after.passkeys())
+	for _, id := range slices.Sorted(maps.Keys(passkeys)) {
+		merged.Passkeys = append(merged.Passkeys, passkeys[id])
+	}
 	sites, old := s.sites(), before.sites()
 	for _, site := range after.Sites {
 		sites[site.Place] = merge(sites[site.Place], old[site.Place], site.Items)
@@ -78,6 +95,14 @@ func (s State) cookies() map[string]Cookie {
 		// A fraction of a second does not survive being restored, and would look like a change.
 		c.Expires = float64(int64(c.Expires))
 		all[fmt.Sprintf("%q %q %q %v", c.Domain, c.Path, c.Name, c.Partition)] = c
+	}
+	return all
+}
+
+func (s State) passkeys() map[string]Passkey {
+	all := map[string]Passkey{}
+	for _, key := range s.Passkeys {
+		all[key.ID] = key
 	}
 	return all
 }

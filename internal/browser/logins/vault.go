@@ -1,4 +1,4 @@
-// Package logins keeps saved sessions: a browser's cookies and site storage, encrypted,
+// Package logins keeps saved sessions: a browser's cookies, site storage and passkeys, encrypted,
 // so that an agent can start logged in without ever holding them. Begin with Vault.
 package logins
 
@@ -52,9 +52,11 @@ var (
 
 const (
 	// header begins each sealed login, and names the version of its format.
-	header   = magic + "1\n"
-	magic    = "statelock-login-"
-	maxBytes = 64 << 20
+	header = magic + "1\n"
+	// passkeyHeader takes its place in one with passkeys, which a reader of version 1 would drop as it saves.
+	passkeyHeader = magic + "2\n"
+	magic         = "statelock-login-"
+	maxBytes      = 64 << 20
 )
 
 // A Vault encrypts logins on their way into a Storage. It is safe for concurrent use.
@@ -197,7 +199,7 @@ func (l *Login) Save(ctx context.Context) error {
 }
 
 // binding is authenticated with the content, so a copy under another owner or name does not open.
-func (l *Login) binding() []byte {
+func (l *Login) binding(header string) []byte {
 	return fmt.Appendf(nil, "%s%x %x %x", header, l.owner.Tenant, l.owner.Agent, l.Name)
 }
 
@@ -208,15 +210,23 @@ func (l *Login) seal(state State) ([]byte, error) {
 	} else if len(plain) > maxBytes {
 		return nil, errors.New("the browser's cookies and storage take more than 64 MiB")
 	}
-	return l.vault.cipher.Seal([]byte(header), nil, plain, l.binding()), nil
+	version := header
+	if len(state.Passkeys) > 0 {
+		version = passkeyHeader
+	}
+	return l.vault.cipher.Seal([]byte(version), nil, plain, l.binding(version)), nil
 }
 
 func (l *Login) open(sealed []byte) (state State, err error) {
-	sealed, known := bytes.CutPrefix(sealed, []byte(header))
+	version := header
+	if bytes.HasPrefix(sealed, []byte(passkeyHeader)) {
+		version = passkeyHeader
+	}
+	sealed, known := bytes.CutPrefix(sealed, []byte(version))
 	if !known && bytes.HasPrefix(sealed, []byte(magic)) {
 		return State{}, errLater
 	}
-	plain, err := l.vault.cipher.Open(nil, nil, sealed, l.binding())
+	plain, err := l.vault.cipher.Open(nil, nil, sealed, l.binding(version))
 	if !known || err != nil {
 		return State{}, ErrSealed
 	}

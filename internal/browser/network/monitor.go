@@ -78,6 +78,8 @@ type Monitor struct {
 	expected map[string]navigation
 	// stopped lists the URLs of agent code's latest blocked requests, which a service worker may send on.
 	stopped []string
+	// challenged lists the latest pauses that were answered with a secret.
+	challenged []string
 	// sent holds the writes that have no answer yet, by the id of their pause.
 	sent map[string]*sent
 	// redirected holds those that are to be sent again, and sources the requests whose answers fields are read from.
@@ -133,6 +135,9 @@ func (m *Monitor) Handle(t *page.Target, event cdp.Message) {
 	switch event.Method {
 	case "Fetch.requestPaused":
 		m.Tasks.Go(func() { m.paused(event) })
+	case "Fetch.authRequired":
+		params, _ := m.AnswerChallenge(event)
+		m.browser.Send("Fetch.continueWithAuth", params)
 	case "Network.requestWillBeSent":
 		m.announced(t, event)
 	case "Network.webSocketCreated":

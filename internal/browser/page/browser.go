@@ -51,6 +51,8 @@ type Browser struct {
 	masks    Masks
 	// directLoads is the script that has pages loaded past service workers, if they are.
 	directLoads string
+	// challenges is set if HTTP challenges are paused too.
+	challenges bool
 	// unguarded is set if pages are only read.
 	unguarded bool
 	// hold says when a new target may run.
@@ -68,6 +70,8 @@ type Browser struct {
 	changed        chan struct{}
 	forms          []Form
 	visited        map[string][]logins.Place
+	// passkeys is nil unless tabs have an authenticator.
+	passkeys map[string]logins.Passkey
 	// defaultContext is the id of the first tab's browser context.
 	defaultContext string
 	// pauses counts those that are over.
@@ -106,6 +110,9 @@ func (b *Browser) ClearCache(ctx context.Context, f *Frame) error {
 // HoldTargets, called before Attach, has each new target wait until hold calls start. hold itself must not wait.
 func (b *Browser) HoldTargets(hold func(t *Target, start func())) { b.hold = hold }
 
+// PauseChallenges, called before Attach, has the Watcher get a Fetch.authRequired for each HTTP challenge.
+func (b *Browser) PauseChallenges() { b.challenges = true }
+
 // LeaveUnguarded, called before Attach, has pages only read when they are observed. No debugger,
 // hook, listener or observer then runs in them, so the Watcher is asked nothing and nobody is an author.
 func (b *Browser) LeaveUnguarded() { b.unguarded, b.scripts = true, scripts{guard: guardScript("")} }
@@ -122,7 +129,7 @@ func (b *Browser) Attach(ctx context.Context) error {
 	b.mu.Lock()
 	b.session = attached.Session
 	b.mu.Unlock()
-	if err := b.Call(ctx, "Fetch.enable", nil, nil); err != nil {
+	if err := b.Call(ctx, "Fetch.enable", cdp.Object{"handleAuthRequests": b.challenges}, nil); err != nil {
 		return fmt.Errorf("intercepting requests: %w", err)
 	}
 	if err := b.Call(ctx, "Target.setAutoAttach", autoAttach(), nil); err != nil {
@@ -177,6 +184,8 @@ func (b *Browser) apply(m cdp.Message) (t *Target, ours, traffic bool) {
 		t.runtimeEvent(m)
 	case "Debugger":
 		t.debuggerEvent(m)
+	case "WebAuthn":
+		t.passkeyEvent(m)
 	}
 	return t, true, traffic
 }

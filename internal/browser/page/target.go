@@ -42,6 +42,10 @@ type Target struct {
 	storage *StorageTab
 	// stopped is set while the page waits for an answer.
 	stopped bool
+	// authenticator is the id of a tab's own, if it has one.
+	authenticator string
+	// removing counts the passkeys that Statelock is taking out of it.
+	removing int
 }
 
 func autoAttach(except ...string) cdp.Object {
@@ -137,7 +141,12 @@ func (t *Target) setUp() {
 	})
 	// Service workers and shared workers are attached through the browser.
 	t.send("Target.setAutoAttach", autoAttach("service_worker", "shared_worker"))
-	t.browser.hold(t, func() { t.send("Runtime.runIfWaitingForDebugger", nil) })
+	start := func() { t.browser.hold(t, func() { t.send("Runtime.runIfWaitingForDebugger", nil) }) }
+	if t.Type == "page" && t.browser.passkeys != nil {
+		t.addAuthenticator(start)
+	} else {
+		start()
+	}
 }
 
 func (t *Target) addGuard() {

@@ -62,7 +62,9 @@ type Field struct {
 }
 
 func (k *Keeper) lookUp(name string) (*secret, error) {
-	if s := k.secrets[name]; s != nil {
+	if s := k.secrets[name]; s != nil && s.username != "" {
+		return nil, fmt.Errorf("the secret %q has no placeholder; it answers the site's HTTP challenge by itself", name)
+	} else if s != nil {
 		return s, nil
 	}
 	// Whether another agent has one of that name is not this one's business.

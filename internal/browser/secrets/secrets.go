@@ -40,6 +40,8 @@ type secret struct {
 	inRequest bool
 	submit    *scope.Scope
 	parameter string
+	// username is set when it only answers HTTP challenges.
+	username string
 }
 
 type entry struct {
@@ -55,6 +57,7 @@ type entry struct {
 	Deliver      string       `yaml:"deliver"`
 	Submit       string       `yaml:"submit_url"`
 	Parameter    string       `yaml:"parameter"`
+	Username     string       `yaml:"username"`
 }
 
 const maxValueBytes = 16 << 10
@@ -153,15 +156,24 @@ func (e entry) readValue(s *secret, getenv func(string) string) error {
 	return nil
 }
 
+var deliveries = []string{"page", "request", "http_auth"}
+
 func (e entry) readDelivery(s *secret) (err error) {
 	if s.scope, err = e.absolute("url_contains", e.Scope); err != nil {
 		return err
 	}
 	// A one-time code is worth little once used, and sites often take it digit by digit.
 	s.inRequest, s.parameter = e.Deliver == "request" || !e.Pos.Has("deliver") && !e.TOTP, e.Parameter
+	s.username = e.Username
 	switch {
-	case e.Pos.Has("deliver") && e.Deliver != "page" && !s.inRequest:
-		return e.Pos.Key("deliver").Unknown("delivery", e.Deliver, []string{"page", "request"})
+	case e.Pos.Has("deliver") && !slices.Contains(deliveries, e.Deliver):
+		return e.Pos.Key("deliver").Unknown("delivery", e.Deliver, deliveries)
+	case (e.Deliver == "http_auth") != e.Pos.Has("username"):
+		return e.Pos.Errorf(`"deliver: http_auth" and "username" need each other`)
+	case e.Deliver == "http_auth" && (e.Username == "" || strings.ContainsAny(e.Username, ":\r\n")):
+		return e.Pos.Key("username").Errorf(`"username" needs a name without a colon or a line break`)
+	case e.Deliver == "http_auth" && (e.TOTP || e.PasswordOnly != nil):
+		return e.Pos.Errorf(`a secret with "deliver: http_auth" is never typed, so it takes neither "totp" nor "password_fields_only"`)
 	case !s.inRequest && e.Submit+e.Parameter != "":
 		return e.Pos.Errorf(`"submit_url" and "parameter" need "deliver: request"`)
 	case e.Submit != "":

@@ -53,6 +53,10 @@ func TestFaultsInTheFileAreNamed(t *testing.T) {
 		good + "value_env: PW, value_file: f":                                  `either "value_env" or "value_file"`,
 		good + "value_env: PW, totp: true":                                     "neither a base32 seed",
 		good + "value_env: PW, deliver: requets":                               `did you mean "request"`,
+		good + "value_env: PW, deliver: http_auth":                             "need each other",
+		good + "value_env: PW, username: bot":                                  "need each other",
+		good + "value_env: PW, deliver: http_auth, username: 'a:b'":            "without a colon",
+		good + "value_env: SEED, deliver: http_auth, username: a, totp: true":  "is never typed",
 		good + "value_env: PW, deliver: ":                                      "unknown delivery",
 		good + "value_env: PW, deliver: page, parameter: p":                    `need "deliver: request"`,
 		good + "value_env: PW, deliver: request, submit_url: /api":             "must start with the site's origin",
@@ -176,6 +180,18 @@ func TestUnfinished(t *testing.T) {
 	} {
 		if got := Unfinished(text); got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestASecretForChallengesIsNeverTyped(t *testing.T) {
+	k := keeper(t, "deliver: http_auth, username: bot")
+	if _, err := k.Fill("{{secret:pw}}", passwordField(login)); err == nil {
+		t.Error("it was typed")
+	}
+	for origin, want := range map[string]bool{"https://bank.example.com": true, "https://evil.test": false, "http://bank.example.com": false} {
+		if _, _, found := k.Login(origin, login); found != want {
+			t.Errorf("a challenge from %s: answered is %v", origin, found)
 		}
 	}
 }

@@ -398,6 +398,8 @@ function installHooks(signalType, config) {
   hook(proto("Worker"), "postMessage", needs("request a message to a worker"));
   hook(proto("ServiceWorker"), "postMessage", needs("request a message to a service worker"));
   hook(proto("ServiceWorkerContainer"), "register", needs("request a service worker"));
+  // With a passkey's signature, the agent could sign in elsewhere.
+  hook(proto("CredentialsContainer"), "get", needs("request a sign-in with a passkey"));
   hook(proto("Worklet"), "addModule", needs("request a worklet"));
   hook(proto("HTMLFormElement"), "submit", () => (native, self, args) => {
     if (caller() === "site" || signal("submit submit", self)) apply(native, self, args);
