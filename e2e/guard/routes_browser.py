@@ -58,7 +58,7 @@ def first(step, case):
 
 READY = received("/hit/ready")
 INSTALL = "await worker(); hit('ready')"
-ENABLE = js("await (await navigator.serviceWorker.ready).navigationPreload.enable()")
+ENABLE = js("await (await navigator.serviceWorker.getRegistration()).navigationPreload.enable()")
 PROVIDER = "{configURL: '$SITE/out', clientId: 'a', accountHint: 'a'}"
 TOTAL = "{total: {label: 'a', amount: {currency: 'USD', value: '1'}}}"
 

@@ -143,3 +143,16 @@ def test_agent_code_reads_the_frames_of_its_own_origin(session):
         read = "[near.contentDocument, frames[0].document, far.contentDocument].map(it => it.body.innerText)"
         assert agent.page.evaluate(read) == ["Received", "Received", ""]
         agent.page.reload()
+
+
+@pytest.mark.parametrize("sandbox", ["", "allow-same-origin", "allow-same-origin allow-scripts"])
+def test_an_agent_can_follow_a_link_in_a_sandboxed_frame(site, trial, sandbox):
+    site.page("/mail", "<p>Invoice 7</p><a href=/opened>Open</a>")
+    url = site.page("/", f"<iframe sandbox='{sandbox}' src='{site.cross_site_url('/mail')}'></iframe>")
+
+    def steps(page):
+        page.goto(url)
+        assert page.frame_locator("iframe").locator("p").inner_text() == "Invoice 7"
+        page.frame_locator("iframe").get_by_text("Open").click()
+
+    trial.allowed(policy(""), steps, "/opened")

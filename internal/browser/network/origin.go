@@ -184,7 +184,7 @@ func (m *Monitor) await(id string, f *page.Frame) *origin {
 // catchUp returns once the pages in which agent code has run have announced all that it has sent.
 func (m *Monitor) catchUp(ctx context.Context, f *page.Frame) {
 	for _, t := range m.browser.Reached(f) {
-		if !t.Tab.Busy() {
+		if !t.Busy() {
 			_ = t.Ping(ctx) // A page that has closed has nothing left to announce.
 		}
 	}

@@ -191,7 +191,9 @@ const markupWindow = time.Second
 func (f *Frame) RunsAgentMarkup(ctx context.Context, sure bool) bool {
 	if sure {
 		for _, t := range f.browser.Reached(f) {
-			_ = t.Ping(ctx)
+			if !t.Busy() {
+				_ = t.Ping(ctx)
+			}
 		}
 	}
 	found := false

@@ -32,7 +32,14 @@ func (t *Target) isolates(w *world) bool {
 // expectHooks is called for a new world. In one that Chromium made to run the hooks, they are the very next
 // event. Any other came of agent code touching a window that was not ready, such as another tab's.
 func (t *Target) expectHooks(w *world) {
+	if t.scriptless && w.main && w.frame == t.ID {
+		t.enableDebugger()
+	}
 	if !t.isolates(w) {
+		return
+	} else if t.scriptless {
+		// No script is announced there, and none could run as the site's.
+		t.confine(w)
 		return
 	}
 	// A new target reports all its worlds first and their scripts afterwards, but no agent code has run there.
@@ -59,7 +66,12 @@ func (t *Target) scriptStarts(w *world, name, hash string) {
 		t.missHooks()
 		return
 	}
-	t.unhooked, t.starting, w.confined = nil, w, true
+	t.unhooked, t.starting = nil, w
+	t.confine(w)
+}
+
+func (t *Target) confine(w *world) {
+	w.confined = true
 	// Only this command gives a world a policy.
 	t.send("Page.createIsolatedWorld", cdp.Object{"frameId": w.frame, "worldName": w.name, "contentSecurityPolicy": confinement})
 	t.runInitScripts(w)

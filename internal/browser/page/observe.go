@@ -188,11 +188,12 @@ func (f *Frame) read(ctx context.Context, plan gate.Plan, deep bool) (*report, e
 		reads := plan.Reads(f.URL())
 		for {
 			b.mu.Lock()
-			before := f.document
+			// Without the debugger the guard cannot ask about the page around its frame.
+			before, mayAsk := f.document, !w.target.scriptless
 			b.mu.Unlock()
 			r = &report{guard: w}
 			err := w.call(ctx, r, "observe", cdp.Object{
-				"reads": reads, "aim": plan.Aim, "settled": before.batch, "locks": plan.Lock, "framed": !f.IsTop(), "deep": deep && plan.Lock,
+				"reads": reads, "aim": plan.Aim, "settled": before.batch, "locks": plan.Lock, "framed": mayAsk && !f.IsTop(), "deep": deep && plan.Lock,
 			})
 			if err != nil {
 				return err

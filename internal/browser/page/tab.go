@@ -281,10 +281,15 @@ func (tab *Tab) Within(parent context.Context, limit time.Duration) (context.Con
 }
 
 // Busy reports whether the tab's page cannot answer now: it shows a dialog, or is about to be replaced.
-func (tab *Tab) Busy() bool {
+func (tab *Tab) Busy() bool { return tab.busyAt(tab.ID) }
+
+// Busy is the tab's, or else for an iframe in a process of its own that is about to be replaced.
+func (t *Target) Busy() bool { return t.Tab.Busy() || t.Tab.busyAt(t.ID) }
+
+func (tab *Tab) busyAt(frame string) bool {
 	tab.browser.mu.Lock()
 	defer tab.browser.mu.Unlock()
-	w := tab.pending[tab.ID]
+	w := tab.pending[frame]
 	return tab.dialog || w != nil && w.load && !w.committed
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"maps"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
@@ -29,6 +30,8 @@ type Target struct {
 	hold *initScript
 	// unhooked is the agent's newest world, until its hooks start. It is then starting, until the next event.
 	unhooked, starting *world
+	// scriptless is set while its document may run no scripts.
+	scriptless bool
 	// tracing is set while V8 keeps asynchronous stacks, which slows promises down many times.
 	tracing bool
 	// running counts the agent's unanswered commands that run code.
@@ -154,14 +157,24 @@ func (t *Target) addGuard() {
 		t.addScript(t.browser.scripts.guard, GuardName)
 		return
 	}
-	t.require("Debugger.enable", cdp.Object{"maxScriptsCacheSize": 0})
-	// Only the guard's debugger statement may stop the page.
-	t.require("Debugger.setBlackboxPatterns", cdp.Object{"patterns": []string{"^(?!" + GuardName + "$)"}, "skipAnonymous": true})
+	t.enableDebugger()
 	t.addScript(t.browser.scripts.guard, GuardName)
 	t.addScript(t.browser.scripts.siteHooks, "")
 	if t.browser.isolated {
 		t.isolate()
 	}
+}
+
+// enableDebugger fails for as long as the target's document may run no scripts, as in a sandboxed iframe.
+func (t *Target) enableDebugger() {
+	t.Send("Debugger.enable", cdp.Object{"maxScriptsCacheSize": 0}, func(m cdp.Message) {
+		t.check("Debugger.enable", m)
+		t.browser.mu.Lock()
+		defer t.browser.mu.Unlock()
+		t.scriptless = m.Error != nil && strings.Contains(m.Error.Message, "prohibited")
+	})
+	// Only the guard's debugger statement may stop the page.
+	t.require("Debugger.setBlackboxPatterns", cdp.Object{"patterns": []string{"^(?!" + GuardName + "$)"}, "skipAnonymous": true})
 }
 
 // AwaitSetUp must come before a navigation. The browser process starts one at once, and
@@ -178,12 +191,14 @@ func (t *Target) send(method string, params any) { t.browser.conn.Send(t.session
 
 // require sends a command without which the target would be unguarded.
 func (t *Target) require(method string, params any) {
-	t.browser.conn.Send(t.session, method, params, func(m cdp.Message) {
-		// A server error is what a target gives while it closes.
-		if m.Error != nil && m.Error.Code != cdp.CodeNoSession && m.Error.Code != cdp.CodeServer {
-			t.browser.tasks.Go(func() { t.browser.watcher.Failed(fmt.Errorf("%s: %w", method, m.Error)) })
-		}
-	})
+	t.Send(method, params, func(m cdp.Message) { t.check(method, m) })
+}
+
+func (t *Target) check(method string, m cdp.Message) {
+	// A server error is what a target gives while it closes.
+	if m.Error != nil && m.Error.Code != cdp.CodeNoSession && m.Error.Code != cdp.CodeServer {
+		t.browser.tasks.Go(func() { t.browser.watcher.Failed(fmt.Errorf("%s: %w", method, m.Error)) })
+	}
 }
 
 // Call runs a command on Statelock's session with the target.

@@ -160,6 +160,10 @@ func (t *Target) World(ctx context.Context, place Place) (World, error) {
 		}
 		return found != nil && (found.confined || !t.isolates(found))
 	}
+	// Chromium holds a command that names no world until a navigation is over, and runs it in the new document.
+	if place == (Place{}) && t.browser.isolated {
+		_ = t.Ping(ctx) // The search below fails as well.
+	}
 	// The agent may hear of a world before Statelock does, and a stand-in is made a moment after the site's.
 	for range 3 {
 		t.browser.mu.Lock()
