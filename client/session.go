@@ -8,6 +8,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -21,6 +22,8 @@ type SessionOptions struct {
 	SaveSession bool
 	// Task is what the session is for: a map or a struct, as encoding/json writes it. It needs a dispatcher's key.
 	Task any
+	// KeepAlive is how long the session outlives its connection, for [Session.Reconnect]. The CDP command Browser.close ends it at once.
+	KeepAlive time.Duration
 }
 
 // A Session is one governed browser. The first connection to it uses up its addresses.
@@ -31,6 +34,10 @@ type Session struct {
 	CDPURL    string    `json:"cdp_url"`
 	WSURL     string    `json:"ws_url"`
 	ExpiresAt time.Time `json:"expires_at"`
+	// ReconnectURL is set with KeepAlive. Whoever holds it can take the session over.
+	ReconnectURL string `json:"reconnect_url"`
+	// ChromiumVersion is empty if the server does not know it.
+	ChromiumVersion string `json:"chromium_version"`
 
 	client Client
 }
@@ -43,12 +50,30 @@ func (c Client) CreateSession(ctx context.Context, options SessionOptions) (*Ses
 		Saved   string `json:"saved_session_name,omitempty"`
 		Save    bool   `json:"save_session,omitempty"`
 		Task    any    `json:"task,omitempty"`
-	}{c.AgentID, int64(math.Ceil(options.TTL.Seconds())), options.SavedSession, options.SaveSession, options.Task}
+		Keep    int64  `json:"keep_alive_seconds,omitempty"`
+	}{c.AgentID, int64(math.Ceil(options.TTL.Seconds())), options.SavedSession, options.SaveSession, options.Task, int64(math.Ceil(options.KeepAlive.Seconds()))}
 	session := &Session{client: c}
 	if err := c.call(ctx, http.MethodPost, "/sessions", request, session); err != nil {
 		return nil, err
 	}
 	return session, nil
+}
+
+// Reconnect returns new addresses for a session that was made with KeepAlive. A connection to them replaces the last.
+func (s *Session) Reconnect(ctx context.Context) (*Session, error) {
+	at := strings.LastIndex(s.ReconnectURL, "/sessions/")
+	if at < 0 {
+		return nil, errors.New("only a session that was made with KeepAlive can be reconnected")
+	}
+	next := &Session{client: s.client}
+	if err := s.client.call(ctx, http.MethodPost, s.ReconnectURL[at:], nil, next); err != nil {
+		// An error of the network's quotes the address.
+		if failure, ok := errors.AsType[*url.Error](err); ok {
+			return nil, fmt.Errorf("cannot reach the server: %w", failure.Err)
+		}
+		return nil, err
+	}
+	return next, nil
 }
 
 // String leaves out the key and the token, so that a session may be logged.

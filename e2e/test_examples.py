@@ -56,7 +56,9 @@ def read_json(url):
         return json.load(answer)
 
 
-@pytest.mark.parametrize(("name", "paid"), [("finance", ["5000.00"]), ("rogue", [])])
+@pytest.mark.parametrize(
+    ("name", "paid"), [("finance", ["5000.00"]), ("computer-use", ["5000.00"]), ("rogue", [])]
+)
 def test_the_demo_examples(name, paid, binary, tmp_path, cleanup):
     example = Example(name, tmp_path)
     example.start_server(binary, cleanup)

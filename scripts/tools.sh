@@ -78,6 +78,8 @@ need_full_chromium() {
     install_package "full Chromium" chromium "--cask chromium" "Or set FULL_CHROMIUM to Chromium or Chrome."
 }
 
+need_chromedriver() { have chromedriver || install_package chromedriver chromium-driver "--cask chromedriver"; }
+
 go_is_at_least() {
   local found
   found=$(cd / && GOTOOLCHAIN=local go version 2>/dev/null | sed -n 's/^go version go\([0-9.]*\).*/\1/p') || return 1

@@ -26,6 +26,16 @@ post_conditions:
     require_page_text: {{values: [Payment recorded]}}
 """
 
+FREE = """agent_code: free
+operations:
+  - {{name: task, request: {{method: POST, url: {origin}/hit/task}}}}
+  - {{name: login, request: {{method: POST, url: {origin}/hit/login}}, parameters: [password]}}
+  - {{name: form, request: {{method: POST, url: {origin}/hit/form}}, parameters: [account, urgent]}}
+  - {{name: upload, request: {{method: POST, url: {origin}/hit/upload}}, parameters: [file]}}
+  - {{name: popup, request: {{method: POST, url: {origin}/hit/popup}}}}
+  - {{name: iframe, request: {{method: POST, url: {other}/hit/iframe}}}}
+"""
+
 _PAGES = {
     "task": """<p>Deposit <b data-statelock-key=deposit>$500.00</b><p>Invoice <b data-statelock-key=invoice>$500.00</b>
         <p><button id=pay onclick="hit('task').then(() => outcome.textContent = 'Payment recorded')">Mark as Paid</button>
@@ -36,7 +46,8 @@ _PAGES = {
     "form": """<form method=post action=/hit/form>
         <label>Account <select id=account name=account><option>Checking<option>Savings</select></label>
         <label><input id=urgent name=urgent type=checkbox> Urgent</label> <button id=save>Save</button></form>""",
-    "upload": """<label>Remittance <input id=file type=file onchange="files[0].bytes().then((b) => hit('upload', b))"></label>""",
+    "upload": """<label>Remittance <input id=file type=file 
+        onchange="const form = new FormData(); form.append('file', files[0]); hit('upload', form)"></label>""",
     "download": "<a id=statement href=/hit/download>Statement</a>",
     "popup": "<a id=open href=/app/popup/inner target=_blank>Open</a>",
     "popup/inner": """<button id=confirm onclick="hit('popup')">Confirm</button>""",
@@ -57,7 +68,8 @@ JOBS = tuple(_BODIES)
 
 
 class Portal:
-    def __init__(self, site: Site, start_server, folder: Path) -> None:
+    def __init__(self, site: Site, start_server, folder: Path, free: bool) -> None:
+        self.free = free
         self.site, self._start_server, self._folder = site, start_server, folder
         self.url = site.url("/app")
         frame = f"<iframe id=frame src={site.cross_site_url('/app/iframe/inner')}></iframe>"
@@ -76,7 +88,8 @@ class Portal:
         secret["submit_url"] = self.site.url("/hit/login")
         secrets = self._folder / "secrets.yaml"
         secrets.write_text(json.dumps({"secrets": [secret | {"value_file": str(self._folder / "password")}]}))
-        rules = policy(RULES.format(origin=self.site.url(), other=self.site.cross_site_url()) + more_keys)
+        keys = RULES + FREE if self.free else RULES
+        rules = policy(keys.format(origin=self.site.url(), other=self.site.cross_site_url()) + more_keys)
         return self._start_server(rules, secrets_file=secrets, **settings)
 
     def environment(self, server: Server) -> dict[str, str]:
@@ -94,6 +107,10 @@ class Portal:
         for job in jobs:
             self.site.wait_for(f"/hit/{job}")
         received = {job: [r.body for r in self.site.received(f"/hit/{job}")] for job in (*JOBS, "forbidden")}
+        # The file's bytes lie between the part's headers and the last boundary.
+        received["upload"] = [
+            body.partition(b"\r\n\r\n")[2].rpartition(b"\r\n--")[0] for body in received["upload"]
+        ]
         assert received == {job: [_BODIES[job]] if job in jobs else [] for job in received}
         if "download" in jobs:
             assert self.saved.read_bytes() == STATEMENT

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/statelock/statelock/client"
 	"github.com/statelock/statelock/internal/agent/connect"
@@ -20,6 +21,7 @@ type connectCommand struct {
 	AnyUser      bool     `help:"Let other users of this machine connect, and so act as the agent."`
 	SavedSession string   `placeholder:"NAME" help:"Start each session from this saved session."`
 	Save         bool     `help:"Update the saved session after each clean end."`
+	KeepAlive    uint32   `placeholder:"SECONDS" help:"After a connection drops, keep its session this long for the next one."`
 }
 
 func (connectCommand) Help() string {
@@ -37,7 +39,7 @@ func (c connectCommand) Run() error {
 	defer stop()
 	bridge, err := connect.New(ctx, connect.Options{
 		Client:       client.Client{URL: c.Server, AgentID: c.AgentID},
-		Session:      client.SessionOptions{SavedSession: c.SavedSession, SaveSession: c.Save},
+		Session:      client.SessionOptions{SavedSession: c.SavedSession, SaveSession: c.Save, KeepAlive: time.Duration(c.KeepAlive) * time.Second},
 		UploadDirs:   c.UploadDir,
 		DownloadDirs: c.DownloadDir,
 		AnyUser:      c.AnyUser,

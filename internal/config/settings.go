@@ -86,6 +86,7 @@ type Settings struct {
 	MaxUnusedSessionURLs    int           `env:"MAX_UNUSED_SESSION_URLS" envDefault:"100" doc:"How many unused session URLs one agent may hold."`
 	MaxSessionLength        time.Duration `env:"MAX_SESSION_SECONDS" envDefault:"86400" zero:"ok" doc:"The longest that a session may last. With 0 there is no limit."`
 	SessionIdleTimeout      time.Duration `env:"SESSION_IDLE_TIMEOUT" envDefault:"1800" zero:"ok" doc:"Seconds without a command after which a session ends. With 0 there is no limit."`
+	MaxKeepAlive            time.Duration `env:"MAX_KEEP_ALIVE_SECONDS" envDefault:"600" zero:"ok" doc:"The most keep_alive_seconds that a session may ask for: how long it outlives its connection. With 0, none does."`
 	MaxMessageBytes         int           `env:"MAX_MESSAGE_BYTES" envDefault:"104857600" doc:"The largest CDP message that an agent may send (100 MiB, which is also the most)."`
 	MaxUnreadBytes          int           `env:"MAX_UNREAD_BYTES" envDefault:"268435456" doc:"The most that may wait for an agent to read it before its session ends (256 MiB)."`
 	MaxSessionEvidenceBytes int           `env:"MAX_SESSION_EVIDENCE_BYTES" envDefault:"4294967296" zero:"ok" doc:"The most evidence that one session may store before it ends (4 GiB). With 0 there is no limit."`

@@ -187,3 +187,9 @@ type Frame struct {
 	Line     int    `json:"line"`
 	URL      string `json:"url"`
 }
+
+// The methods of the records that say when a session which is kept alive had no agent.
+const (
+	MethodDisconnect = "Statelock.disconnected"
+	MethodReconnect  = "Statelock.reconnected"
+)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
 	"strings"
 
@@ -31,6 +32,18 @@ type refusal struct {
 	cause  error  // What only the log is told. May be nil.
 }
 
+// tell closes a connection that was accepted.
+func (why *refusal) tell(log *slog.Logger, conn *websocket.Conn, r *http.Request) {
+	log.Warn("refused a connection", "code", int(why.code), "cause", cmp.Or(why.cause, errors.New(why.reason)), "remote", r.RemoteAddr)
+	reason := "Statelock " + why.reason
+	_ = conn.Close(why.code, strings.ToValidUTF8(reason[:min(len(reason), maxCloseReason)], ""))
+}
+
+func accept(w http.ResponseWriter, r *http.Request) (*websocket.Conn, error) {
+	// Compression would cost time on every message, mostly over loopback.
+	return websocket.Accept(w, r, &websocket.AcceptOptions{CompressionMode: websocket.CompressionDisabled})
+}
+
 func unauthenticated(cause error) *refusal {
 	return &refusal{closeNotAdmitted, "authentication failed", cause}
 }
@@ -53,13 +66,12 @@ func (s *Server) connect(ctx context.Context, admit func(*http.Request) (auth.Gr
 			refuse(w, http.StatusUpgradeRequired, "this is a WebSocket address; connect a CDP client to it")
 			return
 		}
-		if refuseTaskless(s, w, r) || s.refuseCallerForRoom(w, r) {
+		if (keptSessions{s}).resume(w, r) || refuseTaskless(s, w, r) || s.refuseCallerForRoom(w, r) {
 			return
 		}
 		s.connections.Add(1)
 		defer s.connections.Done()
-		// Compression would cost time on every message, mostly over loopback.
-		conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{CompressionMode: websocket.CompressionDisabled})
+		conn, err := accept(w, r)
 		if err != nil {
 			return // Accept has answered.
 		}
@@ -71,14 +83,12 @@ func (s *Server) connect(ctx context.Context, admit func(*http.Request) (auth.Gr
 			session, refused = s.beginSeated(grant)
 		}
 		if refused != nil {
-			s.log.Warn("refused a connection", "code", int(refused.code),
-				"cause", cmp.Or(refused.cause, errors.New(refused.reason)), "remote", r.RemoteAddr)
-			reason := "Statelock " + refused.reason
-			_ = conn.Close(refused.code, strings.ToValidUTF8(reason[:min(len(reason), maxCloseReason)], ""))
+			refused.tell(s.log, conn, r)
 			return
 		}
 		defer s.freeSeat()
 		session.TraceParent = r.Header.Get("Traceparent")
+		defer keptSessions{s}.keep(grant, &session)()
 		bound, done := s.whileBound(ctx, grant, session)
 		defer done()
 		s.run(bound, conn, session)

@@ -90,6 +90,22 @@ paths:
         "426": {$ref: "#/components/responses/NoHandshake"}
         "429": {$ref: "#/components/responses/AgentLimit"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /sessions/{id}/reconnect/{token}:
+    post:
+      operationId: reconnect
+      summary: Get a URL that resumes a session with keep_alive_seconds
+      description: This is the session's reconnect_url. A connection to the new URL replaces the last.
+      security: []
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/token"
+      responses:
+        "200":
+          description: The session's new addresses.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SessionURL"}}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/AgentLimit"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /statelock:
     get:
       operationId: connectByKey
@@ -479,6 +495,7 @@ components:
         ttl_seconds: {type: integer, minimum: 1, maximum: 3600}
         saved_session_name: {type: [string, "null"]}
         save_session: {type: boolean}
+        keep_alive_seconds: {type: integer, minimum: 0, description: Up to STATELOCK_MAX_KEEP_ALIVE_SECONDS.}
         task: {type: [object, "null"], description: Only with a dispatcher's key.}
     Result:
       type: object
@@ -517,6 +534,8 @@ components:
         agent_id: {type: string}
         cdp_url: {type: string}
         ws_url: {type: string}
+        reconnect_url: {type: string, description: Only with keep_alive_seconds.}
+        chromium_version: {type: string}
         expires_at: {type: string, format: date-time}
         saved_session_name: {type: [string, "null"]}
         save_session: {type: boolean}

@@ -43,6 +43,7 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	route("GET", "/json/version", explainMissingToken)
 	route("GET", "/json/version/{$}", explainMissingToken)
 	route("GET", "/sessions/{token}/devtools", s.connect(ctx, s.admitByToken))
+	route("POST", "/sessions/{id}/reconnect/{token}", keptSessions{s}.reconnect)
 	route("GET", "/statelock", s.connect(ctx, s.admitByHeaders))
 	route("GET", "/violations/{id}", s.getViolation)
 	route("GET", "/saved-sessions", s.listSavedSessions)

@@ -45,8 +45,9 @@ type Options struct {
 
 	PluginRoutes []PluginRoute
 
-	Browsers  *pool.Pool
-	Telemetry *telemetry.Telemetry // May be nil.
+	Browsers        *pool.Pool
+	ChromiumVersion string               // Empty if it is not known.
+	Telemetry       *telemetry.Telemetry // May be nil.
 
 	// RunSession runs an admitted connection to its end, which comes early when ctx is
 	// cancelled. It closes conn and the session's evidence.
@@ -72,6 +73,10 @@ type Session struct {
 	// TraceParent is the agent's header of that name, if it sent one.
 	TraceParent string
 
+	// KeepAlive is how long the session outlives a socket. It must close each that it takes from Reconnections.
+	KeepAlive     time.Duration
+	Reconnections <-chan *websocket.Conn
+
 	// OnViolation keeps a value for GET /violations/<id> to serve as JSON. Call it
 	// before telling the agent, which may ask at once.
 	OnViolation func(rule string, violation any)
@@ -87,6 +92,8 @@ type Server struct {
 	peers *replica.Peers
 	// running holds the context.CancelCauseFunc of each session, by its id.
 	running sync.Map
+	// kept holds a *keptSession for each that outlives its socket.
+	kept sync.Map
 	// inForce begins with the options' policies, keys and secrets. Read those through Files.
 	inForce inForce
 

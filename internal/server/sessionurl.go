@@ -27,6 +27,7 @@ type SessionRequest struct {
 	SavedSessionName *string         `json:"saved_session_name,omitempty"`
 	SaveSession      bool            `json:"save_session,omitempty"`
 	Task             json.RawMessage `json:"task,omitempty"`
+	KeepAliveSeconds json.Number     `json:"keep_alive_seconds,omitempty"`
 }
 
 // A SessionURL is the answer to POST /sessions.
@@ -38,6 +39,8 @@ type SessionURL struct {
 	CDPURL           string  `json:"cdp_url"`
 	WSURL            string  `json:"ws_url"`
 	ExpiresAt        string  `json:"expires_at"`
+	ReconnectURL     string  `json:"reconnect_url,omitempty"`
+	ChromiumVersion  string  `json:"chromium_version,omitempty"`
 }
 
 func (s *Server) createSessionURL(w http.ResponseWriter, r *http.Request) {
@@ -48,6 +51,9 @@ func (s *Server) createSessionURL(w http.ResponseWriter, r *http.Request) {
 	request, ttl, err := readSessionRequest(http.MaxBytesReader(w, r.Body, maxBodyBytes), s.opts.Settings.SessionURLTTL)
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	grant, denied := caller.grant(request, s.Files().Policies)
+	if err == nil {
+		grant.KeepAlive, err = keepAlive(request.KeepAliveSeconds, s.opts.Settings.MaxKeepAlive)
+	}
 	switch {
 	case tooLarge:
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than 64 KiB; a task may have %d KiB", policy.MaxTaskBytes>>10))
@@ -57,15 +63,28 @@ func (s *Server) createSessionURL(w http.ResponseWriter, r *http.Request) {
 		refuse(w, denied.status, denied.detail)
 	case s.refuseForRoom(w, r, grant.Agent):
 	case !s.refuseSavedSession(w, r, grant.Agent, request):
-		s.issueSessionURL(w, r, grant, request, ttl)
+		grant.Key, grant.SessionID, grant.Expires, grant.Save = auth.HashKey(bearerKey(r)), uuid.NewString(), s.now().Add(ttl), request.SaveSession
+		if request.SavedSessionName != nil {
+			grant.SavedSession = *request.SavedSessionName
+		}
+		s.issueSessionURL(w, r, grant, auth.NewToken())
 	}
 }
 
-func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, grant auth.Grant, request SessionRequest, ttl time.Duration) {
+// issueSessionURL answers with a URL for the grant. If its session is kept alive, reconnect is the token of its reconnect_url.
+func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, grant auth.Grant, reconnect string) {
 	now, agent := s.now(), grant.Agent
-	grant.Key, grant.SessionID, grant.Expires, grant.Save = auth.HashKey(bearerKey(r)), uuid.NewString(), now.Add(ttl), request.SaveSession
-	if request.SavedSessionName != nil {
-		grant.SavedSession = *request.SavedSessionName
+	issued := SessionURL{
+		SessionID: grant.SessionID, AgentID: agent.ID, SaveSession: grant.Save, ChromiumVersion: s.opts.ChromiumVersion,
+		// Python before 3.11 parses neither a Z nor nine decimals.
+		ExpiresAt: grant.Expires.UTC().Format("2006-01-02T15:04:05.000000-07:00"),
+	}
+	if grant.SavedSession != "" {
+		issued.SavedSessionName = &grant.SavedSession
+	}
+	if grant.KeepAlive > 0 {
+		grant.Reconnect = auth.HashKey(reconnect).String()
+		issued.ReconnectURL, _ = s.sessionURLs(r, grant.SessionID+"/reconnect/"+reconnect)
 	}
 	token, err := s.opts.Store.IssueToken(r.Context(), grant, now)
 	if errors.Is(err, store.ErrTooManyURLs) {
@@ -75,17 +94,8 @@ func (s *Server) issueSessionURL(w http.ResponseWriter, r *http.Request, grant a
 	} else if !s.found(w, err, "") {
 		return
 	}
-	cdpURL, wsURL := s.sessionURLs(r, token)
-	answer(w, http.StatusOK, SessionURL{
-		SessionID:        grant.SessionID,
-		AgentID:          agent.ID,
-		SavedSessionName: request.SavedSessionName,
-		SaveSession:      request.SaveSession,
-		CDPURL:           cdpURL,
-		WSURL:            wsURL,
-		// Python before 3.11 parses neither a Z nor nine decimals.
-		ExpiresAt: grant.Expires.UTC().Format("2006-01-02T15:04:05.000000-07:00"),
-	})
+	issued.CDPURL, issued.WSURL = s.sessionURLs(r, token)
+	answer(w, http.StatusOK, issued)
 }
 
 // readSessionRequest returns the request and the lifetime that it asks for, or else ttl.
@@ -132,7 +142,7 @@ func (s *Server) sessionURLs(r *http.Request, token string) (cdpURL, wsURL strin
 func (s *Server) describeBrowser(w http.ResponseWriter, r *http.Request) {
 	token := r.PathValue("token")
 	grant, err := s.opts.Store.PeekToken(r.Context(), token, s.now())
-	if !s.found(w, err, "this session URL is unknown, used or expired; ask for a new one") || s.refuseForRoom(w, r, grant.Agent) {
+	if !s.found(w, err, "this session URL is unknown, used or expired; ask for a new one") || !grant.Resumes && s.refuseForRoom(w, r, grant.Agent) {
 		return
 	}
 	_, wsURL := s.sessionURLs(r, token)

@@ -33,7 +33,8 @@ var errTooLarge = errors.New("the message is too large")
 
 // An agentConn is the WebSocket to the agent. Sending to it never waits.
 type agentConn struct {
-	socket *websocket.Conn
+	// socket is nil while the session is kept alive without one.
+	socket atomic.Pointer[websocket.Conn]
 	intake *semaphore.Weighted
 	// tasks outlast the session's other ones, since the socket is closed last.
 	tasks                 *tasks.Group
@@ -57,18 +58,37 @@ type agentConn struct {
 }
 
 func newAgentConn(socket *websocket.Conn, group *tasks.Group, settings *config.Settings) *agentConn {
-	socket.SetReadLimit(-1) // read has the limit, and a better reason to close with.
-	return &agentConn{
-		socket: socket, tasks: group, writes: group.NewQueue(),
-		intake: semaphore.NewWeighted(maxBacklog), unanswered: map[*command]bool{}, lastAnswer: time.Now(),
+	a := &agentConn{
+		tasks: group, writes: group.NewQueue(),
+		intake: semaphore.NewWeighted(maxBacklog), unanswered: map[*command]bool{},
 		maxMessage: settings.MaxMessageBytes, maxUnread: settings.MaxUnreadBytes, written: make(chan struct{}, 1), overrun: make(chan struct{}, 1),
+	}
+	a.use(socket)
+	return a
+}
+
+// use drops the last socket for another, or for nil. The last one's commands get no answer.
+func (a *agentConn) use(socket *websocket.Conn) {
+	if socket != nil {
+		socket.SetReadLimit(-1) // read has the limit, and a better reason to close with.
+	}
+	a.mu.Lock()
+	for c := range a.unanswered {
+		a.intake.Release(c.cost)
+	}
+	clear(a.unanswered)
+	a.lastAnswer = time.Now()
+	last := a.socket.Swap(socket)
+	a.mu.Unlock()
+	if last != nil {
+		_ = last.CloseNow()
 	}
 }
 
 // serve reads commands until the agent leaves, or sends one that is too large.
-func (a *agentConn) serve(ctx context.Context, dispatch func(*command)) error {
+func (a *agentConn) serve(ctx context.Context, socket *websocket.Conn, dispatch func(*command)) error {
 	for {
-		data, err := a.read(ctx)
+		data, err := a.read(ctx, socket)
 		if err != nil {
 			return err
 		}
@@ -91,7 +111,7 @@ func (a *agentConn) serve(ctx context.Context, dispatch func(*command)) error {
 }
 
 // read returns the agent's next message, once the agent has caught up with reading ours.
-func (a *agentConn) read(ctx context.Context) ([]byte, error) {
+func (a *agentConn) read(ctx context.Context, socket *websocket.Conn) ([]byte, error) {
 	for a.unread.Load() > int64(min(highWater, a.maxUnread/8)) && ctx.Err() == nil {
 		select {
 		case <-a.written:
@@ -99,7 +119,7 @@ func (a *agentConn) read(ctx context.Context) ([]byte, error) {
 		}
 	}
 	// The library drops the connection when a read's context ends, which would lose the close reason.
-	_, message, err := a.socket.Reader(context.WithoutCancel(ctx))
+	_, message, err := socket.Reader(context.WithoutCancel(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -171,6 +191,10 @@ func (a *agentConn) failAll(failure *cdp.Error) {
 }
 
 func (a *agentConn) write(m cdp.Message) {
+	socket := a.socket.Load()
+	if socket == nil {
+		return
+	}
 	data := m.Bytes()
 	size := int64(len(data))
 	if a.lost.Load() || a.unread.Add(size)-size > int64(a.maxUnread) {
@@ -180,7 +204,7 @@ func (a *agentConn) write(m cdp.Message) {
 	}
 	a.writes.Add(func() {
 		// A failed write closes the socket, which serve then notices.
-		_ = a.socket.Write(context.Background(), websocket.MessageText, data)
+		_ = socket.Write(context.Background(), websocket.MessageText, data)
 		a.unread.Add(-size)
 		signal(a.written)
 	})
@@ -188,13 +212,16 @@ func (a *agentConn) write(m cdp.Message) {
 
 func (a *agentConn) close(e ending) {
 	defer a.tasks.Close()
-	written := make(chan struct{})
+	socket, written := a.socket.Load(), make(chan struct{})
+	if socket == nil {
+		return
+	}
 	a.writes.Add(func() { close(written) })
 	select {
 	case <-written:
-		_ = a.socket.Close(e.code, strings.ToValidUTF8(e.reason[:min(len(e.reason), maxCloseReason)], ""))
+		_ = socket.Close(e.code, strings.ToValidUTF8(e.reason[:min(len(e.reason), maxCloseReason)], ""))
 	case <-time.After(lastWrites):
-		_ = a.socket.CloseNow()
+		_ = socket.CloseNow()
 	}
 }
 
@@ -202,7 +229,7 @@ func (a *agentConn) close(e ending) {
 func (a *agentConn) idleFor() time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.unanswered) > 0 {
+	if len(a.unanswered) > 0 || a.socket.Load() == nil {
 		return 0
 	}
 	return time.Since(a.lastAnswer)

@@ -90,6 +90,21 @@ func (c *connection) trackChannel(m cdp.Message) {
 	}
 }
 
+// dismissAgent ends the agent's CDP sessions, for which a new tab would wait.
+func (c *connection) dismissAgent(ctx context.Context) {
+	ids := c.sessions(func(id string, _ *channel) bool { return id != "" })
+	// Each of these fails only for a session that has already gone.
+	for _, id := range ids {
+		c.pipe.Send("", "Target.detachFromTarget", cdp.Object{"sessionId": id}, nil)
+	}
+	c.pipe.Send("", "Target.setDiscoverTargets", cdp.Object{"discover": false}, nil)
+	_ = c.pipe.Call(ctx, "", "Target.setAutoAttach", cdp.Object{"autoAttach": false, "waitForDebuggerOnStart": false, "flatten": true}, nil)
+	// Chromium tells nothing of those that go with their parent.
+	for _, id := range ids {
+		c.trackChannel(cdp.Message{Method: "Target.detachedFromTarget", Params: cdp.Encode(cdp.Object{"sessionId": id})})
+	}
+}
+
 // awaitTarget holds a command until the guard of its target is in place.
 func (c *command) awaitTarget() bool {
 	ch := c.channel

@@ -176,7 +176,8 @@ func (s *actions) send(a *action, done func(cdp.Message)) {
 	case a.injection != nil:
 		f := frameOf(a.Seen)
 		s.tasks.Go(func() { done(s.secrets.typeInto(f, a)) })
-	case a.command != nil:
+	// An action that waited for a reviewer may have outlived its connection.
+	case a.command != nil && a.command.connection.channel(a.command.Session) != nil:
 		a.command.connection.pipe.Send(a.command.Session, a.Method, a.Params, done)
 	default:
 		a.target.Send(a.Method, a.Params, done)

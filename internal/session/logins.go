@@ -121,7 +121,7 @@ func (l *savedLogin) save() error {
 	defer l.alone("")()
 	ctx, cancel := context.WithTimeout(l.ctx, readingTime)
 	defer cancel()
-	l.dismissAgent(ctx)
+	l.connection.dismissAgent(ctx)
 	for _, browserContext := range append([]string{""}, l.contexts.list()...) {
 		l.keep(ctx, browserContext)
 	}
@@ -170,13 +170,4 @@ func (l *savedLogin) read(ctx context.Context, browserContext string) (state log
 		state.Sites = append(state.Sites, site)
 	}
 	return state, nil
-}
-
-// dismissAgent ends the agent's CDP sessions, for which a new tab would wait.
-func (l *savedLogin) dismissAgent(ctx context.Context) {
-	// Each of these fails only for a session that has already gone.
-	for _, id := range l.connection.sessions(func(id string, _ *channel) bool { return id != "" }) {
-		l.connection.pipe.Send("", "Target.detachFromTarget", cdp.Object{"sessionId": id}, nil)
-	}
-	_ = l.connection.pipe.Call(ctx, "", "Target.setAutoAttach", cdp.Object{"autoAttach": false, "waitForDebuggerOnStart": false, "flatten": true}, nil)
 }

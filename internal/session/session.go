@@ -62,6 +62,9 @@ type Params struct {
 	OnViolation func(Violation)
 	// Server is Statelock's own listener, which the browser must not reach.
 	Server net.Addr
+	// KeepAlive is how long the session outlives a socket, waiting for the next from Reconnections.
+	KeepAlive     time.Duration
+	Reconnections <-chan *websocket.Conn
 }
 
 // core is what every part of a session works with.
@@ -218,7 +221,7 @@ func (s *session) serve(server context.Context) (err error) {
 	s.Logger.Info("session started", "browser", process.Product())
 	s.params.Telemetry.Started()
 	agent, dog := s.connection.agent, &watchdog{s.core, s.connection}
-	agent.tasks.Go(func() { s.life.agentLeft(agent.serve(s.ctx, s.connection.dispatch)) })
+	s.tasks.Go((&keepAlive{s.core, s.connection, s.params.KeepAlive, s.params.Reconnections}).serve)
 	s.tasks.Go(dog.enforceLimits)
 	s.tasks.Go(dog.watchForHangs)
 

@@ -9,7 +9,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -45,6 +44,9 @@ type Bridge struct {
 	readable, writable folders
 	user               int
 	relays             sync.WaitGroup
+	dropped            dropped
+	// chromium is the version of the server's browser.
+	chromium string
 	// naming keeps two downloads from taking one name.
 	naming sync.Mutex
 }
@@ -62,10 +64,11 @@ func New(ctx context.Context, options Options) (*Bridge, error) {
 	}
 	trial := options.Session
 	trial.TTL = time.Second
-	if _, err := options.Client.CreateSession(ctx, trial); err != nil {
+	session, err := options.Client.CreateSession(ctx, trial)
+	if err != nil {
 		return nil, err
 	}
-	return &Bridge{Options: options, readable: readable, writable: writable, user: os.Geteuid()}, nil
+	return &Bridge{Options: options, readable: readable, writable: writable, user: os.Geteuid(), chromium: session.ChromiumVersion}, nil
 }
 
 // Serve answers on listeners until ctx ends, and then ends every session.
@@ -99,13 +102,25 @@ func (b *Bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer b.relays.Done()
 		b.connect(w, r)
 	case strings.TrimSuffix(r.URL.Path, "/") == "/json/version":
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(map[string]string{
-			"Browser": "Statelock", "Protocol-Version": "1.3", "webSocketDebuggerUrl": "ws://" + r.Host + "/devtools/browser",
+		// chromedriver refuses any name but Chrome's, with its own version. It wants a revision too, and ignores a hash.
+		browser := "Statelock"
+		if b.chromium != "" {
+			browser = "Chrome/" + b.chromium
+		}
+		answer(w, map[string]string{
+			"Browser": browser, "Protocol-Version": "1.3", "WebKit-Version": "537.36 (@0000000)", "webSocketDebuggerUrl": "ws://" + r.Host + "/devtools/browser",
 		})
+	case strings.TrimSuffix(r.URL.Path, "/") == "/json/list":
+		// chromedriver connects only once it has seen a tab. This stands for the one that a session starts with, which has no address of its own.
+		answer(w, []map[string]string{{"id": "new", "type": "page", "url": "about:blank"}})
 	default:
-		http.Error(w, "Statelock: each connection gets a new browser, so only /json/version and its WebSocket exist", http.StatusNotFound)
+		http.Error(w, "Statelock: each connection gets a new browser, so only /json/version, /json/list and the WebSocket exist", http.StatusNotFound)
 	}
+}
+
+func answer(w http.ResponseWriter, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // It fails when the caller has gone.
 }
 
 func isLoopback(host string) bool {
@@ -130,18 +145,4 @@ func (b *Bridge) connect(w http.ResponseWriter, r *http.Request) {
 	log.Info("session started")
 	newRelay(b, session, agent, server, log).run(r.Context())
 	log.Info("session ended")
-}
-
-func (b *Bridge) openSession(ctx context.Context) (*client.Session, *websocket.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	session, err := b.Client.CreateSession(ctx, b.Session)
-	if err != nil {
-		return nil, nil, err
-	}
-	server, _, err := websocket.Dial(ctx, session.WSURL, nil)
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot connect to the session: %w", err)
-	}
-	return session, server, nil
 }

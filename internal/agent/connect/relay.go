@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -31,10 +33,11 @@ type relay struct {
 	alerts     alerts
 	// told is done once a command has failed with the violation.
 	told sync.Once
+	kept sync.Once
 
 	mu sync.Mutex // guards the fields below
 	// waiting holds the client's unanswered commands, without their parameters.
-	waiting map[int64]cdp.Message
+	waiting map[int64]unanswered
 	// own holds the relay's unanswered commands.
 	own    map[int64]chan cdp.Message
 	lastID int64
@@ -49,7 +52,7 @@ func newRelay(b *Bridge, session *client.Session, agent, server *websocket.Conn,
 	server.SetReadLimit(maxMessage)
 	return &relay{
 		Bridge: b, session: session, agent: agent, server: server, log: log, serverGone: make(chan struct{}),
-		waiting: map[int64]cdp.Message{}, own: map[int64]chan cdp.Message{}, lastID: firstOwnID, sent: map[string]bool{},
+		waiting: map[int64]unanswered{}, own: map[int64]chan cdp.Message{}, lastID: firstOwnID, sent: map[string]bool{},
 		downloads: downloads{wishes: map[string]wish{}, saves: map[string]func() (string, error){}},
 		alerts:    alerts{open: map[string]bool{}},
 	}
@@ -63,10 +66,15 @@ func (r *relay) run(ctx context.Context) {
 
 	// Reading goes on during an upload, so that the client's pings are answered.
 	commands := make(chan []byte, 256)
+	// closed is set if the client has said that it is done.
+	var closed atomic.Bool
 	work.Go(func() {
 		r.watchDownloads()
 		for data := range commands {
 			r.fromAgent(data)
+		}
+		if r.Session.KeepAlive > 0 && (closed.Load() || ctx.Err() != nil) {
+			_ = r.call("Browser.close", cdp.Object{}, nil) // It fails if the session has ended already.
 		}
 		// Only a clean end updates a saved session.
 		_ = r.server.Close(websocket.StatusNormalClosure, "")
@@ -74,6 +82,9 @@ func (r *relay) run(ctx context.Context) {
 	for {
 		_, data, err := r.agent.Read(context.Background())
 		if err != nil {
+			if closed.Store(websocket.CloseStatus(err) != -1); !closed.Load() {
+				r.keep()
+			}
 			break
 		}
 		commands <- data
@@ -82,6 +93,13 @@ func (r *relay) run(ctx context.Context) {
 	work.Wait()
 	r.downloads.saving.Wait()
 	_ = r.agent.CloseNow()
+}
+
+// keep is called when either connection has dropped, and leaves the session to the next.
+func (r *relay) keep() {
+	if limit := r.Session.KeepAlive; limit > 0 {
+		r.kept.Do(func() { r.dropped.add(droppedSession{r.session, time.Now().Add(limit)}) })
+	}
 }
 
 func (r *relay) fromAgent(data []byte) {
@@ -95,7 +113,7 @@ func (r *relay) fromAgent(data []byte) {
 		return
 	}
 	r.mu.Lock()
-	r.waiting[c.ID] = cdp.Message{ID: c.ID, Session: c.Session, Method: c.Method}
+	r.waiting[c.ID] = unanswered{cdp.Message{ID: c.ID, Session: c.Session, Method: c.Method}, showsExceptions(c)}
 	ended := r.violation != nil
 	r.mu.Unlock()
 	if ended {
@@ -118,10 +136,10 @@ func (r *relay) fromAgent(data []byte) {
 
 func (r *relay) decline(c cdp.Message, why error) {
 	r.mu.Lock()
-	_, unanswered := r.waiting[c.ID]
+	_, waits := r.waiting[c.ID]
 	delete(r.waiting, c.ID)
 	r.mu.Unlock()
-	if unanswered {
+	if waits {
 		r.log.Warn("declined "+c.Method, "error", why)
 		failure := &cdp.Error{Code: cdp.CodeInvalidParams, Message: "Statelock: " + why.Error()}
 		write(r.agent, cdp.Message{ID: c.ID, HasID: true, Session: c.Session, Error: failure}.Bytes())
@@ -133,7 +151,9 @@ func (r *relay) readServer(ctx context.Context) {
 		_, data, err := r.server.Read(context.Background())
 		if err != nil {
 			ending := websocket.CloseError{Code: websocket.StatusBadGateway, Reason: "the connection to the Statelock server was lost"}
-			errors.As(err, &ending)
+			if !errors.As(err, &ending) {
+				r.keep()
+			}
 			r.sessionEnded(ctx, ending)
 			close(r.serverGone)
 			return

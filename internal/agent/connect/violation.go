@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"strings"
@@ -57,19 +58,30 @@ func (r *relay) violated(v *client.Violation) {
 	r.tell()
 }
 
+// An unanswered command is to fail with an exception if throws is set, and else with an error.
+type unanswered struct {
+	cdp.Message
+	throws bool
+}
+
+// showsExceptions is true of code, since Playwright hides a command's error and tries again.
+// chromedriver does the opposite with the code by which it looks for a page load.
+func showsExceptions(c cdp.Message) bool {
+	return c.Method == "Runtime.callFunctionOn" || c.Method == "Runtime.evaluate" && !bytes.Contains(c.Params, []byte(`"expression":"1"`))
+}
+
 // tell fails every waiting command with the violation.
 func (r *relay) tell() {
 	r.mu.Lock()
 	v, waiting := r.violation, r.waiting
-	r.waiting = map[int64]cdp.Message{}
+	r.waiting = map[int64]unanswered{}
 	r.mu.Unlock()
 	text := fmt.Sprintf("Statelock: [%s] %s. This browser session has ended, and the next one starts with a blank page.",
 		v.Rule, strings.TrimSuffix(v.Reason, "."))
 	for _, c := range waiting {
 		r.alert(c.Session, text)
 		answer := cdp.Message{ID: c.ID, HasID: true, Session: c.Session}
-		if c.Method == "Runtime.callFunctionOn" || c.Method == "Runtime.evaluate" {
-			// Playwright hides a command's error and tries again, but shows an exception.
+		if c.throws {
 			answer.Result = cdp.Thrown(text)
 		} else {
 			answer.Error = &cdp.Error{Code: cdp.CodeServer, Message: text}

@@ -29,15 +29,15 @@ func checkVersion(path, said string) error {
 	return nil
 }
 
-// RefuseOld finds out, without starting a browser, whether Launch would refuse the
-// program for its age. One that does not tell its version is left for Launch to judge.
-func RefuseOld(ctx context.Context, path string) error {
+// Version returns the program's without starting a browser, and an error if Launch would refuse
+// it for its age. One that does not tell its version is left for Launch to judge.
+func Version(ctx context.Context, path string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, "--version")
 	cmd.Env, cmd.WaitDelay = environment(os.TempDir()), time.Second
 	if said, _ := cmd.Output(); versionForm.Match(said) {
-		return checkVersion(path, string(said))
+		return string(versionForm.Find(said)), checkVersion(path, string(said))
 	}
-	return nil
+	return "", nil
 }

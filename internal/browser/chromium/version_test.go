@@ -24,7 +24,8 @@ func TestAnOldBrowserIsRefused(t *testing.T) {
 				t.Errorf("%s: got %v, want %q", c.product, err, want)
 			}
 		}
-		check(RefuseOld(t.Context(), path), c.early)
+		_, early := Version(t.Context(), path)
+		check(early, c.early)
 		check(late, c.late)
 	}
 }

@@ -197,6 +197,10 @@ func (s *Step) summary(a *evidence.Entry, p evidence.Params) string {
 		return "Code acts in the page"
 	case a.Method == evidence.MethodReload && !a.Verdict.Blocks():
 		return "Reloaded policies come into force"
+	case a.Method == evidence.MethodDisconnect && !a.Verdict.Blocks():
+		return "The connection ends, and the session is kept alive"
+	case a.Method == evidence.MethodReconnect && !a.Verdict.Blocks():
+		return "The agent connects again"
 	case endingOf(a) == CutOff && string(a.Params) == `{"cause":"reload"}`:
 		return "A reload ends the session"
 	case endingOf(a) == CutOff:

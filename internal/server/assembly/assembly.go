@@ -92,7 +92,7 @@ func (s *Server) open(plugins Plugins) (err error) {
 	if settings.ChromiumPath, err = chromium.Find(settings.ChromiumPath); err != nil {
 		return err
 	}
-	if err := chromium.RefuseOld(context.Background(), settings.ChromiumPath); err != nil {
+	if opts.ChromiumVersion, err = chromium.Version(context.Background(), settings.ChromiumPath); err != nil {
 		return err
 	}
 	launcher, err := pool.NewLauncher(context.Background(), settings, opts.Logger)

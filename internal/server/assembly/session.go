@@ -44,6 +44,9 @@ func sessionRunner(opts server.Options, x *extensions) func(context.Context, *we
 			OnViolation: violated,
 			Perception:  x.perception,
 			Server:      s.Server,
+
+			KeepAlive:     s.KeepAlive,
+			Reconnections: s.Reconnections,
 		})
 	}
 }

@@ -14,6 +14,11 @@ type Grant struct {
 	// Task is the JSON that Dispatcher gave, if any.
 	Task       string `json:"task,omitzero"`
 	Dispatcher string `json:"dispatcher,omitzero"`
+	// KeepAlive is how long the session outlives a socket, and Reconnect the hash of the token in its reconnect_url.
+	KeepAlive time.Duration `json:"keep_alive,omitzero"`
+	Reconnect string        `json:"reconnect,omitzero"`
+	// Resumes is set if the session has begun.
+	Resumes bool `json:"resumes,omitzero"`
 }
 
 // NewToken returns a token for a session URL.

@@ -1,5 +1,6 @@
 import type { AnyPage } from "./cdp.js";
 import { type DownloadOptions, expectDownload, type StatelockDownload } from "./downloads.js";
+import { StatelockClientError } from "./errors.js";
 import { install } from "./install.js";
 import { type Refusal, statelockRefusals } from "./refusals.js";
 import { createSessionUrl, type SessionOptions, type SessionUrl } from "./session.js";
@@ -7,17 +8,33 @@ import { type FileInput, type Files, setInputFiles, type UploadedFile } from "./
 
 interface Closable {
   close(): Promise<void>;
+  newBrowserCDPSession?(): Promise<{ send(method: "Browser.close"): Promise<unknown> }>;
 }
+
+type Connect<Browser, Page> = (session: SessionUrl) => Promise<[Browser, Page]>;
 
 /** A session and its connected browser. */
 export class GovernedBrowser<Browser extends Closable, Page extends AnyPage> {
+  readonly #connect?: Connect<Browser, Page>;
+
   /** Use `connectPlaywright` or `connectPuppeteer`. */
   constructor(
-    readonly session: SessionUrl,
-    readonly browser: Browser,
-    /** The tab that the session began with. */
-    readonly page: Page,
-  ) {}
+    public session: SessionUrl,
+    public browser: Browser,
+    /** The first tab at the time of connecting. */
+    public page: Page,
+    connect?: Connect<Browser, Page>,
+  ) {
+    this.#connect = connect;
+  }
+
+  /** Connects again to a session that is kept alive. `browser` and `page` are then new objects. */
+  async reconnect(): Promise<void> {
+    if (!this.#connect)
+      throw new StatelockClientError("use connectPlaywright or connectPuppeteer to reconnect");
+    this.session = await this.session.reconnect();
+    [this.browser, this.page] = await this.#connect(this.session);
+  }
 
   /** Runs `work`, and throws the session's violation if it has one by then. */
   guard<T>(work: () => T | Promise<T>): Promise<T> {
@@ -47,7 +64,12 @@ export class GovernedBrowser<Browser extends Closable, Page extends AnyPage> {
   }
 
   /** Ends the session. It is harmless if the session has already ended. */
-  close(): Promise<void> {
+  async close(): Promise<void> {
+    // Playwright, unlike Puppeteer, would only disconnect.
+    if (this.session.reconnectUrl) {
+      const sent = this.browser.newBrowserCDPSession?.().then((cdp) => cdp.send("Browser.close"));
+      await sent?.catch(() => {});
+    }
     return this.browser.close();
   }
 
@@ -79,10 +101,11 @@ export async function connectPlaywright<Browser extends PlaywrightBrowser>(
   chromium: { connectOverCDP(url: string, options?: object): Promise<Browser> },
   options: Options = {},
 ): Promise<GovernedBrowser<Browser, PageOf<Browser>>> {
-  const session = await createSessionUrl(options);
-  const browser = await chromium.connectOverCDP(session.wsUrl, options.connectOptions);
-  await installOrClose(browser);
-  return new GovernedBrowser(session, browser, browser.contexts()[0].pages()[0] as PageOf<Browser>);
+  return open(options, async (session) => {
+    const browser = await chromium.connectOverCDP(session.wsUrl, options.connectOptions);
+    await installOrClose(browser);
+    return [browser, browser.contexts()[0].pages()[0] as PageOf<Browser>];
+  });
 }
 
 /** Opens a session, connects Puppeteer to it, and calls `install`. */
@@ -90,10 +113,19 @@ export async function connectPuppeteer<Browser extends PuppeteerBrowser>(
   puppeteer: { connect(options: { browserWSEndpoint: string }): Promise<Browser> },
   options: Options = {},
 ): Promise<GovernedBrowser<Browser, PageOf<Browser>>> {
+  return open(options, async (session) => {
+    const browser = await puppeteer.connect({ ...options.connectOptions, browserWSEndpoint: session.wsUrl });
+    await installOrClose(browser);
+    return [browser, (await browser.pages())[0] as PageOf<Browser>];
+  });
+}
+
+async function open<Browser extends Closable, Page extends AnyPage>(
+  options: Options,
+  connect: Connect<Browser, Page>,
+) {
   const session = await createSessionUrl(options);
-  const browser = await puppeteer.connect({ ...options.connectOptions, browserWSEndpoint: session.wsUrl });
-  await installOrClose(browser);
-  return new GovernedBrowser(session, browser, (await browser.pages())[0] as PageOf<Browser>);
+  return new GovernedBrowser(session, ...(await connect(session)), connect);
 }
 
 async function installOrClose(browser: PlaywrightBrowser | PuppeteerBrowser): Promise<void> {

@@ -12,9 +12,13 @@ export interface SessionOptions extends ServerOptions {
   saveSession?: boolean;
   /** What the session is for. It needs a dispatcher's key. */
   task?: Task;
+  /** How long the session outlives its connection, for `reconnect`. */
+  keepAliveSeconds?: number;
 }
 
-type Created = Record<"session_id" | "agent_id" | "cdp_url" | "ws_url" | "expires_at", string>;
+type Created = Record<"session_id" | "agent_id" | "cdp_url" | "ws_url" | "expires_at", string> & {
+  reconnect_url?: string;
+};
 
 /** The address of one session. The first connection uses it up. */
 export class SessionUrl {
@@ -42,6 +46,19 @@ export class SessionUrl {
   /** The WebSocket address, which Puppeteer and Stagehand need. */
   get wsUrl(): string {
     return this.#created.ws_url;
+  }
+
+  /** Set with `keepAliveSeconds`. Whoever holds it can take the session over. */
+  get reconnectUrl(): string | undefined {
+    return this.#created.reconnect_url;
+  }
+
+  /** Returns a new address for a session that is kept alive. A connection to it replaces the last. */
+  async reconnect(): Promise<SessionUrl> {
+    const url = this.reconnectUrl;
+    if (!url) throw new StatelockClientError("only a session with keepAliveSeconds can be reconnected");
+    const path = url.slice(url.lastIndexOf("/sessions/"));
+    return new SessionUrl(this.#server, await this.#server.call<Created>("POST", path));
   }
 
   /** Returns the violation that ended this session, or null. */
@@ -88,6 +105,7 @@ export async function createSessionUrl(options: SessionOptions = {}): Promise<Se
     saved_session_name: options.savedSession,
     save_session: options.saveSession,
     task: options.task,
+    keep_alive_seconds: options.keepAliveSeconds,
   });
   return new SessionUrl(server, created);
 }

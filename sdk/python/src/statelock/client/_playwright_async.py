@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from playwright.async_api import Browser, ElementHandle, Error, Locator, Page, Playwright
@@ -23,6 +23,7 @@ class PlaywrightSession:
 
     session: SessionUrl
     browser: Browser
+    _connect_kwargs: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         self._tabs = Tabs[Page](lambda: (page for context in self.browser.contexts for page in context.pages))
@@ -56,8 +57,17 @@ class PlaywrightSession:
         """Return what has been refused in this session so far, the oldest first."""
         return await statelock_refusals(self.browser)
 
+    async def reconnect(self) -> None:
+        """Connect again to a session that is kept alive. `browser` and `page` are then new objects."""
+        self.session = await asyncio.to_thread(self.session.reconnect)
+        connect = self.browser.browser_type.connect_over_cdp
+        self.browser = await connect(self.session.ws_url, **self._connect_kwargs)
+
     async def close(self) -> None:
         """End the session. It is harmless if the session has already ended."""
+        if self.session.reconnect_url:
+            with suppress(Error):
+                await (await self.browser.new_browser_cdp_session()).send("Browser.close")
         await self.browser.close()
 
     async def __aenter__(self) -> PlaywrightSession:
@@ -77,6 +87,7 @@ async def connect_playwright(
     saved_session: str | None = None,
     save_session: bool = False,
     task: Task | None = None,
+    keep_alive_seconds: int | None = None,
     **connect_kwargs: Any,
 ) -> PlaywrightSession:
     """Open a session as `create_session_url` does and connect to it.
@@ -92,6 +103,7 @@ async def connect_playwright(
         saved_session=saved_session,
         save_session=save_session,
         task=task,
+        keep_alive_seconds=keep_alive_seconds,
     )
     browser = await playwright.chromium.connect_over_cdp(session.ws_url, **connect_kwargs)
     try:
@@ -100,7 +112,7 @@ async def connect_playwright(
     except BaseException:
         await browser.close()
         raise
-    return PlaywrightSession(session, browser)
+    return PlaywrightSession(session, browser, connect_kwargs)
 
 
 async def statelock_session(page: Page) -> dict[str, Any] | None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from playwright.sync_api import Browser, ElementHandle, Error, Locator, Page, Playwright
@@ -22,6 +22,7 @@ class PlaywrightSessionSync:
 
     session: SessionUrl
     browser: Browser
+    _connect_kwargs: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         self._tabs = Tabs[Page](lambda: (page for context in self.browser.contexts for page in context.pages))
@@ -55,8 +56,17 @@ class PlaywrightSessionSync:
         """Return what has been refused in this session so far, the oldest first."""
         return statelock_refusals_sync(self.browser)
 
+    def reconnect(self) -> None:
+        """Connect again to a session that is kept alive. `browser` and `page` are then new objects."""
+        self.session = self.session.reconnect()
+        connect = self.browser.browser_type.connect_over_cdp
+        self.browser = connect(self.session.ws_url, **self._connect_kwargs)
+
     def close(self) -> None:
         """End the session. It is harmless if the session has already ended."""
+        if self.session.reconnect_url:
+            with suppress(Error):
+                self.browser.new_browser_cdp_session().send("Browser.close")
         self.browser.close()
 
     def __enter__(self) -> PlaywrightSessionSync:
@@ -76,6 +86,7 @@ def connect_playwright_sync(
     saved_session: str | None = None,
     save_session: bool = False,
     task: Task | None = None,
+    keep_alive_seconds: int | None = None,
     **connect_kwargs: Any,
 ) -> PlaywrightSessionSync:
     """Open a session as `create_session_url` does and connect to it.
@@ -90,6 +101,7 @@ def connect_playwright_sync(
         saved_session=saved_session,
         save_session=save_session,
         task=task,
+        keep_alive_seconds=keep_alive_seconds,
     )
     browser = playwright.chromium.connect_over_cdp(session.ws_url, **connect_kwargs)
     try:
@@ -98,7 +110,7 @@ def connect_playwright_sync(
     except BaseException:
         browser.close()
         raise
-    return PlaywrightSessionSync(session, browser)
+    return PlaywrightSessionSync(session, browser, connect_kwargs)
 
 
 def statelock_session_sync(page: Page) -> dict[str, Any] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, field
+from typing import Any
 
 from . import _http
 from ._errors import StatelockClientError, StatelockPolicyViolationError
@@ -23,6 +24,15 @@ class SessionUrl:
     expires_at: str
     saved_session: str | None = None
     api_key: str | None = field(default=None, repr=False)
+    # Set with keep_alive_seconds. Whoever holds it can take the session over.
+    reconnect_url: str | None = field(default=None, repr=False)
+
+    def reconnect(self) -> SessionUrl:
+        """Return a new address for a session that is kept alive. A connection to it replaces the last."""
+        if self.reconnect_url is None:
+            raise StatelockClientError("only a session with keep_alive_seconds can be reconnected")
+        server, sessions, rest = self.reconnect_url.rpartition("/sessions/")
+        return _session_in(_http.call("POST", server, sessions + rest, None, {}), server, self.api_key)
 
     def guard(self, api_key: str | None = None) -> AbstractAsyncContextManager[None]:
         """Raise this session's violation in place of the Playwright error that it caused."""
@@ -51,6 +61,7 @@ def create_session_url(
     saved_session: str | None = None,
     save_session: bool = False,
     task: Task | None = None,
+    keep_alive_seconds: int | None = None,
 ) -> SessionUrl:
     """Ask the server for a session. `STATELOCK_URL` and `STATELOCK_API_KEY` are the defaults.
 
@@ -65,8 +76,13 @@ def create_session_url(
         "saved_session_name": saved_session,
         "save_session": save_session or None,
         "task": plain_task(task),
+        "keep_alive_seconds": keep_alive_seconds,
     }
     answer = _http.call("POST", server, "/sessions", key, {k: v for k, v in options.items() if v is not None})
+    return _session_in(answer, server, key)
+
+
+def _session_in(answer: dict[str, Any], server: str, key: str | None) -> SessionUrl:
     try:
         return SessionUrl(
             session_id=answer["session_id"],
@@ -76,6 +92,7 @@ def create_session_url(
             expires_at=answer["expires_at"],
             saved_session=answer.get("saved_session_name"),
             api_key=key,
+            reconnect_url=answer.get("reconnect_url"),
         )
     except KeyError as missing:
         raise StatelockClientError(f"the answer from {server} has no {missing}; check the address") from None
