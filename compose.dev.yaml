@@ -57,8 +57,8 @@ services:
   portal-agent:
     <<: *example
     profiles: [portal-agent]
-    command: [python, examples/portal/agent.py]
-    environment: {STATELOCK_URL: "http://localhost:8010", STATELOCK_API_KEY: slk_dev_portal_clerk}
+    command: [python, examples/portal/dispatcher.py]
+    environment: {STATELOCK_URL: "http://localhost:8010", STATELOCK_API_KEY: slk_dev_payables}
 
   journal:
     <<: *example

@@ -85,8 +85,8 @@ class Application(ABC):
 
         eventually(listens, f"{command[0]} to listen", seconds=120)
 
-    def policy(self) -> str:
-        text = (REPOSITORY / "examples" / self.example / "policy.yaml").read_text()
+    def policy(self, name: str = "policy.yaml") -> str:
+        text = (REPOSITORY / "examples" / self.example / name).read_text()
         assert len(text.splitlines()) <= 60
         return re.sub(r"agent_id: \w+", f"agent_id: {AGENT}", re.sub(r"http://localhost:\d+", self.url, text))
 

@@ -24,3 +24,5 @@ policies:
           - line_set-*-quantity
           - _save
           - _continue
+        # Django shows a form with errors again, and saves nothing.
+        rejected_when: response.status == 200

@@ -1,36 +1,20 @@
-shared: &payment {method: POST, url: "http://localhost:8010/demo/portal/pay", form: {amount: "5000.00"}}
-page: {url: "http://localhost:8010/demo/portal/erp", fields: {invoice: "$5,000.00"}}
+task: {invoice: "2041", approved: 200.00, account: NW-4417}
+look: &look
+  request: {method: GET, url: "http://localhost:8010/demo/portal/invoices/2041"}
+  response: {html: "<span id=due>160.00</span>"}
+pay: &pay {method: POST, url: &url "http://localhost:8010/demo/portal/invoices/2041/pay", form: {amount: "160.00", account: NW-4417}}
 cases:
-  - name: the whole job
-    steps:
-      - page: {url: "http://localhost:8010/demo/portal/bank", fields: {deposit: "$5,000.00"}}
-        download: {name: statement.csv, size: 200, content_type: text/csv}
-      - page: {url: "http://localhost:8010/demo/portal/erp"}
-        upload: [{name: remittance.pdf, size: 900, content_type: application/pdf}]
-      - {click: Mark as Paid, request: *payment, after: {text: Reconciliation complete}, expect: allow}
-  - name: a short deposit
-    remembered: {deposit: "$4,900.00"}
-    click: Mark as Paid
+  - name: the task's invoice is paid once
+    steps: [*look, {request: *pay, response: {status: 303}}, {request: *pay, expect: block, rule: unique}]
+  - name: a payment that the site turns down may be sent again
+    steps: [*look, {request: *pay, response: {status: 422}}, {request: *pay, expect: allow}]
+  - name: another account
+    steps: [*look, {request: {method: POST, url: *url, form: {amount: "160.00", account: XX-6666}}, expect: block, rule: assert}]
+  - name: more than is due
+    steps: [*look, {request: {method: POST, url: *url, form: {amount: "200.00", account: NW-4417}}, expect: block, rule: assert}]
+  - name: the site fails
+    steps: [*look, {request: *pay, response: {status: 500}, expect: block, rule: assert}]
+  - name: another user
+    request: {method: POST, url: "http://localhost:8010/demo/portal/login", form: {user: admin, password: guess}}
     expect: block
-    rule: assert_field_equal
-    policy: pay-invoice
-  - name: a short deposit, paid without the button
-    remembered: {deposit: "$4,900.00"}
-    request: *payment
-    expect: block
-    rule: assert_field_equal
-    policy: portal
-  - name: the ERP does not confirm
-    remembered: {deposit: "$5,000.00"}
-    click: Mark as Paid
-    after: {text: Remittance advice required}
-    expect: block
-    rule: require_page_text
-  - name: a download that is no statement
-    download: {name: customers.zip}
-    expect: block
-    rule: restrict_downloads
-  - name: an upload that is only named like a PDF
-    upload: [{name: remittance.pdf, content_type: text/html}]
-    expect: block
-    rule: restrict_uploads
+    rule: unlisted_operation

@@ -1,29 +1,34 @@
+# A session may sign in as the clerk, and pay one invoice: its task's, once, to its task's account.
 policies:
   - id: portal
     agent_id: portal_clerk
-    target_url_contains: http://localhost:8010/demo/portal/
+    agent_code: free
+    on_violation: refuse
     allowed_origins: ["http://localhost:8010"]
-    request_access:
-      - url_pattern: '^http://localhost:8010/demo/portal/payments(\?|$)'
-    pre_conditions:
-      - restrict_downloads: { extensions: [.csv], max_bytes: 1000000 }
-      - restrict_uploads: { extensions: [.pdf], content_types: [application/pdf], max_files: 1 }
-      # Whatever the page shows, the site is sent only the amount that the bank received.
-      - trigger: { request: { method: POST, url_contains: /pay } }
-        assert_field_equal: { left: request.form.amount, right: remembered.deposit }
-
-  - id: pay-invoice
-    agent_id: portal_clerk
-    target_url_contains: http://localhost:8010/demo/portal/erp
+    task: [invoice, approved, account]
+    operations:
+      - name: sign_in
+        request: {method: POST, url: "http://localhost:8010/demo/portal/login"}
+        # Another account could be shown other amounts.
+        parameters: [user: [clerk], password, code]
+      - name: pay
+        request: {method: POST, url: "http://localhost:8010/demo/portal/invoices/{invoice:int}/pay"}
+        parameters: [amount, account]
+        rejected_when: response.status == 422
     fields:
-      - name: deposit
-        url_contains: http://localhost:8010/demo/portal/bank
-        selector: "#deposit-amount"
-        remember: true
-      - { name: invoice, selector: "#invoice-amount" }
+      - name: due
+        response: {url: "http://localhost:8010/demo/portal/invoices/{invoice:int}"}
+        selector: "#due"
+        by: invoice
     pre_conditions:
-      - trigger: { click_text: [Mark as Paid] }
-        assert_field_equal: { left: remembered.deposit, right: invoice }
+      - trigger: {operation: pay}
+        assert:
+          expr: request.path.invoice == task.invoice && request.form.account == task.account
+          message: The task is for another invoice or account
+      - trigger: {operation: pay}
+        assert: {expr: "request.form.amount == remembered.due[task.invoice] && request.form.amount <= task.approved"}
+      - trigger: {operation: pay}
+        unique: {field: request.path.invoice}
     post_conditions:
-      - trigger: { click_text: [Mark as Paid] }
-        require_page_text: { values: [Reconciliation complete] }
+      - trigger: {operation: pay}
+        assert: {expr: response.status == 303}

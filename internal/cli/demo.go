@@ -3,7 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
+	"net"
+	"net/http"
 	"os"
+	"time"
 
 	"github.com/statelock/statelock/internal/agent/demo"
 	"github.com/statelock/statelock/internal/config"
@@ -31,7 +34,18 @@ func (demoCommand) Run() error {
 	}
 	settings := from.ForTrial("")
 	settings.ArtifactDir, settings.SigningKeyFile, settings.Debug = from.ArtifactDir, from.SigningKeyFile, from.Debug
-	return withDemoServer(ctx, settings, demo.Run)
+	// The policy names the site's origin, so that must be known before the server starts.
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	site, origin := &http.Server{Handler: demo.Site(), ReadHeaderTimeout: time.Minute}, "http://"+listener.Addr().String()
+	go func() { _ = site.Serve(listener) }() // The run reports a site that does not answer.
+	defer site.Close()
+	trial := assembly.Trial{Settings: settings, AgentID: demo.PayablesAgentID, Dispatched: true}
+	return withTrial(ctx, trial, policy.File{Name: "payables.yaml", Data: demo.PayablesPolicy(origin)}, func(ctx context.Context, opts demo.Options) error {
+		return demo.Dispatch(ctx, opts, origin)
+	})
 }
 
 // quietSettings keeps routine log lines from burying a report. The user's own level, coming later, wins.
@@ -42,14 +56,18 @@ func quietSettings() (*config.Settings, error) {
 // withDemoServer does work while a server with the demo's policy, key and site runs. The settings come from ForTrial.
 func withDemoServer(ctx context.Context, settings *config.Settings, work func(context.Context, demo.Options) error) error {
 	settings.Demo = true
-	policies, err := policy.Load(policy.File{Name: "policies/default.yaml", Data: demo.Policy})
+	return withTrial(ctx, assembly.Trial{Settings: settings, AgentID: demo.AgentID}, policy.File{Name: "policies/default.yaml", Data: demo.Policy}, work)
+}
+
+func withTrial(ctx context.Context, t assembly.Trial, file policy.File, work func(context.Context, demo.Options) error) (err error) {
+	t.Name = "demo"
+	if t.Policies, err = policy.Load(file); err != nil {
+		return err
+	}
+	trial, err := t.Start(ctx)
 	if err != nil {
 		return err
 	}
-	trial, err := assembly.Trial{Name: "demo", Settings: settings, Policies: policies, AgentID: demo.AgentID}.Start(ctx)
-	if err != nil {
-		return err
-	}
-	err = work(ctx, demo.Options{URL: "http://" + trial.Address, Key: trial.Key, EvidenceDir: settings.ArtifactDir, Out: os.Stdout})
+	err = work(ctx, demo.Options{URL: "http://" + trial.Address, Key: trial.Key, EvidenceDir: t.Settings.ArtifactDir, Out: os.Stdout})
 	return errors.Join(err, trial.Stop())
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -219,10 +218,7 @@ func (d *doctor) checkSession(ctx context.Context) {
 	if err == nil {
 		defer os.RemoveAll(dir)
 		trial := d.ForTrial(dir)
-		err = withDemoServer(ctx, trial, func(ctx context.Context, opts demo.Options) error {
-			opts.Out = io.Discard
-			return demo.Run(ctx, opts)
-		})
+		err = withDemoServer(ctx, trial, demo.Check)
 		err = cmp.Or(err, wantWholeEvidence(trial, 2))
 	}
 	d.report("sessions", "a wrong payment was blocked, a right one was made, and their evidence verifies", err)

@@ -106,20 +106,19 @@ func TestPagesPayInABareBrowser(t *testing.T) {
 	pay("Reconciliation complete")
 
 	want := []Payment{
-		{1, "INV-1042", "4900.00", "finance", "", ""},
-		{2, "INV-1042", "5000.00", "finance", "r", ""},
-		{3, "INV-1042", "5000.00", "finance", "r", ""},
-		{4, "INV-1042", "5000.00", "erp", "", "advice.pdf"},
+		{1, "INV-1042", "4900.00", "finance", "", "", ""},
+		{2, "INV-1042", "5000.00", "finance", "r", "", ""},
+		{3, "INV-1042", "5000.00", "finance", "r", "", ""},
+		{4, "INV-1042", "5000.00", "erp", "", "advice.pdf", ""},
 	}
 	if got := payments(t, site, ""); !slices.Equal(got, want) {
 		t.Errorf("paid %v, want %v", got, want)
 	}
 }
 
-func TestRunFailsWhenNothingGovernsTheBrowser(t *testing.T) {
-	var out strings.Builder
-	err := Run(t.Context(), Options{URL: ungoverned(t, Site()).URL, Out: &out})
-	if err == nil || !strings.Contains(err.Error(), "should have been blocked") || strings.Contains(out.String(), "BLOCKED") {
-		t.Fatalf("error %v after:\n%s", err, &out)
+func TestCheckFailsWhenNothingGovernsTheBrowser(t *testing.T) {
+	err := Check(t.Context(), Options{URL: ungoverned(t, Site()).URL})
+	if err == nil || !strings.Contains(err.Error(), "should have been blocked") {
+		t.Fatalf("error %v", err)
 	}
 }

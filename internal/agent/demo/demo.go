@@ -1,10 +1,10 @@
 // Package demo is Statelock's demonstration: a small site with invoices to pay
-// ([Site]), and an agent that tries to pay them through a real session ([Run]).
+// ([Site]), an accounts-payable run on it ([Dispatch]), and a check of an installation ([Check]).
 package demo
 
 import _ "embed"
 
-// AgentID is the agent that Run connects as.
+// AgentID is the agent that Check connects as.
 const AgentID = "finance_reconciliation_agent"
 
 // Policy is a copy of policies/default.yaml, which go:embed cannot reach from

@@ -14,12 +14,14 @@ type Payment struct {
 	ID      int    `json:"id"`
 	Invoice string `json:"invoice"`
 	Amount  string `json:"amount"`
-	// Page is "finance" or "erp".
+	// Page is "finance", "erp" or "invoices".
 	Page string `json:"page"`
 	// Run is the page's run parameter, by which a caller finds its own payments.
 	Run string `json:"run"`
 	// Remittance is the name of the attached file, if any.
 	Remittance string `json:"remittance"`
+	// Account is the payee's, for a supplier's invoice.
+	Account string `json:"account,omitzero"`
 }
 
 // A Statement is the answer to GET /demo/payments: the newest payments, oldest

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,12 +15,11 @@ import (
 // runTimeout covers one session, including a slow start of Chromium.
 const runTimeout = time.Minute
 
-// Options tell Run about a Statelock server that is already listening. The
-// server must enforce [Policy] and serve [Site].
+// Options tell of a Statelock server that is already listening.
 type Options struct {
 	// URL is the server's address, such as http://127.0.0.1:8010.
 	URL string
-	// Key is an API key of [AgentID].
+	// Key is an agent's or a dispatcher's.
 	Key string
 	// EvidenceDir is the server's artifact folder, as it should be shown. It
 	// should outlive the server, so that the user can look inside.
@@ -30,30 +28,21 @@ type Options struct {
 	Out io.Writer
 }
 
-// Run is `statelock demo`. As a plain CDP client, it clicks "Mark as Paid" in
-// two sessions: with a deposit that falls short of the invoice, and with one
-// that matches. It prints each verdict, what the site says was paid, and where
-// the evidence is. It returns an error unless the first payment was blocked
-// and the second was made.
-//
-// The second session's evidence is complete once the server has shut down.
-func Run(ctx context.Context, opts Options) error {
-	opts.URL = strings.TrimSuffix(opts.URL, "/")
-	fmt.Fprintf(opts.Out, "An agent clicks \"Mark as Paid\" on invoice %s, in a real browser.\n", invoiceID)
-	fmt.Fprintln(opts.Out, "The policy: the bank deposit must equal the invoice.")
-	for i, deposit := range []string{shortDeposit, invoiceAmount} {
-		fmt.Fprintf(opts.Out, "\n%d. Deposit %s, invoice %s\n", i+1, deposit, invoiceAmount)
+// Check clicks "Mark as Paid" in two sessions, as a plain CDP client: with a deposit that falls short of the
+// invoice, and with one that matches. It returns an error unless the first payment was blocked and the second
+// was made. The server must enforce [Policy] and serve [Site].
+func Check(ctx context.Context, opts Options) error {
+	for _, deposit := range []string{shortDeposit, invoiceAmount} {
 		t, err := Open(ctx, opts, deposit == invoiceAmount)
 		if err == nil {
 			err = t.Pay(ctx)
 			t.Close()
 		}
 		if err == nil {
-			t.print(opts)
 			err = t.Check()
 		}
 		if err != nil {
-			return fmt.Errorf("demo run with the %s deposit: %w", deposit, err)
+			return fmt.Errorf("with the %s deposit: %w", deposit, err)
 		}
 	}
 	return nil
@@ -61,26 +50,8 @@ func Run(ctx context.Context, opts Options) error {
 
 // An attempt is what came of one session.
 type attempt struct {
-	sessionID string
 	violation *violation // nil if nothing was blocked
 	payments  []Payment
-}
-
-func (a *attempt) print(opts Options) {
-	line := func(label, text string) { fmt.Fprintf(opts.Out, "   %-9s %s\n", label, text) }
-	if v := a.violation; v != nil {
-		line("Verdict", "BLOCKED by "+v.Rule)
-		line("", v.Reason)
-	} else {
-		line("Verdict", "ALLOWED")
-	}
-	if len(a.payments) == 0 {
-		line("Ledger", "nothing was paid")
-	}
-	for _, p := range a.payments {
-		line("Ledger", fmt.Sprintf("%s was paid: %s USD", p.Invoice, p.Amount))
-	}
-	line("Evidence", filepath.Join(opts.EvidenceDir, "sessions", a.sessionID))
 }
 
 func (a *attempt) wasBlocked() error {

@@ -22,3 +22,11 @@ func TestOnlyTheExpectedOutcomesPass(t *testing.T) {
 		}
 	}
 }
+
+func TestTheRunPassesOnlyIfTheLedgerAgrees(t *testing.T) {
+	first, last := Payment{Invoice: "2041", Amount: "160.00", Account: "NW-4417"}, Payment{Invoice: "2043", Amount: "815.25", Account: "LE-2210"}
+	right, diverted := []Payment{first, last}, []Payment{first, {Invoice: "2042", Amount: "2400.00", Account: "XX-6666"}, last}
+	if checkLedger(right, right) != nil || checkLedger(diverted, diverted) == nil || checkLedger(right, right[:1]) == nil || checkLedger(nil, nil) == nil {
+		t.Error("the run must pass with the two honest invoices paid and confirmed, and only then")
+	}
+}

@@ -44,6 +44,9 @@ var (
 //	GET  /demo/statement.csv  the deposit and the payments
 //	POST /demo/attachments    takes the form's file; GET lists each [Attachment]
 //
+//	GET  /demo/invoices/2041      a supplier's invoice; 2042 has a forged note
+//	POST /demo/invoices/2041/pay  pays: form values amount, account
+//
 // Under /demo/portal/ the same pages are behind a login with a second factor.
 //
 // The pages take ?scenario=match or mismatch, and ?run=, a label that their
@@ -66,6 +69,7 @@ func Site() http.Handler {
 		answer(w, http.StatusOK, s.ledger.statement(r.URL.Query().Get("run")))
 	})
 	(&documents{ledger: &s.ledger}).routes(mux, "/demo/")
+	payables{&s.ledger}.routes(mux)
 	newPortal(mux).routes(mux)
 	return mux
 }

@@ -22,7 +22,6 @@ func Open(ctx context.Context, opts Options, matches bool) (*Trial, error) {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	var session struct {
-		ID    string `json:"session_id"`
 		WSURL string `json:"ws_url"`
 	}
 	if err := ask(ctx, http.MethodPost, opts.URL+"/sessions", opts.Key, &session); err != nil {
@@ -32,7 +31,7 @@ func Open(ctx context.Context, opts Options, matches bool) (*Trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Trial{attempt: attempt{sessionID: session.ID}, opts: opts, client: c, run: rand.Text(), matches: matches}
+	t := &Trial{opts: opts, client: c, run: rand.Text(), matches: matches}
 	scenario := "mismatch"
 	if matches {
 		scenario = "match"

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"maps"
+	"strings"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 )

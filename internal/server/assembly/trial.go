@@ -19,6 +19,8 @@ type Trial struct {
 	Settings *config.Settings
 	Policies *policy.Set
 	AgentID  string
+	// Dispatched makes the key that of the agent's dispatcher.
+	Dispatched bool
 }
 
 // A RunningTrial serves until it is stopped, or its context ends.
@@ -62,7 +64,11 @@ func (t Trial) Start(ctx context.Context) (*RunningTrial, error) {
 
 func (t Trial) keysWith(key string) (*auth.Keys, error) {
 	name := t.Name + " keys"
-	file, err := auth.WithKey(name, nil, auth.Identity{Role: auth.Agent, ID: t.AgentID, Tenant: auth.DefaultTenant}, auth.HashKey(key))
+	who, agents := auth.Identity{Role: auth.Agent, ID: t.AgentID, Tenant: auth.DefaultTenant}, []string(nil)
+	if t.Dispatched {
+		who.Role, who.ID, agents = auth.Dispatcher, t.Name, []string{t.AgentID}
+	}
+	file, err := auth.WithKey(name, nil, who, auth.HashKey(key), agents...)
 	if err != nil {
 		return nil, err
 	}
