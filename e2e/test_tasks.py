@@ -332,7 +332,7 @@ def test_a_service_worker_does_not_answer_in_the_sites_place(site, trial, payabl
         assert payables.pay("160") is None
 
 
-def test_reviewers_see_the_task(payables):
+def test_reviewers_and_auditors_see_the_task(payables, trial):
     held = RULES.replace("field: request.path.invoice}", "field: request.path.invoice, on_fail: review}")
     with payables.session(held) as page:
         payables.look()
@@ -340,6 +340,19 @@ def test_reviewers_see_the_task(payables):
         page.click("#pay", no_wait_after=True)
         reviewer = Reviewer(payables.server)
         assert reviewer.next()["task"] == TASK
+        with trial.ungoverned() as tab:
+            tab.goto(f"{payables.server.url}/review")
+            tab.get_by_label("Your reviewer key").fill("slk_approver")
+            tab.keyboard.press("Enter")
+            tab.click(".item")
+            assert INVOICE in tab.get_by_text("The session's task").locator("..").inner_text()
+
+            tab.goto(f"{payables.server.url}/audit#session={payables.url.session_id}&step=3")
+            tab.get_by_label("Your auditor key").fill("slk_auditor")
+            tab.keyboard.press("Enter")
+            assert INVOICE in tab.locator("details", has_text="Task from payables").inner_text()
+            tab.get_by_text("Confirmed, 200").wait_for()
+            tab.get_by_text("SHA-256 of the answer").wait_for()
 
 
 def test_who_may_give_a_task_and_what_it_may_be(site, start_server, connect_cdp, binary):

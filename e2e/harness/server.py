@@ -68,6 +68,8 @@ class Server:
             keys.write(
                 f"dispatchers: [{{dispatcher_id: payables, for: [{AGENT}], key_sha256: '{digest}'}}]\n"
             )
+            digest = hashlib.sha256(b"slk_auditor").hexdigest()
+            keys.write(f"auditors: [{{auditor_id: auditor, key_sha256: '{digest}'}}]\n")
             keys.write("reviewers:\n")
             for name in REVIEWERS:
                 digest = hashlib.sha256(f"slk_{name}".encode()).hexdigest()

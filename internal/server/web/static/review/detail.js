@@ -2,13 +2,13 @@
 
 import { badge, fill, h, time, untrusted } from "../shell/dom.js";
 import { screenshot } from "../shell/shot.js";
+import { taskRows } from "../shell/task.js";
 import { address, failureView, provenance } from "./failure.js";
 import { because, fieldName, sentence, standing } from "./words.js";
 
 /** @import { Api } from "../shell/api.js" */
 /** @import { Child } from "../shell/dom.js" */
-/** @import { taskRows } from "../shell/task.js";
-import { Review, Vote } from "./types.js" */
+/** @import { Review, Vote } from "./types.js" */
 
 /**
  * @typedef {object} Desk
