@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"browser/network"},
 	{"browser/page", "browser/pool"},
 	{"browser/egress", "browser/credentials", "browser/files", "browser/secrets", "browser/logins", "callout"},
-	{"evidence/witness", "evidence/s3sink", "evidence/audit"},
+	{"evidence/custody", "evidence/witness", "evidence/s3sink", "evidence/audit"},
 	{"gate"},
 	{"input"},
 	{"evidence"},

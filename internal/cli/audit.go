@@ -195,7 +195,7 @@ func (sessionsReindexCommand) Run() error {
 		if err == nil && n == 0 {
 			return errors.New("no server runs on this database; start one, and run this again")
 		} else if err == nil {
-			say("the servers will summarize %s again, in the background", count(int(n), "log"))
+			say("the servers will summarize %s again, in the background", count(n, "log"))
 		}
 		return err
 	})

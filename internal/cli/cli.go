@@ -25,26 +25,27 @@ const (
 )
 
 type commands struct {
-	Serve         serveCommand           `cmd:"" help:"Run the server (the default). Takes --host and --port."`
-	Demo          demoCommand            `cmd:"" help:"Watch a wrong payment get blocked and a right one go through."`
-	Policy        policyCommand          `cmd:"" help:"Check, test, explain and backtest policies."`
-	Studio        studioCommand          `cmd:"" help:"Draft a policy from recorded runs, in a browser."`
-	Keygen        keygenCommand          `cmd:"" help:"Make an API key and its entry for the keys file."`
-	HashKey       hashKeyCommand         `cmd:"" help:"Print the SHA-256 of the key on standard input."`
-	SessionURL    sessionURLCommand      `cmd:"" name:"session-url" help:"Ask a server for a URL that opens one governed session."`
-	Connect       connectCommand         `cmd:"" help:"Give a CDP client a lasting address, with a new session for each connection."`
-	Verify        verifyCommand          `cmd:"" help:"Check evidence against its signatures."`
-	Sessions      sessionsCommand        `cmd:"" help:"Read the evidence: list sessions, or show one."`
-	Export        exportCommand          `cmd:"" help:"Write sessions to a signed bundle with an HTML report."`
-	SigningKey    signingKeyCommand      `cmd:"" help:"Print the public key that evidence is signed with."`
-	Witness       witnessCommand         `cmd:"" help:"Run a server that countersigns other servers' evidence."`
-	SavedSessions savedSessionsCommand   `cmd:"" help:"List or delete an agent's saved logins."`
-	Controls      controlsCommand        `cmd:"" help:"List, release or carry over what unique rules and limits have counted."`
-	Perception    perceptionCheckCommand `cmd:"" name:"perception-check" help:"Put a visual check on a screenshot to the vision model."`
-	CheckSandbox  checkSandboxCommand    `cmd:"" help:"Check that Chromium starts with the current settings."`
-	Doctor        doctorCommand          `cmd:"" help:"Check that this machine and these settings can run the server."`
-	Load          loadCommand            `cmd:"" help:"Run many sessions, and check every verdict and that nothing leaks."`
-	Version       versionCommand         `cmd:"" help:"Print the version."`
+	Serve           serveCommand           `cmd:"" help:"Run the server (the default). Takes --host and --port."`
+	Demo            demoCommand            `cmd:"" help:"Watch a wrong payment get blocked and a right one go through."`
+	Policy          policyCommand          `cmd:"" help:"Check, test, explain and backtest policies."`
+	Studio          studioCommand          `cmd:"" help:"Draft a policy from recorded runs, in a browser."`
+	Keygen          keygenCommand          `cmd:"" help:"Make an API key and its entry for the keys file."`
+	HashKey         hashKeyCommand         `cmd:"" help:"Print the SHA-256 of the key on standard input."`
+	SessionURL      sessionURLCommand      `cmd:"" name:"session-url" help:"Ask a server for a URL that opens one governed session."`
+	Connect         connectCommand         `cmd:"" help:"Give a CDP client a lasting address, with a new session for each connection."`
+	Verify          verifyCommand          `cmd:"" help:"Check evidence against its signatures."`
+	Sessions        sessionsCommand        `cmd:"" help:"Read the evidence: list sessions, or show one."`
+	Export          exportCommand          `cmd:"" help:"Write sessions to a signed bundle with an HTML report."`
+	AcknowledgeLoss acknowledgeLossCommand `cmd:"" name:"acknowledge-loss" help:"Accept that evidence is missing or was rolled back, so that the server goes on."`
+	SigningKey      signingKeyCommand      `cmd:"" help:"Print the public key that evidence is signed with."`
+	Witness         witnessCommand         `cmd:"" help:"Run a server that countersigns other servers' evidence."`
+	SavedSessions   savedSessionsCommand   `cmd:"" help:"List or delete an agent's saved logins."`
+	Controls        controlsCommand        `cmd:"" help:"List, release or carry over what unique rules and limits have counted."`
+	Perception      perceptionCheckCommand `cmd:"" name:"perception-check" help:"Put a visual check on a screenshot to the vision model."`
+	CheckSandbox    checkSandboxCommand    `cmd:"" help:"Check that Chromium starts with the current settings."`
+	Doctor          doctorCommand          `cmd:"" help:"Check that this machine and these settings can run the server."`
+	Load            loadCommand            `cmd:"" help:"Run many sessions, and check every verdict and that nothing leaks."`
+	Version         versionCommand         `cmd:"" help:"Print the version."`
 
 	VersionFlag kong.VersionFlag `name:"version" hidden:""`
 }

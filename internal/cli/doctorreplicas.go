@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
+	"github.com/statelock/statelock/internal/evidence/custody"
 	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/server/assembly"
 	"github.com/statelock/statelock/internal/server/replica"
@@ -21,14 +23,29 @@ func (d *doctor) checkCluster(ctx context.Context) {
 		}
 	}
 	err := withStore(d.Settings, func(_ context.Context, state *store.Store) error {
-		if assembly.IsReplica(d.Settings) {
-			return d.checkReplicas(ctx, state)
+		if err := d.checkLosses(ctx, state); err != nil || !assembly.IsReplica(d.Settings) {
+			return err
 		}
-		return nil
+		return d.checkReplicas(ctx, state)
 	})
 	if err != nil {
 		d.report("database", "", err)
 	}
+}
+
+func (d *doctor) checkLosses(ctx context.Context, state *store.Store) error {
+	losses, err := state.Losses(ctx)
+	if losses = slices.DeleteFunc(losses, func(l store.Loss) bool { return l.Signed }); err == nil && len(losses) == 0 {
+		d.report("losses", "no server has found evidence missing or rolled back that is not acknowledged", nil)
+	}
+	for _, l := range losses {
+		if l.Acknowledgement != "" {
+			d.report("losses", "", warning(l.String()+"\nIts server has yet to sign the acknowledgement"))
+		} else {
+			d.report("losses", "", fmt.Errorf("%s\n%s", l, custody.Advice(l)))
+		}
+	}
+	return err
 }
 
 // checkReplicas calls each replica as one on this machine would.

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -24,12 +26,13 @@ import (
 )
 
 type verifyCommand struct {
-	Path       string   `arg:"" help:"An artifact folder, one session's folder, or an exported bundle."`
-	Key        []string `placeholder:"KEY" help:"The public key to trust, or a file of such keys. May be repeated."`
-	Checkpoint []string `placeholder:"FILE" sep:"none" help:"A checkpoint that was kept elsewhere. The log must have grown from it. May be repeated."`
-	Witness    []string `placeholder:"KEY[@URL]" help:"Require this witness's countersignature. With a URL, also ask it for the last checkpoint that it saw. May be repeated."`
-	Strict     bool     `help:"Also fail for a session that is interrupted, running or unsigned."`
-	JSON       bool     `help:"Print the report as JSON."`
+	Path        string   `arg:"" help:"An artifact folder, one session's folder, or an exported bundle."`
+	Key         []string `placeholder:"KEY" help:"The public key to trust, or a file of such keys. May be repeated."`
+	Checkpoint  []string `placeholder:"FILE" sep:"none" help:"A checkpoint that was kept elsewhere. The log must have grown from it. May be repeated."`
+	Witness     []string `placeholder:"KEY[@URL]" help:"Require this witness's countersignature. With a URL, also ask it for the last checkpoint that it saw. May be repeated."`
+	Strict      bool     `help:"Also fail for a session that is interrupted, running or unsigned, and for an acknowledged loss."`
+	AllReplicas bool     `help:"Require the logs of all replicas, as a download of their bucket has them."`
+	JSON        bool     `help:"Print the report as JSON."`
 }
 
 func (verifyCommand) Help() string {
@@ -47,7 +50,7 @@ func (c verifyCommand) Run() error {
 		return err
 	}
 	defer found.Close()
-	opts, err := c.options(found)
+	opts, refusals, err := c.options(found)
 	if err != nil {
 		return err
 	}
@@ -57,6 +60,7 @@ func (c verifyCommand) Run() error {
 	if err != nil {
 		return err
 	}
+	report.Faults, report.OK = append(report.Faults, refusals...), report.OK && refusals == nil
 	if c.JSON {
 		err = printJSON(report)
 	} else {
@@ -68,26 +72,27 @@ func (c verifyCommand) Run() error {
 	return err
 }
 
-func (c verifyCommand) options(found *verify.Evidence) (opts verify.Options, err error) {
-	opts = verify.Options{Strict: c.Strict, Checkpoints: map[string][]byte{}, Progress: &verify.Progress{}}
+// options also returns the faults that a witness has found itself.
+func (c verifyCommand) options(found *verify.Evidence) (opts verify.Options, refusals []verify.Fault, err error) {
+	opts = verify.Options{Strict: c.Strict, AllReplicas: c.AllReplicas, Checkpoints: map[string][]byte{}, Progress: &verify.Progress{}}
 	if opts.Keys, err = keysOrFiles(c.Key); err != nil {
-		return opts, err
+		return opts, nil, err
 	}
 	for _, name := range c.Checkpoint {
 		text, err := readText(name)
 		if err != nil {
-			return opts, err
+			return opts, nil, err
 		}
 		opts.Checkpoints[name] = []byte(strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")) + "\n")
 	}
 	witnesses, err := keysOrFiles(c.Witness)
 	if err != nil {
-		return opts, err
+		return opts, nil, err
 	}
 	for _, text := range witnesses {
 		client, err := witness.Parse(text)
 		if err != nil {
-			return opts, fmt.Errorf("--witness: %w", err)
+			return opts, nil, fmt.Errorf("--witness: %w", err)
 		}
 		opts.Witnesses = append(opts.Witnesses, client.Key)
 		// A bundle has no server's log that could have been rolled back.
@@ -98,28 +103,50 @@ func (c verifyCommand) options(found *verify.Evidence) (opts verify.Options, err
 		if len(keys) == 0 {
 			keys = found.Keys()
 		}
-		if err := askWitness(client, keys, c.serverLogs(found), opts.Checkpoints); err != nil {
-			return opts, fmt.Errorf("cannot ask the witness %s: %w", client.Key.Name(), err)
+		asked, root := len(opts.Checkpoints), c.folder(found)
+		logs, _ := evidence.ServerNames(signed.Dir(root)) // Verification reports a bad folder.
+		var refused []verify.Fault
+		if err = askWitness(client, keys, logs, opts.Checkpoints); err == nil && len(opts.Checkpoints) == asked {
+			refused, err = showWitness(client, root, logs, opts.Checkpoints)
+		}
+		if err == nil && len(opts.Checkpoints) == asked && refused == nil {
+			err = fmt.Errorf("%s has no checkpoint of these logs", client.URL.Redacted())
+		}
+		if refusals = append(refusals, refused...); err != nil {
+			return opts, nil, fmt.Errorf("cannot ask the witness %s: %w", client.Key.Name(), err)
 		}
 	}
-	return opts, nil
+	return opts, refusals, nil
 }
 
-// serverLogs names the servers' logs that are in the evidence, or beside a session.
-func (c verifyCommand) serverLogs(found *verify.Evidence) []string {
+// folder returns the one whose servers' logs are in the evidence, or beside a session.
+func (c verifyCommand) folder(found *verify.Evidence) string {
 	root, _ := filepath.Abs(c.Path) // verify.Open has done the same.
 	if found.Kind() == verify.KindSession {
-		root = filepath.Dir(filepath.Dir(root))
+		return filepath.Dir(filepath.Dir(root))
 	}
-	names, _ := evidence.ServerNames(signed.Dir(root)) // Verification reports a bad folder.
-	return names
+	return root
+}
+
+// showWitness is for a witness that tells no checkpoints. It shows it each log, and returns those that it refuses.
+func showWitness(client *witness.Client, root string, logs []string, checkpoints map[string][]byte) (refused []verify.Fault, _ error) {
+	for _, log := range logs {
+		note, err := client.Confirm(context.Background(), filepath.Join(root, evidence.ServersDir, log))
+		if _, rolledBack := errors.AsType[*evidence.RollbackError](err); rolledBack {
+			refused = append(refused, verify.Fault{Path: path.Join(evidence.ServersDir, log), Problem: err.Error()})
+		} else if err != nil {
+			return nil, err
+		} else if note != nil {
+			checkpoints[fmt.Sprintf("the witness %s (log %s)", client.Key.Name(), log)] = note
+		}
+	}
+	return refused, nil
 }
 
 // askWitness adds the witness's last checkpoint of each log that the keys sign. It asks for
 // those numbered from 1, whether or not the folder has them, and for the folder's own, since
 // a replica's log has a random number.
 func askWitness(client *witness.Client, keys, logs []string, checkpoints map[string][]byte) error {
-	asked := len(checkpoints)
 	for _, key := range keys {
 		name, rest, _ := strings.Cut(key, "+")
 		id, _, _ := strings.Cut(rest, "+")
@@ -145,9 +172,6 @@ func askWitness(client *witness.Client, keys, logs []string, checkpoints map[str
 				return err
 			}
 		}
-	}
-	if len(checkpoints) == asked {
-		return fmt.Errorf("%s has no checkpoint of these logs", client.URL.Redacted())
 	}
 	return nil
 }
@@ -226,6 +250,12 @@ func printReport(w io.Writer, r *verify.Report) {
 	for _, fault := range r.Faults {
 		line("FAULT %s", fault)
 	}
+	for _, loss := range r.Losses {
+		line("LOSS %s", loss.Reason)
+	}
+	for _, name := range r.Elsewhere {
+		line("Log %s is another replica's, and is not here.", name)
+	}
 	for _, s := range r.Servers {
 		line("Log %s has %d entries.", s.Origin, s.Size)
 		for _, c := range s.Witnesses {
@@ -242,9 +272,9 @@ func printReport(w io.Writer, r *verify.Report) {
 		line("No server's log is beside this session, so a copy from before its end would not show as such.")
 	}
 	var parts []string
-	for _, status := range []verify.Status{verify.Whole, verify.Running, verify.Interrupted, verify.Unsigned, verify.Removed, verify.Altered} {
+	for _, status := range []verify.Status{verify.Whole, verify.Running, verify.Interrupted, verify.Unsigned, verify.Removed, verify.Unwitnessed, verify.Altered} {
 		if counts[status] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+			parts = append(parts, fmt.Sprintf("%d %s", counts[status], strings.Replace(string(status), "unwitnessed", "not yet witnessed", 1)))
 		}
 	}
 	if len(parts) == 0 {

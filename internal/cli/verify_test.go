@@ -47,7 +47,7 @@ func TestAWitnessShowsThatAReplicasFolderWasRolledBack(t *testing.T) {
 	} {
 		found, err := verify.Open(path)
 		must(err)
-		opts, err := verifyCommand{Path: path, Witness: []string{address}}.options(found)
+		opts, _, err := verifyCommand{Path: path, Witness: []string{address}}.options(found)
 		must(err)
 		report, err := found.Verify(opts)
 		must(err)

@@ -28,7 +28,7 @@ func (s *Store) claim(id Identity, policies []policy.File) (*signed.Log, error) 
 		return nil, err
 	}
 	entries := []signed.Entry{
-		{Type: signed.TypeSession, At: now, SessionID: id.SessionID, AgentID: id.AgentID, TenantID: id.TenantID, Server: s.server.name, Policies: sources(policies)},
+		{Type: signed.TypeSession, At: now, SessionID: id.SessionID, AgentID: id.AgentID, TenantID: id.TenantID, Server: s.log().name, Policies: sources(policies)},
 		signed.FileEntry(signed.TypeLine, JournalFile, header),
 		signed.FileEntry(signed.TypeLine, NetworkFile, nil),
 	}

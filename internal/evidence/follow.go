@@ -24,17 +24,17 @@ func (s *Store) Follow(ctx context.Context, deliver func(context.Context, Head) 
 	defer stop()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastDelivery, stop) })()
 
-	var delivered int64
+	var delivered Head
 	failing := false
 	attempt := func() (Head, error) {
 		head := s.Head()
-		if head.Size <= delivered {
+		if head.Name == delivered.Name && head.Size <= delivered.Size {
 			return head, nil
 		}
 		if err := deliver(work, head); err != nil {
 			return head, err
 		}
-		delivered = head.Size
+		delivered = head
 		if failing {
 			failing = false
 			report(nil)

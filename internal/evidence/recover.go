@@ -21,7 +21,7 @@ import (
 // signs what they left unsigned, after an entry that says so. Calls must not overlap.
 func (s *Store) Recover() error {
 	var errs []error
-	for _, id := range s.server.abandoned() {
+	for _, id := range s.log().abandoned() {
 		if err := caught(func() error { return s.recoverSession(id) }); err != nil {
 			errs = append(errs, fmt.Errorf("cannot seal the interrupted session %s: %w", id, err))
 		}
@@ -60,7 +60,7 @@ func (s *Store) recoverSession(id string) error {
 			return err
 		}
 	}
-	return s.server.end(id, log.Checkpoint())
+	return s.log().end(id, log.Checkpoint())
 }
 
 func (l *leftovers) visit(_ int64, e signed.Entry) {

@@ -18,14 +18,18 @@ import (
 
 // A serverLog lists one server's sessions, so that removing one shows.
 type serverLog struct {
-	name, dir string
+	name, dir, scratch string
 
 	mu  sync.Mutex // guards the fields below
 	log *signed.Log
 	// open holds the sessions without an end, and whether each is still being written.
 	open map[string]bool
-	// named holds the other servers' logs that this one has listed.
-	named map[string]bool
+	// named holds the other servers' logs that this one has listed, in its folder and in others.
+	named, peers map[string]bool
+	// lost holds the logs whose loss it has an acknowledgement of.
+	lost map[string]bool
+	// config holds its last entry of that type, if any.
+	config []signed.Entry
 	// changed is closed at the next entry.
 	changed chan struct{}
 }
@@ -57,14 +61,25 @@ func (s *Store) logNumbers(yield func(int) bool) {
 	}
 }
 
+func (s *Store) newServerLog(name string) *serverLog {
+	return &serverLog{
+		name: name, dir: filepath.Join(s.dir, ServersDir, name), scratch: filepath.Join(s.dir, ".scratch", name), changed: make(chan struct{}),
+		open: map[string]bool{}, named: map[string]bool{}, peers: map[string]bool{}, lost: map[string]bool{},
+	}
+}
+
+// openServerLog has the store write the first log that is free.
 func (s *Store) openServerLog() error {
+	if done, err := s.takeTurn(takeOverWait); err == nil {
+		defer done()
+	}
 	for n := range s.logNumbers {
-		name := fmt.Sprintf("%s-%d", s.opts.Key.ID(), n)
-		l := &serverLog{name: name, dir: filepath.Join(s.dir, ServersDir, name), open: map[string]bool{}, named: map[string]bool{}, changed: make(chan struct{})}
-		s.server = l
+		l := s.newServerLog(fmt.Sprintf("%s-%d", s.opts.Key.ID(), n))
 		var err error
-		if _, missing := os.Lstat(l.dir); missing != nil {
-			err = s.createServerLog(ServerOrigin(s.opts.Key.Name(), n))
+		if _, missing := os.Lstat(l.dir); missing != nil && slices.Contains(s.opts.Taken, l.name) {
+			continue
+		} else if missing != nil {
+			err = s.createServerLog(l, ServerOrigin(s.opts.Key.Name(), n))
 			// Another server that starts now may have made it first.
 			if _, missing := os.Lstat(l.dir); err != nil && missing == nil {
 				continue
@@ -76,23 +91,27 @@ func (s *Store) openServerLog() error {
 			continue
 		} else if err != nil {
 			return fmt.Errorf("cannot go on with the signed log in %s: %w; check it with `statelock verify`, and if it is damaged keep the folder and name a new one", l.dir, err)
+		} else if l.lost[l.name] {
+			_ = l.log.Close() // It is retired, and nothing was written.
+			continue
 		}
-		_ = os.RemoveAll(s.scratchDir()) // What stays only takes up room.
-		others, err := s.otherServers()
+		_ = os.RemoveAll(l.scratch) // What stays only takes up room.
+		others, err := s.otherServers(l)
 		if err == nil {
 			err = l.add(signed.Entry{Type: signed.TypeStarted, Others: others})
 		}
 		if err != nil {
 			return errors.Join(writeError(err), l.log.Close())
 		}
+		s.server.Store(l)
 		break
 	}
 	return nil
 }
 
-func (s *Store) createServerLog(origin string) error {
-	entries := []signed.Entry{{Type: signed.TypeServer, At: stamp(time.Now()), Server: s.server.name}}
-	others, err := s.otherServers()
+func (s *Store) createServerLog(l *serverLog, origin string) error {
+	entries := []signed.Entry{{Type: signed.TypeServer, At: stamp(time.Now()), Server: l.name}}
+	others, err := s.otherServers(l)
 	if err != nil {
 		return err
 	}
@@ -108,32 +127,31 @@ func (s *Store) createServerLog(origin string) error {
 			}
 		}
 	}
-	dir, err := s.Scratch()
+	dir, err := scratchIn(l.scratch)
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if s.server.log, err = signed.Create(dir, origin, s.opts.Key, entries...); err != nil {
+	if l.log, err = signed.Create(dir, origin, s.opts.Key, entries...); err != nil {
 		return err
 	}
-	if err := s.server.log.Move(s.server.dir); err != nil {
-		return errors.Join(err, s.server.log.Close())
+	if err := l.log.Move(l.dir); err != nil {
+		return errors.Join(err, l.log.Close())
 	}
 	return nil
 }
 
-func (s *Store) otherServers() ([]string, error) {
+func (s *Store) otherServers(l *serverLog) ([]string, error) {
 	names, err := ServerNames(signed.Dir(s.dir))
-	return slices.DeleteFunc(names, func(name string) bool { return name == s.server.name }), err
+	return slices.DeleteFunc(names, func(name string) bool { return name == l.name }), err
 }
 
 // logStart lists a session, and the logs that have appeared since this one last looked.
-func (s *Store) logStart(id Identity) error {
-	others, err := s.otherServers()
+func (s *Store) logStart(l *serverLog, id Identity) error {
+	others, err := s.otherServers(l)
 	if err != nil {
 		return err
 	}
-	l := s.server
 	l.mu.Lock()
 	others = slices.DeleteFunc(others, func(name string) bool { return l.named[name] })
 	l.mu.Unlock()
@@ -155,16 +173,28 @@ func (l *serverLog) add(entries ...signed.Entry) error {
 	for _, e := range entries {
 		l.track(e, true)
 	}
+	l.notify()
+	return nil
+}
+
+// notify wakes those who follow the log. l.mu must be held.
+func (l *serverLog) notify() {
 	close(l.changed)
 	l.changed = make(chan struct{})
-	return nil
 }
 
 func (l *serverLog) track(e signed.Entry, live bool) {
 	for _, name := range e.Others {
 		l.named[name] = true
 	}
+	for _, name := range e.Peers {
+		l.peers[name] = true
+	}
 	switch e.Type {
+	case signed.TypeConfig:
+		l.config = []signed.Entry{e}
+	case signed.TypeLoss:
+		l.lost[e.Server] = true
 	case signed.TypeStart:
 		l.open[e.SessionID] = live
 	case signed.TypeEnd:
@@ -197,25 +227,29 @@ func (l *serverLog) abandoned() (ids []string) {
 // A Head is the state of this server's log at one moment.
 type Head struct {
 	signed.Checkpoint
-	// Dir is the log's folder, and Length the bytes of it that the checkpoint covers.
-	Dir    string
-	Length int64
+	// Name and Dir are the log's folder, and Length the bytes of it that the checkpoint covers.
+	Name, Dir string
+	Length    int64
+	// Trust holds the key that signs it.
+	Trust  *signed.Trust
+	Prover *signed.Prover
 	// Changed is closed once the log has grown.
 	Changed <-chan struct{}
 }
 
 // Head returns the newest checkpoint of this server's log.
 func (s *Store) Head() Head {
-	s.server.mu.Lock()
-	defer s.server.mu.Unlock()
-	return Head{s.server.log.Checkpoint(), s.server.dir, s.server.log.Length(), s.server.changed}
+	l := s.log()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return Head{l.log.Checkpoint(), l.name, l.dir, l.log.Length(), l.log.Trust(), s.provers.Of(l.dir), l.changed}
 }
 
 // Configured records that policies and keys come into force, for a reason such
 // as "start" or "reload". If it fails they must not be used. keys is nil when
 // authentication is off. Only names and hashes are stored.
 func (s *Store) Configured(reason string, policies []policy.File, keys *signed.Source) error {
-	if err := s.server.add(signed.Entry{Type: signed.TypeConfig, Reason: reason, Policies: sources(policies), Keys: keys}); err != nil {
+	if err := s.log().add(signed.Entry{Type: signed.TypeConfig, Reason: reason, Policies: sources(policies), Keys: keys}); err != nil {
 		return writeError(err)
 	}
 	return nil
@@ -223,7 +257,7 @@ func (s *Store) Configured(reason string, policies []policy.File, keys *signed.S
 
 // CountsChanged records what an operator did to the counts of limit and unique. The ids may be empty.
 func (s *Store) CountsChanged(tenantID, agentID, what string) error {
-	if err := s.server.add(signed.Entry{Type: signed.TypeCounts, TenantID: tenantID, AgentID: agentID, Reason: what}); err != nil {
+	if err := s.log().add(signed.Entry{Type: signed.TypeCounts, TenantID: tenantID, AgentID: agentID, Reason: what}); err != nil {
 		return writeError(err)
 	}
 	return nil

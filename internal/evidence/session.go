@@ -52,11 +52,12 @@ func startSession(store *Store, id Identity, log *signed.Log) (*Session, error) 
 		journal.file.Close()
 		return nil, err
 	}
-	if err := store.logStart(id); err != nil {
+	server := store.log()
+	if err := store.logStart(server, id); err != nil {
 		return nil, errors.Join(err, journal.file.Close(), network.file.Close())
 	}
 	s := &Session{
-		id: id.SessionID, dir: dir, server: store.server, queue: newQueue(), stopped: make(chan struct{}),
+		id: id.SessionID, dir: dir, server: server, queue: newQueue(), stopped: make(chan struct{}),
 		journal: journal, network: network, finished: map[int]bool{}, unanswered: map[int]bool{},
 	}
 	s.sealer = newSealer(dir, log, store.opts.MaxSessionBytes, s.fail)

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -32,17 +33,18 @@ type Sink interface {
 
 const concurrentPuts = 8
 
-// A Spool feeds one sink, and remembers on disk how far it has come.
+// A Spool feeds one sink, and remembers on disk how far it has come in each of the folder's logs.
 type Spool struct {
-	store  *Store
-	sink   Sink
-	cursor string
+	store *Store
+	sink  Sink
+	name  string
 }
 
 // Spool returns the spool of a sink. A new name gets all the evidence from the start.
-func (s *Store) Spool(name string, sink Sink) *Spool {
-	file := fmt.Sprintf("%s-%.16s.json", s.server.name, signed.SumOf([]byte(name)))
-	return &Spool{s, sink, filepath.Join(s.dir, "spool", file)}
+func (s *Store) Spool(name string, sink Sink) *Spool { return &Spool{s, sink, name} }
+
+func (p *Spool) cursorFile(head Head) string {
+	return filepath.Join(p.store.dir, "spool", fmt.Sprintf("%s-%.16s.json", head.Name, signed.SumOf([]byte(p.name))))
 }
 
 // A cursor holds offsets in the server's log.
@@ -54,25 +56,25 @@ type cursor struct {
 }
 
 // place starts again if the cursor is lost, which only repeats work.
-func (p *Spool) place() (c cursor) {
-	if data, err := os.ReadFile(p.cursor); err != nil || json.Unmarshal(data, &c) != nil || c.Version != 1 {
+func (p *Spool) place(head Head) (c cursor) {
+	if data, err := os.ReadFile(p.cursorFile(head)); err != nil || json.Unmarshal(data, &c) != nil || c.Version != 1 {
 		return cursor{Version: 1}
 	}
 	return c
 }
 
-func (p *Spool) save(c cursor) error {
+func (p *Spool) save(head Head, c cursor) error {
 	data, err := json.Marshal(c)
-	if err = errors.Join(err, os.MkdirAll(filepath.Dir(p.cursor), dirMode)); err != nil {
+	if err = errors.Join(err, os.MkdirAll(filepath.Dir(p.cursorFile(head)), dirMode)); err != nil {
 		return err
 	}
-	return signed.Replace(p.cursor, data)
+	return signed.Replace(p.cursorFile(head), data)
 }
 
 // Deliver sends each session that has ended, and then the server's log up to
 // head. Pass it to [Store.Follow].
 func (p *Spool) Deliver(ctx context.Context, head Head) error {
-	c := p.place()
+	c := p.place(head)
 	if c.Sessions > head.Length {
 		return fmt.Errorf("the sink has more of the server's log than %s has: the log was rolled back", head.Dir)
 	}
@@ -84,17 +86,18 @@ func (p *Spool) Deliver(ctx context.Context, head Head) error {
 		case signed.TypeEnd:
 			delete(running, e.SessionID)
 		}
-		if next <= c.Sessions || e.Type != signed.TypeEnd && e.Type != signed.TypeUnsigned {
+		if next <= c.Sessions || e.Type != signed.TypeEnd && e.Type != signed.TypeUnsigned || !ValidID(e.SessionID) {
 			return nil
 		}
 		if err := p.putSession(ctx, e.SessionID); err != nil {
 			return err
 		}
 		c.Sessions = next
-		return p.save(c)
+		return p.save(head, c)
 	})
 	for id := range running {
-		if err == nil {
+		// An earlier key's session has no start that this one could sign.
+		if err == nil && slices.Contains(head.Trust.Public, p.store.opts.Key.Public) {
 			err = p.putStart(ctx, id)
 		}
 	}
@@ -104,7 +107,7 @@ func (p *Spool) Deliver(ctx context.Context, head Head) error {
 	if err := p.putLog(ctx, head, c.Log); err != nil {
 		return err
 	}
-	return p.save(cursor{c.Version, head.Length, head.Length})
+	return p.save(head, cursor{c.Version, head.Length, head.Length})
 }
 
 // entries visits the log's entries from an offset on, each with the offset of the next.
@@ -200,7 +203,7 @@ func (p *Spool) putStart(ctx context.Context, id string) error {
 }
 
 func (p *Spool) putLog(ctx context.Context, head Head, offset int64) error {
-	dir := path.Join(ServersDir, p.store.server.name)
+	dir := path.Join(ServersDir, head.Name)
 	file, err := os.Open(filepath.Join(head.Dir, signed.LogFile))
 	if err != nil {
 		return err
@@ -217,7 +220,7 @@ func (p *Spool) putLog(ctx context.Context, head Head, offset int64) error {
 	for _, name := range cosigned {
 		note, _ := signed.ReadNote(signed.Dir(head.Dir), name)
 		// A witness may be ahead of what the sink has.
-		if c, bad := p.store.opts.Key.Trust().Open(note); err == nil && bad == nil && c.Size <= head.Size && !strings.HasSuffix(name, signed.NextSuffix) {
+		if c, bad := head.Trust.Open(note); err == nil && bad == nil && c.Size <= head.Size && !strings.HasSuffix(name, signed.NextSuffix) {
 			err = p.putBytes(ctx, path.Join(dir, name), note)
 		}
 	}

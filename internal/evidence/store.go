@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/policy"
@@ -34,6 +36,8 @@ type Options struct {
 	Key *signed.Key
 	// Replica is set when servers with other folders may share the key, a sink and witnesses.
 	Replica bool
+	// Taken names logs that are, or were, in other folders. A new log gets none of these names.
+	Taken []string
 	// MaxSessionBytes is how much one session may store. With 0 there is no limit.
 	MaxSessionBytes int64
 	// Announce, if set, is given the JSON of each record and request once it is in its file. It must not wait.
@@ -45,8 +49,16 @@ type Options struct {
 type Store struct {
 	dir     string
 	opts    Options
-	server  *serverLog
+	server  atomic.Pointer[serverLog]
 	provers *signed.Provers
+
+	// heir is the store that has taken this one over, if it has another key.
+	heir *Store
+	// keptSince spares Expire a reading of the log while nothing can be due.
+	keptSince time.Time
+
+	retiredMu sync.Mutex // guards retired
+	retired   []*serverLog
 
 	latestMu sync.Mutex // guards latest.json
 }
@@ -79,10 +91,15 @@ func Open(dir string, opts Options) (*Store, error) {
 
 // Close frees the server's log. Close the sessions first.
 func (s *Store) Close() error {
-	s.server.mu.Lock()
-	defer s.server.mu.Unlock()
-	return s.server.log.Close()
+	s.FreeRetired()
+	l := s.log()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.log.Close()
 }
+
+// log returns the one that the store writes.
+func (s *Store) log() *serverLog { return s.server.Load() }
 
 // Dir returns the absolute path of the artifact folder.
 func (s *Store) Dir() string { return s.dir }
@@ -91,7 +108,7 @@ func (s *Store) Dir() string { return s.dir }
 func (s *Store) Key() *signed.Key { return s.opts.Key }
 
 // LogName returns the folder, under servers/, of the log that this server writes.
-func (s *Store) LogName() string { return s.server.name }
+func (s *Store) LogName() string { return s.log().name }
 
 // Provers returns those of the logs in the folder.
 func (s *Store) Provers() *signed.Provers { return s.provers }
@@ -99,14 +116,16 @@ func (s *Store) Provers() *signed.Provers { return s.provers }
 func (s *Store) sessionDir(id string) string { return filepath.Join(s.dir, SessionsDir, id) }
 
 // scratchDir holds folders on their way in or out. It is emptied at start-up.
-func (s *Store) scratchDir() string { return filepath.Join(s.dir, ".scratch", s.server.name) }
+func (s *Store) scratchDir() string { return s.log().scratch }
 
 // Scratch makes a folder that lasts no longer than until the next start.
-func (s *Store) Scratch() (string, error) {
-	if err := os.MkdirAll(s.scratchDir(), dirMode); err != nil {
+func (s *Store) Scratch() (string, error) { return scratchIn(s.scratchDir()) }
+
+func scratchIn(dir string) (string, error) {
+	if err := os.MkdirAll(dir, dirMode); err != nil {
 		return "", err
 	}
-	return os.MkdirTemp(s.scratchDir(), "")
+	return os.MkdirTemp(dir, "")
 }
 
 // Used reports whether a session with this id has evidence.

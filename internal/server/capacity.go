@@ -24,6 +24,8 @@ type limit struct {
 	reason string // After "Statelock ".
 }
 
+const evidenceLost = "evidence_lost"
+
 var draining = &limit{"draining", http.StatusServiceUnavailable, "is shutting down; try again"}
 
 func (s *Server) agentLimit() *limit {
@@ -41,11 +43,15 @@ type seats struct {
 
 // claimSeats takes n seats if one is free. With 0 it only looks.
 func (s *Server) claimSeats(n int) *limit {
+	halted := s.opts.Custody.Halted()
 	s.seats.mu.Lock()
 	defer s.seats.mu.Unlock()
 	switch most := s.opts.Settings.MaxSessions; {
 	case s.seats.drained != nil:
 		return draining
+	case halted != "":
+		return &limit{evidenceLost, http.StatusServiceUnavailable,
+			"takes no session: its evidence log " + halted + " was rolled back; see `statelock doctor`"}
 	case s.seats.taken >= most:
 		return &limit{"sessions", http.StatusServiceUnavailable, fmt.Sprintf("is at its limit of sessions, %d (STATELOCK_MAX_SESSIONS); try again", most)}
 	}

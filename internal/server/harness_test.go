@@ -23,6 +23,7 @@ import (
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/audit"
+	"github.com/statelock/statelock/internal/evidence/custody"
 	"github.com/statelock/statelock/internal/evidence/signed"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server/auth"
@@ -95,8 +96,10 @@ func startIn(t *testing.T, dir string, environ ...string) *harness {
 		}
 	}
 	folder := must(evidence.Open(h.evidence, evidence.Options{Key: testKey, Replica: true}))
+	cluster := must(audit.NewCluster(folder, h.store, nil, logger))
 	s := New(Options{
-		Cluster:    must(audit.NewCluster(folder, h.store, nil, logger)),
+		Cluster:    cluster,
+		Custody:    &custody.Keeper{Evidence: folder, DB: h.store, Cluster: cluster, Log: logger},
 		Settings:   settings,
 		Store:      h.store,
 		Reviews:    h.desk,

@@ -84,11 +84,15 @@ func (m member) beat(ctx context.Context) error {
 	if err := m.opts.Store.Beat(ctx, m.describe(), time.Now()); err != nil {
 		return err
 	}
-	if chores, err := m.opts.Store.HasChores(ctx, time.Now()); !chores {
-		return err
+	chores, err := m.opts.Store.HasChores(ctx, time.Now())
+	if chores {
+		err = m.opts.Reviews.Sweep(ctx)
+		m.opts.Cluster.Wake()
 	}
-	defer m.opts.Cluster.Wake()
-	return m.opts.Reviews.Sweep(ctx)
+	if chores || m.opts.Custody.Unacknowledged() > 0 {
+		err = errors.Join(err, m.opts.Custody.Check(ctx))
+	}
+	return err
 }
 
 // run runs a session that has begun, and stores its summary.

@@ -22,8 +22,10 @@ type readiness struct {
 // ready tells a load balancer whether to send requests here. A full server stays ready:
 // its reviewers must still reach it.
 func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
-	fault := draining.reason
-	if s.claimSeats(0) != draining {
+	var fault string
+	if met := s.claimSeats(0); met != nil && (met == draining || met.name == evidenceLost) {
+		fault = met.reason
+	} else {
 		fault = s.fault()
 	}
 	if fault != "" {

@@ -21,6 +21,7 @@ import (
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/audit"
+	"github.com/statelock/statelock/internal/evidence/custody"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/server/auth"
 	"github.com/statelock/statelock/internal/server/replica"
@@ -37,6 +38,7 @@ type Options struct {
 	Logins   *logins.Vault // Nil when saved sessions are off.
 	Evidence *evidence.Store
 	Cluster  *audit.Cluster
+	Custody  *custody.Keeper
 	Store    *store.Store
 	Reviews  *review.Desk
 	Logger   *slog.Logger

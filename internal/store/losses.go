@@ -5,8 +5,13 @@ import (
 	"time"
 )
 
-// ItsFolder is the source of a loss that is a whole log, gone from the folder that had it. Any other loss is a rollback.
-const ItsFolder = "its folder"
+// The sources of a loss, beside witnesses and the bucket.
+const (
+	// ItsFolder no longer has the log at all. Any other source tells of a rollback.
+	ItsFolder = "its folder"
+	// TheDatabase has a checkpoint that the log does not.
+	TheDatabase = "the database"
+)
 
 // A Loss is evidence that was there and no longer is.
 type Loss struct {
@@ -32,16 +37,31 @@ func (l Loss) String() string {
 
 // AddLoss notes a loss, unless it is known and has yet to be signed.
 func (s *Store) AddLoss(ctx context.Context, l Loss) error {
-	_, err := s.conn(ctx).exec(`INSERT INTO losses (log, source, detail, found_at) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (log, source) DO UPDATE SET detail = excluded.detail, found_at = excluded.found_at, acknowledgement = '', signed = FALSE
-		WHERE losses.signed`, l.Log, l.Source, l.Detail, time.Now())
-	return err
+	return s.locked(ctx, logsLock, func(c conn) error {
+		_, err := c.exec(`INSERT INTO losses (log, source, detail, found_at) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (log, source) DO UPDATE SET detail = excluded.detail, found_at = excluded.found_at, acknowledgement = '', signed = FALSE
+			WHERE losses.signed`, l.Log, l.Source, l.Detail, time.Now())
+		if err == nil && l.IsRollback() {
+			// A database that has followed the wrong log must not refuse the true one.
+			_, err = c.exec(`UPDATE logs SET checkpoint = '', summarized = 0, revision = revision + 1 WHERE name = $1 AND NOT EXISTS (SELECT 1`+openLoss+` AND source = $2)`, l.Log, TheDatabase)
+		}
+		return err
+	})
 }
 
-// Regained takes back AddLoss, for evidence that has been put back.
+const openLoss = ` FROM losses WHERE log = $1 AND NOT signed`
+
+// Regained takes back AddLoss, for evidence that has been put back. The log is summarized again.
 func (s *Store) Regained(ctx context.Context, log, source string) error {
-	_, err := s.conn(ctx).exec(`DELETE FROM losses WHERE log = $1 AND source = $2 AND NOT signed`, log, source)
-	return err
+	if lost, err := one(s.conn(ctx), column[bool], `SELECT EXISTS (SELECT 1`+openLoss+` AND source = $2)`, log, source); !lost {
+		return err
+	}
+	return s.locked(ctx, logsLock, func(c conn) error {
+		if _, err := c.exec(`DELETE`+openLoss+` AND source = $2`, log, source); err != nil {
+			return err
+		}
+		return c.reindex(log)
+	})
 }
 
 const lossColumns = `log, source, detail, found_at, acknowledgement, signed`
@@ -62,11 +82,11 @@ func (s *Store) Acknowledge(ctx context.Context, log, text string) ([]Loss, erro
 
 // SignedLoss notes that a log's losses are acknowledged in the evidence. What is left of the log is summarized again, as it is.
 func (s *Store) SignedLoss(ctx context.Context, log, text string) error {
-	return s.locked(ctx, "logs", func(c conn) error {
-		if _, err := c.exec(`UPDATE sessions SET entry = -1 WHERE log = $1`, log); err != nil {
+	return s.locked(ctx, logsLock, func(c conn) error {
+		if err := c.reindex(log); err != nil {
 			return err
 		}
-		if _, err := c.exec(`UPDATE logs SET summarized = 0, checkpoint = '' WHERE name = $1`, log); err != nil {
+		if _, err := c.exec(`UPDATE logs SET checkpoint = '' WHERE name = $1`, log); err != nil {
 			return err
 		}
 		_, err := c.exec(`UPDATE losses SET signed = TRUE, acknowledgement = $1 WHERE log = $2 AND NOT signed`, text, log)

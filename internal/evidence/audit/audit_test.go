@@ -239,7 +239,7 @@ func TestABundleVerifiesAndEveryChangeToItShows(t *testing.T) {
 			t.Errorf("%+v: %+v, %v", c, r, err)
 		}
 	}
-	if r := check(file, witness.Witness()); Statuses(r) != "early:whole late:altered old:unsigned" {
+	if r := check(file, witness.Witness()); Statuses(r) != "early:whole late:unwitnessed old:unsigned" {
 		t.Errorf("with a witness that saw only the first: %+v", r)
 	}
 

@@ -60,6 +60,9 @@ func NewCluster(own *evidence.Store, db *store.Store, bucket Bucket, log *slog.L
 // Place names this host and folder, as [store.Log.Place] does.
 func (c *Cluster) Place() string { return c.place }
 
+// ReadsBucket reports whether the sessions of a log that no replica serves can still be opened.
+func (c *Cluster) ReadsBucket() bool { return c.others != nil }
+
 // Sessions yields the sessions that a filter chooses, the latest first. After an error it stops.
 func (c *Cluster) Sessions(ctx context.Context, filter Filter, unreachable func(log string) bool) iter.Seq2[Summary, error] {
 	return func(yield func(Summary, error) bool) {

@@ -21,9 +21,6 @@ import (
 	"github.com/statelock/statelock/internal/store"
 )
 
-// TheDatabase is the source of a rollback that the index has found.
-const TheDatabase = "the database"
-
 // summariesAtOnce is how many one transaction stores.
 const summariesAtOnce = 100
 
@@ -142,7 +139,7 @@ func (x *indexer) check(ctx context.Context, f *Folder, l store.Log) (head signe
 		x.stuck.Delete(dir)
 		return head, true, nil
 	}
-	err = x.db.AddLoss(ctx, store.Loss{Log: l.Name, Source: TheDatabase, Detail: fmt.Sprintf("it no longer has all of the %d entries that the database has seen", seen.Size)})
+	err = x.db.AddLoss(ctx, store.Loss{Log: l.Name, Source: store.TheDatabase, Detail: fmt.Sprintf("it no longer has all of the %d entries that the database has seen", seen.Size)})
 	if err == nil {
 		err = x.findMissing(ctx, l.Name)
 	}
@@ -173,17 +170,24 @@ func (x *indexer) follow(ctx context.Context, from source, l store.Log) (bool, e
 	if err != nil {
 		return false, err
 	}
+	again := l.Summarized == 0 && l.Revision > 0
 	// People look for the latest first.
 	latest := slices.SortedFunc(maps.Values(news), func(a, b *listing) int { return cmp.Compare(b.index, a.index) })
 	for batch := range slices.Chunk(latest, summariesAtOnce) {
-		if err := x.put(ctx, from, batch); err != nil {
+		if err := x.put(ctx, from, batch, again); err != nil {
+			return false, err
+		}
+	}
+	if again && from.Folder == x.own {
+		if err := x.findMissing(ctx, l.Name); err != nil {
 			return false, err
 		}
 	}
 	return true, x.db.Advance(ctx, l, head.Size, head.Note)
 }
 
-func (x *indexer) put(ctx context.Context, from source, news []*listing) error {
+// put leaves a summary that is already of the session's last entry, unless all are to be made again.
+func (x *indexer) put(ctx context.Context, from source, news []*listing, again bool) error {
 	// A download must not hold up the end of a session here.
 	if from.Folder == x.own {
 		x.writing.Lock()
@@ -194,7 +198,7 @@ func (x *indexer) put(ctx context.Context, from source, news []*listing) error {
 		row, err := x.db.Summary(ctx, l.ID)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
-		} else if row.Final && row.Log == l.server && row.Entry == l.index {
+		} else if !again && row.Final && row.Log == l.server && row.Entry == l.index {
 			continue // A run that was stopped got this far.
 		}
 		if l.StartedAt.IsZero() && exists(from.sessionDir(l.ID)) && row.JSON == "" {

@@ -80,9 +80,14 @@ func (m *mirror) update(ctx context.Context, log string) error {
 func (m *mirror) checkpoint(ctx context.Context, log string) (note []byte, size int64, err error) {
 	var checkpoint bytes.Buffer
 	err = m.bucket.Get(ctx, path.Join(evidence.ServersDir, log, signed.CheckpointFile), &checkpoint)
-	_, rest, _ := strings.Cut(checkpoint.String(), "\n")
-	_, _ = fmt.Sscan(rest, &size) // It is the second line.
-	return checkpoint.Bytes(), size, err
+	return checkpoint.Bytes(), entriesOf(checkpoint.Bytes()), err
+}
+
+// entriesOf reads a checkpoint's second line.
+func entriesOf(note []byte) (size int64) {
+	_, rest, _ := strings.Cut(string(note), "\n")
+	_, _ = fmt.Sscan(rest, &size)
+	return size
 }
 
 // copyLog reads in the opposite order to the sink's, so that no note is ahead of what it covers.

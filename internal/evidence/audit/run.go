@@ -27,7 +27,7 @@ func (c *Cluster) Start(ctx context.Context) error {
 	for i := 0; i < len(logs) && err == nil; i++ {
 		var whole bool
 		if _, whole, err = c.check(ctx, c.own, logs[i]); whole {
-			err = c.db.Regained(ctx, logs[i].Name, TheDatabase)
+			err = c.db.Regained(ctx, logs[i].Name, store.TheDatabase)
 		}
 	}
 	return err
@@ -154,10 +154,9 @@ func (c *Cluster) followBucket(ctx context.Context) error {
 			continue
 		}
 		_, size, err := c.others.checkpoint(ctx, l.Name)
-		if err == nil && size > l.Summarized {
+		// A bucket that is behind the database is no rollback.
+		if err == nil && size > l.Summarized && size >= entriesOf([]byte(l.Checkpoint)) {
 			if err = c.others.update(ctx, l.Name); err == nil {
-				// A bucket that is behind the database is no rollback.
-				l.Checkpoint = ""
 				_, err = c.follow(ctx, source{c.others.Folder, c.others.summarize}, l)
 			}
 		}

@@ -43,6 +43,8 @@ const (
 	TypeEnd      = "end"      // A session's last checkpoint.
 	TypeRemoved  = "removed"  // Retention removed a session.
 	TypeUnsigned = "unsigned" // A session from before the folder had a log.
+	TypeLogs     = "logs"     // Further servers' logs that there are.
+	TypeLoss     = "loss"     // An operator acknowledged that a log is missing or was rolled back.
 )
 
 // An Entry is one line of a log. Its type decides which members it has.
@@ -60,6 +62,8 @@ type Entry struct {
 	Server string `json:"server,omitzero"`
 	// Others lists the folders of the other servers' logs.
 	Others []string `json:"others,omitzero"`
+	// Peers lists the logs of replicas with other folders.
+	Peers []string `json:"peers,omitzero"`
 
 	File   string `json:"file,omitzero"`
 	Bytes  int64  `json:"bytes,omitzero"`

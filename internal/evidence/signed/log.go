@@ -21,6 +21,7 @@ var ErrInUse = errors.New("another process is writing the log")
 type Log struct {
 	dir    string
 	key    *Key
+	trust  *Trust
 	file   *os.File
 	tree   tree
 	length int64
@@ -37,7 +38,7 @@ func Create(dir, origin string, key *Key, entries ...Entry) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{dir: dir, key: key, file: file, last: Checkpoint{Origin: origin}}
+	l := &Log{dir: dir, key: key, trust: key.Trust(), file: file, last: Checkpoint{Origin: origin}}
 	entries[0].Version, entries[0].Key = Version, key.Public
 	if err = l.lock(); err == nil {
 		err = l.Append(entries...)
@@ -51,11 +52,24 @@ func Create(dir, origin string, key *Key, entries ...Entry) (*Log, error) {
 // Open goes on with the log in a folder, after showing visit every entry. It
 // refuses a log that does not match its checkpoint.
 func Open(dir string, key *Key, visit func(index int64, e Entry)) (*Log, error) {
-	file, err := os.OpenFile(filepath.Join(dir, LogFile), os.O_RDWR, 0)
+	return open(&Log{dir: dir, key: key, trust: key.Trust(), torn: true}, visit)
+}
+
+// Hold is Open for a log whose key is not at hand. Nothing can be added to it.
+func Hold(dir string, visit func(index int64, e Entry)) (*Log, error) {
+	_, trust, err := OwnCheckpoint(Dir(dir))
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{dir: dir, key: key, file: file, torn: true}
+	return open(&Log{dir: dir, trust: trust, broken: errors.New("another key has signed this log")}, visit)
+}
+
+func open(l *Log, visit func(index int64, e Entry)) (*Log, error) {
+	file, err := os.OpenFile(filepath.Join(l.dir, LogFile), os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	l.file = file
 	if err = l.lock(); err == nil {
 		err = l.replay(visit)
 	}
@@ -81,7 +95,7 @@ func (l *Log) lock() error {
 }
 
 func (l *Log) replay(visit func(int64, Entry)) error {
-	r, err := NewReader(Dir(l.dir), l.key.Trust())
+	r, err := NewReader(Dir(l.dir), l.trust)
 	if err != nil {
 		return err
 	}
@@ -178,6 +192,9 @@ func (l *Log) Move(dir string) error {
 
 // Checkpoint returns the newest checkpoint.
 func (l *Log) Checkpoint() Checkpoint { return l.last }
+
+// Trust returns the key that signs the log.
+func (l *Log) Trust() *Trust { return l.trust }
 
 // Length returns how many bytes of the file the newest checkpoint covers.
 func (l *Log) Length() int64 { return l.length }

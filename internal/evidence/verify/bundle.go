@@ -77,7 +77,7 @@ func (v *verifier) proofs(s *session, proofs []signed.Proof) {
 	}
 	for _, w := range v.Witnesses {
 		if !slices.ContainsFunc(proven, func(c signed.Checkpoint) bool { _, ok := w.Signed(c); return ok }) {
-			s.add("", 0, "the witness "+w.Name()+" had not countersigned it when it was exported")
+			s.unwitnessed = "the witness " + w.Name() + " had not countersigned it when it was exported"
 		}
 	}
 }

@@ -42,7 +42,7 @@ func (v *verifier) folder() error {
 	}
 	for _, id := range slices.Sorted(maps.Keys(found)) {
 		s, l := found[id], listed[id]
-		if l != nil && (s.missing || l.removed || l.ended && !s.closed && len(s.list) == 0) {
+		if l != nil && (s.missing || l.removed() || l.ended && !s.closed && len(s.list) == 0) {
 			// It may have begun, ended or been removed while the others were read.
 			s = v.session(path.Join(evidence.SessionsDir, id), id)
 		}
@@ -57,7 +57,7 @@ func (v *verifier) folder() error {
 // compare holds a session against what the servers' logs say of it.
 func (v *verifier) compare(s *session, l *listing, logged bool) {
 	switch {
-	case s.missing && l != nil && l.removed:
+	case s.missing && l != nil && l.removed():
 		s.Status = Removed
 	case s.missing && l != nil && l.unsigned:
 		s.add("", 0, "this unsigned session is missing")
@@ -75,6 +75,6 @@ func (v *verifier) compare(s *session, l *listing, logged bool) {
 	case l.ended && !s.ends(l.size, l.root):
 		s.add("", 0, "its log does not end at the checkpoint that the server's log has")
 	case l.unwitnessed != "":
-		s.add("", 0, "the witness "+l.unwitnessed+" has not yet countersigned it")
+		s.unwitnessed = "the witness " + l.unwitnessed + " has not yet countersigned it"
 	}
 }

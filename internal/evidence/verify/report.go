@@ -27,6 +27,7 @@ const (
 	Interrupted Status = "interrupted" // It was cut off. What was signed is whole.
 	Unsigned    Status = "unsigned"    // It is older than signing, so nothing can be checked.
 	Removed     Status = "removed"     // Retention removed it.
+	Unwitnessed Status = "unwitnessed" // It is as signed, and a required witness has yet to countersign it.
 	Altered     Status = "altered"     // It has a fault.
 )
 
@@ -39,9 +40,12 @@ type Report struct {
 	Pinned   bool      `json:"pinned"`
 	Servers  []Server  `json:"servers"`
 	Sessions []Session `json:"sessions"`
-	Faults   []Fault   `json:"faults"`
-	Files    int64     `json:"files"`
-	Bytes    int64     `json:"bytes"`
+	// Losses are those that an operator has acknowledged. Elsewhere names other replicas' logs, which were not checked.
+	Losses    []Loss   `json:"losses"`
+	Elsewhere []string `json:"elsewhere"`
+	Faults    []Fault  `json:"faults"`
+	Files     int64    `json:"files"`
+	Bytes     int64    `json:"bytes"`
 }
 
 // A Server is one server's log.
@@ -50,6 +54,12 @@ type Server struct {
 	Size       int64         `json:"size"`
 	Checkpoint string        `json:"checkpoint"`
 	Witnesses  []Cosignature `json:"witnesses"`
+}
+
+// A Loss is a log that is missing or was rolled back, with what an operator said of it.
+type Loss struct {
+	Log    string `json:"log"`
+	Reason string `json:"reason"`
 }
 
 // A Cosignature says how many of a log's entries a witness had seen, and when.

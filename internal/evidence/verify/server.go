@@ -3,6 +3,7 @@ package verify
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -15,9 +16,10 @@ import (
 
 // A listing is what the servers' logs say of one session.
 type listing struct {
-	started, ended, removed, unsigned bool
-	size                              int64
-	root                              tlog.Hash
+	started, ended, unsigned bool
+	size                     int64
+	// root is that of its end, and removedRoot that of its removal, which may be in another log.
+	root, removedRoot tlog.Hash
 	// unwitnessed names a required witness that has not seen the session's last entry.
 	unwitnessed string
 }
@@ -25,14 +27,20 @@ type listing struct {
 // servers reads every server's log. It reports whether all of them are whole.
 func (v *verifier) servers(names []string, wanted func(id string) bool) (listed map[string]*listing, whole bool) {
 	listed, whole = map[string]*listing{}, true
+	// named holds the logs that others name, and whether each must be here.
+	named, lost := map[string]bool{}, map[string]string{}
 	for _, name := range names {
 		f := &faults{dir: path.Join(evidence.ServersDir, name)}
 		folder, _ := fs.Sub(v.root, f.dir)
-		whole = v.server(folder, f, func(e signed.Entry, unwitnessed string) {
+		visit := func(e signed.Entry, unwitnessed string) {
+			for _, peer := range e.Peers {
+				named[peer] = named[peer] || v.AllReplicas
+			}
 			for _, other := range e.Others {
-				if _, err := fs.Stat(v.root, path.Join(evidence.ServersDir, other)); err != nil {
-					f.add(path.Join("..", other), 0, "this server's log is missing")
-				}
+				named[other] = true
+			}
+			if e.Type == signed.TypeLoss {
+				lost[e.Server] = e.Reason
 			}
 			if e.SessionID != "" && wanted(e.SessionID) {
 				if listed[e.SessionID] == nil {
@@ -40,28 +48,54 @@ func (v *verifier) servers(names []string, wanted func(id string) bool) (listed 
 				}
 				listed[e.SessionID].note(e, unwitnessed)
 			}
-		}) && whole
+		}
+		// A log that is whole in itself still lists its sessions, though others have seen more of it.
+		whole = (v.server(folder, f, true, visit) || v.server(folder, f, false, visit)) && whole
 		v.report.Faults = append(v.report.Faults, f.list...)
 	}
+	v.account(named, lost)
 	return listed, whole
 }
+
+// account reports the logs that are named and not here, and the losses that were acknowledged.
+func (v *verifier) account(named map[string]bool, lost map[string]string) {
+	f := &faults{dir: evidence.ServersDir}
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		if _, acknowledged := lost[name]; acknowledged || has(v.root, path.Join(evidence.ServersDir, name)) {
+			continue
+		} else if named[name] {
+			f.add(name, 0, "this server's log is missing")
+		} else {
+			v.report.Elsewhere = append(v.report.Elsewhere, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(lost)) {
+		if v.report.Losses = append(v.report.Losses, Loss{name, lost[name]}); v.Strict {
+			f.add(name, 0, "an operator has acknowledged a loss of this log")
+		}
+	}
+	v.report.Faults = append(v.report.Faults, f.list...)
+}
+
+// removed allows for an id that has been used again since.
+func (l *listing) removed() bool { return l.ended && l.root == l.removedRoot }
 
 func (l *listing) note(e signed.Entry, unwitnessed string) {
 	switch e.Type {
 	case signed.TypeStart:
-		*l = listing{started: true}
+		*l = listing{started: true, removedRoot: l.removedRoot}
 	case signed.TypeEnd:
 		l.ended, l.size, l.root = true, e.Size, e.Root
 	case signed.TypeRemoved:
-		// The id may have been used again since, on another server.
-		l.removed = l.root == e.Root
+		l.removedRoot = e.Root
 	case signed.TypeUnsigned:
 		l.unsigned = true
 	}
 	l.unwitnessed = unwitnessed
 }
 
-func (v *verifier) server(folder fs.FS, f *faults, visit func(e signed.Entry, unwitnessed string)) (whole bool) {
+// server reads one log. With compare set, it must also agree with every other checkpoint of it that there is.
+func (v *verifier) server(folder fs.FS, f *faults, compare bool, visit func(e signed.Entry, unwitnessed string)) (whole bool) {
 	// These are read first, so that a running server cannot have put them ahead of the checkpoint.
 	cosigned := v.cosigned(folder, f)
 	r, err := v.reader(folder)
@@ -73,11 +107,16 @@ func (v *verifier) server(folder fs.FS, f *faults, visit func(e signed.Entry, un
 	for name, c := range cosigned {
 		r.Expect[name] = c
 	}
+	if !compare {
+		clear(r.Expect)
+	}
+	// seen holds how many entries each required witness has countersigned.
+	seen := make([]int64, len(v.Witnesses))
 	server := Server{Origin: r.Checkpoint.Origin, Size: r.Checkpoint.Size, Checkpoint: string(r.Checkpoint.Note)}
-	for _, w := range v.Witnesses {
+	for i, w := range v.Witnesses {
 		c := cosigned[w.File()]
 		if at, ok := w.Signed(c); ok && c.Origin == server.Origin {
-			server.Witnesses = append(server.Witnesses, Cosignature{w.Name(), c.Size, at})
+			server.Witnesses, seen[i] = append(server.Witnesses, Cosignature{w.Name(), c.Size, at}), c.Size
 		} else {
 			f.add(w.File(), 0, fmt.Sprintf("the witness %s has not countersigned this log", w.Name()))
 		}
@@ -88,8 +127,8 @@ func (v *verifier) server(folder fs.FS, f *faults, visit func(e signed.Entry, un
 			return false
 		}
 		unwitnessed := ""
-		if i := slices.IndexFunc(server.Witnesses, func(c Cosignature) bool { return c.Size <= index }); i >= 0 {
-			unwitnessed = server.Witnesses[i].Name
+		if i := slices.IndexFunc(seen, func(size int64) bool { return size <= index }); i >= 0 {
+			unwitnessed = v.Witnesses[i].Name()
 		}
 		visit(e, unwitnessed)
 	}

@@ -25,6 +25,8 @@ type session struct {
 	// unused is set when the log holds only what a session starts with.
 	unused     bool
 	checkpoint signed.Checkpoint
+	// unwitnessed says which required witness has not seen it.
+	unwitnessed string
 }
 
 // session checks the folder at dir. An empty id stands for the one that its log names.

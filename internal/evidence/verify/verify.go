@@ -28,8 +28,10 @@ type Options struct {
 	Checkpoints map[string][]byte
 	// Witnesses must all have countersigned every session.
 	Witnesses []*signed.Witness
-	// Strict fails a session that is interrupted, running or unsigned.
+	// Strict fails a session that is interrupted, running or unsigned, and an acknowledged loss.
 	Strict bool
+	// AllReplicas requires the logs of the other replicas too, as a download of their bucket has them.
+	AllReplicas bool
 	// Only, unless nil, limits the check of an artifact folder to some of its sessions.
 	Only []string
 	// Proof, with one session in Only, is of the last entry about it. If that settles the matter, the servers' logs are not read.
@@ -234,6 +236,9 @@ func (v *verifier) reader(folder fs.FS) (*signed.Reader, error) {
 func (v *verifier) conclude(s *session) {
 	if len(s.list) > 0 || s.Status == "" {
 		s.Status = Altered
+	} else if s.unwitnessed != "" {
+		s.Status = Unwitnessed
+		s.add("", 0, s.unwitnessed)
 	} else if v.Strict && s.Status != Whole && s.Status != Removed {
 		s.add("", 0, "the session is "+string(s.Status))
 	}

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/statelock/statelock/internal/evidence"
@@ -18,15 +19,14 @@ import (
 
 var web = &http.Client{Timeout: 10 * time.Second}
 
-// A Client reaches one witness. Calls must not overlap.
+// A Client reaches one witness. Calls about one log must not overlap.
 type Client struct {
 	Key *signed.Witness
 	// URL is nil if only the key was given.
 	URL *url.URL
 
-	prover signed.Prover
-	// seen is the size that the witness is thought to have.
-	seen int64
+	// seen holds the size that the witness is thought to have of each log, by its origin.
+	seen sync.Map
 }
 
 // Parse reads KEY or KEY@URL.
@@ -44,34 +44,73 @@ func Parse(text string) (*Client, error) {
 }
 
 // Submit has the witness countersign a server's checkpoint, and stores the result beside the log.
+// It fails with an *evidence.RollbackError if the witness has signed what the log lacks.
 func (c *Client) Submit(ctx context.Context, head evidence.Head) error {
-	c.prover.Dir = head.Dir
-	for range 2 {
-		if c.seen > head.Size {
-			return fmt.Errorf("the witness has signed %d entries of this log, which now has %d: it was rolled back, or its key also signs another folder", c.seen, head.Size)
-		}
-		proof, err := c.prover.Consistency(c.seen, head.Size)
-		if err != nil {
-			return err
-		}
-		status, body, err := c.call(ctx, http.MethodPost, "add-checkpoint", request{c.seen, proof, head.Note}.encode())
-		if err != nil {
-			return err
-		}
-		if size, ok := signed.ParseSize(strings.TrimSpace(string(body))); ok && status == http.StatusConflict {
-			c.seen = size
-			continue
-		} else if status != http.StatusOK {
-			return refusal(status, body)
-		}
-		cosigned := head.With(body)
-		if _, ok := c.Key.Signed(cosigned); !ok {
-			return errors.New("its answer is not signed by the key that is set for it")
-		}
-		c.seen = head.Size
-		return signed.Replace(filepath.Join(head.Dir, c.Key.File()), cosigned.Note)
+	seen, _ := c.seen.LoadOrStore(head.Origin, int64(0))
+	cosigned, err := c.add(ctx, head.Prover, seen.(int64), head.Checkpoint, true)
+	if err != nil {
+		return err
 	}
-	return errors.New("another server submits the same log")
+	c.seen.Store(head.Origin, cosigned.Size)
+	return signed.Replace(filepath.Join(head.Dir, c.Key.File()), cosigned.Note)
+}
+
+// Confirm stands in for Latest with a witness that does not tell its last checkpoint, such as litewitness.
+// It has the witness countersign the log in a folder as it is, and stores nothing. It returns nil
+// if the folder holds no countersignature of this witness, and fails as Submit does.
+func (c *Client) Confirm(ctx context.Context, dir string) ([]byte, error) {
+	note, _ := signed.ReadNote(signed.Dir(dir), c.Key.File())
+	head, trust, err := signed.OwnCheckpoint(signed.Dir(dir))
+	if err != nil {
+		return nil, nil //nolint:nilerr // Verification reports a damaged log.
+	}
+	last, err := trust.Open(note)
+	if _, ok := c.Key.Signed(last); err != nil || !ok {
+		return nil, nil //nolint:nilerr // And a log that is not countersigned.
+	}
+	cosigned, err := c.add(ctx, &signed.Prover{Dir: dir}, last.Size, head, false)
+	return cosigned.Note, err
+}
+
+// add returns next, or a later checkpoint, countersigned. seen is the size that the witness is thought to have.
+func (c *Client) add(ctx context.Context, prover *signed.Prover, seen int64, next signed.Checkpoint, mayBeNew bool) (none signed.Checkpoint, _ error) {
+	for range 3 {
+		// Someone else may have shown the witness a checkpoint that was signed after this one.
+		if seen > next.Size {
+			if newest, _, err := signed.OwnCheckpoint(signed.Dir(prover.Dir)); err == nil && newest.Size >= seen {
+				next = newest
+			} else {
+				return none, &evidence.RollbackError{Has: fmt.Sprintf("the witness %s has signed %d entries of it, and it has %d", c.Key.Name(), seen, next.Size)}
+			}
+		} else if seen == 0 && !mayBeNew {
+			return none, errors.New("it has forgotten the log " + next.Origin)
+		}
+		proof, err := prover.Consistency(seen, next.Size)
+		if err != nil {
+			return none, err
+		}
+		status, body, err := c.call(ctx, http.MethodPost, "add-checkpoint", request{seen, proof, next.Note}.encode())
+		size, isSize := signed.ParseSize(strings.TrimSpace(string(body)))
+		switch {
+		case err != nil:
+			return none, err
+		case status == http.StatusConflict && isSize && size != seen:
+			seen = size
+			continue
+		// The protocol also allows 409 for another root of the same size.
+		case status == http.StatusUnprocessableEntity, status == http.StatusConflict && seen == next.Size:
+			return none, &evidence.RollbackError{Has: fmt.Sprintf("the witness %s has signed %d entries that are not its first %[2]d", c.Key.Name(), seen)}
+		case status == http.StatusNotFound, status == http.StatusForbidden:
+			return none, fmt.Errorf("%w; it must be given the signing key for the log %s", refusal(status, body), next.Origin)
+		case status != http.StatusOK:
+			return none, refusal(status, body)
+		}
+		if _, ok := c.Key.Signed(next.With(body)); !ok {
+			return none, errors.New("its answer is not signed by the key that is set for it")
+		}
+		return next.With(body), nil
+	}
+	return none, errors.New("another server submits the same log")
 }
 
 // Latest returns the last checkpoint of a log that the witness has countersigned, or nil.

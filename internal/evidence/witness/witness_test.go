@@ -131,7 +131,7 @@ func TestAWitnessedFolder(t *testing.T) {
 	fork := evidencetest.Open(t, old, store.Key())
 	want(fmt.Sprint(client().Submit(t.Context(), fork.Head())), "it was rolled back")
 	evidencetest.WholeSession(t, fork, "c", 1)
-	want(fmt.Sprint(client().Submit(t.Context(), fork.Head())), "422")
+	want(fmt.Sprint(client().Submit(t.Context(), fork.Head())), "that are not its first")
 
 	wrong := must(Parse(must(signed.NewKey("")).Witness().String() + "@" + web.URL))
 	want(fmt.Sprint(wrong.Submit(t.Context(), store.Head())), "not signed by the key")

@@ -120,6 +120,9 @@ func (s *Server) open(plugins Plugins) (err error) {
 	if opts.Cluster, err = openCluster(*opts); err != nil {
 		return err
 	}
+	if opts.Custody, err = newKeeper(*opts, s.x); err != nil {
+		return err
+	}
 	if opts.TLS, err = server.TLS(settings, opts.Logger); err != nil {
 		return err
 	}
@@ -132,12 +135,10 @@ func (s *Server) open(plugins Plugins) (err error) {
 }
 
 // start listens, and begins the work that goes on beside the sessions.
-func (s *Server) start(host string, port int) error {
-	stopDelivery, err := startDelivery(s.opts.Evidence, s.opts.Settings, s.x, s.opts.Logger)
-	if err != nil {
-		return err
-	}
-	s.stopLater(stopDelivery)
+func (s *Server) start(host string, port int) (err error) {
+	// It stops last, to deliver all that the others sign as they stop.
+	stopCustody := func() {}
+	s.stopLater(func() { stopCustody() })
 
 	if s.listeners, err = Listen(host, port); err != nil {
 		return err
@@ -151,6 +152,9 @@ func (s *Server) start(host string, port int) error {
 	}
 	s.URL = secure(s.listeners, s.opts.TLS) + "://" + s.listeners[0].Addr().String()
 	if err := s.join(s.listeners[0]); err != nil {
+		return err
+	}
+	if stopCustody, err = startCustody(s.opts.Custody); err != nil {
 		return err
 	}
 

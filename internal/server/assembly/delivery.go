@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 
 	"github.com/statelock/statelock/internal/config"
-	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/evidence/custody"
 	"github.com/statelock/statelock/internal/evidence/s3sink"
 	"github.com/statelock/statelock/internal/evidence/witness"
+	"github.com/statelock/statelock/internal/server"
+	"github.com/statelock/statelock/internal/server/replica"
+	"github.com/statelock/statelock/internal/store"
 )
 
 func parseWitnesses(settings *config.Settings) (clients []*witness.Client, err error) {
@@ -27,43 +29,28 @@ func parseWitnesses(settings *config.Settings) (clients []*witness.Client, err e
 	return clients, nil
 }
 
-// startDelivery starts the work that no session waits for: it sends the evidence to the witnesses
-// and the sink, and applies retention to what the sink has. Call stop once the sessions have ended.
-func startDelivery(store *evidence.Store, settings *config.Settings, x *extensions, logger *slog.Logger) (stop func(), err error) {
-	witnesses, err := parseWitnesses(settings)
-	if err != nil {
+func newKeeper(opts server.Options, x *extensions) (k *custody.Keeper, err error) {
+	k = &custody.Keeper{Evidence: opts.Evidence, DB: opts.Store, Cluster: opts.Cluster, Log: opts.Logger, RetentionDays: opts.Settings.RetentionDays}
+	if k.Witnesses, err = parseWitnesses(opts.Settings); err != nil {
 		return nil, err
 	}
-	followers := map[string]func(context.Context, evidence.Head) error{}
-	for _, client := range witnesses {
-		followers["witness "+client.Key.String()] = client.Submit
-	}
-	var spools []*evidence.Spool
-	var name string
-	var sink evidence.Sink
-	if bucket, err := s3sink.New(settings); err != nil {
+	if bucket, err := s3sink.New(opts.Settings); err != nil {
 		return nil, err
 	} else if bucket != nil {
-		name, sink = bucket.String(), bucket
+		k.SinkName, k.Sink, k.Bucket = bucket.String(), bucket, bucket
 	}
-	if name, sink = x.sink(name, sink); sink != nil {
-		spool := store.Spool(name, sink)
-		spools, followers[name] = append(spools, spool), spool.Deliver
-	}
+	k.SinkName, k.Sink = x.sink(k.SinkName, k.Sink)
+	return k, nil
+}
 
+// startCustody looks for lost evidence, and starts the work that no session waits for. Call stop once the sessions have ended.
+func startCustody(k *custody.Keeper) (stop func(), err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var work sync.WaitGroup
-	for name, deliver := range followers {
-		work.Go(func() {
-			store.Follow(ctx, deliver, func(err error) {
-				if err != nil {
-					logger.Warn("cannot deliver evidence; it is kept and will be sent again", "to", name, "error", err)
-				} else {
-					logger.Info("evidence is delivered again", "to", name)
-				}
-			})
-		})
+	peers := replica.NewPeers(k.DB, k.Evidence.Key(), k.Log)
+	defer peers.Close()
+	if err = k.Start(ctx, func(r store.Replica) bool { return peers.Ping(ctx, r) == nil }); err == nil {
+		work.Go(func() { k.Run(ctx) })
 	}
-	work.Go(func() { sweep(ctx, store, settings.RetentionDays, spools, logger) })
-	return func() { cancel(); work.Wait() }, nil
+	return func() { cancel(); work.Wait() }, err
 }

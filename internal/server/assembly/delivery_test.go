@@ -17,8 +17,10 @@ import (
 
 	"github.com/statelock/statelock/internal/callout/events"
 	"github.com/statelock/statelock/internal/config"
+	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/evidencetest"
 	"github.com/statelock/statelock/internal/evidence/verify"
+	front "github.com/statelock/statelock/internal/server"
 )
 
 func waitFor(t *testing.T, what string, done func() bool) {
@@ -50,9 +52,21 @@ func TestEvidenceReachesALockedBucketAfterAnOutage(t *testing.T) {
 	var log bytes.Buffer
 	logger := slog.New(slog.NewTextHandler(&log, nil))
 
+	state, err := OpenStore(settings)
+	must(err)
+	defer state.Close()
+	startDelivery := func(store *evidence.Store) (stop func(), err error) {
+		opts := front.Options{Settings: settings, Evidence: store, Store: state, Logger: logger}
+		opts.Cluster, err = openCluster(opts)
+		must(err)
+		keeper, err := newKeeper(opts, &extensions{})
+		must(err)
+		return startCustody(keeper)
+	}
+
 	store, err := openEvidence(settings, events.NewBus(logger), logger)
 	must(err)
-	stop, err := startDelivery(store, settings, &extensions{}, logger)
+	stop, err := startDelivery(store)
 	must(err)
 	evidencetest.WholeSession(t, store, "first", 2)
 	stop()
@@ -77,7 +91,7 @@ func TestEvidenceReachesALockedBucketAfterAnOutage(t *testing.T) {
 	store, err = openEvidence(settings, events.NewBus(logger), logger)
 	must(err)
 	defer store.Close()
-	stop, err = startDelivery(store, settings, &extensions{}, logger)
+	stop, err = startDelivery(store)
 	must(err)
 	defer stop()
 	var statuses string

@@ -1,6 +1,7 @@
 package assembly
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 
@@ -20,17 +21,39 @@ func openEvidence(settings *config.Settings, bus *events.Bus, logger *slog.Logge
 	} else if made != "" {
 		logger.Info("made a signing key; back it up", "file", made)
 	}
+	taken, err := knownLogs(settings)
+	if err != nil {
+		return nil, err
+	}
 	store, err := evidence.Open(settings.ArtifactDir, evidence.Options{
-		Debug: settings.Debug, Key: key, Replica: IsReplica(settings), MaxSessionBytes: int64(settings.MaxSessionEvidenceBytes), Announce: bus.Publish,
+		Debug: settings.Debug, Key: key, Replica: IsReplica(settings), Taken: taken,
+		MaxSessionBytes: int64(settings.MaxSessionEvidenceBytes), Announce: bus.Publish,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("STATELOCK_ARTIFACT_DIR: %w", err)
 	}
-	logger.Info("signing evidence", "key", key.Public)
+	logger.Info("signing evidence", "key", key.Public, "log", store.Head().Origin)
 	if err := store.Recover(); err != nil {
 		logger.Error("evidence is incomplete", "error", err)
 	}
 	return store, nil
+}
+
+// knownLogs names those that a database outside the evidence folder has seen.
+func knownLogs(settings *config.Settings) (names []string, err error) {
+	if settings.DatabaseURL == "" {
+		return nil, nil
+	}
+	state, err := OpenStore(settings)
+	if err != nil {
+		return nil, err
+	}
+	defer state.Close()
+	logs, err := state.Logs(context.Background())
+	for _, l := range logs {
+		names = append(names, l.Name)
+	}
+	return names, err
 }
 
 // recordConfig puts policies and keys in the server's log. Call it before they come into force.

@@ -24,6 +24,7 @@ func startTelemetry(opts server.Options) (stop func(), err error) {
 		return nil, fmt.Errorf("STATELOCK_METRICS_ADDRESS must be a free HOST:PORT, such as 127.0.0.1:9464: %w", err)
 	}
 	t.Gauge("statelock_sessions_limit", "STATELOCK_MAX_SESSIONS.", func() int { return settings.MaxSessions })
+	t.Gauge("statelock_evidence_losses", "Evidence logs that are missing or were rolled back, and that no operator has acknowledged.", opts.Custody.Unacknowledged)
 	t.Gauge("statelock_spare_browsers", "Started browsers that wait for a session.", browsers.Spares)
 	t.Gauge("statelock_sandbox_off", "1 if Chromium runs without its sandbox.", func() int {
 		if state, _ := browsers.Sandbox(); state == config.SandboxOff {

@@ -12,7 +12,8 @@ CREATE TABLE logs (
     replica_id TEXT NOT NULL DEFAULT '',
     place      TEXT NOT NULL DEFAULT '',
     summarized BIGINT NOT NULL DEFAULT 0,
-    checkpoint TEXT NOT NULL DEFAULT ''
+    checkpoint TEXT NOT NULL DEFAULT '',
+    revision   BIGINT NOT NULL DEFAULT 0
 );
 
 -- Logs that were rolled back or are missing, by who can tell.
