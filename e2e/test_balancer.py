@@ -108,7 +108,7 @@ def test_two_servers_act_as_one_and_one_is_killed(
     first.tab = first.cdp.open_tab(url)
     first.done(first.click())
     payments(1)
-    assert listed(victim) == {first.id: ("running", False, True)}
+    assert listed(victim) == {first.id: ("running", True, False)}
 
     # The other replica has the login as soon as the first session is over, and counts its payment.
     sessions = [issue(ttl_seconds=600) for _ in range(4)]
@@ -166,6 +166,8 @@ def test_two_servers_act_as_one_and_one_is_killed(
 
     # What it had delivered is still there. The rest comes when it starts again.
     assert listed(front)[lost.id] == ("interrupted", False, True)
+    with pytest.raises(urllib.error.HTTPError, match="503"):
+        download(front, f"/audit/sessions/{lost.id}")
     (tmp_path / "bundle.zip").write_bytes(download(front, f"/audit/sessions/{second.id}/bundle"))
     environment = os.environ | {"STATELOCK_SIGNING_KEY_FILE": str(tmp_path / "signing.key")}
     (tmp_path / "key.pub").write_bytes(subprocess.check_output([binary, "signing-key"], env=environment))

@@ -1,11 +1,11 @@
-"""Two servers on one Postgres database."""
+"""Two servers on one Postgres database, behind PgBouncer."""
 
 import shutil
 
 import pytest
 
 from e2e.harness import Server, eventually, find_chromium, policy
-from e2e.harness.postgres import postgres
+from e2e.harness.postgres import pgbouncer, postgres
 from e2e.harness.review import Reviewer
 from e2e.test_review import LARGE, PAGE, Agent
 
@@ -13,7 +13,10 @@ from e2e.test_review import LARGE, PAGE, Agent
 def test_replicas_share_urls_and_reviews_and_a_crash_cancels_only_its_own(
     binary, start_server, connect_cdp, site, cleanup, tmp_path
 ):
-    database = cleanup.enter_context(postgres())
+    direct = cleanup.enter_context(postgres())
+    with pgbouncer(direct, "statement") as unfit, pytest.raises(RuntimeError, match="statement pooling"):
+        start_server(policy(LARGE), database_url=unfit)
+    database = cleanup.enter_context(pgbouncer(direct))
     first = start_server(policy(LARGE), database_url=database)
     for name in ("policy.yaml", "keys.yaml"):
         shutil.copy(first.folder / name, tmp_path)

@@ -11,6 +11,7 @@ GOLANGCI_LINT_VERSION=2.12.2
 GORELEASER_VERSION=2.11.2
 MINIO_VERSION=2025.01.20.14.49.07
 MINIO_TAG=RELEASE.2025-01-20T14-49-07Z
+TORCHWOOD_VERSION=0.6.1
 export PATH=$TOOLS/go/bin:$PATH
 # One setting for the linter and the build, so that they share compiled packages.
 export CGO_ENABLED=0
@@ -224,6 +225,20 @@ need_certutil() { have certutil || [ "$(uname -s)" = Darwin ] || install_package
 need_haproxy() {
   export PATH=$PATH:/usr/sbin
   have haproxy || install_package HAProxy haproxy haproxy
+}
+
+need_pgbouncer() {
+  export PATH=$PATH:/usr/sbin
+  have pgbouncer || install_package PgBouncer pgbouncer pgbouncer
+}
+
+# Another maker's witness. It keeps its key in ssh-agent.
+need_litewitness() {
+  have ssh-agent || install_package OpenSSH openssh-client openssh
+  [ -x "$TOOLS/bin/litewitness" ] && [ -x "$TOOLS/bin/witnessctl" ] && return
+  need_go
+  say "Installing litewitness $TORCHWOOD_VERSION"
+  GOBIN=$TOOLS/bin go install "filippo.io/torchwood/cmd/"{litewitness,witnessctl}"@v$TORCHWOOD_VERSION"
 }
 
 # The race detector needs cgo, which the product does not.

@@ -14,7 +14,7 @@ from .server import REPOSITORY
 from .waiting import eventually
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
 
@@ -43,7 +43,7 @@ def _serving(command: list[str], environment: dict[str, str], port: int, path: s
 @contextmanager
 def minio(folder: Path) -> Iterator[dict[str, str]]:
     """Give the environment in which a server uses an empty bucket."""
-    user, password, port = "tester", "only-for-this-test", _free_port()
+    user, password, port = "tester", "only-for-this-test", free_port()
     # MinIO takes a folder at the top of its disk for a bucket.
     (folder / "evidence").mkdir(parents=True)
     program = str(REPOSITORY / ".tools/bin/minio")
@@ -68,16 +68,17 @@ def minio(folder: Path) -> Iterator[dict[str, str]]:
 
 
 @contextmanager
-def haproxy(folder: Path, first: str, second: str) -> Iterator[str]:
-    """Give the address of a balancer for two servers' addresses. Its configuration is the manual's."""
+def haproxy(folder: Path, *servers: str) -> Iterator[str]:
+    """Give the address of a balancer for up to three servers' addresses. Its configuration is the manual's."""
     program = shutil.which("haproxy", path=os.environ["PATH"] + ":/usr/sbin")
     assert program, "HAProxy is not installed; scripts/test slow installs it"
     found = re.search(r"```\n(defaults\n.*?)```", (REPOSITORY / "docs/replicas.md").read_text(), re.DOTALL)
     assert found, "docs/replicas.md has no HAProxy configuration"
-    port = _free_port()
-    addresses = [f"127.0.0.1:{port}", first.removeprefix("http://"), second.removeprefix("http://")]
+    port = free_port()
+    addresses = [f"127.0.0.1:{port}", *(url.removeprefix("http://") for url in servers)]
+    lines = found[1].splitlines(keepends=True)
     # Whatever addresses the manual has, none of them is used.
-    text = re.sub(r"\S*:\d+", lambda _: addresses.pop(0), found[1])
+    text = re.sub(r"\S*:\d+", lambda _: addresses.pop(0), "".join(lines[: len(lines) - 3 + len(servers)]))
     assert not addresses
     configuration = folder / "haproxy.cfg"
     configuration.write_text(text)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from e2e.harness import Evidence
+from e2e.harness import Evidence, eventually
 from e2e.harness.programs import run
 from statelock.client import StatelockPolicyViolationError, connect_playwright_sync
 
@@ -108,6 +108,17 @@ def test_an_auditor_sees_every_step(start):
         ("assert_compare", {"amount": "2500"})
     ]
     assert blocked["verdict"]["rule"] == "prohibit_click_text"
+
+
+def test_the_sessions_get_their_summaries(start, statelock):
+    server = start()
+
+    def listed(query=""):
+        return get(server, "auditor", "/audit/sessions" + query)
+
+    eventually(lambda: not listed()["notices"], "the summaries")
+    assert listed()["sessions"] == statelock("sessions", "list")
+    assert [session["outcome"] for session in listed("?search=inv-2")["sessions"]] == ["completed"]
 
 
 def test_the_evidence_is_judged_again(statelock, folder, ids):

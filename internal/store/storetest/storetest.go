@@ -91,15 +91,18 @@ func run(statement string) error {
 	return err
 }
 
-// Each runs test on an empty database of each kind. Every call of open is one more replica.
-func Each(t *testing.T, test func(t *testing.T, open func() *store.Store)) {
+// Addresses returns that of an empty database of each kind, sqlite and postgres.
+func Addresses(t testing.TB) map[string]string {
 	schema := "test_" + strings.ToLower(rand.Text())
 	if err := run("CREATE SCHEMA " + schema); err != nil {
 		t.Fatal(err)
 	}
-	for kind, address := range map[string]string{
-		"sqlite": "sqlite:" + filepath.Join(t.TempDir(), "a ?#% b", "state.db"), "postgres": address() + "&search_path=" + schema,
-	} {
+	return map[string]string{"sqlite": "sqlite:" + filepath.Join(t.TempDir(), "a ?#% b", "state.db"), "postgres": address() + "&search_path=" + schema}
+}
+
+// Each runs test on an empty database of each kind. Every call of open is one more replica.
+func Each(t *testing.T, test func(t *testing.T, open func() *store.Store)) {
+	for kind, address := range Addresses(t) {
 		t.Run(kind, func(t *testing.T) {
 			test(t, func() *store.Store {
 				s, err := store.Open(t.Context(), address)
