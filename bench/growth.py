@@ -1,5 +1,5 @@
-"""What must not grow: an action's time with a session's length or with other agents' policies, an audit's or a
-limit's with the server's history, and an idle session's memory. The last needs Linux's /proc."""
+"""What must not grow: an action's time with a session's length or with other agents' policies, an audit's
+or a limit's with the server's history, and an idle session's memory. The last needs Linux's /proc."""
 
 import argparse
 import csv

@@ -54,10 +54,10 @@ def download(server, path):
 
 
 @pytest.fixture
-def start_replica(binary, cleanup, tmp_path):
+def settings(cleanup, tmp_path):
     (tmp_path / "policy.yaml").write_text(POLICY)
     (tmp_path / "keys.yaml").write_text(json.dumps(KEYS))
-    settings = cleanup.enter_context(minio(tmp_path / "minio")) | {
+    return cleanup.enter_context(minio(tmp_path / "minio")) | {
         "STATELOCK_DATABASE_URL": cleanup.enter_context(postgres()),
         "STATELOCK_POLICY_FILE": "../policy.yaml",
         "STATELOCK_AUTH_KEYS_FILE": "../keys.yaml",
@@ -67,6 +67,9 @@ def start_replica(binary, cleanup, tmp_path):
         "STATELOCK_CHROMIUM_PATH": find_chromium(),
     }
 
+
+@pytest.fixture
+def start_replica(binary, cleanup, tmp_path, settings):
     def start(name, port="0"):
         (tmp_path / name).mkdir(exist_ok=True)
         server = Server([binary, "--port", port], tmp_path / name, settings, f"slk_{AGENT}")
@@ -78,7 +81,7 @@ def start_replica(binary, cleanup, tmp_path):
 
 
 def test_two_servers_act_as_one_and_one_is_killed(
-    start_replica, connect_cdp, site, cleanup, tmp_path, binary, playwright
+    start_replica, settings, connect_cdp, site, cleanup, tmp_path, binary, playwright
 ):
     servers = [start_replica("a"), start_replica("b")]
     front = SimpleNamespace(url=cleanup.enter_context(haproxy(tmp_path, *(s.url for s in servers))))
@@ -156,6 +159,16 @@ def test_two_servers_act_as_one_and_one_is_killed(
     victim.process.kill()
     victim.process.wait()
     lost.cdp.wait_until_closed()
+    doctor = subprocess.run(
+        [binary, "doctor"],
+        cwd=survivor.folder,
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert f"answers at {survivor.url}" in doctor.stdout
+    assert f"cannot be reached at {victim.url}" in doctor.stdout
     eventually(lambda: len(reviewer.reviews("pending")) == 1, "the lease to run out", seconds=60)
     assert reviewer.next()["session_id"] == kept.id
     reviewer.decide("approve")

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -141,7 +142,7 @@ def test_litewitness_countersigns_and_shows_a_rollback(office, tmp_path, cleanup
     environment, tools = {"SSH_AUTH_SOCK": socket, "PATH": os.environ["PATH"]}, REPOSITORY / ".tools/bin"
     serve("ssh-agent", "-D", "-a", socket)
     run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "witness")
-    eventually(lambda: os.path.exists(socket), "the agent")
+    eventually(Path(socket).exists, "the agent")
     run("ssh-add", "-q", "witness")
     fingerprint, address = run("ssh-keygen", "-l", "-f", "witness").split()[1], f"127.0.0.1:{free_port()}"
     flags = ["-name", "lite.example", "-key", fingerprint, "-ssh-agent", socket, "-listen", address]

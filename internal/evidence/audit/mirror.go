@@ -108,6 +108,9 @@ func (m *mirror) copyLog(ctx context.Context, log string, c *logCopy) error {
 		return ignoreMissing(err) // Its first delivery is under way.
 	}
 	local := filepath.Join(m.dir, dir)
+	if !exists(signed.Dir(local)) {
+		*c = logCopy{} // The folder is cleared when the log that it was made for is retired.
+	}
 	if size > c.entries {
 		tail, err := m.tail(ctx, dir, c.bytes)
 		if err != nil {
@@ -202,6 +205,9 @@ func ignoreMissing(err error) error {
 
 // download gives use a folder with those of a session's files that the bucket has, and then removes it.
 func (m *mirror) download(ctx context.Context, id string, names []string, use func(dir string) error) error {
+	if err := os.MkdirAll(m.dir, 0o700); err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp(m.dir, "download-")
 	if err != nil {
 		return err

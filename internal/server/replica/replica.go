@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/statelock/statelock/internal/evidence/signed"
@@ -40,12 +41,14 @@ type Peers struct {
 	secret    []byte
 	log       *slog.Logger
 	transport *http.Transport
+	// silent has the id of each replica whose failure has been logged, until it answers again.
+	silent sync.Map
 }
 
 // NewPeers returns those on a database. They know each other by the signing key, which they share.
 func NewPeers(db *store.Store, key *signed.Key, log *slog.Logger) *Peers {
 	// No proxy of the environment's is used, and a download stays as it was sent.
-	return &Peers{db, key.Secret("replicas"), log, &http.Transport{
+	return &Peers{db: db, secret: key.Secret("replicas"), log: log, transport: &http.Transport{
 		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DialTLSContext: dialTLS,
 		ResponseHeaderTimeout: answerTimeout, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 8, DisableCompression: true,
 	}}
@@ -158,7 +161,11 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 // send addresses a request to a replica, and takes an answer only from that one.
 func (p *Peers) send(r *http.Request, to store.Replica, caller auth.Identity) (response *http.Response, err error) {
 	defer func() {
-		if err != nil && !errors.Is(r.Context().Err(), context.Canceled) {
+		if err == nil {
+			p.silent.Delete(to.ID)
+		} else if errors.Is(r.Context().Err(), context.Canceled) {
+			return
+		} else if _, told := p.silent.Swap(to.ID, true); !told {
 			p.log.Warn("cannot reach a replica; `statelock doctor` checks them all", "replica", to.Name, "url", to.URL, "error", err)
 		}
 	}()
