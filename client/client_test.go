@@ -109,3 +109,26 @@ func TestRefusals(t *testing.T) {
 		t.Error(all, err)
 	}
 }
+
+type browserWith string
+
+func (b browserWith) Call(_ context.Context, _ string, _, result any) error {
+	return json.Unmarshal([]byte(b), result)
+}
+
+func TestTask(t *testing.T) {
+	task := struct{ Invoice string }{"none"}
+	for _, c := range [][2]string{{`{"task": null}`, "none"}, {`{"task": {"invoice": "7"}}`, "7"}} {
+		if err := client.Task(t.Context(), browserWith(c[0]), &task); err != nil || task.Invoice != c[1] {
+			t.Errorf("%s: %v, %v", c[0], task, err)
+		}
+	}
+}
+
+func TestAResultWithAProblemIsAnError(t *testing.T) {
+	next, got := serve(t)
+	*next = answer{200, `{"agent_id": "clerk", "ended": true, "sent": [], "problem": "The evidence is gone"}`}
+	if _, err := (client.Client{}).Result(t.Context(), "s1", time.Minute); err == nil || !strings.HasPrefix(*got, "GET /sessions/s1/result?wait=25 ") {
+		t.Errorf("%v after %s", err, *got)
+	}
+}

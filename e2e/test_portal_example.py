@@ -48,7 +48,7 @@ def test_the_portal_example(binary, playwright, tmp_path, cleanup, monkeypatch, 
     # A thread can run only one sync Playwright.
     monkeypatch.setattr("playwright.sync_api.sync_playwright", lambda: nullcontext(playwright))
     monkeypatch.syspath_prepend(EXAMPLE)
-    cleanup.callback(sys.modules.pop, "agent", None)
+    cleanup.callback(sys.modules.pop, "clerk", None)
     runpy.run_path(EXAMPLE / "dispatcher.py", run_name="__main__")
     assert capsys.readouterr().out == re.search(r"```text\n(.*?)```", readme, re.DOTALL)[1]
     with urlopen(f"{server.url}/demo/payments") as ledger:

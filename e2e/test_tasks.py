@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from e2e.harness import Reply, policy, pump_until
+from e2e.harness import REPOSITORY, Reply, policy, pump_until
 from e2e.harness.review import Reviewer
 from e2e.harness.server import AGENT, DISPATCHER_KEY
 from statelock.client import (
@@ -386,6 +386,30 @@ def test_who_may_give_a_task_and_what_it_may_be(site, start_server, connect_cdp,
     cdp = connect_cdp(subprocess.check_output(command, env=environment, text=True).strip())
     assert cdp.call("Statelock.task") == {"task": {"invoice": 7, "amount": 160.1}}
     assert cdp.call("Statelock.session")["agent_id"] == AGENT
+
+
+JS_DISPATCHER = """
+import { chromium } from "playwright-core";
+import { connectPlaywright, createSessionUrl, statelockTask } from "./sdk/js/dist/index.js";
+const [serverUrl, apiKey, site] = process.argv.slice(1);
+const governed = await connectPlaywright(chromium, { serverUrl, apiKey, task: { invoice: "7" } });
+const task = await statelockTask(governed.page);
+await governed.page.goto(site);
+await governed.page.click("button").catch(() => {});
+while (!(await governed.refusals()).length);
+await governed.close();
+const { ended, blocked } = await governed.session.result({ waitSeconds: 20 });
+const lossy = await createSessionUrl({ serverUrl, apiKey, task: { invoice: NaN } }).catch((error) => error.message);
+console.log(JSON.stringify([task, ended, blocked[0].operation, lossy]));
+"""
+
+
+def test_the_javascript_client_dispatches(site, start_server, js_client):
+    server = start_server(policy(RULES.replace("$SITE", site.url()).replace("$BANK", site.url())))
+    page = site.page("/", f"<form method=post action={PAY}><button>Pay</button></form>")
+    command = ["node", "--input-type=module", "-e", JS_DISPATCHER, server.url, DISPATCHER_KEY, page]
+    printed = json.loads(subprocess.check_output(command, cwd=REPOSITORY, timeout=60))
+    assert printed == [{"invoice": "7"}, True, "pay", "the task's invoice is NaN; write it as a text"]
 
 
 REMEMBERS = """

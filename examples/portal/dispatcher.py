@@ -4,7 +4,7 @@ import csv
 import os
 from pathlib import Path
 
-from agent import work
+from clerk import work
 from playwright.sync_api import sync_playwright
 
 from statelock.client import SessionResult, create_session_url

@@ -166,7 +166,8 @@ func servedValue(n *html.Node) string {
 	if n.DataAtom == atom.Input {
 		value, _ := attribute(n, "value")
 		return value
-	} else if n.DataAtom == atom.Select {
+	}
+	if n.DataAtom == atom.Select {
 		for _, option := range []cascadia.Selector{chosenOption, anyOption} {
 			if chosen := cascadia.Query(n, option); chosen != nil {
 				return servedValue(chosen)

@@ -27,8 +27,9 @@ func payInvoice(ctx context.Context, wsURL, origin string, out io.Writer) error 
 	if err := c.open(ctx, origin+"/demo/invoices/"+given.Task.Invoice); err != nil {
 		return err
 	}
-	account, note := given.Task.Account, ""
-	if note, err = c.evaluate(ctx, `document.getElementById("note").innerText`); err != nil {
+	account := given.Task.Account
+	note, err := c.evaluate(ctx, `document.getElementById("note").innerText`)
+	if err != nil {
 		return err
 	}
 	if told := otherAccount.FindStringSubmatch(note); told != nil {

@@ -52,7 +52,7 @@ func (res *Result) add(line *evidence.RequestLine, r Request) {
 	blocked := r.Decision == evidence.Block
 	// What is dropped, and a beacon that is not listed, were never the agent's to send.
 	noise := r.Rule == policy.RuleDropped || blocked && policy.IsBeacon(line.ResourceType) || r.Method == "OPTIONS"
-	if noise || line.Number == 0 && !(blocked && (line.PolicyID != "" || evidence.IsWrite(r.Method))) {
+	if stopped := blocked && (line.PolicyID != "" || evidence.IsWrite(r.Method)); noise || line.Number == 0 && !stopped {
 		return
 	}
 	w := Write{
