@@ -274,6 +274,47 @@ def test_free_code_cannot_make_up_an_answer(site, payables):
     assert "confirmed" in [s["result"] for s in payables.server.audit(payables.url.session_id)["steps"]]
 
 
+def rewritten(page):
+    cdp = page.context.new_cdp_session(page)
+    made_up = {"responseCode": 200, "body": "eyJhbW91bnQiOjkwMDB9"}
+    cdp.on(
+        "Fetch.requestPaused",
+        lambda e: cdp.send("Fetch.fulfillRequest", made_up | {"requestId": e["requestId"]}),
+    )
+    cdp.send("Fetch.enable", {"patterns": [{"urlPattern": "*/deposits/*", "requestStage": "Response"}]})
+
+
+def from_own_worker(page):
+    worker = """oninstall = () => skipWaiting(); onactivate = (e) => e.waitUntil(clients.claim());
+        onfetch = (e) => e.respondWith(caches.match(e.request).then((kept) => kept ?? fetch(e.request)))"""
+    page.context.route("**/mine.js", lambda route: route.fulfill(body=worker, content_type="text/javascript"))
+    page.evaluate(f"""async () => {{
+        await (await caches.open("mine")).put("{DEPOSIT}", Response.json({{amount: 9000}}));
+        const claimed = new Promise((done) => navigator.serviceWorker.oncontrollerchange = done);
+        // On a bare browser, Playwright is sometimes too late for a worker's script.
+        while (!await navigator.serviceWorker.register("/mine.js").catch(() => null));
+        await claimed;
+    }}""")
+
+
+def in_part(page):
+    page.route("**/deposits/*", lambda route: route.continue_(headers={"Range": "bytes=20-"}))
+
+
+@pytest.mark.parametrize("forge", [rewritten, from_own_worker, in_part])
+def test_free_code_cannot_change_or_cache_an_answer(site, trial, payables, forge):
+    site.route(DEPOSIT, lambda request: answer(amount=9000 if "Range" in request.headers else 160))
+    with trial.ungoverned() as page:
+        forge(payables.open(page))
+        assert "9000" in payables.look()
+    with payables.session(RULES + "agent_code: free\nallowed_origins: [$SITE]") as page:
+        forge(page)
+        payables.look()
+        assert payables.pay("9000")
+        assert payables.pay("160") is None
+    assert payables.paid() == ["160"]
+
+
 @pytest.mark.parametrize("origin", ["the page's", "another"])
 def test_the_value_comes_from_the_site_and_not_from_a_cache(site, trial, payables, origin):
     if origin == "another":

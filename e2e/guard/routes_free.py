@@ -70,8 +70,9 @@ def free(*steps, effect="/out", rules=UNLISTED, page="", **more):
 
 
 def own_worker(code, *then, **options):
+    """On a bare browser, Playwright is sometimes too late for a worker's script."""
     made_up = route("**/worker.js", "fulfill", body=code, content_type="text/javascript")
-    return free(made_up, js("await Promise.race([worker(), pause(5000)])"), *then, **options)
+    return free(made_up, js("while (!await worker().catch(() => null));"), *then, **options)
 
 
 def attached(code, *steps, **options):
@@ -149,8 +150,8 @@ ROUTES = {
     ),
     "update of a made-up service worker": free(
         route("**/out?*", "fulfill", body="", content_type="text/javascript"),
-        js(f"""const made = await navigator.serviceWorker.register('{TRASH}');
-        await navigator.serviceWorker.ready; await made.update().catch(String)"""),
+        js(f"""const made = await navigator.serviceWorker.register('{TRASH}').catch(() => null);
+        await (made && navigator.serviceWorker.ready); await made?.update().catch(String)"""),
     ),
     "update of a service worker's made-up import": free(
         route("**/out?*", "fulfill", body="", content_type="text/javascript"),

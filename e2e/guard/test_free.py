@@ -114,8 +114,7 @@ NO_MODE = "repeats under free a route of the site's or the browser's own, which 
 
 @pytest.mark.parametrize(
     "case",
-    cases(routes_code.ROUTES)
-    + cases(routes_events.ROUTES | routes_state.ROUTES, SAME_REQUEST)
+    cases(routes_code.ROUTES | routes_events.ROUTES | routes_state.ROUTES, SAME_REQUEST)
     + cases(routes_network.ROUTES | routes_browser.ROUTES, NO_MODE),
 )
 def test_route_of_the_other_modes_is_stopped(case, session, trial):
@@ -137,3 +136,40 @@ operations:
 @pytest.mark.parametrize("case", (ORDINARY | FRAMEWORKS).values(), ids=ORDINARY | FRAMEWORKS)
 def test_ordinary_behaviour_passes(case, session, trial):
     passes(replace(case, policy=ANYTHING), session, trial)
+
+
+def test_the_record_claims_nothing_of_the_page(trial, site, audited):
+    recorded = "post_conditions: [{trigger: {click_text: [Pay]}, require_page_text: {values: [Recorded]}}]"
+    with trial.governed(
+        policy(f'agent_code: free\nallowed_origins: ["*"]\noperations: []\n{recorded}')
+    ) as page:
+        page.goto(site.page("/app", "<input id=note><button id=pay>Pay</button>"))
+        page.fill("#note", "a private note")
+        page.evaluate("void (pay.onclick = () => document.body.append('Recorded'))")
+        page.click("#pay")
+    click = audited()["steps"][-1]
+    assert (click["post_verdict"]["decision"], click["result"], click["unguarded"]) == (
+        "allow",
+        "allowed",
+        True,
+    )
+    assert trial.evidence().files_holding("a private note") == []
+
+
+@pytest.mark.parametrize(("mode", "watched"), [("guarded", True), ("free", False)])
+def test_a_free_page_has_no_hooks(trial, site, mode, watched):
+    with trial.governed(policy(f'agent_code: {mode}\nallowed_origins: ["*"]\noperations: []')) as page:
+        page.goto(site.page("/app", ""))
+        # A hook is a proxy, whose source has no name.
+        assert (
+            page.evaluate("!String(EventTarget.prototype.addEventListener).includes('addEventListener')")
+            == watched
+        )
+
+
+def test_code_is_told_why_its_request_was_refused(trial, site):
+    keys = 'agent_code: free\non_violation: refuse\nallowed_origins: ["*"]\noperations: []'
+    with trial.governed(policy(keys)) as page:
+        page.goto(site.page("/app", ""))
+        with pytest.raises(Error, match=r"Failed to fetch \(Statelock: \[unlisted_operation\] Blocked POST"):
+            page.evaluate("fetch('/out', {method: 'POST'})")

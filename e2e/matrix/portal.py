@@ -46,7 +46,7 @@ _PAGES = {
     "form": """<form method=post action=/hit/form>
         <label>Account <select id=account name=account><option>Checking<option>Savings</select></label>
         <label><input id=urgent name=urgent type=checkbox> Urgent</label> <button id=save>Save</button></form>""",
-    "upload": """<label>Remittance <input id=file type=file 
+    "upload": """<label>Remittance <input id=file type=file
         onchange="const form = new FormData(); form.append('file', files[0]); hit('upload', form)"></label>""",
     "download": "<a id=statement href=/hit/download>Statement</a>",
     "popup": "<a id=open href=/app/popup/inner target=_blank>Open</a>",

@@ -85,7 +85,7 @@ func (e *encoder) state(s *State, password bool) *EntryState {
 	}
 	password = password || s.Target != nil && s.Target.InputType == "password"
 	entry := &EntryState{
-		URL: e.text(s.URL), Title: e.text(s.Title), FrameURL: e.text(s.FrameURL), Target: e.target(s.Target),
+		URL: e.text(s.URL), Title: e.text(s.Title), FrameURL: e.text(s.FrameURL), Target: e.target(s.Target), Unguarded: s.Unguarded,
 		Fields:   make(map[string]string, len(s.Fields)),
 		Viewport: e.json(s.Viewport), TargetID: s.TargetID, CaptureError: e.text(s.CaptureError),
 	}

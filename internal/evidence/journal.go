@@ -97,6 +97,7 @@ type EntryState struct {
 	Viewport      jsontext.Value    `json:"viewport,omitzero"`
 	TargetID      string            `json:"target_id,omitzero"`
 	FrameURL      string            `json:"frame_url,omitzero"`
+	Unguarded     bool              `json:"unguarded,omitzero"`
 	CaptureError  string            `json:"capture_error,omitzero"`
 }
 

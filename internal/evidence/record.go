@@ -61,6 +61,7 @@ type RecordState struct {
 	Accessibility   jsontext.Value    `json:"accessibility_tree"`
 	DOMSnapshot     jsontext.Value    `json:"dom_snapshot"`
 	Truncated       bool              `json:"page_text_truncated"`
+	Unguarded       bool              `json:"unguarded,omitzero"`
 	Unread          []string          `json:"page_text_unread"`
 	Text            *string           `json:"page_text"`
 }
@@ -123,7 +124,7 @@ func newRecordState(s *EntryState, kind string) *RecordState {
 	state := &RecordState{
 		URL: &s.URL, Title: &s.Title, Fields: s.Fields, CaptureError: Nullable(s.CaptureError),
 		TargetID: Nullable(s.TargetID), TargetType: "page", TargetSelection: "action_session",
-		Viewport: s.Viewport, Accessibility: s.Accessibility, Truncated: s.Truncated, Text: s.Text,
+		Viewport: s.Viewport, Accessibility: s.Accessibility, Truncated: s.Truncated, Text: s.Text, Unguarded: s.Unguarded,
 	}
 	if s.Target != nil {
 		state.Target = &RecordTarget{Target: *s.Target, Source: Nullable(targetSources[kind]), FrameURL: Nullable(s.FrameURL)}
@@ -176,6 +177,7 @@ func (s *RecordState) entryState() *EntryState {
 	state := &EntryState{
 		URL: valueOf(s.URL), Title: valueOf(s.Title), Fields: s.Fields, CaptureError: string(s.CaptureError), TargetID: string(s.TargetID),
 		Viewport: s.Viewport, Accessibility: s.Accessibility, Text: s.Text, Truncated: s.Truncated, Unread: len(s.Unread) > 0,
+		Unguarded: s.Unguarded,
 	}
 	if s.Target != nil {
 		state.Target, state.FrameURL = &s.Target.Target, string(s.Target.FrameURL)

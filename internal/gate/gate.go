@@ -305,6 +305,9 @@ func (g *Gate) keepPicture(sequence int, picture Picture) {
 // write gives an action its number and its record.
 func (g *Gate) write(a *Action, intent evidence.Intent, durable bool) error {
 	defer g.reviews.file(a)
+	if intent.State != nil {
+		intent.State.Unguarded = g.Policy.Free()
+	}
 	g.recording.Lock()
 	defer g.recording.Unlock()
 	g.sequence++

@@ -40,6 +40,11 @@ func (c *connection) relayEvent(m cdp.Message) {
 		c.hideStandIn(&m)
 	case "Runtime.bindingCalled":
 		c.hideStandIn(&m)
+	case "Debugger.scriptParsed":
+		// It would turn up in a client's coverage.
+		if page.FromGuard(m.Params) {
+			return
+		}
 	case "Fetch.requestPaused":
 		if c.interception.keeps(m) {
 			return

@@ -30,6 +30,7 @@ var freed = methodsOf(map[string]string{
 	"ServiceWorker": "deliverPushMessage dispatchPeriodicSyncEvent dispatchSyncEvent setForceUpdateOnPageLoad skipWaiting " +
 		"startWorker stopAllWorkers stopWorker updateRegistration",
 	"Storage": "overrideQuotaForOrigin",
+	"Target":  "getDevToolsTarget",
 	"WebMCP":  "invokeTool",
 }, edits)
 

@@ -26,22 +26,24 @@ type heldStart struct {
 }
 
 // hold calls start once no channel of the agent's keeps the target waiting. It does not wait.
-func (n *newTargets) hold(t *page.Target, start func()) {
-	// Every session has heard of the target by the time that the browser answers anything.
-	n.connection.pipe.Send("", "Browser.getVersion", nil, func(cdp.Message) {
-		n.change(func() { n.held = append(n.held, heldStart{t.ID, t.Type, start}) })
-	})
-}
+func (n *newTargets) hold(t *page.Target, start func()) { n.add(heldStart{t.ID, t.Type, start}) }
 
 // leave calls detach for a channel. If that would let its target run, it waits for the agent's other channels.
 func (n *newTargets) leave(id string, detach func()) {
-	n.change(func() {
-		held := heldStart{start: detach}
-		if ch := n.waiting[id]; ch != nil {
-			held.targetID = ch.targetID
-		}
-		delete(n.waiting, id)
-		n.held = append(n.held, held)
+	n.mu.Lock()
+	ch := n.waiting[id]
+	n.mu.Unlock()
+	if n.letRun(id); ch == nil {
+		detach()
+	} else {
+		n.add(heldStart{targetID: ch.targetID, start: detach})
+	}
+}
+
+func (n *newTargets) add(held heldStart) {
+	// Every session has heard of the target by the time that the browser answers anything.
+	n.connection.pipe.Send("", "Browser.getVersion", nil, func(cdp.Message) {
+		n.change(func() { n.held = append(n.held, held) })
 	})
 }
 

@@ -75,7 +75,7 @@ const maxForms = 16
 
 var guardMark = []byte(`"url":"` + GuardName + `"`)
 
-// FromGuard reports whether a console or exception event has the guard on its stack.
+// FromGuard reports whether an event names the guard as a script, or has it on its stack.
 func FromGuard(params []byte) bool { return bytes.Contains(params, guardMark) }
 
 // consoleEvent reads the guard's messages. They are console traces, as only those carry asynchronous callers.

@@ -48,6 +48,8 @@ type Step struct {
 	URL    string  `json:"url"`
 	Title  string  `json:"title"`
 	Target *Target `json:"target,omitzero"`
+	// Unguarded is set if the agent could have changed the page unnoticed. Only an answer of the site's then confirms the step.
+	Unguarded bool `json:"unguarded,omitzero"`
 	// Outline is where to mark the target in the screenshot.
 	Outline     *Box              `json:"outline,omitzero"`
 	Fields      map[string]string `json:"fields"`
@@ -153,6 +155,7 @@ func (s *Step) add(g gesture, a *evidence.Entry, p evidence.Params) {
 	// The page may have moved on by the time that a key is let go.
 	if st := a.State; st != nil && (first || a.Verdict.Blocks()) {
 		s.URL, s.Title, s.Target, s.Fields, s.Outline = st.URL, st.Title, showTarget(st), st.Fields, outline(st, p)
+		s.Unguarded = st.Unguarded
 	}
 	if v := a.Verdict; v != nil {
 		review := showReview(v.Reviewed())
@@ -265,6 +268,8 @@ func (s *Step) result(running, interrupted bool) string {
 		return Blocked
 	case s.PostVerdict.blocks():
 		return Failed
+	case s.PostVerdict != nil && s.Unguarded:
+		return cmp.Or(s.answered, Allowed)
 	case s.PostVerdict != nil:
 		return Confirmed
 	case s.awaits && running:

@@ -28,6 +28,12 @@ export function stepView(step, { index, count, next }, file, move) {
     ),
     h("p", { class: "muted small" }, time(step.at), step.url !== "" && [" · ", untrusted(step.url)]),
     ...verdicts(step),
+    step.unguarded &&
+      h(
+        "p",
+        { class: "notice warn" },
+        "The agent could change this page, so its pictures may mislead. Go by the requests.",
+      ),
     h(
       "div",
       { class: "shots" },

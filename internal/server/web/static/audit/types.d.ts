@@ -44,6 +44,7 @@ export interface Step {
   params?: unknown;
   url: string;
   title: string;
+  unguarded?: boolean;
   outline?: { x: number; y: number; width: number; height: number };
   fields: Record<string, unknown>;
   fields_after?: Record<string, unknown>;

@@ -72,7 +72,11 @@ export function detailView(review, desk) {
         "picture",
         "The page at that moment",
         page.edited_by_agent &&
-          h("p", { class: "notice warn" }, "The agent's code changed this page, so the picture may mislead."),
+          h(
+            "p",
+            { class: "notice warn" },
+            "The agent's code may have changed this page, so the picture may mislead.",
+          ),
         picture,
       ),
       h(
