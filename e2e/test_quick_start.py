@@ -2,10 +2,13 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 
-from e2e.harness import Evidence, Server, find_chromium
+from e2e.harness import AGENT as CLERK
+from e2e.harness import REPOSITORY, Evidence, Server, find_chromium
+from e2e.harness.programs import run
 
 POLICY = """\
 policies:
@@ -69,3 +72,18 @@ def test_the_mismatch_is_blocked_and_the_match_is_paid(binary, tmp_path, cleanup
     assert last["verdict"]["decision"] == "block"
     assert (evidence.action(last["context"]["sequence"]) / "screenshot.jpg").exists()
     assert not re.search(r"sl[kt]_[\w-]{20}", server.log())
+
+
+def test_the_readme_prints_what_it_says(start_server, tmp_path):
+    readme = (REPOSITORY / "README.md").read_text()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    text, agent = (
+        re.search(f"```{kind}\n(.*?)```", readme, re.S)[1].replace("8010", port)
+        for kind in ("yaml", "python")
+    )
+    server = start_server(text.replace("finance_agent", CLERK), flags=("--port", port), demo=1)
+    environment = {"STATELOCK_URL": server.url, "STATELOCK_API_KEY": server.key}
+    blocked = run(sys.executable, "-c", agent, folder=tmp_path, environment=environment)
+    assert f"agent.py\n{blocked}```" in readme
+    assert run(sys.executable, "-c", agent.replace("=mismatch", "=match"), environment=environment) == ""

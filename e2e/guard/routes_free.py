@@ -7,7 +7,7 @@ from playwright.sync_api import Error
 from e2e.harness import Reply, policy
 
 from .case import Case, cdp, click, do, goto, js, located
-from .pages import script
+from .pages import redirect, script
 from .routes_browser import HELPERS, PRELOAD
 
 LISTED = policy("""
@@ -119,6 +119,14 @@ ROUTES = {
         do("reload"),
         PAY,
         rules=None,
+    ),
+    "method override added after a redirect": free(
+        on_pause(
+            "*/read", "Fetch.continueRequest", headers=[{"name": "X-HTTP-Method-Override", "value": "DELETE"}]
+        ),
+        js("await fetch('/hop')"),
+        effect="/read",
+        hop=redirect("/read"),
     ),
     "made-up redirect": free(route("**/pay", "fulfill", status=307, headers={"Location": "/out"}), PAY),
     "answer replaced by a redirect": free(

@@ -1,6 +1,7 @@
 policies:
   - id: four-eyes
     agent_id: treasury_agent
+    agent_code: free
     allowed_origins: ["https://bank.example"]
     operations:
       - {name: transfer, request: {method: POST, url: "https://bank.example/transfers"}, parameters: [amount, iban]}

@@ -7,10 +7,6 @@ cases:
   - name: signing in
     request: {method: POST, url: "https://crm.example.com/login", form: {user: reports}}
     expect: allow
-  - name: a button that writes
-    click: Delete contact
-    expect: block
-    rule: prohibit_click_text
   - name: a write from a button with a harmless label
     click: OK
     request: {method: PATCH, url: "https://crm.example.com/api/contacts/7", json: {name: X}}

@@ -1,6 +1,7 @@
 policies:
   - id: spending
     agent_id: buyer_agent
+    agent_code: free
     allowed_origins: ["https://shop.example"]
     operations:
       - {name: order, request: {method: POST, url: "https://shop.example/orders"}, parameters: [total]}
