@@ -23,16 +23,19 @@ type Result struct {
 
 // A Write is one request of a session's.
 type Write struct {
-	// Operation is empty for a request that is none.
-	Operation string    `json:"operation"`
-	Method    string    `json:"method"`
-	URL       string    `json:"url"`
-	At        time.Time `json:"at"`
+	// Operation is the first of Operations, or empty for a request that is none.
+	Operation  string    `json:"operation"`
+	Operations []string  `json:"operations"`
+	Method     string    `json:"method"`
+	URL        string    `json:"url"`
+	At         time.Time `json:"at"`
 	// Result is confirmed, answered, rejected, partial, failed, blocked or unknown.
 	Result string `json:"result"`
 	Status int    `json:"status"`
 	Rule   string `json:"rule"`
 	Reason string `json:"reason"`
+	// RejectedCalls numbers, from 1, the calls of a batch that the site turned down.
+	RejectedCalls []int `json:"rejected_calls"`
 	// Values holds what rules read, by their fields' names.
 	Values map[string]string `json:"values"`
 }

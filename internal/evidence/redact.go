@@ -77,7 +77,7 @@ func (r *redactor) hideForNow(s *State, parameters map[string]any) {
 		values = slices.Clone(s.Entered)
 	}
 	for name, value := range parameters {
-		if text, _ := value.(string); (strings.HasPrefix(name, "request.") || strings.HasPrefix(name, "response.")) && scrub.IsCredential(name, text) {
+		if text, _ := value.(string); r.isCredential(name, text) {
 			values = append(values, text)
 		}
 	}
@@ -91,6 +91,15 @@ func (r *redactor) hideForNow(s *State, parameters map[string]any) {
 			r.passing.Add(strconv.Quote(value)) // as a reason has it
 		}
 	}
+}
+
+// isCredential reports whether a field that a rule read holds one. What the task shows openly does not.
+func (r *redactor) isCredential(name, text string) bool {
+	source, _, _ := strings.Cut(name, ".")
+	if source == "task" {
+		return text != "" && text != "true" && text != "false" && scrub.NamesCredential(name)
+	}
+	return (source == "request" || source == "response") && scrub.IsCredential(name, text) && (!r.ofTask[text] || scrub.NamesCredential(name))
 }
 
 // version grows whenever a text may come to be redacted differently.

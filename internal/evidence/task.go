@@ -1,7 +1,12 @@
 package evidence
 
 import (
+	"bytes"
+	"errors"
+	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/evidence/scrub"
 	"github.com/statelock/statelock/internal/policy"
@@ -22,19 +27,39 @@ func (s *Session) appendTask(task *policy.Task, dispatcher string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := &s.encoder
-	e.ofTask = map[string]bool{}
-	for name, value := range task.Values() {
-		if scrub.IsCredential(name, value) {
-			if err := e.hide(value); err != nil {
-				return s.fail(err)
-			}
-			continue
+	masked, err := e.learnTask(task.JSON())
+	if err != nil {
+		return s.fail(err)
+	}
+	e.task = e.json(masked)
+	return s.append(&Entry{Type: TypeTask, At: stamp(time.Now()), Task: e.task, Dispatcher: dispatcher})
+}
+
+// learnTask has a task's keys and values spared from now on, and its credentials hidden.
+// It returns the task without those, since a number or a short text is not found by its value.
+func (r *redactor) learnTask(task jsontext.Value) (jsontext.Value, error) {
+	r.ofTask = map[string]bool{}
+	r.changes++
+	var out bytes.Buffer
+	for dec, enc := jsontext.NewDecoder(bytes.NewReader(task)), jsontext.NewEncoder(&out); ; {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return nil, err
 		}
-		for _, m := range scrub.Personal(nil, value) {
-			e.ofTask[value[m.Start:m.End]] = true
+		within, n := dec.StackIndex(dec.StackDepth())
+		switch isKey := within == '{' && n%2 == 1; {
+		case token.Kind() != '"' && token.Kind() != '0':
+		case !isKey && token.String() != "" && scrub.NamesCredential(strings.ReplaceAll(string(dec.StackPointer()), "/", ".")):
+			err, token = r.hide(token.String()), jsontext.String(scrub.Secret)
+		default:
+			text := token.String()
+			r.ofTask[text] = true
+			for _, m := range scrub.Personal(nil, text) {
+				r.ofTask[text[m.Start:m.End]] = true
+			}
+		}
+		if err = errors.Join(err, enc.WriteToken(token)); err != nil || dec.StackDepth() == 0 {
+			return out.Bytes(), err
 		}
 	}
-	e.changes++
-	e.task = e.json(task.JSON())
-	return s.append(&Entry{Type: TypeTask, At: stamp(time.Now()), Task: e.task, Dispatcher: dispatcher})
 }

@@ -120,9 +120,7 @@ func (in *Input) fieldNames() (names []string) {
 			names = append(names, rememberedPrefix+name)
 		}
 	}
-	for name := range in.scene.agent.occasion.Task.Values() {
-		names = append(names, name)
-	}
+	names = append(names, in.scene.agent.occasion.Task.names()...)
 	if in.request != nil {
 		listed, _ := in.request.params.List(maxRequestFields)
 		for name := range listed {

@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,7 +45,7 @@ func ParseTask(data []byte) (*Task, error) {
 	case !root.IsMap:
 		return nil, errors.New(`the task must be a JSON object, such as {"invoice": "1042"}`)
 	}
-	for name, leaf := range root.Leaves("task") {
+	for name, leaf := range root.Walk("task") {
 		digits := leaf.Text
 		if strings.Contains(digits, ".") {
 			digits = strings.TrimRight(digits, "0")
@@ -73,15 +72,14 @@ func (t *Task) tree() *jsontree.Node {
 	return t.root
 }
 
-// Values yields every text and number, by a name such as task.invoices.0.amount.
-func (t *Task) Values() iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		for name, leaf := range t.tree().Leaves("task") {
-			if !yield(name, leaf.Text) {
-				return
-			}
+// names lists those of its texts and numbers, such as task.invoices.0.amount.
+func (t *Task) names() (names []string) {
+	for name, n := range t.tree().Walk("task") {
+		if n.Single() {
+			names = append(names, name)
 		}
 	}
+	return names
 }
 
 var memberForm = regexp.MustCompile(`^[A-Za-z_]\w*(\.[\w-]+)*$`)

@@ -1,8 +1,13 @@
 package audit
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/statelock/statelock/internal/evidence/signed"
 )
 
 // The sample is frozen: a journal with a task and a judged answer, and its network log.
@@ -18,5 +23,21 @@ func TestAStoredTaskAndItsResultStillRead(t *testing.T) {
 	// No rule read the supplier.
 	if search, _ := (Query{Search: "northwind"}).Filter(); !search.matches(&s.Summary) {
 		t.Error("a search does not find the task's values")
+	}
+}
+
+func TestASearchFindsTheKeysOfATask(t *testing.T) {
+	dir := t.TempDir()
+	journal, err := os.ReadFile("testdata/tasks/journal.jsonl")
+	if err == nil {
+		journal = bytes.Replace(journal, []byte(`"invoice":"2041"`), []byte(`"invoices":{"INV-77":{"sum":5}}`), 1)
+		err = os.WriteFile(filepath.Join(dir, "journal.jsonl"), journal, 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := readSession(signed.Dir(dir), Header{ID: "s"})
+	if search, _ := (Query{Search: "inv-77"}).Filter(); !search.matches(&s.Summary) || s.Matches[0] != "task.invoices: INV-77" {
+		t.Errorf("found %q", s.Matches)
 	}
 }

@@ -139,8 +139,15 @@ func readSession(dir signed.Dir, h Header) *Session {
 	rules, values, uncaused := map[string]bool{}, map[value]bool{}, &Step{}
 	s.Task, s.Dispatcher = b.task.Task, b.task.Dispatcher
 	task, _ := jsontree.Parse(s.Task, maxTaskDepth) // Without one there is nothing to find.
-	for name, leaf := range task.Leaves("task") {
-		values[value{name, leaf.Text}] = true
+	for name, n := range task.Walk("task") {
+		if n.Single() {
+			values[value{name, n.Text}] = true
+		} else if n != task {
+			// A map may have its invoices' numbers for keys.
+			for _, key := range n.Keys {
+				values[value{name, key}] = true
+			}
+		}
 	}
 	for line, err := range evidence.Requests(string(dir)) {
 		if err != nil {

@@ -26,7 +26,13 @@ func IsCredential(name, value string) bool {
 	if least, doubtful := shortest[name[strings.LastIndexByte(name, '.')+1:]]; doubtful {
 		return len(value) >= least
 	}
-	return value != "" && (params.IsCredential(name) || proofs.MatchString(name)) && !descriptions.MatchString(name)
+	return value != "" && NamesCredential(name)
+}
+
+// NamesCredential is IsCredential without the names that as often stand for a record.
+func NamesCredential(name string) bool {
+	name = strings.ToLower(name)
+	return (params.IsCredential(name) || proofs.MatchString(name)) && !descriptions.MatchString(name)
 }
 
 // urlEnds holds what ends a URL within a text.

@@ -141,15 +141,15 @@ func (n *Node) All(path string) (found []*Node) {
 	return found
 }
 
-// Leaves yields each string, number and boolean, under its path with prefix before it.
-func (n *Node) Leaves(prefix string) iter.Seq2[string, *Node] {
+// Walk yields the node and all that it holds, each under its path with prefix before it.
+func (n *Node) Walk(prefix string) iter.Seq2[string, *Node] {
 	return func(yield func(string, *Node) bool) {
-		if n.Single() {
-			yield(prefix, n)
+		if n == nil || !yield(prefix, n) {
+			return
 		}
 		for key, item := range n.Entries() {
-			for path, leaf := range item.Leaves(prefix + "." + key) {
-				if !yield(path, leaf) {
+			for path, inner := range item.Walk(prefix + "." + key) {
+				if !yield(path, inner) {
 					return
 				}
 			}

@@ -25,11 +25,13 @@ class Write:
     """One request. `result` is confirmed, answered, rejected, partial, failed, blocked or unknown."""
 
     operation: str | None
+    operations: list[str]
     method: str
     url: str
     result: str
     values: dict[str, str | None]
     status: int | None
+    rejected_calls: list[int] | None
     rule: str | None
     reason: str | None
 
