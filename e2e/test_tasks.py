@@ -144,6 +144,7 @@ def test_only_the_tasks_invoice_is_paid_and_only_its_deposit(site, trial, payabl
     result = payables.result()
     (sent,) = result.sent
     assert (result.task, sent.operation, sent.result, sent.status) == (TASK, "pay", "confirmed", 200)
+    assert (sent.operations, sent.rejected_calls) == (["pay"], None)
     assert sent.values == {
         "request.path.invoice": INVOICE,
         "request.form.amount": "160.00",
@@ -481,12 +482,30 @@ ENTRIES = {
             page.go_back(),
         ),
     ),
+    "the chosen option": (
+        "<select id=due><option>160<option>9999</select>",
+        lambda page: page.select_option("#due", "9999"),
+    ),
+    "a frame": (
+        "<iframe srcdoc='<input id=due value=160>'></iframe>",
+        lambda page: page.frame_locator("iframe").locator("#due").fill("9999"),
+    ),
+    "a field that the site rounds": (
+        "<input id=due value=160 onblur='value = Math.round(value)'><a href=#more>More</a>",
+        lambda page: (page.fill("#due", "9998.7"), page.click("a")),
+    ),
+    "one that it rounds under the next address": (
+        "<input id=due value=160 onblur='value = Math.round(value)'>",
+        lambda page: (page.fill("#due", "9998.7"), page.goto(page.url + "#more"), page.mouse.click(300, 300)),
+    ),
 }
+SOURCES = {"the chosen option": 'selector: "#due :checked"', "a frame": 'selector: "#due", frame: iframe'}
 
 
 @pytest.mark.parametrize("how", ENTRIES)
 def test_what_the_agent_entered_is_not_remembered(site, trial, how):
     html, enter = ENTRIES[how]
+    rules = REMEMBERS.replace('selector: "#due"', SOURCES.get(how, 'selector: "#due"'))
     invoice = site.page("/invoice", html)
     form = site.page("/form", "<form method=post action=/pay><input name=amount><button>Pay</button></form>")
 
@@ -498,7 +517,24 @@ def test_what_the_agent_entered_is_not_remembered(site, trial, how):
         page.click("button")
         page.wait_for_selector("text=Received")
 
-    violation = trial.blocked(
-        policy(REMEMBERS.replace("$SITE", site.url())), steps, "/pay", "assert_field_equal"
-    )
+    violation = trial.blocked(policy(rules.replace("$SITE", site.url())), steps, "/pay", "assert_field_equal")
     assert "remembered.due (160)" in violation.reason
+
+
+def test_the_sites_value_is_remembered_for_the_next_record(site, trial):
+    record = "<input id=due value=160><a href=#2>Next</a><script>onhashchange = () => due.value = 75</script>"
+    invoice = site.page("/invoice", record)
+    form = site.page("/form", "<form method=post action=/pay><input name=amount><button>Pay</button></form>")
+
+    def steps(page):
+        page.goto(invoice)
+        page.fill("#due", "9999")
+        page.click("a")
+        pump_until(page, lambda: page.input_value("#due") == "75", "the next record")
+        page.goto(form)
+        page.fill("input", "9999")
+        page.click("button")
+        page.wait_for_selector("text=Received")
+
+    rules = policy(REMEMBERS.replace("$SITE", site.url()))
+    assert "remembered.due (75)" in trial.blocked(rules, steps, "/pay", "assert_field_equal").reason

@@ -99,13 +99,15 @@ function onSynthetic(event) {
   withhold(event);
 }
 
-/** Answers the hooks in the page's other worlds. A cancelled signal means no. @param {PointerEvent} signal */
+/** Answers the hooks in the page's other worlds, and the guard of the page around it. A cancelled signal means no. @param {PointerEvent} signal */
 function onSignal(signal) {
   const [kind, what = ""] = signal.pointerType.split(/ (.*)/s);
   const node = /** @type {Node | null} */ (signal.relatedTarget) ?? document;
   if (kind === "vouch" || kind === "edit") vouched = kind === "vouch" ? node : null;
   if (kind === "vouch" || kind === "frame") return;
-  if (kind === "rewind") {
+  if (kind === "entry") {
+    if (!holdsEntry(/** @type {Element} */ (node))) signal.preventDefault();
+  } else if (kind === "rewind") {
     if (rewind()) signal.preventDefault();
   } else if (kind === "replay") replay();
   else if (muted) return;
@@ -130,6 +132,7 @@ function onSignal(signal) {
 /** @param {NavigateEvent} event */
 function onNavigate(event) {
   const { destination, navigationType, hashChange } = event;
+  if (destination.sameDocument && entries.size) queryAll("input, textarea").forEach(renewEntry);
   const rewrites = destination.sameDocument && !hashChange && navigationType !== "traverse";
   if (rewrites && destination.url !== location.href) tell({ kind: "address", what: destination.url });
 }

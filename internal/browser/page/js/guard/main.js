@@ -2,7 +2,7 @@
 
 /** Events that do not leave a shadow root, so each root needs listeners of its own. */
 const UNCOMPOSED = ["submit", "formdata", "change", "input"];
-const EVENTS = [...PRESSES, ...RELEASES, ...KEYS, ...UNCOMPOSED, "contextmenu", "paste", SIGNAL];
+const EVENTS = [...PRESSES, ...RELEASES, ...KEYS, ...UNCOMPOSED, "contextmenu", "paste", "blur", SIGNAL];
 
 /** Unset where the page is the agent's. Nothing then runs in it but to answer Statelock. */
 const GUARDING = SIGNAL !== "";
@@ -35,6 +35,7 @@ function onEvent(event) {
   const { type } = event;
   if (type === SIGNAL) onSignal(/** @type {PointerEvent} */ (event));
   else if (muted) return;
+  else if (type === "blur") onBlur(event);
   else if (type === "submit") onSubmit(/** @type {SubmitEvent} */ (event));
   else if (type === "formdata") onFormData(event);
   else if (type === "input" || type === "change") onValueEvent(event);
