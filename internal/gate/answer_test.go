@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/statelock/statelock/internal/policy"
@@ -51,6 +52,19 @@ func TestARedirectKeepsItsReservationForTheSameValueOnly(t *testing.T) {
 			if got := f.Request(t.Context(), hop); got != want {
 				t.Errorf("%s: %d, want %d", path, got, want)
 			}
+		}
+	})
+}
+
+func TestARedirectThatSendsAgainIsNoRejection(t *testing.T) {
+	gated(t, "307", strings.Replace(judgesAnswers, "== 422", "!= 200", 1), func(t *testing.T, f *fixture) {
+		first, _ := f.request("POST", site+"/pay/7")
+		first.Request.Write.Answer(policy.Response{Status: 307})
+		hop := NewRequest(nil, Request{Request: policy.Request{Method: "POST", URL: site + "/pay/7"}, Previous: first.Request.Write})
+		f.Request(t.Context(), hop)
+		hop.Request.Write.Answer(policy.Response{Status: 200})
+		if _, again := f.request("POST", site+"/pay/7"); again != Refused {
+			t.Errorf("the same payment again: %d", again)
 		}
 	})
 }

@@ -37,7 +37,8 @@ type Expectation struct {
 	agent *Agent
 	// calls holds each of the request's calls with each operation that it is.
 	calls []*judgedRequest
-	batch bool
+	// sent holds each of its calls once, whether or not it is an operation.
+	sent []*judgedRequest
 }
 
 func (l *listing) expectation() *Expectation {
@@ -45,7 +46,7 @@ func (l *listing) expectation() *Expectation {
 	if !slices.ContainsFunc(l.matches, cares) {
 		return nil
 	}
-	return &Expectation{l.scene.agent, l.matches, len(l.calls) > 1}
+	return &Expectation{l.scene.agent, l.matches, l.calls}
 }
 
 // ReadsBody reports whether more than the answer's status may be read.
@@ -77,57 +78,84 @@ type Finish struct {
 }
 
 // Judge judges an answer. Without one, every post-condition fails.
-func (e *Expectation) Judge(r Response, answers Answers, mem Memory) (f Finish) {
-	agent, body := e.agent.With(answers), newBody(r)
-	input := func(call *judgedRequest, c *condition) *Input {
-		request := *call
-		request.read = map[string]any{}
-		return &Input{scene: newScene(agent, Observation{}, mem), condition: c, request: &request, response: &answered{r.Status, body, call}}
-	}
-	f.Fields = map[string]any{}
-	note := func(in *Input) {
-		for _, v := range in.fields {
-			if strings.HasPrefix(v.Name, "response.") && v.Found {
-				f.Fields[in.request.numbered(v.Name)] = v.Text
-			}
-		}
-	}
-	// A call that is several operations must be turned down by all of those that can say so.
-	rejected := map[int]bool{}
-	for _, call := range e.calls {
-		if program := call.operation.rejected; program != nil {
-			in := input(call, &condition{trigger: trigger{request: new(requestTrigger)}})
-			holds, _, _ := in.evaluate(program, false) // What cannot be read may have happened.
-			note(in)
-			others, seen := rejected[call.call]
-			rejected[call.call] = holds && (others || !seen)
-		}
-	}
-	f.Rejected = true
+func (e *Expectation) Judge(r Response, answers Answers, mem Memory) Finish {
+	h := hearing{Expectation: e, agent: e.agent.With(answers), memory: mem, status: r.Status, body: newBody(r), read: map[string]any{}}
+	f, rejected := Finish{Rejected: true, Fields: h.read}, h.rejections()
 	for _, call := range e.calls {
 		if rejected[call.call] {
 			f.RejectedCalls = append(f.RejectedCalls, call.call+1)
 			continue
 		}
 		f.Rejected = false
-		for _, c := range agent.operations.post[call.operation] {
-			in := input(call, c)
-			finding, v := c.find(in), Verdict{Allowed: true, Reason: "No post-condition failed."}
-			if note(in); r.Status == 0 {
-				finding.Failure = blocked("the site gave no answer to %s. It may have happened", call)
-			}
-			if f.Findings = append(f.Findings, finding); finding.Failure != nil {
-				v = c.block(finding.Failure.Reason, in.evidence())
-			}
-			if f.Verdict == nil || f.Verdict.Allowed {
+		for _, c := range h.agent.operations.post[call.operation] {
+			finding, v := h.check(call, c)
+			if f.Findings = append(f.Findings, finding); f.Verdict == nil || f.Verdict.Allowed {
 				f.Verdict = &v
 			}
 		}
 	}
-	if f.RejectedCalls = slices.Compact(f.RejectedCalls); !e.batch {
+	if f.RejectedCalls = slices.Compact(f.RejectedCalls); len(e.sent) == 1 {
 		f.RejectedCalls, f.GivesBack = nil, f.Rejected
 	}
 	return f
+}
+
+// A hearing is the judging of one answer.
+type hearing struct {
+	*Expectation
+	agent  *Agent
+	memory Memory
+	status int
+	body   *body
+	// read holds what has been read of the answer.
+	read map[string]any
+}
+
+func (h hearing) input(call *judgedRequest, c *condition) *Input {
+	request := *call
+	request.read = map[string]any{}
+	answer := &answered{status: h.status, body: h.body, call: call, parts: h.sent[len(h.sent)-1].inBatch}
+	return &Input{scene: newScene(h.agent, Observation{}, h.memory), condition: c, request: &request, response: answer}
+}
+
+func (h hearing) note(in *Input) {
+	for _, v := range in.fields {
+		if strings.HasPrefix(v.Name, "response.") && v.Found {
+			h.read[in.request.numbered(v.Name)] = v.Text
+		}
+	}
+}
+
+// rejections says, by their numbers, which calls the site has turned down. One that is several operations needs the word of all that can say so.
+func (h hearing) rejections() map[int]bool {
+	rejected := map[int]bool{}
+	for _, call := range h.calls {
+		// After a 307 or 308 the request goes on, under what it has reserved.
+		if call.operation.rejected == nil || h.status == 307 || h.status == 308 {
+			continue
+		}
+		in := h.input(call, &condition{trigger: trigger{request: new(requestTrigger)}})
+		if slices.ContainsFunc(h.sent, func(other *judgedRequest) bool { return other.inBatch == call.inBatch && other.call != call.call }) {
+			in.response.body = &body{problem: "the site's answer is for several GraphQL fields, and one may fail while another takes effect"}
+		}
+		holds, _, _ := in.evaluate(call.operation.rejected, false) // What cannot be read may have happened.
+		h.note(in)
+		others, seen := rejected[call.call]
+		rejected[call.call] = holds && (others || !seen)
+	}
+	return rejected
+}
+
+func (h hearing) check(call *judgedRequest, c *condition) (Finding, Verdict) {
+	in := h.input(call, c)
+	finding := c.find(in)
+	if h.note(in); h.status == 0 {
+		finding.Failure = blocked("the site gave no answer to %s. It may have happened", call)
+	}
+	if finding.Failure != nil {
+		return finding, c.block(finding.Failure.Reason, in.evidence())
+	}
+	return finding, Verdict{Allowed: true, Reason: "No post-condition failed."}
 }
 
 // answered is the answer to one call.
@@ -135,6 +163,8 @@ type answered struct {
 	status int
 	body   *body
 	call   *judgedRequest
+	// parts is the length of the call's batch, if it is in one.
+	parts int
 }
 
 func (a *answered) statusValue() Value {
@@ -149,11 +179,14 @@ func (a *answered) json() (root *jsontree.Node, problem string) {
 	if root, problem = a.body.json(); a.call.inBatch == 0 || root == nil || !root.IsList {
 		return root, problem
 	}
-	own := []*jsontree.Node{root.Entry(strconv.Itoa(a.call.inBatch - 1))}
+	var own []*jsontree.Node
 	if id, _ := a.call.params.Get(params.JSON, "id"); id != nil {
 		own = slices.DeleteFunc(slices.Clone(root.Items), func(item *jsontree.Node) bool {
 			return cmp.Or(item.Entry("id"), new(jsontree.Node)).Text != id.Value
 		})
+	} else if len(root.Items) == a.parts {
+		// With fewer, as when JSON-RPC leaves a notification unanswered, its place has another call's part.
+		own = root.Items[a.call.inBatch-1 : a.call.inBatch]
 	}
 	if len(own) != 1 || own[0] == nil {
 		return nil, "the site's answer does not have one part for this call"

@@ -46,8 +46,8 @@ func (in *Input) evaluate(program *expr.Program, exact bool) (holds bool, read [
 
 func (e *evaluation) describe(v Value) expr.Field {
 	f := expr.Field{
-		Name: v.Name, Texts: []string{v.Text}, Missing: absence(v), Numeric: v.locale != nil, Exact: e.exact || v.exact,
-		Date: v.isDate, Locale: cmp.Or(v.locale, v.dates).Name(),
+		Name: v.Name, Texts: []string{v.Text}, Missing: absence(v), Numeric: v.locale != nil, Guessed: v.strict,
+		Exact: e.exact || v.exact, Date: v.isDate, Locale: cmp.Or(v.locale, v.dates).Name(),
 	}
 	f.Parse = func(text string) (amount.Amount, error) {
 		item := v
@@ -83,7 +83,7 @@ func absence(v Value) error {
 		return nil
 	}
 	err := errors.New(strings.TrimPrefix(failure.Reason, blocked("").Reason))
-	if v.Problem != "" {
+	if !slices.Contains([]string{"", notInAnswer, notInHTML}, v.Problem) {
 		return fmt.Errorf("%w%w", err, expr.ErrInDoubt)
 	}
 	return err

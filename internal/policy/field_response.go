@@ -11,7 +11,6 @@ import (
 
 	"github.com/andybalholm/cascadia"
 
-	"github.com/statelock/statelock/internal/policy/jsontree"
 	"github.com/statelock/statelock/internal/policy/params"
 	"github.com/statelock/statelock/internal/policy/scope"
 	"github.com/statelock/statelock/internal/yamlfile"
@@ -149,7 +148,7 @@ func (s *Source) Read(r Response, mem Memory, at time.Time) Memory {
 				name = KeyedName(name, s.keys[f])
 			}
 			if kept.Value, kept.Number, kept.Problem = v.Text, v.plain, ""; !v.Found {
-				kept.Value, kept.Problem = "", cmp.Or(v.Problem, "the site's answer did not have it")
+				kept.Value, kept.Problem = "", cmp.Or(v.Problem, notInAnswer)
 			}
 			if old, known := mem[name]; r.Status == 200 || !known || old.Problem != "" {
 				found[name] = kept
@@ -172,20 +171,26 @@ func (b *body) read(f *field) Value {
 	if problem != "" {
 		return Value{Problem: problem}
 	}
-	nodes, numbers := root.All(f.jsonPath), true
+	nodes := root.All(f.jsonPath)
 	if len(nodes) > maxItems {
 		return Value{Problem: fmt.Sprintf("it has more than %d items", maxItems)}
 	}
-	items := make([]string, len(nodes))
+	items, numbers, texts := make([]string, len(nodes)), false, false
 	for i, n := range nodes {
-		if n = cmp.Or(n, &jsontree.Node{Number: true}); !n.Single() {
+		if n == nil {
+			continue
+		} else if !n.Single() {
 			return Value{Problem: "it is a JSON object or array, not one value"}
 		}
-		if items[i], numbers = n.Text, numbers && n.Number; f.holdsItems() {
+		numbers, texts = numbers || n.Number, texts || !n.Number && n.Text != ""
+		if items[i] = n.Text; f.holdsItems() {
 			items[i] = oneLine(n.Text)
 		}
 	}
+	if numbers && texts && f.locale != nil {
+		return Value{Problem: "it has both numbers and texts, and its locale would misread the numbers"}
+	}
 	v := f.extract(Reading{Value: strings.Join(items, listSeparator), Found: true})
-	v.plain = numbers
+	v.plain = numbers && !texts
 	return v
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"mime"
 	"regexp"
 	"strconv"
@@ -42,6 +43,12 @@ const (
 	maxItems         = 10_000
 )
 
+// These problems are of a value that a readable answer surely lacks, so has() can speak of it.
+const (
+	notInAnswer = "the site's answer did not have it"
+	notInHTML   = "its selector matched nothing in the HTML as served"
+)
+
 // A body is a response's, which is parsed once and only when asked.
 type body struct {
 	// problem says why nothing can be read of it.
@@ -74,6 +81,9 @@ func (b *body) json() (root *jsontree.Node, problem string) {
 
 var opensHTML, closesHTML = regexp.MustCompile(`(?i)<html[\s>]`), regexp.MustCompile(`(?i)</html\s*>`)
 
+// A page puts such a fragment into a table. Outside one, the parser would drop its tags.
+var tablePart = regexp.MustCompile(`(?i)^(\s|<!--[^>]*-->)*<(t[rdh]|thead|tbody|tfoot)[\s>]`)
+
 func parseHTML(r Response) (*html.Node, error) {
 	// Any text parses as HTML, such as JSON that repeats markup from the agent.
 	if media, _, _ := mime.ParseMediaType(r.ContentType); media != "text/html" && media != "application/xhtml+xml" {
@@ -84,6 +94,9 @@ func parseHTML(r Response) (*html.Node, error) {
 	decoded, err := charset.NewReader(bytes.NewReader(r.Body), r.ContentType)
 	var page *html.Node
 	if err == nil {
+		if tablePart.Match(r.Body[:min(len(r.Body), 1024)]) {
+			decoded = io.MultiReader(strings.NewReader("<table>"), decoded)
+		}
 		page, err = html.Parse(decoded)
 	}
 	if err != nil {
@@ -111,7 +124,7 @@ func (b *body) selected(f *field) Reading {
 	case f.query.Read == "count":
 		return Reading{Value: strconv.Itoa(len(matches)), Found: true}
 	case len(matches) == 0:
-		return Reading{Problem: "its selector matched nothing in the HTML as served"}
+		return Reading{Problem: notInHTML}
 	case f.query.Read != "list":
 		matches = matches[:1]
 	case len(matches) > maxItems:

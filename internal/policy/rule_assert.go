@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/statelock/statelock/internal/policy/expr"
@@ -26,16 +25,18 @@ func (r *assert) Prepare(s *Setup) {
 			s.Errorf("expr", "invalid expression: %v", err)
 			return
 		}
+		dated := false
 		for _, name := range r.program.Fields() {
 			// In a record's copy of a policy, it may be a page's markup.
 			if name == today && s.agent.fieldNamed[today] == nil && (!recorded || r.TimeZone != "") {
+				dated = true
 				s.timeZone(r.TimeZone, today)
 			} else {
 				s.fieldOrList("expr", name)
 			}
 		}
-		if s.condition.zone == nil && r.TimeZone != "" && !slices.Contains(r.program.Fields(), today) {
-			s.Errorf("time_zone", `"time_zone" is for an expression that reads today`)
+		if r.TimeZone != "" && !dated {
+			s.Errorf("time_zone", `"time_zone" is for an expression that reads today, where no field has that name`)
 		}
 	})
 }

@@ -37,8 +37,9 @@ type Field struct {
 	Missing error
 	// Parse reads one of Texts as an amount.
 	Parse func(string) (amount.Amount, error)
-	// Numeric is set when the field is declared to hold amounts.
-	Numeric bool
+	// Numeric is set when the field is declared to hold amounts. With Guessed, the
+	// declaration is a whole request's, and the field may be an id that reads as one.
+	Numeric, Guessed bool
 	// Exact is set when it equals a text only byte for byte.
 	Exact bool
 	// Date is set when it is known to be one. Locale says how any other would write one.
@@ -47,7 +48,7 @@ type Field struct {
 }
 
 func (f Field) item(text string) *value {
-	return &value{name: f.Name, text: text, parse: f.Parse, numeric: f.Numeric, exact: f.Exact, isDay: f.Date, locale: f.Locale}
+	return &value{name: f.Name, text: text, parse: f.Parse, numeric: f.Numeric, guessed: f.Guessed, exact: f.Exact, isDay: f.Date, locale: f.Locale}
 }
 
 func (f Field) scalar() ref.Val {

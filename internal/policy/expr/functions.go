@@ -52,7 +52,9 @@ func onAmounts(f func(x, y amount.Amount) (ref.Val, error)) func(left, right ref
 
 func equal(left, right ref.Val) ref.Val {
 	if yes, ok := left.(types.Bool); ok {
-		return yes.Equal(right)
+		return isTruth(right, yes)
+	} else if yes, ok := right.(types.Bool); ok {
+		return isTruth(left, yes)
 	} else if _, ok := left.(traits.Lister); ok {
 		return equalLists(items(left), items(right))
 	}
@@ -63,6 +65,20 @@ func equal(left, right ref.Val) ref.Val {
 		yes, err := same(a, b)
 		return types.Bool(yes), err
 	})(left, right)
+}
+
+// isTruth takes only JSON's words for true and false, since servers differ on 0, "no" and the like.
+func isTruth(given ref.Val, wanted types.Bool) ref.Val {
+	if yes, ok := given.(types.Bool); ok {
+		return types.Bool(yes == wanted)
+	}
+	v, err := operand(given)
+	if err != nil {
+		return types.WrapErr(err)
+	} else if v.text != "true" && v.text != "false" {
+		return types.WrapErr(fmt.Errorf("%s is neither true nor false", v))
+	}
+	return types.Bool((v.text == "true") == bool(wanted))
 }
 
 func equalLists(left, right []ref.Val) ref.Val {

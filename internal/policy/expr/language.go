@@ -40,7 +40,7 @@ var language = sync.OnceValues(func() (*cel.Env, error) {
 		amounts    = pairs(numeric, numeric)
 		texts      = pairs(textual, textual)
 		comparable = append(pairs(numeric, numeric), texts[1:]...)
-		equatable  = append(pairs(one(yesNo), one(yesNo)), comparable...)
+		equatable  = append([][]*cel.Type{{yesNo, yesNo}, {fieldType, yesNo}, {yesNo, fieldType}}, comparable...)
 		members    [][]*cel.Type
 		numberList = each(cel.ListType(fieldType), cel.ListType(amountType))
 	)

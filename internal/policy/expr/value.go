@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -29,9 +30,9 @@ func tooLong(d *apd.Decimal) bool {
 // A value is a field's text, or an amount. One that is an amount never changes.
 type value struct {
 	// name is empty unless it is a field.
-	name, text     string
-	parse          func(string) (amount.Amount, error)
-	numeric, exact bool
+	name, text              string
+	parse                   func(string) (amount.Amount, error)
+	numeric, guessed, exact bool
 	// isDay is set if text is known to be a date, and locale says how it would write one.
 	isDay  bool
 	locale string
@@ -118,17 +119,13 @@ func (v *value) String() string {
 func same(a, b *value) (bool, error) {
 	x, errA := a.amount()
 	y, errB := b.amount()
-	switch {
-	case errA == nil && errB == nil && (a.numeric || b.numeric || x.Bare && y.Bare && !a.exact && !b.exact):
-		return amount.Equal(x, y), nil
-	case errA != nil && (a.numeric || b.numeric):
-		return false, errA
-	case errB != nil && (a.numeric || b.numeric):
-		return false, errB
-	default:
-		s, t := texts(a, b)
-		return s == t, nil
+	exact := a.exact || b.exact
+	declared := func(v *value) bool { return v.numeric && !(v.guessed && exact) }
+	if err := cmp.Or(errA, errB); declared(a) || declared(b) || err == nil && x.Bare && y.Bare && !exact {
+		return err == nil && amount.Equal(x, y), err
 	}
+	s, t := texts(a, b)
+	return s == t, nil
 }
 
 func (v *value) Type() ref.Type {
