@@ -10,7 +10,7 @@ import (
 )
 
 // readyFor bounds the queries that probes cause, however many probe.
-const readyFor = 2 * time.Second
+const readyFor = 3 * time.Second
 
 // readiness keeps the last finding for a moment, since anyone may ask for it.
 type readiness struct {

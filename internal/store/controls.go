@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cockroachdb/apd/v3"
+
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/text"
 )
@@ -107,7 +109,7 @@ func (c counts) Add(claim policy.Claim, at time.Time) error {
 	if _, err := c.conn.exec(`DELETE`+ofControl+` AND reserved_at < $6`, c.control(claim, at.Add(-policy.MaxPeriod))...); err != nil {
 		return err
 	}
-	return c.adding(claim, at, func() error { return c.insert(claim, claim.Amount.Text('f'), at) })
+	return c.keepingTotals(claim, at, apd.BaseContext.Add, func() error { return c.insert(claim, claim.Amount.Text('f'), at) })
 }
 
 func (c counts) insert(claim policy.Claim, value string, at time.Time) error {

@@ -180,6 +180,10 @@ func TestTotalsAreThoseOfTheReservations(t *testing.T) {
 			if !slices.EqualFunc(got, want, func(a, b policy.Refusal) bool { return a.Total.Cmp(b.Total) == 0 }) {
 				t.Fatalf("at %v: got %v, want %v", at, got, want)
 			}
+			// It may not have been made, and then nothing is given back.
+			if chance.IntN(6) == 0 {
+				ok(ledgerOf(s).GiveBack(ctx, r))
+			}
 		}
 	})
 }

@@ -1,8 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+
+	"github.com/cockroachdb/apd/v3"
 
 	"github.com/statelock/statelock/internal/policy"
 )
@@ -16,11 +19,15 @@ func (l Ledger) GiveBack(ctx context.Context, r policy.Reservation) error {
 				value = claim.Amount.Text('f')
 			}
 			// A value that was used may be redacted otherwise by now, and its key is enough.
-			id, err := one(c, column[string], `SELECT id`+ofControl+` AND session_id = $6 AND reserved_at = $7 AND (rule = 'unique' OR value = $8) LIMIT 1`,
-				counts{l, c}.control(claim, l.SessionID, r.At, value)...)
-			if err == nil {
-				_, err = c.exec(`DELETE FROM reservations WHERE id = $1`, id)
-			}
+			counted := counts{l, c}
+			err := counted.keepingTotals(claim, r.At, apd.BaseContext.Sub, func() error {
+				n, err := c.exec(`DELETE FROM reservations WHERE id = (SELECT id`+ofControl+` AND session_id = $6 AND reserved_at = $7 AND (rule = 'unique' OR value = $8) LIMIT 1)`,
+					counted.control(claim, l.SessionID, r.At, value)...)
+				if n == 0 {
+					return cmp.Or(err, ErrNotFound)
+				}
+				return err
+			})
 			if err != nil && !errors.Is(err, ErrNotFound) {
 				return err
 			}

@@ -65,15 +65,18 @@ func (c counts) Amounts(claim policy.Claim, after time.Time) ([]apd.Decimal, err
 	return []apd.Decimal{t.sum}, c.keep(claim, t)
 }
 
-// adding runs insert, which stores an amount, and puts back the totals that this drops.
-func (c counts) adding(claim policy.Claim, at time.Time, insert func() error) error {
+// keepingTotals runs change, which adds or deletes a claim's reservation, and puts back the totals that this drops, with apply done to each.
+func (c counts) keepingTotals(claim policy.Claim, at time.Time, apply func(d, x, y *apd.Decimal) (apd.Condition, error), change func() error) error {
+	if claim.Amount == nil {
+		return change()
+	}
 	totals, err := c.totals(claim)
 	if err == nil {
-		err = insert()
+		err = change()
 	}
 	for _, t := range totals {
 		if err == nil && at.UnixMicro() > t.since.UnixMicro() {
-			if _, err = apd.BaseContext.Add(&t.sum, &t.sum, claim.Amount); err == nil {
+			if _, err = apply(&t.sum, &t.sum, claim.Amount); err == nil {
 				err = c.keep(claim, t)
 			}
 		}
