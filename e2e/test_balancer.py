@@ -138,7 +138,7 @@ def test_two_servers_act_as_one_and_one_is_killed(
     expect(page.locator(".shot img").first).to_be_visible(**wait)
     second.cdp.close()
     expect(page.get_by_text("Verified.")).to_be_visible(**wait)
-    page.close()
+    page.goto("about:blank")
 
     ended = {first.id: ("completed", True, False), second.id: ("completed", True, False)}
     for server in servers:
@@ -181,6 +181,9 @@ def test_two_servers_act_as_one_and_one_is_killed(
     assert listed(front)[lost.id] == ("interrupted", False, True)
     with pytest.raises(urllib.error.HTTPError, match="503"):
         download(front, f"/audit/sessions/{lost.id}")
+    page.goto(f"{survivor.url}/audit#session={lost.id}")
+    expect(page.get_by_text("on a replica that is stopped or cannot be reached")).to_be_visible(**wait)
+    expect(page.get_by_label("Steps")).to_be_hidden()
     (tmp_path / "bundle.zip").write_bytes(download(front, f"/audit/sessions/{second.id}/bundle"))
     environment = os.environ | {"STATELOCK_SIGNING_KEY_FILE": str(tmp_path / "signing.key")}
     (tmp_path / "key.pub").write_bytes(subprocess.check_output([binary, "signing-key"], env=environment))

@@ -296,3 +296,12 @@ func TestRemovingALaterReplicasLogShows(t *testing.T) {
 	Must(t)(errors.Join(err, os.RemoveAll(later.Head().Dir), os.RemoveAll(first.Dir()+"/sessions/gone")))
 	wantFault(t, check(t, first.Dir(), verify.Options{}), "this server's log is missing")
 }
+
+func TestALogThatNamesOthersAndALossStillReads(t *testing.T) {
+	r, err := verify.Path("testdata/v1-losses", verify.Options{})
+	Must(t)(err)
+	const want = "[servers/0badf00d-2: this server's log is missing] [{0badf00d-1 Sam acknowledged this}] [0badf00d-3]"
+	if got := fmt.Sprint(r.Faults, r.Losses, r.Elsewhere); got != want {
+		t.Error(got)
+	}
+}
