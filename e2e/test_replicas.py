@@ -7,7 +7,9 @@ import pytest
 from e2e.harness import Server, eventually, find_chromium, policy
 from e2e.harness.postgres import pgbouncer, postgres
 from e2e.harness.review import Reviewer
+from e2e.harness.server import DISPATCHER_KEY
 from e2e.test_review import LARGE, PAGE, Agent
+from statelock.client import get_result
 
 
 def test_replicas_share_urls_and_reviews_and_a_crash_cancels_only_its_own(
@@ -52,7 +54,8 @@ def test_replicas_share_urls_and_reviews_and_a_crash_cancels_only_its_own(
     eventually(lambda: len(Reviewer(first).reviews("pending")) == 2, "both reviews")
     second.process.kill()
     second.process.wait()
-    reviewer = Reviewer(start_second(ports[1]))
+    second = start_second(ports[1])
+    reviewer = Reviewer(second)
     assert {review["session_id"]: review["status"] for review in reviewer.reviews()} == {
         on_first.id: "pending",
         on_second.id: "cancelled",
@@ -62,3 +65,11 @@ def test_replicas_share_urls_and_reviews_and_a_crash_cancels_only_its_own(
     on_first.done(click)
     site.wait_for("/hit/pay")
     assert len(site.received("/hit/pay")) == 1
+
+    # Each replica tells the dispatcher of the other's session.
+    def result(through, agent):
+        return get_result(agent.id, through.url, api_key=DISPATCHER_KEY)
+
+    running, crashed = result(second, on_first), result(first, on_second)
+    assert (running.session_id, running.ended) == (on_first.id, False)
+    assert (crashed.outcome, crashed.ended, crashed.sent) == ("interrupted", True, [])

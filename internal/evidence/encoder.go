@@ -36,7 +36,7 @@ func (e *encoder) json(v jsontext.Value) jsontext.Value { return cutJSON(e.redac
 
 func (e *encoder) intent(i Intent) *Entry {
 	e.spare(i.State, i.Remembered)
-	e.hideForNow(i.State, i.Verdict.Parameters)
+	e.hideForNow(i.State, i.Verdict.Parameters, compared(i.Verdict))
 	params := i.Params
 	if len(params) == 0 {
 		params = jsontext.Value("{}")
@@ -52,6 +52,12 @@ func (e *encoder) intent(i Intent) *Entry {
 		Remembered: e.memory(i.Remembered), AwaitsOutcome: i.AwaitsOutcome,
 	}
 	return entry
+}
+
+// compared returns the fields that the rule behind a block has read.
+func compared(v policy.Verdict) map[string]any {
+	fields, _ := v.Evidence["fields"].(map[string]any)
+	return fields
 }
 
 func (e *encoder) memory(m policy.Memory) policy.Memory {
@@ -72,7 +78,7 @@ func (e *encoder) memory(m policy.Memory) policy.Memory {
 
 func (e *encoder) outcome(o Outcome) *Entry {
 	e.spare(o.State, nil)
-	e.hideForNow(o.State, nil)
+	e.hideForNow(o.State)
 	return &Entry{
 		Type: TypeOutcome, Sequence: o.Sequence, At: stamp(time.Now()),
 		State: e.state(o.State, false), Verdict: e.verdict(o.Verdict, policy.Post), Error: e.text(o.Error), Unknown: e.text(o.Unknown),

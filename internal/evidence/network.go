@@ -82,8 +82,15 @@ func (e *encoder) request(r Request) RequestLine {
 
 func (e *encoder) answer(a Answer) *Entry {
 	entry := &Entry{Type: TypeAnswer, At: stamp(time.Now()), Request: a.Request, Status: a.Status, Error: a.Failure, Rejected: a.Rejected, RejectedCalls: a.RejectedCalls}
+	read := []map[string]any{a.Fields}
+	for _, v := range append([]policy.Verdict{*cmp.Or(a.Verdict, new(policy.Verdict))}, a.Shadow...) {
+		read = append(read, compared(v))
+	}
+	// Most answers have nothing to hide, and must not end the hiding of a request's values.
+	if slices.ContainsFunc(read, func(fields map[string]any) bool { return len(fields) > 0 }) {
+		e.hideForNow(nil, read...)
+	}
 	if len(a.Fields) > 0 {
-		e.hideForNow(nil, a.Fields)
 		entry.Fields = e.value(a.Fields)
 	}
 	entry.Verdict = e.verdict(a.Verdict, policy.Post)

@@ -70,15 +70,17 @@ func (r *redactor) hide(value string) error {
 }
 
 // hideForNow hides, until its next call, the credentials that rules have read: what a state says was entered,
-// and a request's parameters. Part of a code, or a token for each request, is not worth hiding for good.
-func (r *redactor) hideForNow(s *State, parameters map[string]any) {
+// and the values of a request or its answer. Part of a code, or a token for each request, is not worth hiding for good.
+func (r *redactor) hideForNow(s *State, read ...map[string]any) {
 	var values []string
 	if s != nil {
 		values = slices.Clone(s.Entered)
 	}
-	for name, value := range parameters {
-		if text, _ := value.(string); r.isCredential(name, text) {
-			values = append(values, text)
+	for _, fields := range read {
+		for name, value := range fields {
+			if text, _ := value.(string); r.isCredential(name, text) && !slices.Contains(values, text) {
+				values = append(values, text)
+			}
 		}
 	}
 	if slices.Sort(values); slices.Equal(values, r.passingValues) {
@@ -93,13 +95,16 @@ func (r *redactor) hideForNow(s *State, parameters map[string]any) {
 	}
 }
 
-// isCredential reports whether a field that a rule read holds one. What the task shows openly does not.
+// isCredential reports whether a field that a rule read holds one.
 func (r *redactor) isCredential(name, text string) bool {
-	source, _, _ := strings.Cut(name, ".")
-	if source == "task" {
-		return text != "" && text != "true" && text != "false" && scrub.NamesCredential(name)
+	switch source, _, _ := strings.Cut(name, "."); {
+	case source != "request" && source != "response" && source != "task", text == "", text == "true", text == "false":
+		return false
+	// A doubtful name does not hide what the task shows openly, nor the code of an answer's error.
+	case source == "task", r.ofTask[text], source == "response" && strings.HasSuffix(name, ".code"):
+		return scrub.NamesCredential(name)
 	}
-	return (source == "request" || source == "response") && scrub.IsCredential(name, text) && (!r.ofTask[text] || scrub.NamesCredential(name))
+	return scrub.IsCredential(name, text)
 }
 
 // version grows whenever a text may come to be redacted differently.

@@ -92,6 +92,25 @@ func TestACredentialThatARuleReadIsNotStored(t *testing.T) {
 	}
 }
 
+func TestACredentialThatAPostConditionReadIsNotStored(t *testing.T) {
+	failed := func(name, value string) policy.Verdict {
+		return policy.Verdict{Reason: "It read " + name + " (" + value + ")", Evidence: map[string]any{"fields": map[string]any{name: value}}}
+	}
+	store, s := begin(t, Options{})
+	status := map[string]any{"response.json.error.code": "NO_FUNDS"}
+	must(t, s.Answer(Answer{Fields: status, Verdict: new(failed("request.form.otp", "sesame1"))}, false))
+	must(t, s.Answer(Answer{Shadow: []policy.Verdict{failed("response.json.token", "sesame2")}}, false))
+	must(t, errors.Join(s.Record(Intent{Sequence: 1, Method: MethodResponse, Verdict: failed("response.json.token", "sesame3")}, false), s.Close()))
+	for _, value := range []string{"sesame1", "sesame2", "sesame3"} {
+		if strings.Contains(everything(t, store), value) {
+			t.Errorf("%s was stored", value)
+		}
+	}
+	if !strings.Contains(everything(t, store), "NO_FUNDS") {
+		t.Error("an error's code was hidden")
+	}
+}
+
 func TestHiddenValues(t *testing.T) {
 	for _, c := range []struct{ hidden, text, want string }{
 		{"abc", "abc", "abc"},

@@ -31,7 +31,8 @@ func (s *Session) appendTask(task *policy.Task, dispatcher string) error {
 	if err != nil {
 		return s.fail(err)
 	}
-	e.task = e.json(masked)
+	// It has a bound of its own, and is never cut.
+	e.task = e.redactor.json(masked)
 	return s.append(&Entry{Type: TypeTask, At: stamp(time.Now()), Task: e.task, Dispatcher: dispatcher})
 }
 

@@ -29,3 +29,14 @@ func TestATaskStaysReadableButForItsCredentials(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLargestTaskIsStoredWhole(t *testing.T) {
+	given := `{"invoices":[` + strings.Repeat(`{"n":1042,"a":160},`, policy.MaxTaskBytes/20) + `{"n":7}]}`
+	task, err := policy.ParseTask([]byte(given))
+	must(t, err)
+	_, s := begin(t, Options{})
+	must(t, errors.Join(s.KeepTask(task, "payables"), s.Close()))
+	if !strings.Contains(string(read(t, s.Dir(), JournalFile)), given) {
+		t.Error("it was cut")
+	}
+}
