@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/andybalholm/cascadia"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 	"golang.org/x/net/html/charset"
@@ -59,7 +60,9 @@ type body struct {
 
 func newBody(r Response) *body {
 	b := &body{
-		tree: sync.OnceValues(func() (*jsontree.Node, error) { return jsontree.Parse(r.Body, maxResponseDepth) }),
+		tree: sync.OnceValues(func() (*jsontree.Node, error) {
+			return jsontree.Parse(r.Body, maxResponseDepth, jsontext.AllowInvalidUTF8(true))
+		}),
 		page: sync.OnceValues(func() (*html.Node, error) { return parseHTML(r) }),
 	}
 	if r.Unread != "" {

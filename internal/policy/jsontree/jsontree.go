@@ -29,8 +29,8 @@ type Node struct {
 func (n *Node) Single() bool { return n != nil && !n.IsList && !n.IsMap }
 
 // Parse reads a document of at most maxDepth levels. Its error follows the document's name in a sentence.
-func Parse(data []byte, maxDepth int) (*Node, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(bytes.TrimPrefix(data, []byte("\ufeff"))))
+func Parse(data []byte, maxDepth int, options ...jsontext.Options) (*Node, error) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(bytes.TrimPrefix(data, []byte("\ufeff"))), options...)
 	root, err := read(decoder, maxDepth)
 	if err == nil {
 		if _, next := decoder.ReadToken(); errors.Is(next, io.EOF) {
