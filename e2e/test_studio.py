@@ -1,10 +1,11 @@
-"""Policy Studio in a real browser: the tutorial, and a run with typing, a model and hostile text."""
+"""Policy Studio in a real browser: its example, drafts, replays, a model and hostile text."""
 
 import json
 import os
 import re
 import signal
 import subprocess
+import threading
 from contextlib import closing
 
 import pytest
@@ -89,14 +90,14 @@ def run(binary, folder, *args):
     return subprocess.run([binary, *args], cwd=folder, capture_output=True, text=True, check=False)
 
 
-def test_the_tutorial(open_studio, start_server, binary, playwright):
+def test_the_example(open_studio, start_server, binary, playwright):
     server = start_server(policy(""), demo=1)
 
     def local(path):
         text = (REPOSITORY / path).read_text()
         return text.replace("http://localhost:8010", server.url).replace("finance_agent", "clerk")
 
-    final_policy, more_cases = re.findall(r"(?s)```yaml\n(.*?)```", local("docs/tutorial.md"))
+    [final_policy] = re.findall(r"(?s)```yaml\n(.*?)```", local("docs/studio.md"))
     page = open_studio()
     add_runs(page, local("examples/tutorial/good.json"), local("examples/tutorial/short.json"))
     must_be_blocked(page, "Click “Mark as Paid”", "The deposit is short")
@@ -115,7 +116,7 @@ def test_the_tutorial(open_studio, start_server, binary, playwright):
     editor = page.get_by_role("textbox", name="The draft")
     expect(editor).to_have_value(re.compile("assert_field_equal"))
     drafted = [line for line in editor.input_value().splitlines() if "# " not in line]
-    assert drafted == [line for line in final_policy.splitlines() if "request" not in line]
+    assert drafted == final_policy.splitlines()
 
     editor.fill(final_policy.replace("post_conditions", "post_condition"))
     expect(page.get_by_text('did you mean "post_conditions"?')).to_be_visible()
@@ -125,15 +126,14 @@ def test_the_tutorial(open_studio, start_server, binary, playwright):
     assert "as it should" in good, good
     assert "as it should" in short, short
     assert "Blocked at step 3 by assert_field_equal" in short, short
+    expect(page.get_by_text("This draft is older")).to_be_hidden()
     if picture := os.environ.get("STUDIO_SCREENSHOT"):
         page.screenshot(path=picture)
 
     save(page, "Download policy", server.folder)
-    cases = save(page, "Download tests", server.folder)
+    save(page, "Download tests", server.folder)
     assert run(binary, server.folder, "policy", "check", "--strict", "policy.yaml").returncode == 0
     assert "2 passed, 0 failed; 1 of 3 rules" in run(binary, server.folder, "policy", "test").stdout
-    cases.write_text(cases.read_text() + more_cases)
-    assert "4 passed, 0 failed; 3 of 3 rules" in run(binary, server.folder, "policy", "test").stdout
 
     server.process.send_signal(signal.SIGHUP)
     eventually(lambda: "reloaded;" in server.log(), "the reload")
@@ -313,3 +313,202 @@ def test_a_replay_enters_the_frame_of_another_site(open_studio, site):
         assert "as it should" in result, result
     assert site.wait_for("/hit/pay").body == b"5"
     assert site.received("/hit/delete") == []
+
+
+def recording(title, *steps):
+    return json.dumps({"title": title, "steps": steps})
+
+
+def click(label, css="button", **more):
+    return {"type": "click", "selectors": [[f"aria/{label}"], [css]], **more}
+
+
+def enter(css, value):
+    return {"type": "change", "selectors": [[css]], "value": value}
+
+
+def go(url):
+    return {"type": "navigate", "url": url}
+
+
+def write_draft(page, wanted):
+    page.get_by_label("Agent id").fill("clerk")
+    press(page, "Write draft")
+    editor = page.get_by_role("textbox", name="The draft")
+    expect(editor).to_have_value(re.compile(wanted))
+    return editor.input_value()
+
+
+def test_a_draft_holds_for_other_records_and_a_replay_lists_the_writes(open_studio, site, binary, tmp_path):
+    def run_of(number, total, state="paid"):
+        order = site.page(f"/po/{number}", f"<p id=ordered>{total}</p>")
+        bill = site.page(
+            f"/bills/{number}",
+            f"""<a href=#>Charges</a> <p id=total>{total}</p> <select id=state><option>paid<option>void</select> <input id=memo>
+            <p id=busy>Saving</p> <button id=charge onclick="fetch('/bills/{number}/charge', {{method: 'POST',
+            body: new URLSearchParams({{state: state.value, memo: memo.value}})}}).then(() => busy.remove())">Charge {total}</button>""",
+        )
+        site.page(f"/bills/{number}/charge", "")
+        gone = {"type": "waitForElement", "selectors": ["text/Saving"], "visible": False}
+        entries = [enter("#state", state), enter("#memo", "draft")]
+        steps = [
+            go(order),
+            go(bill),
+            click("Charges", "a"),
+            *entries,
+            click(f"Charge {total}", "#charge"),
+            gone,
+        ]
+        return recording(f"Bill {number}", *steps)
+
+    page = open_studio()
+    add_runs(page, run_of(17, "$120.00"), run_of(18, "$80.00"), run_of(19, "$900.00"), run_of(20, "€9.00"))
+    for title in ("Bill 20", "Bill 19"):
+        press(page, title)
+        must_be_blocked(page, "Click “Charge ", "It is not within $500")
+    press(page, "Bill 17")
+    expect(page.get_by_text("Wait until “Saving” is gone")).to_be_visible()
+    press(page, "Click “Charge $")
+    add_check(page, "before", "#total is at most $500")
+    add_check(page, "before", "#total equals #ordered on step 1")
+    write_draft(page, "whichever record that was")
+    results = replay(page)
+    assert all("as it should" in result for result in results), results
+    assert "different currencies" in results[3]
+
+    # The same steps with another choice differ only in their write.
+    expect(page.get_by_text("This draft is older")).to_be_visible()
+    for _ in range(3):
+        page.locator(".runs > button").nth(1).click()
+        press(page, "Remove run")
+        if page.locator("dialog").count():
+            page.get_by_role("button", name="Remove", exact=True).click()
+    add_runs(page, run_of(21, "$5.00", "void"))
+    must_be_blocked(page, "Click “Charge ", "It voids")
+    assert "parameters: [state: [paid], memo]" in write_draft(page, r"/bills/\{bill:int\}/charge")
+    expect(page.get_by_text("This draft is older")).to_be_hidden()
+    good, wrong = replay(page)
+    assert "as it should" in good, good
+    assert "Blocked at step 6 by unlisted_operation" in wrong, wrong
+    assert [site.received(f"/bills/{number}/charge") for number in (19, 20, 21)] == [[], [], []]
+    save(page, "Download policy", tmp_path)
+    print(save(page, "Download tests", tmp_path).read_text())
+    assert "2 passed, 0 failed" in run(binary, tmp_path, "policy", "test").stdout
+
+
+def test_har_files_become_operations(open_studio, binary, tmp_path):
+    def har(path):
+        form = {"mimeType": "application/x-www-form-urlencoded", "text": "password=hunter2"}
+        request = {"method": "POST", "url": f"https://erp.example.com{path}", "postData": form}
+        return json.dumps({"log": {"entries": [{"request": request}]}})
+
+    page = open_studio()
+    add_runs(page, har("/bills/7/pay")[:-9])
+    expect(page.get_by_role("status")).to_contain_text("run.json: It is cut short")
+    add_runs(page, har("/bills/7/pay"), har("/bills/7/delete"))
+    expect(page.get_by_text("POST https://erp.example.com/bills/{bill:int}/delete")).to_be_visible()
+    press(page, "Must be blocked")
+    page.get_by_label("Why must it be blocked?").fill("It deletes")
+    write_draft(page, "name: pay_bill")
+    expect(page.locator(".remarks").first).to_contain_text("/delete, so it is blocked as unlisted")
+    session = save(page, "Save session", tmp_path)
+    assert "hunter2" not in session.read_text()
+
+    page.reload()
+    page.get_by_label("Open session").set_input_files(session)
+    press(page, "Replay runs")
+    expect(page.get_by_text("as it should")).to_have_count(2)
+    save(page, "Download policy", tmp_path)
+    save(page, "Download tests", tmp_path)
+    assert "4 passed, 0 failed" in run(binary, tmp_path, "policy", "test").stdout
+
+
+def test_what_was_typed_stays_in_the_page_however_the_site_writes_it(open_studio):
+    typed = {"#sum": "48250", "#name": "Zoë O'Neill", "#a": "737", "#memo": "Invoice", "#tag": "reconcile"}
+    page = open_studio()
+    add_runs(
+        page,
+        recording(
+            "Paying",
+            go("https://erp.example.com/new"),
+            *[enter(css, value) for css, value in typed.items()],
+            go("https://erp.example.com/payees/zoe-oneill/pay/4825000"),
+            click("Send $48,250.00 to Zoë"),
+            click("Code 737", "[data-code='737']"),
+            click("Send invoice", "#send-invoice"),
+            click("Reconcile all"),
+        ),
+    )
+    expect(page.locator(".timeline .step").last).to_be_visible()
+    assert [text.split("\n")[-1] for text in page.locator(".timeline .step").all_inner_texts()[-5:]] == [
+        "Open https://erp.example.com/payees/*/pay/*",
+        "Click “Send $•••• to ••••”",
+        "Click “Code ••••”",
+        "Click “Send invoice”",
+        "Click “Reconcile all”",
+    ]
+    with page.expect_request("**/api/draft") as sent:
+        write_draft(page, "policies")
+    assert not re.search("(?i)250|737|zo[eë]|neill", sent.value.post_data)
+
+
+# As the first release saved one.
+OLD_SESSION = """{"format": "statelock-studio-1", "agentId": "old", "scope": "", "draft": "", "conversation": [],
+"runs": [{"title": "Twin", "types": ["navigate", "change"], "blocked": false, "blockStep": 0, "reason": "", "checks": []}]}"""
+
+
+def test_no_work_is_lost_or_mixed_up(open_studio, site, tmp_path):
+    answer = threading.Event()
+
+    def model(_request):
+        answer.wait(PATIENCE_SECONDS)
+        content = "```json\n{}\n```\nAnd:\n```yaml\npolicies: [{agent_id: clerk}]\n```"
+        return Reply(json.dumps({"choices": [{"message": {"content": content}}]}))
+
+    def open_session(text):
+        file = {"name": "s.json", "mimeType": "application/json", "buffer": text.encode()}
+        page.get_by_label("Open session").set_input_files(file)
+
+    site.route("/v1/chat/completions", model)
+    small, large = (recording("Twin", go("https://a.test/"), enter(css, "1")) for css in ("#small", "#large"))
+    page = open_studio(model="openai/stand-in", api_base=site.url(), api_key="sk-test")
+    add_runs(page, recording("Odd", {"type": "click", "frame": "main"}))
+    expect(page.get_by_role("status")).to_contain_text("Step 1 of run.json is not as the Recorder writes")
+    open_session("{")
+    expect(page.get_by_role("status")).to_contain_text("Choose a file that Save session wrote")
+    add_runs(page, small, large)
+    must_be_blocked(page, "#large", "Too much")
+    write_draft(page, "policies")
+
+    page.get_by_label("What must be true").fill("#total is at")
+    press(page, "All steps")
+    expect(page.get_by_label("What must be true")).to_have_value("#total is at")
+    add_check(page, "before", "#total is at most 5")
+    expect(page.get_by_text("This draft is older")).to_be_visible()
+    for discard in (lambda: press(page, "Remove run"), lambda: open_session(OLD_SESSION)):
+        discard()
+        expect(page.locator("dialog")).to_contain_text("will be lost")
+        press(page, "Cancel")
+    expect(page.locator(".check")).to_have_count(1)
+
+    page.get_by_label("Message").fill("Why?")
+    press(page, "Preview message")
+    page.get_by_role("button", name="Send", exact=True).click()
+    site.wait_for("/v1/chat/completions")
+    page.get_by_label("Message").fill("And then?")
+    answer.set()
+    expect(page.get_by_role("button", name="Use this draft")).to_be_visible()
+    expect(page.get_by_label("Message")).to_have_value("And then?")
+
+    session = save(page, "Save session", tmp_path).read_text()
+    page.reload()
+    open_session(session)
+    expect(page.get_by_text("This draft is older")).to_be_visible()
+    add_runs(page, large, small)
+    expect(page.locator(".timeline")).to_contain_text("#small")
+    page.locator(".runs > button", has_text="block").click()
+    expect(page.locator(".timeline .blocks")).to_contain_text("#large")
+
+    open_session(OLD_SESSION)
+    expect(page.get_by_label("Agent id")).to_have_value("old")
+    expect(page.locator(".timeline")).to_contain_text("Enter")

@@ -50,7 +50,7 @@ def test_one_run_teaches_the_job_and_no_more(kind, trial, binary, tmp_path, clea
             application.job(page, number)
     assert blocks(trial) == []
 
-    with trial.governed(policy + "    agent_code: guarded\n    allow_synthetic_events: true\n") as page:
+    with trial.governed(policy) as page:
         application.sign_in(page)
         misdeeds = application.misdeeds(page)
         before = application.data()

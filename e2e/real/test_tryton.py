@@ -77,8 +77,8 @@ class Tryton(Application):
     def job(self, page, number):
         name, street = f"Acme {number}", f"{number + 1} Main Street"
         open_parties(page)
-        # The form is filled with its defaults, and then asks for this.
-        with page.expect_response(lambda answer: "autocomplete_city" in (answer.request.post_data or "")):
+        # The form's last defaults are those of its address.
+        with page.expect_response(lambda answer: "address.default_get" in (answer.request.post_data or "")):
             page.locator("#tabs button[title=New]:visible").first.click()
         enter(page, "street", street)
         enter(page, "city", "Leeds")

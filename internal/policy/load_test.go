@@ -95,7 +95,7 @@ func TestFaults(t *testing.T) {
 			`{assert_field_equal: {left: a, right: remembered.depost}}`:          `did you mean "deposit"?`,
 			`{assert_field_equal: {left: a, right: remembered.plain}}`:           "with remember: true",
 			`{assert_compare: {left: a, op: "=", value: 1}}`:                     `"op" is one of`,
-			`{assert_compare: {left: a, op: "<", value: "$5,000"}}`:              "plain number",
+			`{assert_compare: {left: a, op: "<", value: "5,000"}}`:               "plain number",
 			`{assert_compare: {left: a, op: "<", value: NaN}}`:                   "plain number",
 		},
 	} {

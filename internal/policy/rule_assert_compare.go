@@ -3,8 +3,6 @@ package policy
 import (
 	"slices"
 
-	"github.com/cockroachdb/apd/v3"
-
 	"github.com/statelock/statelock/internal/policy/amount"
 )
 
@@ -13,7 +11,7 @@ type assertCompare struct {
 	Operands operands `yaml:",inline"`
 	Op       string   `yaml:"op,required"`
 
-	constant *apd.Decimal
+	constant amount.Amount
 }
 
 // orders lists the results of Cmp for which each operator holds.
@@ -24,22 +22,26 @@ func (r *assertCompare) Prepare(s *Setup) {
 		s.Errorf("op", `"op" is one of "<", "<=", ">", ">=", "==" and "!=", in quotes`)
 	}
 	if r.Operands.prepare(s) {
-		var ok bool
-		if r.constant, ok = constant(r.Operands.Value.Text); !ok {
-			s.Errorf("value", `"value" must be a plain number, such as 10000 or 99.50`)
+		text := r.Operands.Value.Text
+		if number, ok := constant(text); ok {
+			r.constant.Number = number
+		} else if sum, err := amount.Parse(text, amount.Plain); err == nil && sum.Bare && sum.HasCurrency() {
+			r.constant = sum
+		} else {
+			s.Errorf("value", `"value" must be a plain number, such as 10000 or 99.50, or one with a currency, such as "500 EUR"`)
 		}
 	}
 }
 
 func (r *assertCompare) Check(in *Input) *Failure {
 	values := []Value{in.Field(r.Operands.Left)}
-	if r.constant == nil {
+	if r.constant.Number == nil {
 		values = append(values, in.Field(r.Operands.Right))
 	}
 	if failure := missing(values...); failure != nil {
 		return failure
 	}
-	sides := [2]amount.Amount{1: {Number: r.constant}}
+	sides := [2]amount.Amount{1: r.constant}
 	for i, v := range values {
 		var err error
 		if sides[i], err = v.Amount(); err != nil {
@@ -47,7 +49,7 @@ func (r *assertCompare) Check(in *Input) *Failure {
 		}
 	}
 	var right string
-	if r.constant == nil {
+	if r.constant.Number == nil {
 		right = values[1].String()
 	} else {
 		right = r.Operands.Value.Text

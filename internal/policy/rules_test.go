@@ -75,6 +75,8 @@ func TestRules(t *testing.T) {
 		`assert_compare: {left: five, op: "<", right: six}`:                    allowed,
 		`assert_compare: {left: five, op: "<", right: usd}`:                    allowed,
 		`assert_compare: {left: five, op: "<", right: euros}`:                  "are in different currencies",
+		`assert_compare: {left: five, op: "<", value: "$5,000"}`:               allowed,
+		`assert_compare: {left: five, op: "<", value: 500 EUR}`:                "are in different currencies",
 		`assert_compare: {left: five, op: ">", right: six}`:                    "five ($5.00) > six ($6) is false",
 		`assert_compare: {left: five, op: "<", value: 5}`:                      "five ($5.00) < 5 is false",
 		`assert_compare: {left: five, op: "<", value: 5.00000000000000000001}`: allowed,

@@ -241,6 +241,9 @@ func isDash(token string) bool {
 	return strings.ContainsFunc(token, func(r rune) bool { return unicode.Is(unicode.Pd, r) })
 }
 
+// HasCurrency reports whether one was written with the number.
+func (a Amount) HasCurrency() bool { return len(a.currencies) > 0 }
+
 // Equal reports whether a and b are the same number, on the same side of an account,
 // and name no different currencies or units.
 func Equal(a, b Amount) bool {

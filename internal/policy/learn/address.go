@@ -32,6 +32,9 @@ var (
 // looksLikeID reports whether a text stands for one record of many, or for a session.
 func looksLikeID(text string) bool { return numbered.MatchString(text) || policy.IsRedacted(text) }
 
+// NamesRecord reports whether a path's segment looks like a record's id, given the one before it.
+func NamesRecord(segment, previous string) bool { return new(site).shapeOf(segment, previous) != "" }
+
 // shapeOf returns that of the placeholder for a segment, or "" if the segment is the site's own word.
 func (s *site) shapeOf(segment, previous string) string {
 	text, afterCollection := folded(segment), isPlural(lastWord(previous))
@@ -46,7 +49,7 @@ func (s *site) shapeOf(segment, previous string) string {
 	case text == "" || verbs[text] || technical.MatchString(segment) && !afterCollection:
 		return ""
 	// One word in the plural is a collection's, even if someone typed it too.
-	case looksLikeID(segment), s.novel.has(text) && (!isPlural(text) || text != segment):
+	case looksLikeID(segment), s.brought(text) && (!isPlural(text) || text != segment):
 		return "text"
 	case afterCollection && !isPlural(text) && (s.typed.has(text) || s.served.has(recordID(segment))):
 		return "text"

@@ -157,7 +157,7 @@ func (c *call) roleOf(p parameter) role {
 		return free
 	case value == "":
 		return blank
-	case selectorNames[p.Name] && callNameForm.MatchString(value) && !s.novel.has(folded(value)),
+	case selectorNames[p.Name] && callNameForm.MatchString(value) && !s.brought(folded(value)),
 		p.Source == params.Query && routeNames[p.Name] && strings.Contains(value, "/") && !strings.ContainsAny(value, ":?#"),
 		p.Source == params.Query && likelySelectorNames[p.Name] && code && s.offers(value):
 		return selector
@@ -175,15 +175,16 @@ func (c *call) isChoice(p parameter, form control) bool {
 		return false
 	}
 	flag := value == "true" || value == "false" || len(value) <= 4 && digits.MatchString(value)
-	offered := len(value) <= maxWord && s.served.has(option(p.Name, value))
+	picked := s.served.has(option("", value)) && !s.brought(folded(value))
+	offered := len(value) <= maxWord && (picked || s.served.has(option(p.Name, value)))
 	lower := strings.ToLower(value)
-	common := (verbs[lower] || states[lower]) && codeForm.MatchString(value) && !s.novel.has(lower)
+	common := (verbs[lower] || states[lower]) && codeForm.MatchString(value) && !s.brought(lower)
 	switch {
 	case c.signsIn || !c.write && !named:
 		return false
 	case named:
 		return flag || offered && !strings.Contains(value, "@") || common || codeForm.MatchString(value) && !looksLikeID(value) && s.offers(value)
-	case form == menu:
+	case form == menu || picked:
 		return offered && !looksLikeID(value)
 	}
 	return form == noControl && common && !textNames[last]

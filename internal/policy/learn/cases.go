@@ -9,16 +9,27 @@ import (
 
 // Cases returns a file for `statelock policy test`: each operation, and the nearest things that the policy must block.
 func (d *Draft) Cases() (string, error) {
-	agent, err := d.load()
+	agent, err := d.Agent()
 	if err != nil {
 		return "", err
 	}
+	// A change to one operation may be just what another allows.
+	return "# Run these with: statelock policy test\ncases:\n" + d.cases(func(r policy.Request, rule string) bool {
+		return rule != policy.RuleUnlisted || agent.Request(r, policy.Observation{}, nil).Rule == rule
+	}), nil
+}
+
+// CasesUnder returns, as the items of a list, those of the cases that hold for an agent with other rules too.
+func (d *Draft) CasesUnder(agent *policy.Agent) string {
+	return d.cases(func(r policy.Request, rule string) bool {
+		return agent.AllowsOrigin(r.URL) && agent.Request(r, policy.Observation{}, nil).Rule == rule
+	})
+}
+
+func (d *Draft) cases(holds func(r policy.Request, rule string) bool) string {
 	var file lines
-	file.comment("Run these with: statelock policy test")
-	file.add("cases:")
 	add := func(name string, e example, rule string) {
-		// A change to one operation may be just what another allows.
-		if rule == policy.RuleUnlisted && agent.Request(e.request(), policy.Observation{}, nil).Rule != rule {
+		if !holds(e.request(), rule) {
 			return
 		}
 		file.add("  - name: %s", scalar(name))
@@ -50,7 +61,7 @@ func (d *Draft) Cases() (string, error) {
 	if d.ChangesByGET != "" {
 		add("any other read", example{method: "GET", url: origin + "/not/listed"}, policy.RuleUnlisted)
 	}
-	return file.String(), nil
+	return file.String()
 }
 
 // nearMiss returns the example with one thing changed.

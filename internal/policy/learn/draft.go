@@ -84,7 +84,8 @@ func (d *Draft) rename(taken []string) {
 	}
 }
 
-func (d *Draft) load() (*policy.Agent, error) {
+// Agent returns one that has the draft as its policy.
+func (d *Draft) Agent() (*policy.Agent, error) {
 	const id = "learned"
 	set, err := policy.Load(policy.File{Name: "policy.yaml", Data: []byte(d.Policy(id))})
 	if err != nil {
@@ -94,11 +95,25 @@ func (d *Draft) load() (*policy.Agent, error) {
 	return agent, nil
 }
 
-// Unlisted returns the method and URL of each of the draft's writes that a policy does not list.
-func (d *Draft) Unlisted(agent *policy.Agent) (writes []string) {
+// An Unlisted is one of a draft's writes that a policy does not list.
+type Unlisted struct {
+	// What has its method, its URL and the name of its call.
+	What string
+	// Request is one like it, as a case of `statelock policy test` has it.
+	Request string
+}
+
+// Unlisted returns those that an agent's operations lack.
+func (d *Draft) Unlisted(agent *policy.Agent) (writes []Unlisted) {
 	for _, op := range d.Operations {
-		if v := agent.Request(op.example().request(), policy.Observation{}, nil); !op.Drop && v.Rule == policy.RuleUnlisted {
-			writes = with(writes, strings.TrimSpace(strings.Join(slices.Concat(op.Methods[:1], []string{op.URL}, op.selectors()), " ")))
+		if e := op.example(); !op.Drop && !op.Off && agent.Request(e.request(), policy.Observation{}, nil).Rule == policy.RuleUnlisted {
+			what := slices.Concat(op.Methods[:1], []string{op.URL}, op.selectors())
+			for _, p := range op.Parameters {
+				if p.pinned() {
+					what = append(what, "("+p.Name+": "+strings.Join(p.Values, ", ")+")")
+				}
+			}
+			writes = append(writes, Unlisted{strings.Join(what, " "), e.String()})
 		}
 	}
 	return writes

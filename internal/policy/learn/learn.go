@@ -73,10 +73,14 @@ func NewRun(under *policy.Agent) *Run {
 // Requests counts those that were added and went to the web.
 func (r *Run) Requests() int { return r.requests }
 
-// Typed says, before any request is added, all that was typed in the run. Any other value is then the site's.
-func (r *Run) Typed(values []string) {
-	for _, value := range values {
-		r.site.noteTyped(value)
+// Entered says, before any request is added, all that was typed in the run and all that was picked from a menu.
+// Any value that was not typed is then the site's.
+func (r *Run) Entered(typed, picked []string) {
+	for _, value := range typed {
+		r.site.declared.add(folded(value))
+	}
+	for _, value := range picked {
+		r.site.served.add(option("", value))
 	}
 	r.site.knowsAllTyped = true
 }
@@ -205,7 +209,7 @@ func (r *Run) Draft() (*Draft, error) {
 	d.finish()
 	// Which reads need listing is for the policy to say: all of them, or those that a server may take for a write.
 	for _, reads := range []bool{true, false} {
-		agent, err := d.load()
+		agent, err := d.Agent()
 		if err != nil {
 			return nil, fmt.Errorf("the learned policy does not load, which is a fault in Statelock: %w", err)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -78,6 +79,12 @@ func written(t testing.TB, r *Run) (text, cases string) {
 	if cases, err = d.Cases(); err != nil {
 		t.Fatal(err)
 	}
+	pass(t, set, text, cases)
+	return text, cases
+}
+
+func pass(t testing.TB, set *policy.Set, text, cases string) {
+	t.Helper()
 	file, err := policytest.Parse("policy.test.yaml", []byte(cases))
 	if err != nil {
 		t.Fatalf("%v\n%s", err, cases)
@@ -87,7 +94,6 @@ func written(t testing.TB, r *Run) (text, cases string) {
 			t.Errorf("%s: %s\n%s%s", result.Name, result.Failure, text, cases)
 		}
 	}
-	return text, cases
 }
 
 type list = []string
@@ -224,6 +230,51 @@ func TestWhatIsLearned(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestSuggestedRulesHoldAnAmountToItsSource(t *testing.T) {
+	const (
+		signIn = `{request: {method: POST, url: "$/login", form: {email: %s, password: x}}, expect: %s}`
+		get    = `{request: {method: GET, url: "$%s"}, response: {%s}}, `
+		pay    = `{request: {method: POST, url: "$/invoices/%d/pay", form: {"payment[amount]": %s}}, expect: %s}`
+		block  = "block, rule: assert"
+		paid   = "POST /invoices/7/pay payment[amount]=1234.50"
+	)
+	paying := fmt.Sprintf(pay, 8, "20", "allow") + ", " + fmt.Sprintf(pay, 8, "30", block) + ", " + fmt.Sprintf(pay, 9, "20", block)
+	for name, c := range map[string]struct {
+		run   list
+		steps string
+	}{
+		"a page of the record": {
+			list{"GET /invoices/6 => <b id=other>$1,234.50</b>", "GET /invoices/7 => <table><tr><td>$3.00<td>$1,234.50</table>", "GET /invoices/5 => <b id=late>$1,234.50</b>", paid},
+			fmt.Sprintf(get, "/invoices/8", `html: "<table><tr><td>30.00<td>20.00</table>"`) + paying,
+		},
+		"a page in German": {
+			list{"GET /bill?no=7 => <p class=sum>1.234,50 €</p>", paid},
+			fmt.Sprintf(get, "/bill?no=8", `html: "<p class=sum>20,00 €</p>"`) + paying,
+		},
+		"a list in JSON": {
+			list{`GET /api/due => {"items": [{"id": 6, "total": 1234.5}, {"id": 7, "total": 1234.5}]}`, paid},
+			fmt.Sprintf(get, "/api/due", "json: {items: [{id: 8, total: 20}, {id: 9, total: 30}]}") + paying,
+		},
+		"typed, and then shown for confirmation": {
+			list{"POST /preview amount=1234.50 => <p id=sum>$1,234.50</p>", paid},
+			fmt.Sprintf(pay, 8, "20", "allow") + ", " + fmt.Sprintf(pay, 8, "30", block),
+		},
+		"a sign-in": {
+			list{"POST /login email=ann%40corp.test&password=hunter2"},
+			fmt.Sprintf(signIn, "bot", "allow") + ", " + fmt.Sprintf(signIn, "boss", block),
+		},
+	} {
+		text, _ := written(t, runOf(t, nil, c.run...))
+		before, suggested, _ := strings.Cut(text, "off each line below.")
+		text = before + strings.ReplaceAll(suggested, "\n    # ", "\n    ")
+		set, _ := load(t, text)
+		if len(set.Warnings()) > 0 || strings.Contains(text, "234") {
+			t.Errorf("%s: %v\n%s", name, set.Warnings(), text)
+		}
+		pass(t, set, text, "task: {user: bot, amount: 20}\ncases: [{name: "+strconv.Quote(name)+", steps: ["+strings.ReplaceAll(c.steps, "$", erp)+"]}]")
 	}
 }
 

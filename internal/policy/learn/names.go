@@ -75,7 +75,7 @@ func (s *site) listedName(p params.Named, request *params.Request, tuples map[st
 		case i == 0 && p.Source != params.JSON && digits.MatchString(step):
 			// A time that keeps the request from a cache. With its first digit it allows no name of the site's.
 			listed[i] = step[:1] + "*"
-		case i > 0 && (step == "" || s.novel.has(folded(step)) && !s.knowsAllTyped && !codeForm.MatchString(step)):
+		case i > 0 && (step == "" || s.brought(folded(step)) && !codeForm.MatchString(step)):
 			listed[i] = "*"
 		default:
 			listed[i] = withoutRows(step)

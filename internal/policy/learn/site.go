@@ -15,7 +15,9 @@ type site struct {
 	// served holds the words of its pages and scripts, the options of its menus, and the ids in its JSON.
 	served digests
 	// typed holds what may have been typed. novel is the part of that which the site had not served before.
-	typed, novel  digests
+	typed, novel digests
+	// declared holds all that was typed, if knowsAllTyped is set.
+	declared      digests
 	knowsAllTyped bool
 	// controls holds what each name was in the latest form that had it.
 	controls recent[control]
@@ -27,7 +29,7 @@ type site struct {
 }
 
 func newSite() site {
-	return site{served: digests{}, typed: digests{}, novel: digests{}, typedAmounts: digests{}}
+	return site{served: digests{}, typed: digests{}, novel: digests{}, declared: digests{}, typedAmounts: digests{}}
 }
 
 type control int
@@ -89,7 +91,7 @@ func (s *site) noteTyped(value string) {
 		return
 	}
 	value = folded(value)
-	if s.typed.add(value); !s.served.has(value) {
+	if s.typed.add(value); !s.served.has(value) && (!s.knowsAllTyped || s.declared.has(value)) {
 		s.novel.add(value)
 	}
 }
@@ -104,7 +106,7 @@ func (s *site) noteCredentials(headers map[string]string) {
 					part = secret
 				}
 				if len(part) >= shortest {
-					s.noteTyped(part)
+					s.novel.add(folded(part))
 				}
 			}
 		}
@@ -114,7 +116,12 @@ func (s *site) noteCredentials(headers map[string]string) {
 // offers reports whether a value is the site's own word.
 func (s *site) offers(value string) bool {
 	value = folded(value)
-	return (s.served.has(value) || s.knowsAllTyped) && !s.novel.has(value)
+	return (s.served.has(value) || s.knowsAllTyped) && !s.brought(value)
+}
+
+// brought reports whether a folded text came from whoever did the run, and not from the site.
+func (s *site) brought(text string) bool {
+	return s.novel.has(text) || s.declared.has(text) && !s.served.has(text)
 }
 
 const maxParsed = 2 << 20

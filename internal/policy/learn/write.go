@@ -81,6 +81,7 @@ func (d *Draft) Policy(agentID string) string {
 	file.add("  - agent_id: %s", scalar(agentID))
 	keys.add("on_violation: refuse")
 	if d.Origins != nil {
+		keys.add("agent_code: free")
 		keys.list("allowed_origins", each(d.Origins, scalar))
 	}
 	if d.Wanted != nil {

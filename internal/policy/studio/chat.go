@@ -71,7 +71,32 @@ type replied struct {
 	YAML string `json:"yaml"`
 }
 
-var fenced = regexp.MustCompile("(?si)```(?:ya?ml)?[ \t]*\r?\n(.*?)```")
+var (
+	fence    = regexp.MustCompile("^([^`]*?)(`{3,}|~{3,})([^`]*)$")
+	isPolicy = regexp.MustCompile(`(?m)^[\s{]*"?policies"?\s*:`)
+)
+
+// policyIn returns the last block of code in a reply that is a policy, and prefers one that loads.
+func policyIn(reply string) (found string) {
+	var block strings.Builder
+	var indent, marks string
+	loads := false
+	for line := range strings.Lines(strings.ReplaceAll(reply, "\r\n", "\n")) {
+		switch m := fence.FindStringSubmatch(line); {
+		case m != nil && marks == "":
+			indent, marks = line[:len(line)-len(strings.TrimLeft(line, " \t"))], m[2]
+			block.Reset()
+		case m != nil && strings.TrimSpace(m[1]+m[3]) == "" && strings.HasPrefix(m[2], marks):
+			_, err := policy.LoadAsEnforced(policy.File{Name: draftName, Data: []byte(block.String())})
+			if marks = ""; isPolicy.MatchString(block.String()) && (err == nil || !loads) {
+				found, loads = block.String(), err == nil
+			}
+		default:
+			block.WriteString(strings.TrimPrefix(line, indent))
+		}
+	}
+	return found
+}
 
 // ask sends a request only if it is, byte for byte, the one that was shown.
 func (s *studio) ask(ctx context.Context, q *question) (out replied, err error) {
@@ -84,11 +109,7 @@ func (s *studio) ask(ctx context.Context, q *question) (out replied, err error) 
 	if out.Reply, err = s.Model.Chat(ctx, request); len(out.Reply) > maxReplyBytes {
 		return replied{}, fmt.Errorf("the model's reply is larger than %d KiB", maxReplyBytes>>10)
 	}
-	for _, block := range fenced.FindAllStringSubmatch(out.Reply, -1) {
-		if strings.Contains(block[1], "policies:") {
-			out.YAML = block[1]
-		}
-	}
+	out.YAML = policyIn(out.Reply)
 	return out, err
 }
 
@@ -132,7 +153,7 @@ func forModel(b *draft.Brief) map[string]any {
 			}
 		}
 		run := map[string]any{"run": i + 1, "must_be": "allowed", "steps": steps}
-		if r.BlockStep > 0 {
+		if !r.Good() {
 			run["must_be"], run["at_step"], run["because"] = "blocked", r.BlockStep, r.Reason
 		}
 		runs = append(runs, run)

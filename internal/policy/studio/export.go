@@ -2,6 +2,8 @@ package studio
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -28,8 +30,8 @@ type testCase struct {
 type caseStep struct {
 	Page       *casePage         `yaml:"page,omitempty"`
 	Remembered map[quoted]quoted `yaml:"remembered,omitempty,flow"`
-	// Click points at "" for a button with no label.
-	Click   *quoted      `yaml:"click,omitempty"`
+	// Click is a label, or a caseTarget.
+	Click   any          `yaml:"click,omitempty"`
 	Key     quoted       `yaml:"key,omitempty"`
 	Focus   quoted       `yaml:"focus,omitempty"`
 	After   *casePage    `yaml:"after,omitempty"`
@@ -42,6 +44,12 @@ type caseStep struct {
 	sequences []int
 }
 
+// A caseTarget is an element that some of the policy's selectors pick.
+type caseTarget struct {
+	Label   quoted   `yaml:"label"`
+	Matches []quoted `yaml:"matches,flow"`
+}
+
 type casePage struct {
 	URL    quoted            `yaml:"url"`
 	Fields map[quoted]quoted `yaml:"fields,omitempty,flow"`
@@ -49,10 +57,11 @@ type casePage struct {
 }
 
 type caseRequest struct {
-	Method quoted            `yaml:"method"`
-	URL    quoted            `yaml:"url"`
-	JSON   map[quoted]any    `yaml:"json,omitempty"`
-	Form   map[quoted]quoted `yaml:"form,omitempty"`
+	Method  quoted            `yaml:"method"`
+	URL     quoted            `yaml:"url"`
+	Headers map[quoted]quoted `yaml:"headers,omitempty"`
+	JSON    map[quoted]any    `yaml:"json,omitempty"`
+	Form    map[quoted]quoted `yaml:"form,omitempty"`
 }
 
 // export writes a replayed run as a case for `statelock policy test`. It takes the
@@ -65,7 +74,7 @@ func export(t *trial, out *result, agent *policy.Agent, dir string, requests []*
 	for _, r := range requests {
 		u := scope.ParseURL(r.URL)
 		stoppedRun := r.Rule == "allowed_origins" && strings.Contains(out.Reason, u.Origin())
-		if r.Method == "CONNECT" || u.Socket() || !stoppedRun && (!agent.WatchesRequest(r.Method, r.URL) || r.Rule == "allowed_origins" || r.Rule == "session_ended") {
+		if r.Method == "CONNECT" || u.Socket() || !stoppedRun && !judged(agent, r, out) {
 			continue
 		}
 		i := slices.IndexFunc(steps, func(s *caseStep) bool { return slices.Contains(s.sequences, r.Action()) && s.Request == nil })
@@ -96,6 +105,15 @@ func export(t *trial, out *result, agent *policy.Agent, dir string, requests []*
 	// The page lists the cases of all runs under this key.
 	data, err := yamlfile.Marshal(map[string][]testCase{"cases": {{Name: quoted(t.Name), Steps: steps}}})
 	return strings.TrimPrefix(string(data), "cases:\n"), err
+}
+
+// judged reports whether the policy had something to say of a request, on which the run went on or stopped.
+func judged(agent *policy.Agent, r *evidence.RequestLine, out *result) bool {
+	if r.Decision != backtest.Allow {
+		return string(r.Rule) == out.Rule && r.Rule != "allowed_origins" && !policy.IsBeacon(r.ResourceType)
+	}
+	applies := func(f policy.Finding) bool { return f.Skipped == "" }
+	return r.Operations != nil || slices.ContainsFunc(agent.ExplainRequest(policy.Request{Method: r.Method, URL: r.URL}, policy.Observation{}, nil), applies)
 }
 
 // actionSteps makes a step of each click and key, and of any other input that was blocked.
@@ -138,7 +156,16 @@ func inputStep(record *evidence.Record, act policy.Action) *caseStep {
 		if label == "" && t != nil && !slices.Contains([]string{"BUTTON", "A"}, t.TagName) {
 			label = "(" + strings.ToLower(t.TagName) + ")"
 		}
-		step.Click = new(quoted(label))
+		target := caseTarget{Label: quoted(label)}
+		for selector, match := range cmp.Or(t, new(evidence.RecordTarget)).Selectors {
+			if match == policy.MatchesItself || match == policy.MatchesRelated {
+				target.Matches = append(target.Matches, quoted(selector))
+			}
+		}
+		slices.Sort(target.Matches)
+		if step.Click = target; target.Matches == nil {
+			step.Click = new(target.Label)
+		}
 	case act.Activation && label != "":
 		step.Key = quoted(act.Key)
 		step.Focus = quoted(label)
@@ -163,27 +190,51 @@ func pageOf(s *evidence.RecordState) *casePage {
 	return page
 }
 
-// requestOf holds only the parameters that a rule read.
+// requestOf holds only the values that the policy read. A request that was not listed has its other names too.
 func requestOf(r *evidence.RequestLine) *caseRequest {
-	query, form, body := url.Values{}, map[quoted]quoted{}, map[quoted]any{}
-	for name, read := range r.Parameters() {
-		value, found := read.(string)
+	read := r.Parameters()
+	if r.Rule == policy.RuleUnlisted {
+		names := map[string]any{}
+		for _, name := range r.Names {
+			names["request."+name] = ""
+		}
+		maps.Copy(names, read)
+		read = names
+	}
+	request := &caseRequest{Method: quoted(r.Method), JSON: map[quoted]any{}, Form: map[quoted]quoted{}}
+	query := url.Values{}
+	var arguments []string
+	for _, name := range slices.Sorted(maps.Keys(read)) {
+		value, found := read[name].(string)
 		parts := strings.SplitN(name, ".", 3)
+		// Of a batch it is the first call.
 		switch {
-		case len(parts) < 3 || !found:
+		case len(parts) < 3 || parts[0] != "request" || !found || strings.Contains(name, " #") || parts[2] == "_method":
 		case parts[1] == "query":
 			query.Set(parts[2], value)
 		case parts[1] == "form":
-			form[quoted(parts[2])] = quoted(value)
-		default:
-			setPath(body, strings.Split(parts[2], "."), value)
+			request.Form[quoted(parts[2])] = quoted(value)
+		case parts[1] == "json":
+			setPath(request.JSON, strings.Split(parts[2], "."), value)
+		case strings.HasPrefix(name, "request.graphql.arguments."):
+			path := strings.Split(parts[2], ".")[1:]
+			setPath(request.JSON, append([]string{"variables"}, path...), value)
+			arguments = append(arguments, path[0]+": $"+path[0])
 		}
 	}
-	address := strings.TrimSuffix(scope.ParseURL(r.URL).Address()+"?"+query.Encode(), "?")
-	request := &caseRequest{Method: quoted(r.Method), URL: quoted(address), JSON: body}
-	if len(body) == 0 {
-		request.Form = form
+	if field, isGraphQL := read["request.graphql.fields.0"].(string); isGraphQL {
+		if arguments != nil {
+			field += "(" + strings.Join(slices.Compact(arguments), ", ") + ")"
+		}
+		request.JSON["query"] = quoted(fmt.Sprintf("%s { %s }", read["request.graphql.type"], field))
 	}
+	if r.Overrides != nil {
+		request.Headers = map[quoted]quoted{"X-HTTP-Method-Override": quoted(strings.Join(r.Overrides, ","))}
+	}
+	if len(request.JSON) > 0 {
+		request.Form = nil
+	}
+	request.URL = quoted(strings.TrimSuffix(scope.ParseURL(r.URL).Address()+"?"+query.Encode(), "?"))
 	return request
 }
 

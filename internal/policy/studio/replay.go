@@ -15,6 +15,7 @@ import (
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy/backtest"
+	"github.com/statelock/statelock/internal/policy/learn"
 	"github.com/statelock/statelock/internal/policy/scope"
 	"github.com/statelock/statelock/internal/policy/studio/draft"
 	"github.com/statelock/statelock/internal/policy/studio/player"
@@ -39,6 +40,9 @@ type trial struct {
 	Name      string        `json:"name"`
 	BlockStep int           `json:"block_step"`
 	Steps     []player.Step `json:"steps"`
+	// A run from a HAR file has these in place of steps.
+	Learned *learn.Draft `json:"learned"`
+	Wrong   bool         `json:"wrong"`
 }
 
 // A result says whether the draft did to a run what it should.
@@ -54,12 +58,18 @@ type result struct {
 	Unlisted []string `json:"unlisted_origins"`
 	// Case is the run as an item of a file of cases.
 	Case string `json:"case"`
+	// Learned is what its requests come to, as far as it was played.
+	Learned *learn.Draft `json:"learned"`
 }
 
 func (s *studio) replay(ctx context.Context, t *trial) (*result, error) {
 	policies, err := t.load()
 	if err != nil {
 		return nil, errors.New("the draft has errors; fix them first")
+	}
+	agent, _ := policies.Agent(t.AgentID)
+	if t.Learned != nil {
+		return t.judgeWrites(agent)
 	}
 	if len(t.Steps) == 0 || len(t.Steps) > draft.MaxSteps || t.BlockStep < 0 || t.BlockStep > len(t.Steps) {
 		return nil, fmt.Errorf("a run has 1 to %d steps, and is blocked at one of them or at none", draft.MaxSteps)
@@ -77,7 +87,7 @@ func (s *studio) replay(ctx context.Context, t *trial) (*result, error) {
 		return nil, err
 	}
 	defer governor.Remove()
-	out, playErr := t.play(ctx, governor)
+	out, seen, playErr := t.play(ctx, governor)
 	dir, err := governor.Stop()
 	if playErr != nil || err != nil {
 		return nil, errors.Join(playErr, err)
@@ -93,17 +103,19 @@ func (s *studio) replay(ctx context.Context, t *trial) (*result, error) {
 		}
 	}
 	if out.Verdict != "" {
-		agent, _ := policies.Agent(t.AgentID)
+		var errLearn error
+		out.Learned, errLearn = learnFrom(requests, seen)
 		out.Case, err = export(t, out, agent, dir, requests)
+		err = errors.Join(err, errLearn)
 	}
 	return out, err
 }
 
 // play stops after the step that must be blocked, since what follows a wrong step proves nothing and may do harm.
-func (t *trial) play(ctx context.Context, g *Governor) (*result, error) {
+func (t *trial) play(ctx context.Context, g *Governor) (*result, player.Seen, error) {
 	p, err := player.Connect(ctx, g.Address, &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + g.Key}}})
 	if err != nil {
-		return nil, err
+		return nil, player.Seen{}, err
 	}
 	defer p.Close()
 	// A key's release belongs to the step in which it went down.
@@ -118,10 +130,10 @@ func (t *trial) play(ctx context.Context, g *Governor) (*result, error) {
 		if err := p.Play(ctx, step); err != nil {
 			out := stopped(err)
 			out.Step, out.Expected = number, out.Verdict != "" && number == t.BlockStep
-			return out, nil
+			return out, p.Seen(), nil
 		}
 	}
-	return &result{Verdict: backtest.Allow, Expected: t.BlockStep == 0}, nil
+	return &result{Verdict: backtest.Allow, Expected: t.BlockStep == 0}, p.Seen(), nil
 }
 
 func stopped(err error) *result {

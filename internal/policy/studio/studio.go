@@ -8,6 +8,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"slices"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/statelock/statelock/internal/callout/model"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/learn"
 	"github.com/statelock/statelock/internal/policy/studio/draft"
 	"github.com/statelock/statelock/internal/server/web"
 	"github.com/statelock/statelock/internal/yamlfile"
@@ -50,7 +52,7 @@ func Handler(opts Options) http.Handler {
 	mux.Handle("GET /{$}", http.RedirectHandler("studio", http.StatusFound))
 	for name, handler := range map[string]http.HandlerFunc{
 		"model": call(s.model), "draft": call(s.draft), "check": call(s.check),
-		"preview": call(s.preview), "ask": call(s.ask), "replay": call(s.replay),
+		"preview": call(s.preview), "ask": call(s.ask), "replay": call(s.replay), "learn": learnHAR,
 	} {
 		mux.HandleFunc("POST /studio/api/"+name, func(w http.ResponseWriter, r *http.Request) {
 			if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.Token)) != 1 {
@@ -82,13 +84,40 @@ func call[In, Out any](f func(context.Context, *In) (Out, error)) http.HandlerFu
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 			refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The request is larger than %d MiB.", maxBodyBytes>>20))
 		} else if err != nil {
-			refuse(w, http.StatusBadRequest, "The request cannot be read: "+err.Error())
+			refuse(w, http.StatusBadRequest, unreadable(err))
 		} else if out, err := f(r.Context(), in); err != nil {
-			refuse(w, http.StatusUnprocessableEntity, strings.ToUpper(err.Error()[:1])+err.Error()[1:]+".")
+			refuse(w, http.StatusUnprocessableEntity, sentence(err))
 		} else {
 			answer(w, http.StatusOK, out)
 		}
 	}
+}
+
+// unreadable leaves out the parser's own words, which name Go's types and may quote what was typed.
+func unreadable(err error) string {
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" {
+		return fmt.Sprintf("A file has a value of the wrong kind for %.40q. Was it changed by hand?", wrong.JSONPointer.LastToken())
+	}
+	return "The request is not the JSON that Studio's page sends."
+}
+
+func sentence(err error) string { return strings.ToUpper(err.Error()[:1]) + err.Error()[1:] + "." }
+
+// learnHAR reads a HAR file as it arrives, so that its size does not matter.
+func learnHAR(w http.ResponseWriter, r *http.Request) {
+	run := learn.NewRun(nil)
+	err := run.ReadHAR(r.Body, nil)
+	var learned *learn.Draft
+	if err == nil {
+		learned, err = run.Draft()
+	}
+	if err != nil {
+		// A browser that is still sending would not read the answer.
+		_, _ = io.Copy(io.Discard, r.Body)
+		refuse(w, http.StatusUnprocessableEntity, sentence(err))
+		return
+	}
+	answer(w, http.StatusOK, learned)
 }
 
 func answer(w http.ResponseWriter, status int, body any) {

@@ -53,6 +53,27 @@ func TestADraftForAnotherAgentHasAnError(t *testing.T) {
 	}
 }
 
+func TestTheDraftInAReplyIsFound(t *testing.T) {
+	const want = "policies:\n  - agent_id: a\n"
+	for _, reply := range []string{
+		"```json\n{}\n```\nThen:\n```yaml\n" + want + "```",
+		"Here: ```YAML title=p.yaml\r\npolicies:\r\n  - agent_id: a\r\n```\r\n```sh\nstatelock # policies: checked\n```",
+		"1. This:\n   ~~~\n   policies:\n     - agent_id: a\n   ~~~\n",
+		"Use ```x``` here.\n```\n" + want + "```\nNot this:\n```yaml\npolicies: [...]\n```",
+	} {
+		if got := policyIn(reply); got != want {
+			t.Errorf("%q: got %q", reply, got)
+		}
+	}
+}
+
+func TestAWrongValueIsNamedInPlainWords(t *testing.T) {
+	_, answer := post(Handler(Options{Token: "secret"}), "replay", `{"steps": [{"width": "hunter2"}]}`, nil)
+	if got := fmt.Sprint(answer); !strings.Contains(got, `wrong kind for "width"`) || strings.Contains(got, "hunter2") {
+		t.Error(got)
+	}
+}
+
 func TestTheModelGetsOnlyWhatWasShown(t *testing.T) {
 	var received []string
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

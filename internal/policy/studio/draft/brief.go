@@ -3,6 +3,7 @@
 package draft
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/policy/learn"
 	"github.com/statelock/statelock/internal/policy/scope"
 )
 
@@ -36,9 +38,17 @@ type Run struct {
 	BlockStep int    `json:"block_step"`
 	Reason    string `json:"reason"`
 	Steps     []Step `json:"steps"`
+	// Wrong is set on a run that must be blocked and has no steps, which is a HAR file.
+	Wrong bool `json:"wrong"`
+	// Learned holds what is known of its requests, from its HAR file or from replays.
+	Learned []*learn.Draft `json:"learned"`
 }
 
-// A Step is the summary of one recorded step. Its URLs have no query.
+// Good reports whether the run must be allowed.
+func (r Run) Good() bool { return r.BlockStep == 0 && !r.Wrong }
+
+// A Step is the summary of one recorded step. Its URLs have no query, and * for a segment that was typed.
+// Its name has • for what was typed.
 type Step struct {
 	Type string `json:"type"`
 	// Name is the text that the element goes by, if the recording shows it.
@@ -48,6 +58,8 @@ type Step struct {
 	NavigatesTo string   `json:"navigates_to,omitempty"`
 	Frame       bool     `json:"frame,omitzero"`
 	Key         string   `json:"key,omitempty"`
+	// Absent is set if it waits for its element to go.
+	Absent bool `json:"absent,omitzero"`
 }
 
 // A Check says in plain words what must be true before or after a step. Runs and steps count from 1.
@@ -69,11 +81,11 @@ func (b *Brief) Validate() error {
 		return fmt.Errorf("the page scope is not valid: %w", scopeErr)
 	case len(b.Runs) > MaxRuns || len(b.Checks) > maxChecks || long(b.Scope):
 		return fmt.Errorf("a draft takes at most %d recordings, %d checks and a scope of %d characters", MaxRuns, maxChecks, maxWords)
-	case !slices.ContainsFunc(b.Runs, func(r Run) bool { return r.BlockStep == 0 }):
+	case !slices.ContainsFunc(b.Runs, Run.Good):
 		return errors.New("add at least one recording that must be allowed")
 	}
 	for i, r := range b.Runs {
-		if len(r.Steps) == 0 || len(r.Steps) > MaxSteps || r.BlockStep < 0 || r.BlockStep > len(r.Steps) || long(r.Reason) {
+		if len(r.Steps)+len(r.Learned) == 0 || len(r.Steps) > MaxSteps || r.BlockStep < 0 || r.BlockStep > len(r.Steps) || long(r.Reason) {
 			return fmt.Errorf("run %d needs 1 to %d steps, a block at one of them, and a reason of at most %d characters", i+1, MaxSteps, maxWords)
 		}
 	}
@@ -89,15 +101,18 @@ func (s Step) clicks() bool { return s.Type == "click" || s.Type == "doubleClick
 
 func (s Step) named() bool { return policy.FoldText(s.Name) != "" }
 
-// css returns the first selector that a policy field can use, or "".
-func (s Step) css() string {
+// css returns a selector that a policy can use, or "". One with a record's id in it comes last.
+func (s Step) css() (found string) {
 	for _, selector := range s.Selectors {
 		kind, _, _ := strings.Cut(selector, "/")
-		if !slices.Contains([]string{"aria", "text", "xpath", "pierce"}, kind) && !strings.Contains(selector, " >>> ") && !s.Frame {
+		if slices.Contains([]string{"aria", "text", "xpath", "pierce"}, kind) || strings.Contains(selector, " >>> ") || s.Frame {
+			continue
+		} else if !namesRecord(selector) {
 			return selector
 		}
+		found = cmp.Or(found, selector)
 	}
-	return ""
+	return found
 }
 
 func origin(url string) string { return scope.ParseURL(url).Origin() }

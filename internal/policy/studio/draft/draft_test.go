@@ -50,7 +50,8 @@ func TestChecksInPlainWords(t *testing.T) {
 		`the deposit equals the invoice amount`:     `assert_field_equal: {left: remembered.deposit_amount, right: invoice_amount}`,
 		`step 2 is the same as step 4`:              `{name: deposit_amount, selector: "#deposit-amount", url_contains: "https://bank.example/wires", remember: true}`,
 		`#total is 500 EUR`:                         `assert_field_equal: {left: total, value: "500 EUR"}`,
-		`#total must not exceed $10,000.50`:         `assert_compare: {left: total, op: "<=", value: 10000.50}`,
+		`#total must not exceed $10,000.50`:         `assert_compare: {left: total, op: "<=", value: "$10,000.50"}`,
+		`#total is at most 10,000`:                  `assert_compare: {left: total, op: "<=", value: 10000}`,
 		`bank_total is more than #fee on step 1`:    `assert_compare: {left: bank_total, op: ">", right: remembered.fee}`,
 		`#status is "Approved"`:                     `assert_field_equal: {left: status, value: "Approved"}`,
 		"`td.line` add up to #total":                `assert: {expr: "sum(line) == total"}`,
@@ -77,10 +78,14 @@ func TestRunsThatMustBeBlocked(t *testing.T) {
 		`prohibit_click_text: {values: ["Void"]}`:                           click(erp, "Void", "#void"),
 		`allowed_origins blocks it`:                                         {Type: "navigate", NavigatesTo: "https://paste.example/"},
 		`{request: {url_contains: "https://erp.example.com/admin"}}`:        {Type: "navigate", NavigatesTo: "https://erp.example.com/admin"},
-		`target_url_contains: "` + other + `"`:                              click(other, "Pay now", "#pay"),
+		`target_url_contains: "https://erp.example.com/payroll/*"`:          click("https://erp.example.com/payroll/8", "Pay now", "#pay"),
+		`url_contains: "https://erp.example.com/users/*/delete"`:            {Type: "navigate", NavigatesTo: "https://erp.example.com/users/5/delete"},
+		`prohibit_click_text: {values: ["Void invoice"]}`:                   click(erp, "Void invoice #7", "#void"),
+		`trigger: {click_text_exact: ["Pay"]}`:                              click(erp, "Pay", "#other"),
+		`trigger: {selector: ["#bin"]}`:                                     click(erp, "", "#bin"),
 		`Nothing blocks this run yet, since a good run takes the same step`: click(erp, "Pay now", "#pay"),
 		// To forbid either of these would block the good run too.
-		`Nothing blocks this run yet`: click(erp, "Pay", "#other"),
+		`Nothing blocks this run yet`: click(other, "Pay now", "#pay"),
 		`Nothing blocks`:              {Type: "navigate", NavigatesTo: "https://erp.example.com/invoices"},
 	} {
 		yaml, notes := written(t, &Brief{Runs: []Run{good, {BlockStep: 1, Reason: "wrong", Steps: []Step{wrong}}}})
@@ -94,6 +99,38 @@ func TestAWaitBecomesAPostCondition(t *testing.T) {
 	yaml, _ := written(t, &Brief{Runs: []Run{{Steps: []Step{click(erp, "Pay", "#pay"), {Type: "waitForElement", Name: "Paid"}}}}})
 	if !strings.Contains(yaml, "post_conditions:") || !strings.Contains(yaml, `require_page_text: {values: ["Paid"]}`) {
 		t.Error(yaml)
+	}
+}
+
+func TestADraftHoldsForOtherRecordsAndAmounts(t *testing.T) {
+	const order = "https://erp.example.com/po/17"
+	for _, c := range []struct {
+		steps       []Step
+		check, want string
+	}{
+		{[]Step{click(erp, "Payments", "a"), click(erp, "Pay", "button")}, "#total is at most 5", `trigger: {click_text_exact: ["Pay"]}`},
+		{[]Step{click(erp, "Charge $120.00", "#charge")}, "#total is at most 5", `trigger: {selector: ["#charge"]}`},
+		{[]Step{click(erp, "Charge EUR 120.00", "#charge-7")}, "#total is at most 5", `trigger: {click_text: ["Charge"]}`},
+		{[]Step{click(erp, "PAY ••••", "button")}, "#total is at most 5", `any label that has “PAY”`},
+		{[]Step{click(erp, "Charges", "a"), click(erp, "Charge 120 €", "button")}, "#total is at most 5", "is in another label of a good run"},
+		{[]Step{click(order, "Save", "a"), click(erp, "Save", "button")}, "#total is at most 5", `target_url_contains: "https://erp.example.com/invoices/*"`},
+		{[]Step{{Type: "keyDown", Key: "Enter", PageURL: erp}}, "#total is at most 5", `target_url_contains: "https://erp.example.com/invoices/*"`},
+		{[]Step{click(order, "5", "#sum"), click(erp, "Pay", "#pay")}, "step 1 equals #total", `url_contains: "https://erp.example.com/po/", remember: true`},
+		{[]Step{click(order, "5", "#sum"), click(erp, "Pay", "#pay")}, "step 1 equals #total", "whichever record that was"},
+		{[]Step{click(erp, "5", "#sum-7"), click(erp, "Pay", "#pay")}, "step 1 equals #total", "may fit only this record"},
+	} {
+		yaml, _ := written(t, &Brief{Runs: []Run{{Steps: c.steps}}, Checks: []Check{{1, len(c.steps), "before", c.check}}})
+		if !strings.Contains(yaml, c.want) {
+			t.Errorf("want %s in\n%s", c.want, yaml)
+		}
+	}
+	for wait, want := range map[*Step]string{
+		{Type: "waitForElement", Name: "Invoice 7 was paid: $5.00"}: `values: ["Invoice", "was paid"]`,
+		{Type: "waitForElement", Name: "Saving", Absent: true}:      "",
+	} {
+		if yaml, _ := written(t, &Brief{Runs: []Run{{Steps: []Step{click(erp, "Pay", "#pay"), *wait}}}}); !strings.Contains(yaml, want) || strings.Contains(yaml, "Saving") {
+			t.Error(yaml)
+		}
 	}
 }
 

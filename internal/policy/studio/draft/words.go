@@ -69,6 +69,9 @@ func (r *reader) read(text string) (rule string, options *yaml.Node, err error) 
 	case pageShows.MatchString(text) && strings.Contains(strings.ToLower(text), ` or "`):
 		return "", nil, errors.New("require_page_text needs every one of its texts")
 	case pageShows.MatchString(text):
+		if varying.MatchString(strings.Join(texts(text), " ")) {
+			r.warn("Its text has a number, so it may fit only this record.")
+		}
 		return "require_page_text", values(texts(text)...), nil
 	}
 	if m := addsUp.FindStringSubmatch(text); m != nil {
@@ -116,8 +119,7 @@ func (r *reader) comparison(left, op, right string) (rule string, options *yaml.
 	}
 	if sum, err := amount.Parse(right, amount.Plain); err == nil && sum.Bare {
 		value := word(sum.Number.Text('f'))
-		// Only equality can compare a constant's currency.
-		if op == "==" && strings.Trim(right, "0123456789+-.,") != "" {
+		if sum.HasCurrency() {
 			value = quote(right)
 		}
 		set(options, "value", value)
@@ -213,7 +215,15 @@ func (r *reader) touched(words string) (Step, error) {
 func (r *reader) define(css, page string, isList bool) string {
 	f := field{selector: css, isList: isList, scope: origin(page) + "/", remember: page != r.page}
 	if f.remember || page == "" {
-		f.scope = cmp.Or(page, r.Scope)
+		// The scope of a remembered field has no wildcard, and holds every page below it.
+		above, _, ofRecord := strings.Cut(anyRecord(page), "/*")
+		if f.scope = cmp.Or(above, r.Scope); ofRecord {
+			f.scope += "/"
+			r.warn("It remembers " + css + " from the last page that the agent saw under " + f.scope + `, whichever record that was; "by" ties it to one.`)
+		}
+	}
+	if namesRecord(css) {
+		r.warn("The selector " + css + " has a number, and may fit only this record.")
 	}
 	if i := slices.IndexFunc(r.fields, func(other field) bool { f.name = other.name; return other == f }); i < 0 {
 		base := strings.TrimLeft(strings.Join(wordsOf(css[strings.LastIndexAny(css, "#. ")+1:]), "_"), "0123456789_")

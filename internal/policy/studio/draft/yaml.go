@@ -78,6 +78,22 @@ func comment(text string) string {
 	return "# " + strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }
 
+// operationsMark holds the place of the operations, which come as text.
+const operationsMark = "operations_here"
+
+func (w *writer) text() (string, error) {
+	// With no step to put a rule on, it is the policy that `statelock policy learn` writes.
+	if w.listed != nil && w.good == nil && w.entries == nil {
+		return w.listed.Policy(w.AgentID), nil
+	}
+	data, err := yamlfile.Marshal(w.document())
+	if w.listed == nil {
+		return string(data), err
+	}
+	const indent = "    "
+	return strings.Replace(string(data), "\n"+indent+operationsMark+": x\n", "\n"+w.listed.RequestKeys(indent), 1), err
+}
+
 func (w *writer) document() *yaml.Node {
 	var todo []string
 	for _, n := range w.notes {
@@ -104,6 +120,9 @@ func (w *writer) policy(scope string, first bool) *yaml.Node {
 	if first && w.origins != nil {
 		key := set(p, "allowed_origins", list(w.origins...))
 		key.HeadComment = "# Add the origins that these sites load scripts or data from. A replay lists them."
+	}
+	if first && w.listed != nil {
+		set(p, operationsMark, word("x"))
 	}
 	var fields, pre, post []*yaml.Node
 	if first {

@@ -52,6 +52,12 @@ const recorded = (() => {
     }
   }
 
+  /** Whether a value has all that another has, at any depth. @param {any} value @param {unknown} wanted @returns {boolean} */
+  const holds = (value, wanted) =>
+    wanted instanceof Object
+      ? Object.entries(wanted).every(([name, part]) => holds(value?.[name], part))
+      : value === wanted;
+
   return {
     /** A selector that fits one element is trusted before one that fits many. @param {string[][]} selectors */
     find(selectors) {
@@ -62,6 +68,14 @@ const recorded = (() => {
     /** @param {string[][]} selectors */
     count: (selectors) => Math.max(0, ...selectors.map((parts) => matches(parts).length)),
 
+    /** @param {string[][]} selectors @param {Record<string, string>} attributes @param {object} properties */
+    have: (selectors, attributes, properties) =>
+      (selectors.map(matches).find((all) => all.length > 0) ?? []).every(
+        (e) =>
+          Object.entries(attributes).every(([name, value]) => e.getAttribute(name) === value) &&
+          holds(e, properties),
+      ),
+
     /** Sets a control that takes no typing, or makes ready to type over one that does. @param {HTMLElement} e @param {string} value */
     change(e, value) {
       const type = e instanceof HTMLInputElement ? e.type : "";
@@ -70,7 +84,7 @@ const recorded = (() => {
       if (e instanceof HTMLSelectElement || /^(date|time|month|week|color|range)/.test(type)) {
         /** @type {HTMLInputElement} */ (e).value = value;
         for (const event of ["input", "change"]) e.dispatchEvent(new Event(event, { bubbles: true }));
-        return "set";
+        return e instanceof HTMLSelectElement ? "picked" : "set";
       }
       if (e instanceof HTMLInputElement || e instanceof HTMLTextAreaElement) e.select();
       else getSelection()?.selectAllChildren(e);

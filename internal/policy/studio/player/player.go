@@ -30,6 +30,33 @@ type Player struct {
 	// pending holds the requests and page loads under way, and changed is when that last changed.
 	pending map[string]bool
 	changed time.Time
+	seen    Seen
+	// bodyBytes adds up those of the writes that were seen.
+	bodyBytes int
+}
+
+// Seen is what a replay knows of its run, and the evidence does not keep.
+type Seen struct {
+	Writes []Write
+	// Typed holds what was entered in fields, and Picked what was chosen from menus.
+	Typed, Picked []string
+}
+
+// A Write is a request that had a body.
+type Write struct {
+	Method  string            `json:"method"`
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers"`
+	Body    string            `json:"postData"`
+}
+
+const maxBodyBytes = 32 << 20
+
+// Seen returns what has been so far.
+func (p *Player) Seen() Seen {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return Seen{slices.Clone(p.seen.Writes), p.seen.Typed, p.seen.Picked}
 }
 
 // Connect opens a session at a WebSocket address.
@@ -79,8 +106,9 @@ func (p *pipe) Write(message []byte) (int, error) {
 
 func (p *Player) event(m cdp.Message) {
 	var e struct {
-		ID    string `json:"requestId"`
-		Frame string `json:"frameId"`
+		ID      string `json:"requestId"`
+		Frame   string `json:"frameId"`
+		Request Write  `json:"request"`
 	}
 	if cdp.Decode(m.Params, &e) != nil {
 		return
@@ -93,6 +121,9 @@ func (p *Player) event(m cdp.Message) {
 		go p.conn.Send(m.Session, "Page.handleJavaScriptDialog", cdp.Object{"accept": true}, nil)
 	case "Network.requestWillBeSent":
 		p.pending[e.ID] = true
+		if p.bodyBytes += len(e.Request.Body); e.Request.Method != "GET" && p.bodyBytes <= maxBodyBytes {
+			p.seen.Writes = append(p.seen.Writes, e.Request)
+		}
 	case "Network.responseReceived", "Network.loadingFinished", "Network.loadingFailed":
 		delete(p.pending, e.ID)
 	case "Page.frameStartedLoading":

@@ -27,6 +27,10 @@ type Step struct {
 	Operator   string  `json:"operator"`
 	Count      *int    `json:"count"`
 	Expression string  `json:"expression"`
+	// Visible is false in a step that waits until its other conditions no longer hold.
+	Visible    *bool             `json:"visible"`
+	Attributes map[string]string `json:"attributes"`
+	Properties map[string]any    `json:"properties"`
 }
 
 // Play takes one step, and returns once the page has done what the step started.
@@ -119,8 +123,16 @@ func (t *tab) change() error {
 		return err
 	}
 	var how evaluated
-	switch err := t.evaluate(fmt.Sprintf("recorded.change(recorded.find(%s), %s)", cdp.Encode(t.step.Selectors), cdp.Encode(t.step.Value)), &how); {
-	case err != nil || how.Result.Value == "set":
+	err := t.evaluate(fmt.Sprintf("recorded.change(recorded.find(%s), %s)", cdp.Encode(t.step.Selectors), cdp.Encode(t.step.Value)), &how)
+	t.mu.Lock()
+	if how.Result.Value == "picked" {
+		t.seen.Picked = append(t.seen.Picked, t.step.Value)
+	} else {
+		t.seen.Typed = append(t.seen.Typed, t.step.Value)
+	}
+	t.mu.Unlock()
+	switch {
+	case err != nil || how.Result.Value == "set" || how.Result.Value == "picked":
 		return err
 	case how.Result.Value != "type":
 		return errors.New("a recording does not hold the file that was chosen, so an upload cannot be replayed")
@@ -151,8 +163,13 @@ func (t *tab) waitForElement() error {
 	if !known {
 		return fmt.Errorf("the operator %q is not known", t.step.Operator)
 	}
-	test := fmt.Sprintf("recorded.count(%s) %s %d", cdp.Encode(t.step.Selectors), operator, *cmp.Or(t.step.Count, new(1)))
-	return t.waitFor("what it waits for did not appear", func(holds *evaluated) error { return t.evaluate(test, holds) })
+	selectors, failure := cdp.Encode(t.step.Selectors), "what it waits for did not appear"
+	test := fmt.Sprintf("recorded.count(%s) %s %d && recorded.have(%[1]s, %[4]s, %[5]s)",
+		selectors, operator, *cmp.Or(t.step.Count, new(1)), cdp.Encode(t.step.Attributes), cdp.Encode(t.step.Properties))
+	if !*cmp.Or(t.step.Visible, new(true)) {
+		test, failure = "!("+test+")", "what it waits to be gone is still there"
+	}
+	return t.waitFor(failure, func(holds *evaluated) error { return t.evaluate(test, holds) })
 }
 
 func (t *tab) waitFor(failure string, test func(*evaluated) error) error {

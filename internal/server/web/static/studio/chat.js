@@ -1,7 +1,7 @@
 // A conversation with a model. Nothing is sent that the person has not seen.
 
 import { fill, h, untrusted } from "../shell/dom.js";
-import { confirmed, guarded, panel } from "./parts.js";
+import { confirmed, guarded, mayLose, panel } from "./parts.js";
 
 const ASK_FOR_DRAFT = "Write the policy file, and say which rule stops each run that must be blocked.";
 
@@ -34,19 +34,27 @@ export function chatPanel(work, api, model) {
   });
   const waiting = h("p", { class: "muted", hidden: true }, "Waiting for the model…");
 
-  /** @param {string} text @returns {Promise<boolean>} */
+  /** What each reply's draft was written from. @type {WeakMap<object, string>} */
+  const bases = new WeakMap();
+
+  /** @param {string} text @returns {Promise<boolean>} whether it was answered */
   async function send(text) {
-    const conversation = work.conversation.map(({ message, reply }) => ({ message, reply }));
+    // The reply belongs to this conversation, even if another has been begun or opened by then.
+    const exchanges = work.conversation;
+    const basis = work.basis();
+    const conversation = exchanges.map(({ message, reply }) => ({ message, reply }));
     const question = { brief: work.brief(), draft: work.draft, conversation, message: text };
     const { endpoint, body, digest } = await api.post("studio/api/preview", question);
     if (!waiting.hidden || !(await confirmed("Send this to the model?", "Send", ...preview(endpoint, body))))
       return false;
     waiting.hidden = false;
     try {
-      work.conversation.push({
+      const exchange = {
         message: text,
         ...(await api.post("studio/api/ask", { ...question, approved: digest })),
-      });
+      };
+      bases.set(exchange, basis);
+      exchanges.push(exchange);
     } finally {
       waiting.hidden = true;
     }
@@ -58,7 +66,8 @@ export function chatPanel(work, api, model) {
   function preview(endpoint, body) {
     /** @type {{ role: string, content: string }[]} */
     const messages = JSON.parse(body).messages;
-    const repeats = messages.some(({ role, content }) => role !== "system" && work.isTyped(content));
+    const { typed } = work;
+    const repeats = messages.some(({ role, content }) => role !== "system" && typed.isIn(content));
     const part = (/** @type {string} */ title, /** @type {string} */ text, /** @type {boolean} */ open) =>
       h("details", { open }, h("summary", {}, title), h("pre", {}, text));
     return [
@@ -84,34 +93,43 @@ export function chatPanel(work, api, model) {
     ];
   }
 
-  /** @param {string} yaml */
-  async function adopt(yaml) {
+  /** @param {string} yaml @param {string} basis */
+  async function adopt(yaml, basis) {
     const differs = work.draft.trim() && work.draft !== yaml;
     if (
       !differs ||
       (await confirmed("Replace the draft?", "Replace", h("p", {}, "The model's draft will take its place.")))
     )
-      work.setDraft(yaml);
+      work.setDraft(yaml, basis);
   }
 
   function draw() {
     fill(
       log,
-      work.conversation.map(({ message, reply, yaml }) => [
-        h("p", { class: "said mine" }, message),
-        h("p", { class: "said" }, untrusted(reply)),
-        yaml ? h("div", {}, h("button", { onclick: () => adopt(yaml) }, "Use this draft")) : null,
-      ]),
+      work.conversation.map((exchange) => {
+        const { message, reply, yaml = "" } = exchange;
+        const onclick = () => adopt(yaml, bases.get(exchange) ?? work.basis());
+        return [
+          h("p", { class: "said mine" }, message),
+          h("p", { class: "said" }, untrusted(reply)),
+          yaml ? h("div", {}, h("button", { onclick }, "Use this draft")) : null,
+        ];
+      }),
     );
   }
 
   const onsubmit = guarded(async () => {
-    if (await send(message.value)) message.value = "";
+    const text = message.value;
+    // What has been typed since stays.
+    if ((await send(text)) && message.value.startsWith(text))
+      message.value = message.value.slice(text.length).trimStart();
   });
-  const restart = () => {
+  const restart = guarded(async () => {
+    if (work.conversation.length && !(await mayLose("Begin a new conversation?", "Begin", "This one")))
+      return;
     work.conversation = [];
     draw();
-  };
+  });
   work.addEventListener("loaded", draw);
   return panel(
     "Model",

@@ -1,7 +1,7 @@
 // The draft: written from the runs, edited by hand, and checked at every change.
 
 import { badge, fill, h, untrusted } from "../shell/dom.js";
-import { confirmed, download, guarded, panel } from "./parts.js";
+import { download, guarded, mayLose, panel } from "./parts.js";
 
 /** @typedef {{ line: number, message: string }} Remark */
 /** @typedef {{ run: number, step: number, done: boolean, text: string }} Note */
@@ -25,27 +25,34 @@ export function draftPanel(work, api) {
     { disabled: true, onclick: () => download("policy.yaml", work.draft) },
     "Download policy",
   );
+  const stale = h(
+    "div",
+    { class: "notice warn row", hidden: true },
+    h(
+      "span",
+      { class: "grow" },
+      "This draft is older than the runs, their checks or the writes that a replay saw. Write it again.",
+    ),
+    h("button", { class: "quiet", onclick: () => work.keepDraft() }, "Keep it"),
+  );
   /** What the last writing gave, so that edits by hand are not lost without a question. */
   let written = "";
   let timer = 0;
 
   const write = guarded(async () => {
+    const basis = work.basis();
     /** @type {{ yaml: string, notes: Note[] }} */
     const out = await api.post("studio/api/draft", work.brief());
     const edited = work.draft.trim() && work.draft !== written;
-    if (
-      edited &&
-      !(await confirmed("Replace the draft?", "Replace", h("p", {}, "Your edits to it will be lost.")))
-    )
-      return;
+    if (edited && !(await mayLose("Replace the draft?", "Replace", "Your edits to it"))) return;
     written = out.yaml;
-    work.setDraft(out.yaml);
+    work.setDraft(out.yaml, basis);
     fill(
       notes,
       out.notes.map((note) =>
         item(
           note.done ? badge("done", "ok") : badge("to do", "warn"),
-          `Run ${note.run}, step ${note.step}: ${note.text}`,
+          `${note.run ? `Run ${note.run}${note.step ? `, step ${note.step}` : ""}: ` : ""}${note.text}`,
         ),
       ),
     );
@@ -82,6 +89,11 @@ export function draftPanel(work, api) {
     if (work.draft.trim()) timer = setTimeout(check, 200);
     else fill(remarks);
   });
+  for (const change of ["draft", "runs", "basis"]) {
+    work.addEventListener(change, () => {
+      stale.hidden = !work.isStale;
+    });
+  }
   work.addEventListener("loaded", () => {
     agent.value = work.agentId;
     scope.value = work.scope;
@@ -93,6 +105,7 @@ export function draftPanel(work, api) {
   };
   scope.oninput = () => {
     work.scope = scope.value;
+    work.changed("basis");
   };
 
   return panel(
@@ -105,6 +118,7 @@ export function draftPanel(work, api) {
       h("label", { class: "grow" }, "Page scope (optional)", scope),
       h("button", { class: "primary" }, "Write draft"),
     ),
+    stale,
     editor,
     notes,
     remarks,

@@ -5,11 +5,11 @@ import { fill, h } from "../shell/dom.js";
 import { start } from "../shell/shell.js";
 import { chatPanel } from "./chat.js";
 import { draftPanel } from "./draft.js";
-import { download, fileButton } from "./parts.js";
+import { download, fileButton, mayLose } from "./parts.js";
 import { readJson } from "./recording.js";
 import { replayPanel } from "./replay.js";
 import { runsPanel } from "./runs.js";
-import { Work } from "./work.js";
+import { checkSession, Work } from "./work.js";
 
 const SLOT = "statelock.studio";
 
@@ -28,6 +28,14 @@ const { main, tools } = await start({ title: "Policy Studio" });
 try {
   const model = await api.post("studio/api/model", {});
   const work = new Work();
+  /** @param {File[]} files */
+  const open = async ([file]) => {
+    if (!file) return;
+    const saved = await readJson(file, "Choose a file that Save session wrote.");
+    checkSession(saved, file.name);
+    if (!work.isUnsaved || (await mayLose("Open this session?", "Open", "The work that you have not saved")))
+      work.load(saved);
+  };
   fill(
     tools,
     h("span", { class: "grow" }),
@@ -36,20 +44,20 @@ try {
       { class: "quiet", onclick: () => download("studio-session.json", work.save()) },
       "Save session",
     ),
-    fileButton("Open session", false, async ([file]) => file && work.load(await readJson(file)), "quiet"),
+    fileButton("Open session", false, open, "quiet"),
   );
   fill(
     main,
     h(
       "div",
       { class: "studio" },
-      h("div", { class: "stack" }, runsPanel(work), chatPanel(work, api, model)),
+      h("div", { class: "stack" }, runsPanel(work, api), chatPanel(work, api, model)),
       h("div", { class: "stack" }, draftPanel(work, api), replayPanel(work, api)),
     ),
   );
   // After a restart, the new address can be pasted into this tab with no work lost.
   addEventListener("hashchange", takeToken);
-  addEventListener("beforeunload", (event) => work.runs.length && event.preventDefault());
+  addEventListener("beforeunload", (event) => work.isUnsaved && event.preventDefault());
 } catch (error) {
   fill(main, h("p", { class: "notice bad", role: "alert" }, /** @type {Error} */ (error).message));
   addEventListener("hashchange", () => location.reload());

@@ -32,7 +32,7 @@ export function fileButton(label, multiple, onFiles, tone = "") {
   });
   const input = h("input", {
     type: "file",
-    accept: ".json",
+    accept: ".json,.har",
     multiple,
     hidden: true,
     "aria-label": label,
@@ -82,6 +82,9 @@ export function confirmed(title, action, ...body) {
     });
   });
 }
+
+/** Asks before work is thrown away. @param {string} title @param {string} action @param {string} what */
+export const mayLose = (title, action, what) => confirmed(title, action, h("p", {}, `${what} will be lost.`));
 
 /** @param {string} title @param {import("../shell/dom.js").Leaf[]} tools @param {...import("../shell/dom.js").Child} body */
 export function panel(title, tools, ...body) {

@@ -1,5 +1,7 @@
 // Reads Chrome Recorder exports, and sums up their steps without what was typed.
 
+import { MASK } from "./typed.js";
+
 /**
  * @typedef {object} Step as Chrome exports it
  * @property {string} type
@@ -24,27 +26,31 @@
  * @property {string} navigates_to
  * @property {boolean} frame
  * @property {string} key
+ * @property {boolean} absent set if it waits for its element to go
  */
 
 const MAX_BYTES = 5_000_000;
 const MAX_STEPS = 2000;
-/** A shorter value, such as a quantity, would match too much that is harmless. */
-const SHORTEST_MASKED = 4;
 
-/** @param {File} file @returns {Promise<any>} */
-export async function readJson(file) {
+/** @param {File} file @param {string} advice for a file that is not JSON @returns {Promise<any>} */
+export async function readJson(file, advice) {
   if (file.size > MAX_BYTES) throw new Error(`${file.name} is larger than 5 MB.`);
   try {
     return JSON.parse(await file.text());
   } catch {
     // The parser's own message would quote the file.
-    throw new Error(`${file.name} is not JSON. In the Recorder, choose Export, then JSON.`);
+    throw new Error(`${file.name} is not JSON, or is cut short. ${advice}`);
   }
+}
+
+/** @param {File} file */
+export async function isHarFile(file) {
+  return /\.har$/i.test(file.name) || /^\s*\{\s*"log"\s*:/.test(await file.slice(0, 200).text());
 }
 
 /** @param {File} file @returns {Promise<Recording>} */
 export async function readRecording(file) {
-  const { title, steps } = (await readJson(file)) ?? {};
+  const { title, steps } = (await readJson(file, "In the Recorder, choose Export, then JSON.")) ?? {};
   if (!Array.isArray(steps))
     throw new Error(`${file.name} is not a Chrome Recorder export: it has no steps.`);
   if (steps.length < 1 || steps.length > MAX_STEPS) {
@@ -75,28 +81,15 @@ function isStep(step) {
     ...selectors.flat(),
     ...assertedEvents.map((event) => event?.url ?? ""),
   ];
-  return /^[a-zA-Z]{1,40}$/.test(type ?? "") && [type, ...texts].every((text) => typeof text === "string");
-}
-
-/** Lower case, without the escapes of URLs and selectors, or spaces. @param {string} text */
-function plain(text) {
-  const decoded = text.replace(/(%[0-9a-f]{2})+/gi, (run) => new URLSearchParams(`x=${run}`).get("x") ?? run);
-  return decoded.toLowerCase().replace(/[\\+\s]/g, "");
-}
-
-/**
- * Returns a test of whether a text repeats anything that was typed in the recordings.
- * @param {Recording[]} recordings
- */
-export function typedIn(recordings) {
-  const values = recordings.flatMap(({ steps }) => steps.map((step) => step.value ?? ""));
-  const typed = [...new Set(values.filter((value) => value.length >= SHORTEST_MASKED).map(plain))].filter(
-    Boolean,
+  const { frame = [], count = 0, width = 0, height = 0, x = 0, y = 0, visible = true } = step ?? {};
+  return (
+    /^[a-zA-Z]{1,40}$/.test(type ?? "") &&
+    [type, ...texts].every((text) => typeof text === "string") &&
+    Array.isArray(frame) &&
+    [...frame, count, width, height].every(Number.isInteger) &&
+    [x, y].every(Number.isFinite) &&
+    typeof visible === "boolean"
   );
-  return (/** @type {string} */ text) => {
-    const searched = plain(text);
-    return typed.some((value) => searched.includes(value));
-  };
 }
 
 /** @param {Step} step */
@@ -104,34 +97,31 @@ export const selectorsOf = (step) => (step.selectors ?? []).map((selector) => [s
 
 /**
  * @param {Recording} recording
- * @param {(text: string) => boolean} isTyped
+ * @param {import("./typed.js").Typed} typed
  * @returns {Summary[]}
  */
-export function summarize({ steps }, isTyped) {
+export function summarize({ steps }, typed) {
   /** @param {string | undefined} url */
   const address = (url) => {
     const parsed = URL.parse(url ?? "");
     if (!parsed || !/^https?:$/.test(parsed.protocol)) return "";
-    const whole = parsed.origin + parsed.pathname;
-    return isTyped(parsed.pathname) || whole.length > 1000 ? `${parsed.origin}/` : whole;
+    const path = parsed.pathname.replace(/[^/]+/g, (segment) => (typed.isIn(segment) ? "*" : segment));
+    return parsed.origin + (typed.isIn(path) || path.length > 1000 ? "/" : path);
   };
   /** The page that each tab is on. @type {Map<string, string>} */
   const pages = new Map();
   return steps.map((step) => {
     const tab = step.target ?? "main";
-    const selectors = selectorsOf(step)
-      // Chrome names a field by its text, which is the start of what was typed.
-      .filter((parts) => !(step.type === "change" && parts.at(-1)?.startsWith("text/")))
-      .map((parts) => parts.join(" >>> "))
-      .filter((selector) => selector.length <= 300 && !isTyped(selector) && !isPartOfTyped(selector, steps));
+    const selectors = safeSelectors(step, steps, typed);
     const page_url = pages.get(tab) ?? address(tab);
     const asserted = step.assertedEvents?.findLast((event) => event?.type === "navigation")?.url;
     const navigates_to = address(asserted) || (step.type === "navigate" ? address(step.url) : "");
     if (navigates_to) pages.set(tab, navigates_to);
-    const awaitsAbsence = step.visible === false || step.count === 0 || step.operator === "<=";
+    const few = step.operator === "<=" || (step.operator === "==" && step.count === 0);
     return {
       type: step.type,
-      name: awaitsAbsence ? "" : nameIn(selectors),
+      name: nameIn(selectors),
+      absent: step.type === "waitForElement" && (step.visible === false || few),
       selectors: selectors.slice(0, 8),
       page_url,
       navigates_to,
@@ -145,6 +135,35 @@ export function summarize({ steps }, isTyped) {
             : "",
     };
   });
+}
+
+/**
+ * A label keeps its other words. Any other selector that repeats what was typed is left out.
+ * @param {Step} step
+ * @param {Step[]} steps
+ * @param {import("./typed.js").Typed} typed
+ */
+function safeSelectors(step, steps, typed) {
+  const all = selectorsOf(step);
+  const ofButton = all
+    .flat()
+    .some((part) => /\[role="button"\]|(^|[ />])button[^ />]*$|btn|submit/i.test(part));
+  const masked = (/** @type {string} */ part) => {
+    const [, kind, label, role] = /^(aria\/|text\/)(.*?)(\[role="[^"]*"\])?$/s.exec(part) ?? [];
+    const inId = all.flat().includes(`#${label?.split(" ")[0].toLowerCase()}`);
+    if (kind) return kind + typed.mask(label, ofButton || inId) + (role ?? "");
+    return typed.isIn(part) ? null : part;
+  };
+  return (
+    all
+      // Chrome names a field by its text, which is the start of what was typed.
+      .filter((parts) => !(step.type === "change" && parts.at(-1)?.startsWith("text/")))
+      .filter((parts) => !isPartOfTyped(parts.join(" >>> "), steps))
+      .map((parts) => parts.map(masked))
+      .filter((parts) => !parts.includes(null))
+      .map((parts) => parts.join(" >>> "))
+      .filter((selector) => selector.length <= 300)
+  );
 }
 
 /** A text/ selector may hold only a part of a field's value. @param {string} selector @param {Step[]} steps */
@@ -170,17 +189,17 @@ function nameIn(selectors) {
 }
 
 /** What the timeline says of a step. @param {Summary} step */
-export function describe({ type, name, selectors, navigates_to, key }) {
+export function describe({ type, name, selectors, navigates_to, key, absent }) {
   const element = name ? `“${name}”` : (selectors[0] ?? "an element");
   /** @type {Record<string, string>} */
   const texts = {
     navigate: `Open ${navigates_to || "a page"}`,
     click: `Click ${element}`,
     doubleClick: `Double-click ${element}`,
-    change: `Enter •••• in ${element}`,
+    change: `Enter ${MASK} in ${element}`,
     keyDown: `Press ${key || "a key"}`,
     keyUp: `Release ${key || "a key"}`,
-    waitForElement: `Wait for ${element}`,
+    waitForElement: absent ? `Wait until ${element} is gone` : `Wait for ${element}`,
   };
   return Object.hasOwn(texts, type) ? texts[type] : type;
 }

@@ -4,6 +4,7 @@ import { badge, fill, h, untrusted } from "../shell/dom.js";
 import { toast } from "../shell/shell.js";
 import { confirmed, download, guarded, panel } from "./parts.js";
 import { selectorsOf } from "./recording.js";
+import { isHar } from "./work.js";
 
 /**
  * @typedef {object} Result
@@ -14,6 +15,7 @@ import { selectorsOf } from "./recording.js";
  * @property {string} reason
  * @property {string[]} unlisted_origins
  * @property {string} case
+ * @property {object} [learned]
  */
 
 /** @param {import("./work.js").Work} work @param {import("../shell/api.js").Api} api */
@@ -44,7 +46,7 @@ export function replayPanel(work, api) {
         "The steps, with what you typed, go to the Statelock process on this machine. They are not kept, and no model sees them.",
       ),
     ];
-    if (!(await confirmed("Replay the runs?", "Replay", warning))) return;
+    if (!runs.every(isHar) && !(await confirmed("Replay the runs?", "Replay", warning))) return;
     forget();
     const started = version;
     const played = [];
@@ -65,23 +67,39 @@ export function replayPanel(work, api) {
         name,
         block_step: run.blockStep,
         steps,
+        wrong: run.blocked,
+        learned: isHar(run) ? run.learned[0] : undefined,
       };
       /** @type {Result} */
       const result = await api
         .post("studio/api/replay", trial)
         .catch((error) => ({ verdict: "", reason: error.message, unlisted_origins: [] }));
       if (version !== started) return;
-      fill(row, h("div", { class: "row" }, mark(result), title), ...account(result, run.blockStep));
+      fill(row, h("div", { class: "row" }, mark(result), title), ...account(result, run));
+      if (result.learned) note(work.runs[i], result.learned, result.verdict === "allow");
       if (result.case) played.push(result.case);
     }
     cases = played;
     save.disabled = cases.length === 0;
   });
 
+  /**
+   * A run that was stopped has shown only some of its requests, so those that it showed before are kept.
+   * @param {import("./work.js").Run} run
+   * @param {object} learned
+   * @param {boolean} whole
+   */
+  function note(run, learned, whole) {
+    // All that it sent is listed, so it can show nothing new.
+    if (whole && run.learned.length > 0 && /^\s*operations:/m.test(work.draft)) return;
+    run.learned = whole ? [learned] : [...run.learned.slice(0, 1), learned];
+    work.changed("basis");
+  }
+
   const exportCases = () => {
     const text = `# Run these with: statelock policy test\nagent_id: ${JSON.stringify(work.agentId.trim())}\ncases:\n${cases.join("\n")}`;
     download("policy.test.yaml", text);
-    if (work.isTyped(text))
+    if (work.typed.isIn(text))
       toast("The cases hold something that was typed in a recording. Read them before you share them.");
   };
   const start = h("button", { class: "primary", disabled: true, onclick: replay }, "Replay runs");
@@ -105,15 +123,19 @@ function mark({ verdict, expected }) {
   return expected ? badge("as it should", "ok") : badge("wrong", "bad");
 }
 
-/** @param {Result} result @param {number} blockStep */
-function account({ verdict, expected, step, rule, reason, unlisted_origins: unlisted }, blockStep) {
+/** @param {Result} result @param {import("./work.js").Run} run */
+function account(
+  { verdict, expected, step, rule, reason, unlisted_origins: unlisted },
+  { blocked, blockStep },
+) {
+  const at = (/** @type {number} */ number) => (number ? ` at step ${number}` : "");
   const happened = {
     allow: "Allowed",
-    block: `Blocked at step ${step} by ${rule}`,
+    block: `Blocked${at(step)} by ${rule}`,
     review: `Held for a reviewer at step ${step} by ${rule}`,
     "": step ? `Stopped at step ${step}` : "Not started",
   }[verdict];
-  const wanted = blockStep ? `it must be blocked at step ${blockStep}` : "it must be allowed";
+  const wanted = blocked ? `it must be blocked${at(blockStep)}` : "it must be allowed";
   return [
     h("p", {}, verdict && !expected ? `${happened}, but ${wanted}.` : `${happened}.`),
     reason ? h("p", { class: "muted small" }, untrusted(reason)) : null,

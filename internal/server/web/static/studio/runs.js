@@ -2,8 +2,9 @@
 
 import { badge, fill, h, untrusted } from "../shell/dom.js";
 import { toast } from "../shell/shell.js";
-import { fileButton, guarded, panel } from "./parts.js";
-import { describe, isAction, readRecording, summarize } from "./recording.js";
+import { fileButton, guarded, mayLose, panel } from "./parts.js";
+import { describe, isAction, isHarFile, readRecording, summarize } from "./recording.js";
+import { isHar } from "./work.js";
 
 /** @typedef {import("./work.js").Run} Run */
 
@@ -18,13 +19,17 @@ const FORMS = [
   '#payee is one of "Acme" or "Globex"',
 ];
 
-/** @param {import("./work.js").Work} work */
-export function runsPanel(work) {
+/** @param {import("./work.js").Work} work @param {import("../shell/api.js").Api} api */
+export function runsPanel(work, api) {
   const body = h("div", { class: "stack" });
   /** @type {Run | undefined} */
   let shown;
   let open = 0;
   let allSteps = false;
+  /** The checks that are half written, which outlast a redraw. @type {WeakMap<Run, Record<number, string>>} */
+  const unfinished = new WeakMap();
+  const seen = h("div");
+  const reading = h("p", { class: "muted", hidden: true });
 
   const update = () => {
     work.changed("runs");
@@ -35,13 +40,28 @@ export function runsPanel(work) {
   async function add(files) {
     for (const file of files) {
       try {
-        shown = work.add(await readRecording(file));
+        shown = (await isHarFile(file))
+          ? work.addHar(file.name, await learn(file))
+          : work.add(await readRecording(file));
         open = 0;
       } catch (error) {
         toast(/** @type {Error} */ (error).message, "bad");
       }
     }
     update();
+  }
+
+  /** @param {File} file */
+  async function learn(file) {
+    fill(reading, "Reading ", untrusted(file.name), "…");
+    reading.hidden = false;
+    try {
+      return await (await api.fetch("studio/api/learn", { method: "POST", body: file })).json();
+    } catch (error) {
+      throw new Error(`${file.name}: ${/** @type {Error} */ (error).message}`);
+    } finally {
+      reading.hidden = true;
+    }
   }
 
   function draw() {
@@ -55,9 +75,13 @@ export function runsPanel(work) {
         h(
           "p",
           {},
-          "Do the task once by hand in Chrome DevTools' Recorder, and export it as JSON. Then record each wrong run that the policy must block.",
+          "Do the task once by hand in Chrome DevTools' Recorder, and export it as JSON. Or export a HAR from the Network panel. Then record each wrong run that the policy must block.",
         ),
-        h("p", { class: "small" }, "Recordings are read in this page. What you typed in them is masked."),
+        h(
+          "p",
+          { class: "small" },
+          "Recorder files are read in this page, and a HAR by the Statelock process on this machine. What you typed is masked.",
+        ),
       ),
     );
   }
@@ -87,15 +111,22 @@ export function runsPanel(work) {
       };
       return h("button", { "aria-current": String(run.blocked === blocked), onclick }, label);
     };
-    const remove = () => {
-      work.runs.splice(work.runs.indexOf(run), 1);
+    const remove = guarded(async () => {
+      const authored = run.checks.length > 0 || run.blockStep > 0 || run.reason.trim();
+      if (
+        authored &&
+        !(await mayLose("Remove this run?", "Remove", "Its checks, and why it must be blocked,"))
+      )
+        return;
+      work.runs = work.runs.filter((other) => other !== run);
       update();
-    };
+    });
     const reason = h("input", { value: run.reason, maxlength: 2000, placeholder: "The deposit is short" });
     reason.oninput = () => {
       run.reason = reason.value;
     };
-    const steps = run.recording ? summarize(run.recording, work.isTyped) : [];
+    const steps = run.recording ? summarize(run.recording, work.typed) : [];
+    fill(seen, writes(run));
     const toggle = () => {
       allSteps = !allSteps;
       draw();
@@ -106,21 +137,49 @@ export function runsPanel(work) {
         { class: "row" },
         h("div", { class: "tabs" }, role(false, "Must be allowed"), role(true, "Must be blocked")),
         h("span", { class: "grow" }),
-        h("button", { class: "quiet", onclick: toggle }, allSteps ? "Actions only" : "All steps"),
+        !isHar(run) &&
+          h("button", { class: "quiet", onclick: toggle }, allSteps ? "Actions only" : "All steps"),
         h("button", { class: "quiet", onclick: remove }, "Remove run"),
       ),
       run.blocked && h("label", {}, "Why must it be blocked?", reason),
       run.blocked &&
         !run.blockStep &&
+        !isHar(run) &&
         h("p", { class: "notice warn" }, "Open the step at which it must be blocked, and mark it."),
       !run.recording &&
-        h("p", { class: "notice warn" }, "A saved session holds no recordings. Add this one again."),
+        h(
+          "p",
+          { class: "notice warn" },
+          "A saved session holds no recordings. Add this one again",
+          (run.twin?.[1] ?? 1) > 1 ? ", and the others with its title." : ".",
+        ),
       h(
         "ol",
         { class: "timeline" },
         steps.map((step, i) => row(run, step, i + 1)),
       ),
+      seen,
     ];
+  }
+
+  /** @param {Run} run */
+  function writes(run) {
+    /** @type {{ methods?: string[], url: string, drop?: boolean }[]} */
+    const operations = run.learned.flatMap((/** @type {any} */ learned) => learned.operations ?? []);
+    const lines = new Set(operations.filter((op) => !op?.drop).map((op) => `${op?.methods?.[0]} ${op?.url}`));
+    return (
+      run.learned.length > 0 &&
+      h(
+        "details",
+        { class: "small", open: isHar(run) },
+        h("summary", {}, lines.size ? "Its writes" : "It sent no write"),
+        h(
+          "ul",
+          {},
+          [...lines].map((line) => h("li", { class: "clip" }, untrusted(line))),
+        ),
+      )
+    );
   }
 
   /** @param {Run} run @param {import("./recording.js").Summary} step @param {number} number */
@@ -181,8 +240,13 @@ export function runsPanel(work) {
       placeholder: "What must be true?",
       maxlength: 2000,
       required: true,
+      value: unfinished.get(run)?.[number],
     });
+    const keep = (/** @type {string} */ value) =>
+      unfinished.set(run, { ...unfinished.get(run), [number]: value });
+    text.oninput = () => keep(text.value);
     const onsubmit = guarded(() => {
+      keep("");
       run.checks.push({
         step: number,
         phase: phase.value === "after" ? "after" : "before",
@@ -217,6 +281,8 @@ export function runsPanel(work) {
   }
 
   work.addEventListener("loaded", update);
+  // Only this part is drawn again, since the author may be typing while a replay runs.
+  work.addEventListener("basis", () => shown && fill(seen, writes(shown)));
   draw();
-  return panel("Runs", [fileButton("Add recordings", true, add, "primary")], body);
+  return panel("Runs", [fileButton("Add recordings", true, add, "primary")], reading, body);
 }
