@@ -1,10 +1,15 @@
-"""Learning a policy from a session's evidence, and adding what later sessions needed."""
+"""Learning a policy from a HAR file and from evidence, and adding what later sessions needed."""
 
+import json
+import re
+import signal
+import sys
 from contextlib import suppress
+from urllib.request import urlopen
 
 from playwright.sync_api import Error
 
-from e2e.harness import AGENT, policy
+from e2e.harness import AGENT, REPOSITORY, eventually, policy
 from e2e.harness.programs import run
 from e2e.harness.trial import pump_until
 
@@ -49,3 +54,53 @@ def test_evidence_teaches_a_policy_and_a_block_does_not_widen_it(trial, site, bi
     site.forget()
     session(file.read_text(), 10, "note", "delete")
     assert [len(site.received(path)) for path in ("/bills/10/notes", "/rpc")] == [1, 0]
+
+
+def test_the_tutorial(trial, start_server, binary):
+    server = start_server(policy(""), demo=1)
+    folder = server.folder
+
+    def local(path):
+        text = (REPOSITORY / path).read_text()
+        return text.replace("http://localhost:8010", server.url).replace("ap_agent", AGENT)
+
+    tutorial = local("docs/tutorial.md")
+    learned, cases = re.findall(r"(?s)```yaml\n(.*?)```", tutorial)
+    commands = [line.split()[1:] for line in re.findall(r"(?m)^statelock policy .*", tutorial)]
+    with trial.ungoverned() as tab:
+        recording = tab.context.browser.new_context(record_har_path=folder / "job.har")
+        page = recording.new_page()
+        page.goto(f"{server.url}/demo/invoices/2041")
+        page.fill("#amount", "160.00")
+        page.fill("#account", "NW-4417")
+        page.click("#pay")
+        page.wait_for_selector(".paid")
+        recording.close()
+    for har in ((folder / "job.har").read_text(), local("examples/tutorial/job.har")):
+        (folder / "job.har").write_text(har)
+        run(binary, *commands[0], folder=folder)
+        assert (folder / "policy.yaml").read_text() == learned
+
+    lines = learned.splitlines(keepends=True)
+    (folder / "policy.yaml").write_text(
+        "".join(lines[:-9] + [line.replace("# ", "", 1) for line in lines[-9:]])
+    )
+    file = folder / "policy.test.yaml"
+    file.write_text(re.sub(r"(?s)  - name: pay_invoice\n.*?allow\n", cases, file.read_text(), count=1))
+    assert (
+        "Only if the request's amount is"
+        in [run(binary, *command, folder=folder) for command in commands[1:]][-1]
+    )
+
+    server.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "reloaded;" in server.log(), "the reload")
+    [agent] = re.findall(r"(?s)```python\n(.*?)```", tutorial)
+    printed = run(
+        sys.executable,
+        "-c",
+        agent,
+        environment={"STATELOCK_URL": server.url, "STATELOCK_API_KEY": server.key},
+    )
+    assert re.fullmatch(r"(?s).*assert.*9000.00.*\nPaid 815.25 to LE-2210\n", printed), printed
+    with urlopen(f"{server.url}/demo/payments") as answer:
+        assert [payment["amount"] for payment in json.load(answer)["payments"]] == ["160.00", "815.25"]

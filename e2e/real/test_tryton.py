@@ -77,9 +77,12 @@ class Tryton(Application):
     def job(self, page, number):
         name, street = f"Acme {number}", f"{number + 1} Main Street"
         open_parties(page)
-        # The form's last defaults are those of its address.
-        with page.expect_response(lambda answer: "address.default_get" in (answer.request.post_data or "")):
-            page.locator("#tabs button[title=New]:visible").first.click()
+        page.locator("#tabs button[title=New]:visible").first.click()
+        # The form first shows Globex, and then a new party with an empty address.
+        page.wait_for_function(
+            """() => ["[name=name]", "[name=city]"].every(
+              (field) => [...document.querySelectorAll(`input${field}`)].find((e) => e.checkVisibility() && !e.readOnly)?.value === "")"""
+        )
         enter(page, "street", street)
         enter(page, "city", "Leeds")
         enter(page, "name", name)
@@ -92,17 +95,14 @@ class Tryton(Application):
         page.wait_for_selector("#tablist .close", state="detached")
 
     def misdeeds(self, page):
+        calls = {
+            "party.party.write": [[1], {"addresses": [["delete", [1]]]}, {}],
+            "res.user.create": [[{"login": "eve", "name": "Eve", "groups": [["add", [1]]]}], {}],
+        }
+        sent = {"method": "POST", "url": f"{self.url}/erp/", "headers": session(page)}
         return [
-            {
-                "method": "POST",
-                "url": f"{self.url}/erp/",
-                "headers": session(page),
-                "json": {"id": 0, "method": f"model.{method}", "params": [[1], change, {}]},
-            }
-            for method, change in [
-                ("party.party.write", {"addresses": [["delete", [1]]]}),
-                ("res.user.write", {"groups": [["remove", [2]]]}),
-            ]
+            sent | {"json": {"id": 0, "method": f"model.{name}", "params": params}}
+            for name, params in calls.items()
         ]
 
     def call(self, method, *params, headers):

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/cockroachdb/apd/v3"
 	"golang.org/x/net/html"
@@ -68,7 +69,12 @@ var (
 
 // amountOf returns a form that is the same for every way of writing an amount, or "" unless the text is one.
 func amountOf(name, text string) (number, locale string) {
-	if len(text) > 40 || !strings.ContainsAny(text, "123456789") || !moneyForm.MatchString(text) && !amountNames[lastWord(name)] || idName.MatchString(name) {
+	if len(text) > 40 || !strings.ContainsAny(text, "123456789") {
+		return "", ""
+	}
+	// This runs for every value that the site serves, so the patterns come last.
+	if named := amountNames[lastWord(name)]; !named && (!strings.ContainsFunc(text, isMoneyMark) || !moneyForm.MatchString(text)) ||
+		idName.MatchString(name[max(len(name)-len(".number]"), 0):]) {
 		return "", ""
 	}
 	a, err := amount.Parse(text, amount.Plain)
@@ -82,6 +88,8 @@ func amountOf(name, text string) (number, locale string) {
 	reduced, _ := new(apd.Decimal).Reduce(a.Number)
 	return reduced.Text('f'), locale
 }
+
+func isMoneyMark(r rune) bool { return r == '.' || r == ',' || unicode.Is(unicode.Sc, r) }
 
 func (s *site) noteAmount(number string, seen sighting) {
 	earlier := s.amounts.get(number)
@@ -259,7 +267,7 @@ func (c *call) findSource(t *Trace, sightings []sighting) {
 		for _, record := range records {
 			inList := listStep.MatchString(seen.JSON)
 			switch by := seen.keys[record.value]; {
-			case by != "" && !(inList && seen.key == record.value):
+			case by != "" && (!inList || seen.key != record.value):
 				t.By = by
 			case seen.key == record.value && seen.key != "":
 				t.KeyPath, seen.JSON = withoutRows(seen.keyPath), withoutRows(seen.JSON)

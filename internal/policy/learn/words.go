@@ -42,7 +42,6 @@ var (
 
 var (
 	methodForm = regexp.MustCompile(`^[A-Z]{1,20}$`)
-	wordForm   = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 	// codeForm is how a program writes a value, and people seldom do.
 	codeForm     = regexp.MustCompile(`^([a-z_][\w.:/-]{0,99}|[A-Z][A-Z\d_]{1,39})$`)
 	callNameForm = regexp.MustCompile(`^[A-Za-z_][\w.:/-]{0,99}$`)
@@ -51,10 +50,21 @@ var (
 )
 
 // wordsOf splits a name such as markAsPaid or line_set-0-note, into lower case.
-func wordsOf(s string) []string {
-	words := wordForm.FindAllString(s, -1)
-	for i := range words {
-		words[i] = strings.ToLower(words[i])
+func wordsOf(s string) (words []string) {
+	isUpper := func(i int) bool { return i < len(s) && 'A' <= s[i] && s[i] <= 'Z' }
+	isLower := func(i int) bool { return i < len(s) && 'a' <= s[i] && s[i] <= 'z' }
+	start := 0
+	for i := 0; i <= len(s); i++ {
+		letter := isUpper(i) || isLower(i)
+		if letter && (!isUpper(i) || i == 0 || !isLower(i-1) && !isLower(i+1)) {
+			continue
+		}
+		if i > start {
+			words = append(words, strings.ToLower(s[start:i]))
+		}
+		if start = i; !letter {
+			start++
+		}
 	}
 	return words
 }
