@@ -120,7 +120,7 @@ func same(a, b *value) (bool, error) {
 	x, errA := a.amount()
 	y, errB := b.amount()
 	exact := a.exact || b.exact
-	declared := func(v *value) bool { return v.numeric && !(v.guessed && exact) }
+	declared := func(v *value) bool { return v.numeric && (!v.guessed || !exact) }
 	if err := cmp.Or(errA, errB); declared(a) || declared(b) || err == nil && x.Bare && y.Bare && !exact {
 		return err == nil && amount.Equal(x, y), err
 	}
