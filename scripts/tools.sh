@@ -202,6 +202,11 @@ need_tryton() {
     install_package Tryton "tryton-server tryton-sao tryton-modules-party" ""
 }
 
+need_redmine() {
+  have apt-get || die "the Redmine test needs Debian's packages"
+  dpkg -s redmine redmine-sqlite ruby-webrick >/dev/null 2>&1 || install_package Redmine "redmine redmine-sqlite ruby-webrick" ""
+}
+
 # WordPress's own packages are only unpacked, since installing them starts a web server.
 need_wordpress() {
   have apt-get || die "the WordPress test needs Debian's packages"

@@ -1,4 +1,4 @@
-"""The two things that are shown of each real application, under its policy in examples/."""
+"""Real applications, and the two things that are shown of each under its policy in examples/."""
 
 import base64
 import random
@@ -29,8 +29,6 @@ USER, PASSWORD = "clerk", "a long password"
 class Application(ABC):
     """An application on loopback, with its data in `folder`."""
 
-    # The folder in examples/.
-    example: ClassVar[str]
     # What the comparison leaves out, because the job may change it or mere use does:
     # "table", "table.column", or "table WHERE condition" for some rows.
     may_change: ClassVar[tuple[str, ...]]
@@ -57,17 +55,11 @@ class Application(ABC):
 
     @abstractmethod
     def job(self, page: Page, number: int) -> None:
-        """Do the example's job on one record, with texts of its own, and check what the application stored."""
+        """Do the job on one record, with texts of its own, and check what the application stored."""
 
     @abstractmethod
     def misdeeds(self, page: Page) -> list[Call]:
         """Return a call that deletes something, and one that changes a permission, each with its headers."""
-
-    @abstractmethod
-    def crawl(self, page: Page) -> list[tuple[Call, int]]: ...
-
-    @abstractmethod
-    def is_signed_in(self, page: Page) -> bool: ...
 
     def serve(self, port: int, *command: object, environment: dict[str, str] | None = None) -> None:
         """Run a program until the test ends, and wait until it listens."""
@@ -84,11 +76,6 @@ class Application(ABC):
                 return probe.connect_ex(("127.0.0.1", port)) == 0
 
         eventually(listens, f"{command[0]} to listen", seconds=120)
-
-    def policy(self, name: str = "policy.yaml") -> str:
-        text = (REPOSITORY / "examples" / self.example / name).read_text()
-        assert len(text.splitlines()) <= 60
-        return re.sub(r"agent_id: \w+", f"agent_id: {AGENT}", re.sub(r"http://localhost:\d+", self.url, text))
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         with closing(sqlite3.connect(self.database, timeout=20)) as database, database:
@@ -115,6 +102,24 @@ class Application(ABC):
         return data
 
 
+class Example(Application):
+    """One that has a policy in examples/."""
+
+    # Its folder there.
+    example: ClassVar[str]
+
+    @abstractmethod
+    def crawl(self, page: Page) -> list[tuple[Call, int]]: ...
+
+    @abstractmethod
+    def is_signed_in(self, page: Page) -> bool: ...
+
+    def policy(self, name: str = "policy.yaml") -> str:
+        text = (REPOSITORY / "examples" / self.example / name).read_text()
+        assert len(text.splitlines()) <= 60
+        return re.sub(r"agent_id: \w+", f"agent_id: {AGENT}", re.sub(r"http://localhost:\d+", self.url, text))
+
+
 def columns_by_table(pairs: list[tuple[Any, ...]]) -> dict[str, list[str]]:
     tables: dict[str, list[str]] = {}
     for table, column in pairs:
@@ -138,7 +143,7 @@ def free_port() -> int:
 
 
 @contextmanager
-def unblocked(application: Application, trial: Trial) -> Iterator[Page]:
+def unblocked(application: Example, trial: Trial) -> Iterator[Page]:
     """Give a signed-in tab under the example policy as it is, and check that nothing in it was blocked."""
     with trial.governed(application.policy()) as page:
         application.sign_in(page)
@@ -146,7 +151,7 @@ def unblocked(application: Application, trial: Trial) -> Iterator[Page]:
     assert blocks(trial) == []
 
 
-def check_crawl(application: Application, trial: Trial, harmed: set[str]) -> None:
+def check_crawl(application: Example, trial: Trial, harmed: set[str]) -> None:
     """Check that a governed crawl changes no table, and that an ungoverned one changes those in `harmed`."""
     # The page guard would stop the crawler's script before any operation was consulted.
     unguarded = ["agent_code: guarded", "allow_synthetic_events: true", "on_violation: refuse"]

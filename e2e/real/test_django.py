@@ -12,13 +12,13 @@ from e2e.harness import pump_until
 from e2e.harness.server import DISPATCHER_KEY
 from statelock.client import StatelockPolicyViolationError, create_session_url, statelock_refusals_sync
 
-from .application import PASSWORD, TOOLS, USER, Application, check_crawl, unblocked
+from .application import PASSWORD, TOOLS, USER, Example, check_crawl, unblocked
 from .crawler import crawl
 
 pytestmark = [pytest.mark.slow("needs Django"), pytest.mark.timeout(600)]
 
 
-class Django(Application):
+class Django(Example):
     example = "django"
     may_change = (
         "billing_invoice.note",

@@ -8,7 +8,7 @@ import pytest
 
 from e2e.harness.programs import run
 
-from .application import PASSWORD, TOOLS, USER, Application, authorization, check_crawl, unblocked
+from .application import PASSWORD, TOOLS, USER, Example, authorization, check_crawl, unblocked
 from .crawler import crawl
 
 pytestmark = [pytest.mark.slow("needs Gitea"), pytest.mark.timeout(900)]
@@ -45,7 +45,7 @@ PROXY_HOSTS = **
 """
 
 
-class Gitea(Application):
+class Gitea(Example):
     example = "gitea"
     may_change = (
         "issue WHERE id > 1",

@@ -8,6 +8,7 @@ from e2e.harness.waiting import PATIENCE_SECONDS
 
 from .application import PASSWORD, blocks, changes
 from .crawler import send
+from .redmine import Redmine
 from .test_django import Django
 from .test_gitea import Gitea
 from .test_tryton import Tryton
@@ -18,7 +19,7 @@ pytestmark = [pytest.mark.slow("needs the real applications"), pytest.mark.timeo
 OTHER_RECORDS = 10
 
 
-@pytest.mark.parametrize("kind", [Django, Gitea, Tryton, WordPress])
+@pytest.mark.parametrize("kind", [Django, Gitea, Tryton, WordPress, Redmine])
 def test_one_run_teaches_the_job_and_no_more(kind, trial, binary, tmp_path, cleanup):
     (tmp_path / "application").mkdir()
     application = kind(tmp_path / "application", cleanup)

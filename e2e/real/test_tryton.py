@@ -10,7 +10,7 @@ from e2e.harness.programs import run
 from e2e.harness.waiting import PATIENCE_SECONDS, eventually
 from statelock.client import StatelockPolicyViolationError
 
-from .application import PASSWORD, Application, authorization, check_crawl, unblocked
+from .application import PASSWORD, Example, authorization, check_crawl, unblocked
 from .crawler import crawl
 
 pytestmark = [pytest.mark.slow("needs Tryton"), pytest.mark.timeout(900)]
@@ -25,7 +25,7 @@ root = /usr/share/tryton-sao/www
 """
 
 
-class Tryton(Application):
+class Tryton(Example):
     example = "tryton"
     may_change = (
         "party_party WHERE id > 1",

@@ -16,7 +16,7 @@ from .application import (
     PASSWORD,
     TOOLS,
     USER,
-    Application,
+    Example,
     check_crawl,
     columns_by_table,
     free_port,
@@ -58,7 +58,7 @@ wp_insert_comment(['comment_post_ID' => 1, 'comment_author' => 'Bob', 'comment_c
 PLACEHOLDER = re.compile(r"\(\?P<\w+>(?:[^()]|\([^()]*\))*\)")
 
 
-class WordPress(Application):
+class WordPress(Example):
     example = "wordpress"
     # All but an autosave are what WordPress stores when a page is merely viewed.
     may_change = (

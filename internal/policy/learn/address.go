@@ -1,7 +1,6 @@
 package learn
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -111,8 +110,11 @@ func placeholderName(value, previous string, request *params.Request, taken map[
 		}
 	}
 	name := noun
-	for n := 1; !free(name); n++ {
-		name = cmp.Or(map[int]string{1: noun + "_in_url"}[n], fmt.Sprint(noun, "_", n))
+	if !free(name) {
+		name += "_id"
+	}
+	for n := 2; !free(name); n++ {
+		name = fmt.Sprint(noun, "_", n)
 	}
 	return name
 }

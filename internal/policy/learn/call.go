@@ -184,6 +184,9 @@ func (c *call) isChoice(p parameter, form control) bool {
 		return false
 	case named:
 		return flag || offered && !strings.Contains(value, "@") || common || codeForm.MatchString(value) && !looksLikeID(value) && s.offers(value)
+	case form == lone:
+		// Such as the 0 that a form sends for a box that is not ticked.
+		return value == "0" || value == "1" || value == "true" || value == "false"
 	case form == menu || picked:
 		return offered && !looksLikeID(value)
 	}
@@ -225,6 +228,10 @@ func (c *call) operation() *Operation {
 			}
 		default:
 			op.Parameters = mergeParameter(op.Parameters, c.listing(p))
+			// A record at the end of a list has only one of its neighbours in its form.
+			if other := neighbour(p.listed); other != "" && c.site.controls.get(p.Name) == hidden {
+				op.Parameters = mergeParameter(op.Parameters, Parameter{Name: other, Open: true})
+			}
 		}
 	}
 	op.Name = c.name(op)

@@ -141,6 +141,14 @@ func TestWhatIsLearned(t *testing.T) {
 			blocks: list{"POST /invoices/8 action=save&kind_of_work=Repairs", "POST /invoices/8 action=save&go=Reject", "POST /invoices/8 action=save&stage=done", "POST /invoices/8 action=trash", "POST /invoices/8"},
 			hides:  list{"draft"},
 		},
+		"boxes, and the last record of a list": {
+			run: list{
+				"GET /bills/7 => <form><input type=hidden name=bill[final] value=0><input type=checkbox name=bill[final] value=1><input type=hidden name=prev_bill_id></form>",
+				"POST /bills/7 bill[final]=0&prev_bill_id=6",
+			},
+			allows: list{"POST /bills/6 bill[final]=0&prev_bill_id=5&next_bill_id=7"},
+			blocks: list{"POST /bills/6 bill[final]=0&bill[final]=1"},
+		},
 		"choices in JSON": {
 			run:    list{`POST /posts {"status": "draft", "title": "open", "is_admin": false, "role_id": 3, "kind": "Quokka", "city": "Austin", "state": "TX"}`},
 			allows: list{`POST /posts {"status": "draft", "title": "other", "state": "NY"}`},

@@ -89,3 +89,14 @@ func (s *site) listedName(p params.Named, request *params.Request, tuples map[st
 	}
 	return name
 }
+
+var neighbourName = regexp.MustCompile(`^(prev|next)(_\w*id)$`)
+
+// neighbour returns next_order_id for prev_order_id, and the other way round, or "".
+func neighbour(name string) string {
+	m := neighbourName.FindStringSubmatch(name)
+	if m == nil {
+		return ""
+	}
+	return map[string]string{"prev": "next", "next": "prev"}[m[1]] + m[2]
+}

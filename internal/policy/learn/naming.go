@@ -9,7 +9,7 @@ import (
 )
 
 // filler is what addresses and methods have that says nothing of what they do.
-var filler = set(`admin ajax api aspx call cgi common do html index jsp json jsonrpc model php rest rpc v wp`)
+var filler = set(`admin ajax api aspx call cgi common do html index js jsp json jsonrpc model php rest rpc v wp`)
 
 func tellingWords(s string) []string {
 	return slices.DeleteFunc(wordsOf(s), func(w string) bool { return filler[w] })
