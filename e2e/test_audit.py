@@ -33,7 +33,7 @@ KEYS = {"agent": "slk_" + "a" * 43, "auditor": "slk_" + "b" * 43, "stranger": "s
 
 
 def invoice(number, deposit, amount, answer="Settled"):
-    return f"""<p data-statelock-key=invoice>{number}</p><input aria-label=Note>
+    return f"""<p data-statelock-key=invoice>{number}</p><label>Note <input></label>
         <p data-statelock-key=deposit>{deposit}</p><p data-statelock-key=amount>{amount}</p>
         <button id=pay style="position: fixed; left: 50%; top: 25%; width: 25%" onclick="hit('pay').then(() => document.body.append('{answer}'))">Pay</button>
         <button id=odd>{HOSTILE.replace("<", "&lt;")}</button>"""
@@ -142,6 +142,8 @@ def test_an_auditor_finds_replays_verifies_and_exports(playwright, site, server,
         page.keyboard.press("k")
         page.keyboard.press("k")
         expect(step).to_contain_text("Type into “Note”")
+        expect(step).to_contain_text("Typed ok")
+        expect(step.get_by_role("img")).to_have_count(1)
 
         bundle = download("Export bundle")
         subprocess.run([binary, "verify", "--strict", bundle], check=True)
@@ -155,7 +157,21 @@ def test_an_auditor_finds_replays_verifies_and_exports(playwright, site, server,
         record.write_text(record.read_text().replace("INV-3", "INV-4"))
         page.reload()
         expect(verdict).to_contain_text("action-0001/context.json: it is not the file that was signed")
+        expect(steps.first).to_contain_text("Altered")
+        expect(steps.last).not_to_contain_text("Altered")
+        expect(step).to_contain_text("This step's evidence was altered")
         address = page.url
+
+        page.goto(server.url + "/audit#search=hit/pay")
+        expect(rows).to_have_count(2)
+        expect(rows).to_contain_text(["Altered", "Verified"])
+        rows.first.get_by_role("link").focus()
+        page.keyboard.press("Enter")
+        expect(step).to_contain_text("Step 3 of 3")
+        page.go_back()
+        expect(rows.first.get_by_role("link")).to_be_focused()
+        page.get_by_label("Search").fill("5000")
+        expect(rows).to_contain_text(["amount: $5,000"])
 
         page.goto(server.url + "/audit#search=inv-3")
         expect(rows).to_contain_text(["1 would be blocked"])
@@ -163,6 +179,8 @@ def test_an_auditor_finds_replays_verifies_and_exports(playwright, site, server,
         assert [(row["session_id"], row["result"]) for row in table] == [(live, "allowed")] * 2 + [
             (live, "confirmed")
         ]
+        assert [row["evidence"] for row in table] == ["altered", "session_altered", "session_altered"]
+        assert table[2]["reasons"].startswith("Would be blocked because")
 
         page.get_by_role("button", name="Sign out").click()
         sign_in(KEYS["stranger"])
@@ -172,5 +190,6 @@ def test_an_auditor_finds_replays_verifies_and_exports(playwright, site, server,
 
         page.goto(f"file://{report}")
         expect(page.locator("body")).to_contain_text("<img src=x onerror=alert(1)><U+202E>001")
-        assert page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)") == [True] * 3
+        shown = page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)")
+        assert shown[:3] == [True] * 3
         assert faults == []

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from e2e.harness import REPOSITORY, eventually, policy
 from e2e.harness.review import Reviewer
 from e2e.harness.server import AGENT
-from e2e.test_review import Agent
+from e2e.test_review import LARGE, PAGE, Agent
 
 EXAMPLE = REPOSITORY / "examples" / "review"
 
@@ -31,6 +31,22 @@ def page(trial):
 
 def sign_in(page, key):
     page.get_by_label("Your reviewer key").fill(key)
+    page.keyboard.press("Enter")
+
+
+def confirm(page, button):
+    page.get_by_role("dialog").get_by_role("button", name=button).click()
+
+
+def decide(page, button):
+    page.get_by_role("button", name=button).click()
+    confirm(page, button)
+
+
+def confirm_by_keys(page, button):
+    """The focus starts on Cancel."""
+    expect(page.get_by_role("dialog").get_by_role("button", name=button)).to_be_enabled()
+    page.keyboard.press("Tab")
     page.keyboard.press("Enter")
 
 
@@ -64,7 +80,7 @@ def test_the_example_pays_once_approved_unless_the_amount_has_changed(page, star
     expect(page.locator(".heading .badge")).to_have_text(re.compile(r"[45] min \d+ s left"))
     expect(page.locator(".outline")).to_be_visible()
     page.get_by_label("Comment").fill("Freight surcharge agreed")
-    page.get_by_role("button", name="Approve").click()
+    decide(page, "Approve")
     assert "'amount': '12900'}]" in agent.communicate()[0]
     expect(page.locator(".outcome")).to_contain_text("checked again, and let through")
 
@@ -80,7 +96,7 @@ def test_the_example_pays_once_approved_unless_the_amount_has_changed(page, star
     asked = len(evidence.network())
     eventually(lambda: len(evidence.network()) > asked + 3, "the page to show the new amount")
     page.keyboard.press("a")
-    page.keyboard.press("Enter")
+    confirm_by_keys(page, "Approve")
     output = agent.stdout.read()
     assert "Checked again after the approval by reviewer approver" in output
     assert "The portal received: no payment" in output
@@ -90,6 +106,17 @@ def test_the_example_pays_once_approved_unless_the_amount_has_changed(page, star
     expect(page.locator(".item .badge")).to_have_text(["Blocked on recheck", "Approved"])
     page.locator(".item").last.click()
     expect(page.locator(".vote")).to_contain_text("approver approved: Freight surcharge agreed")
+
+    # The first payment counts against the day's limit, which blocks the request of an approved click.
+    agent = pay("--change")
+    agent.stdin.write("\n")
+    agent.stdin.flush()
+    page.get_by_role("link", name="Waiting").click()
+    expect(page.locator(".item")).to_contain_text("Invoice amount $92,900.00 · Invoice number INV-")
+    decide(page, "Approve")
+    output = agent.communicate(timeout=60)[0]
+    assert "The portal received: no payment" in output
+    expect(page.locator(".outcome .warn")).to_contain_text("its request was then blocked")
 
 
 def test_on_a_phone_hostile_text_stays_text(page, site, start_server, connect_cdp):
@@ -122,7 +149,7 @@ def test_on_a_phone_hostile_text_stays_text(page, site, start_server, connect_cd
     expect(page.get_by_role("button", name="Deny")).to_be_in_viewport()
 
     page.get_by_label("Comment").fill(markup)
-    page.get_by_role("button", name="Deny").click()
+    decide(page, "Deny")
     expect(page.locator(".vote q")).to_have_text(markup)
     assert "Denied" in agent.error(click).message
 
@@ -136,3 +163,62 @@ def test_on_a_phone_hostile_text_stays_text(page, site, start_server, connect_cd
     expect(page.get_by_text("No session is running.")).to_be_visible()
     assert origins == {server.url}
     assert site.received("/leak") == site.received("/hit/pay") == []
+
+
+def test_no_stray_tap_or_typing_approves_and_the_reviewer_keeps_their_place(
+    page, site, start_server, connect_cdp
+):
+    server = start_server(policy(LARGE))
+    reviewer = Reviewer(server)
+
+    def wait(amount):
+        agent = Agent(connect_cdp, server, site.page("/", PAGE.replace("12,000", amount)))
+        return agent, agent.click()
+
+    first, click = wait("12,000")
+    page.set_viewport_size({"width": 390, "height": 300})
+    page.goto(f"{server.url}/review")
+    sign_in(page, "slk_approver")
+    rows = page.locator(".item")
+    expect(rows).to_contain_text("Amount $12,000 · Pay first invoice")
+    rows.focus()
+    wait("13,000")
+    expect(rows).to_have_count(2)
+    expect(rows.first).to_be_focused()
+
+    rows.last.scroll_into_view_if_needed()
+    scrolled = page.evaluate("scrollY")
+    assert scrolled > 0
+    rows.last.click()
+    page.get_by_label("Comment").fill("half writ")
+    page.go_back()
+    expect(rows.last).to_be_focused()
+    assert page.evaluate("scrollY") == scrolled
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Comment")).to_have_value("half writ")
+    page.go_back()
+
+    rows.first.click()
+    page.get_by_role("button", name="Approve").dblclick()
+    page.keyboard.press("Escape")
+    for stray in ("bad invoice\n", "a\n", "approve\n"):
+        page.locator("h2").click()
+        page.keyboard.type(stray)
+        page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert [review["votes"] for review in reviewer.reviews()] == [[], []]
+
+    # The decision arrives, and its answer does not.
+    page.route("**/decision", lambda route: (route.fetch(), route.abort()))
+    decide(page, "Approve")
+    expect(page.locator(".outcome")).to_contain_text("let through")
+    expect(page.locator(".toasts")).to_be_empty()
+    first.done(click)
+    assert site.wait_for("/hit/pay").body == b"$12,000"
+
+    page.go_back()
+    expect(rows).to_have_count(1)
+    rows.click()
+    decide(page, "End the session")
+    expect(page.locator(".outcome")).to_contain_text("Reviewer approver ended the session.")
+    assert len(site.received("/hit/pay")) == 1

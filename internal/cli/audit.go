@@ -70,6 +70,22 @@ func (c sessionsListCommand) Validate() error {
 	return err
 }
 
+func (c sessionsListCommand) writeCSV(folder *audit.Folder, sessions []audit.Summary) error {
+	ids := []string{}
+	for _, s := range sessions {
+		ids = append(ids, s.ID)
+	}
+	report, err := folder.Verify("", ids...)
+	if err != nil {
+		return err
+	}
+	check := func(h audit.Header) audit.Check { return folder.Check(report, h.ID) }
+	if c.CSV {
+		return audit.WriteSessionsCSV(os.Stdout, slices.Values(sessions), check)
+	}
+	return audit.WriteStepsCSV(os.Stdout, slices.Values(sessions), func(h audit.Header) (*audit.Session, error) { return folder.Session("", h.ID) }, check)
+}
+
 func (c sessionsListCommand) Run() error {
 	folder, err := c.open()
 	if err != nil {
@@ -88,10 +104,8 @@ func (c sessionsListCommand) Run() error {
 	switch {
 	case c.JSON:
 		return printJSON(sessions)
-	case c.CSV:
-		return audit.WriteSessionsCSV(os.Stdout, slices.Values(sessions))
-	case c.Steps:
-		return folder.WriteStepsCSV(os.Stdout, slices.Values(sessions))
+	case c.CSV, c.Steps:
+		return c.writeCSV(folder, sessions)
 	case len(sessions) == 0:
 		say("no session matches")
 		return nil
@@ -159,6 +173,9 @@ func printStep(step *audit.Step, line func(label, format string, args ...any)) {
 	if step.URL != "" {
 		line("Page", "%s", step.URL)
 	}
+	if step.Typed != "" {
+		line("Typed", "%s", step.Typed)
+	}
 	values := step.Values()
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		line("Value", "%s: %s", name, values[name])
@@ -169,7 +186,7 @@ func printStep(step *audit.Step, line func(label, format string, args ...any)) {
 		}
 	}
 	for _, v := range step.Shadow {
-		line("Shadow", "%s would have blocked this: %s", v.PolicyID, v.Reason)
+		line("Shadow", "%s: %s", v.PolicyID, v.Reason)
 	}
 	if step.Review != nil {
 		line("Review", "%s %s %s", step.Review.Status, strings.Join(step.Reviewers(), ", "), step.Review.Comment)

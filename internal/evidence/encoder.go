@@ -136,8 +136,8 @@ func (e *encoder) target(t *policy.Target) *Target {
 	entry := &Target{
 		TagName: e.text(t.TagName), ID: Nullable(e.text(t.ID)), Text: e.text(t.Text),
 		AriaLabel: Nullable(e.text(t.AriaLabel)), Role: Nullable(e.text(t.Role)), Href: Nullable(e.text(t.Href)),
-		InputType: Nullable(t.InputType),
-		X:         t.X, Y: t.Y, Width: t.Width, Height: t.Height, Unresolved: t.Unresolved, Selectors: t.Selectors,
+		InputType: Nullable(t.InputType), Label: e.text(t.Label),
+		X: t.X, Y: t.Y, Width: t.Width, Height: t.Height, Unresolved: t.Unresolved, Selectors: t.Selectors,
 	}
 	for _, name := range t.Names {
 		entry.Names = append(entry.Names, e.text(name))

@@ -174,6 +174,9 @@ func IsWrite(method string) bool {
 	return !slices.Contains([]string{"GET", "HEAD", "OPTIONS", "CONNECT"}, method)
 }
 
+// Matters reports whether a request is a write or a page load, without which an action has not happened.
+func (r Request) Matters() bool { return IsWrite(r.Method) || r.ResourceType == "Document" }
+
 // With returns the request with the verdict on it.
 func (r Request) With(v policy.Verdict) Request {
 	if !v.Allowed {

@@ -116,6 +116,7 @@ type Target struct {
 	Height     float64  `json:"height"`
 	Unresolved bool     `json:"unresolved"`
 	Names      []string `json:"names,omitempty"`
+	Label      string   `json:"label,omitempty"`
 
 	Selectors map[string]policy.Match `json:"selectors,omitempty"`
 }

@@ -42,6 +42,8 @@ type Action struct {
 	Seen     *Observation
 	Verdict  policy.Verdict
 	Sequence int
+	// Row is the text of the table row or list item around the target, if it waits for reviewers.
+	Row string
 	// StillDown is where a button stays down because the action, its release, was refused.
 	StillDown Page
 

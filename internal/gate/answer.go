@@ -44,7 +44,11 @@ func (w *Write) Answer(r policy.Response) *policy.Verdict {
 	} else if v != nil {
 		a := &Action{Event: input.Event{Method: evidence.MethodResponse, Kind: evidence.KindProtocol}, Verdict: *v}
 		a.Params = encode(map[string]any{"method": w.method, "url": w.url, "status": r.Status, "action": w.sequence})
+		g.reviews.amend(w.step, *v)
 		g.End(a, func() { g.Session.Violated(*v, a.Sequence) })
+	}
+	if answer.Rejected {
+		g.reviews.amend(w.step, policy.Verdict{Phase: policy.Post, Reason: "The site turned down " + w.String()})
 	}
 	w.change(func() {
 		if w.answered, w.lost = r.Status != 0, w.lost || r.Status == 0; answer.Rejected {

@@ -33,6 +33,9 @@ func (g *Gate) block(a *Action) Result {
 	}
 	if a.Request != nil {
 		g.noteRefusal(a)
+		if a.Request.Line.Matters() {
+			g.reviews.amend(a.Request.step, a.Verdict)
+		}
 	}
 	url := ""
 	if place := a.place(); place.Addresses != nil {
@@ -136,7 +139,10 @@ func (g *Gate) Closed() bool { return g.Session.Frozen() || g.open.Err() != nil 
 // It reports whether there was time enough.
 func (g *Gate) Finish(patience time.Duration) bool {
 	done := make(chan struct{})
-	g.AfterInput(func() { g.Unfinished.AtZero(func() { close(done) }) })
+	g.AfterInput(func() {
+		g.Pictures.Leaving()
+		g.Unfinished.AtZero(func() { close(done) })
+	})
 	select {
 	case <-done:
 		return true

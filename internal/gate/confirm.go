@@ -34,6 +34,7 @@ func (g *Gate) releaseInput(a *Action) {
 	}
 	earlier, place := g.readEarlier(a), a.place()
 	if a.Part != input.Move {
+		g.Pictures.forget()
 		defer g.follow(&a.clearance.step, place)()
 	}
 	g.mu.Lock()
@@ -58,6 +59,9 @@ func (g *Gate) releaseInput(a *Action) {
 		// The focus may have moved between an Enter and its character, which then activated something else.
 		g.confirmEnter()
 		c.pending = pending
+	}
+	if c.pending.checks == nil {
+		g.Pictures.owe(a, c.pending.since)
 	}
 	if !a.KeyUp {
 		c.seen = a.Seen
@@ -142,6 +146,9 @@ func (g *Gate) confirm(p *pendingCheck) {
 		outcome.Verdict = nil
 	} else if o.unknown != "" {
 		verdict.Reason += ". " + o.unknown + " It may yet have happened."
+	}
+	if !verdict.Allowed && verdict.Phase == policy.Post {
+		g.reviews.amend(p.step, verdict)
 	}
 	if seen != nil {
 		outcome.State = g.state(seen)

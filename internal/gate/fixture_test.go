@@ -194,6 +194,7 @@ func (ports) Redact(text string) string             { return text }
 func (ports) Remember(*Observation, string)         {}
 func (ports) Recall() policy.Memory                 { return nil }
 func (ports) Report(policy.Verdict, int)            {}
+func (ports) Amend(string, policy.Verdict)          {}
 func (p ports) Request(evidence.Request)            { p.f.note("log") }
 
 func (p ports) Record(evidence.Intent, bool) error { return p.f.call(p.f.ctx, "record") }

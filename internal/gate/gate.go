@@ -38,6 +38,8 @@ type Params struct {
 	Memory   Memory
 	// Reviewers is nil where nothing can wait, and an objection then blocks.
 	Reviewers Reviewers
+	// PicturesAfter has input that no post-condition judges get a picture of the page after it too.
+	PicturesAfter bool
 	// Explain, if set, is given what each rule made of an action or of its outcome.
 	Explain func([]policy.Finding)
 }
@@ -60,6 +62,7 @@ type Gate struct {
 	counts   policy.Ledger
 
 	onRecord onRecord
+	Pictures afterPictures
 
 	recording sync.Mutex // guards sequence, and keeps records in its order
 	sequence  int
@@ -79,7 +82,7 @@ type Gate struct {
 func New(p Params) *Gate {
 	g := &Gate{Params: p, ctx: p.Tasks.Context(), turns: p.Tasks.NewQueue(), shadowed: map[string]bool{}}
 	g.open, g.close = context.WithCancel(g.ctx)
-	g.onRecord.policy = p.Policy.First()
+	g.onRecord.policy, g.Pictures.gate = p.Policy.First(), g
 	g.reviews = reviews{gate: g, requests: map[string]context.Context{}}
 	return g
 }

@@ -30,7 +30,12 @@ func (g *Gate) Change(a *Action) Result {
 	g.lock.changes++
 	g.mu.Unlock()
 	a.Method, a.clearance = "Statelock.formChange", new(clearance)
-	return g.answer(a)
+	g.Pictures.forget()
+	result := g.answer(a)
+	if result == Released {
+		g.Pictures.owe(a, a.Seen.Place.Mark)
+	}
+	return result
 }
 
 // JudgeAgain judges real input for which the lock no longer vouches, on the page as it is at that instant.

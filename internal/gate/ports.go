@@ -53,6 +53,8 @@ type Reviewers interface {
 	Hold(ctx context.Context, a *Action, shown evidence.Intent, jpeg []byte) (policy.Review, error)
 	// Report tells them what became of the action.
 	Report(v policy.Verdict, sequence int)
+	// Amend tells them why an action that was let through then failed.
+	Amend(reviewID string, why policy.Verdict)
 }
 
 // Callouts answers the rules that ask a service, a custom rule or, with a screenshot, a model.

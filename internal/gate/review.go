@@ -59,6 +59,7 @@ func (rs *reviews) decide(wanted context.Context, a *Action) policy.Verdict {
 		return unreadable(a, err)
 	}
 	objections := a.Verdict.Objections
+	a.Row = about.Row
 	if why := rs.begin(wanted, a, about); why != "" {
 		return policy.Block(ruleRepeat, why)
 	}
@@ -207,8 +208,29 @@ func (rs *reviews) abandoned(a *Action) bool {
 
 // file joins a review and its action's record: the record gets the picture, and the review the outcome.
 func (rs *reviews) file(a *Action) {
-	if a.reviewed != nil && a.Verdict.Review != nil {
-		rs.gate.Recorder.Screenshot(a.Sequence, evidence.Reviewed, *a.reviewed)
-		rs.gate.Reviewers.Report(a.Verdict, a.Sequence)
+	if a.reviewed == nil || a.Verdict.Review == nil {
+		return
+	}
+	rs.gate.Recorder.Screenshot(a.Sequence, evidence.Reviewed, *a.reviewed)
+	rs.gate.Reviewers.Report(a.Verdict, a.Sequence)
+	s := &a.clearance.step
+	if a.Request != nil {
+		s = a.Request.step
+	}
+	rs.gate.mu.Lock()
+	defer rs.gate.mu.Unlock()
+	if a.Verdict.Allowed {
+		s.approved = append(s.approved, a.Verdict.Review)
+	}
+}
+
+// amend tells those who approved a step that it then failed: its request was blocked, or its outcome was wrong.
+func (rs *reviews) amend(s *step, why policy.Verdict) {
+	rs.gate.mu.Lock()
+	approved := s.approved
+	s.approved = nil
+	rs.gate.mu.Unlock()
+	for _, r := range approved {
+		rs.gate.Go(func() { rs.gate.Reviewers.Amend(r.ID, why) })
 	}
 }

@@ -26,6 +26,8 @@ type step struct {
 	refusal policy.Verdict
 	// rejected is the last of its writes that the site turned down. It is no longer among writes.
 	rejected *Write
+	// approved holds the reviews that let it happen.
+	approved []*policy.Review
 	// changed, if set, is closed at the next news of a write.
 	changed chan struct{}
 }
@@ -44,6 +46,7 @@ func (g *Gate) follow(s *step, place Place) (done func()) {
 
 // Navigating says that the agent sends a page elsewhere, so that what the next page sends comes of no gesture.
 func (g *Gate) Navigating() {
+	g.Pictures.Leaving()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.step != nil {
@@ -108,7 +111,7 @@ func (g *Gate) TakeRefusalInstead() *policy.Verdict {
 func (s *step) cameToNothing() bool {
 	if s.refused == nil {
 		return false
-	} else if line := s.refused.Line; evidence.IsWrite(line.Method) || line.ResourceType == "Document" {
+	} else if s.refused.Line.Matters() {
 		return len(s.writes) == 0
 	}
 	return s.sent == 0

@@ -92,6 +92,8 @@ type Target struct {
 	// alt text, and the text of the label or field through which it was
 	// activated. Click-text matching reads them as it reads Text.
 	Names []string `json:"names,omitempty"`
+	// Label is what a form calls the control. Only the record has use for it.
+	Label string `json:"label,omitempty"`
 	// Selectors holds the answer for each of Reads.Selectors.
 	Selectors map[string]Match `json:"selectors,omitempty"`
 }

@@ -132,6 +132,9 @@ func (a auditAPI) session(w http.ResponseWriter, r *http.Request, folder *audit.
 		return err
 	}
 	session.Page(offset, maxSteps)
+	if err := a.noteWaiting(r.Context(), tenant, &session.Summary); err != nil {
+		return err
+	}
 	return sendJSON(w, session)
 }
 
@@ -144,8 +147,9 @@ func (a auditAPI) verification(w http.ResponseWriter, r *http.Request, folder *a
 	report.Pinned = slices.Equal(report.Keys, []string{a.opts.Evidence.Key().Public})
 	return sendJSON(w, struct {
 		*verify.Report
+		audit.Check
 		Note string `json:"note"`
-	}{report, report.Sessions[0].Note()})
+	}{report, folder.Check(report, r.PathValue("id")), report.Sessions[0].Note()})
 }
 
 // sharesPolicies reports whether the policy files may also be another tenant's.

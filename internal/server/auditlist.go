@@ -117,19 +117,22 @@ func (a auditAPI) list(w http.ResponseWriter, r *http.Request, auditor auth.Iden
 		return err
 	}
 	var page struct {
-		Sessions []audit.Summary `json:"sessions"`
-		More     bool            `json:"more"`
-		Notices  []audit.Notice  `json:"notices"`
+		Sessions []*audit.Summary `json:"sessions"`
+		More     bool             `json:"more"`
+		Notices  []audit.Notice   `json:"notices"`
 	}
 	for s := range l.sessions() {
 		if page.More = len(page.Sessions) == limit; page.More {
 			break
 		} else if offset--; offset < 0 {
-			page.Sessions = append(page.Sessions, s)
+			page.Sessions = append(page.Sessions, &s)
 		}
 	}
 	if page.Notices, err = a.opts.Cluster.Notices(l.ctx, l.logs); err != nil || l.err != nil {
 		return errors.Join(l.err, err)
+	}
+	if err := a.noteWaiting(l.ctx, auditor.Tenant, page.Sessions...); err != nil {
+		return err
 	}
 	return sendJSON(w, page)
 }
@@ -141,9 +144,9 @@ func (a auditAPI) csv(w http.ResponseWriter, r *http.Request, auditor auth.Ident
 	}
 	name := path.Base(r.URL.Path)
 	if attach(w, "text/csv; charset=utf-8", name); name == "steps.csv" {
-		err = audit.WriteStepsCSV(w, l.sessions(), l.timeline)
+		err = audit.WriteStepsCSV(w, l.sessions(), l.timeline, l.check)
 	} else {
-		err = audit.WriteSessionsCSV(w, l.sessions())
+		err = audit.WriteSessionsCSV(w, l.sessions(), l.check)
 	}
 	return errors.Join(l.err, err)
 }

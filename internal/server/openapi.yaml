@@ -690,4 +690,6 @@ components:
         pinned: {type: boolean}
         sessions: {type: array, items: {type: object}}
         faults: {type: array, items: {type: object}}
+        evidence: {type: string, description: "The session's status, such as whole or altered."}
+        altered_steps: {type: object, description: "The faults of each step that has any, by its number from 1."}
         note: {type: string}

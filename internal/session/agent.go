@@ -168,7 +168,8 @@ func (a *agentConn) event(m cdp.Message) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.silent {
+	// Playwright waits for a page load that a click began until it hears of its end, even once the browser has gone.
+	if !a.silent || m.Method == "Network.loadingFailed" {
 		a.write(m)
 	}
 }

@@ -162,6 +162,7 @@ func (n *navigation) closePage(c *command) {
 	}
 	n.gate.AfterInput(func() {
 		n.memory.leaving(f.Tab)
+		n.gate.Pictures.Leaving()
 		c.forward()
 	})
 }

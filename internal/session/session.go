@@ -139,7 +139,7 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 	p.Evidence.Unredacted(p.Policy.Unredacted())
 	who := evidence.Identity{SessionID: p.ID, AgentID: p.AgentID, TenantID: p.TenantID}
 	c.gate = gate.New(gate.Params{
-		Policy: p.Policy, Task: p.Task, Settings: p.Settings, Tasks: c.tasks, Logger: c.Logger, Now: time.Now,
+		Policy: p.Policy, Task: p.Task, Settings: p.Settings, Tasks: c.tasks, Logger: c.Logger, Now: time.Now, PicturesAfter: true,
 		Session: c.life, Recorder: p.Evidence, Memory: memory,
 		Ledger:    store.Ledger{Store: p.Store, TenantID: p.TenantID, AgentID: p.AgentID, SessionID: p.ID},
 		Reviewers: p.Reviews.For(who, p.Evidence),

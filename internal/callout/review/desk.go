@@ -77,15 +77,15 @@ func (d *Desk) Hold(ctx context.Context, draft Review, screenshot []byte) (*Revi
 	for {
 		select {
 		case <-ctx.Done():
-			return d.endWait(lasting, r.TenantID, r.ID, policy.Cancelled)
+			return d.endWait(lasting, r, policy.Cancelled)
 		case <-expiry:
-			return d.endWait(lasting, r.TenantID, r.ID, policy.Expired)
+			return d.endWait(lasting, r, policy.Expired)
 		case <-wake:
 		case <-time.After(lookEvery):
 		}
 		// The store may be back before the review expires.
 		if latest, err := d.Get(lasting, r.TenantID, r.ID); err == nil && latest.Status != policy.Pending {
-			if latest, err = d.endWait(lasting, r.TenantID, r.ID, policy.Cancelled); err == nil {
+			if latest, err = d.endWait(lasting, r, policy.Cancelled); err == nil {
 				return latest, nil
 			}
 		}
@@ -93,13 +93,29 @@ func (d *Desk) Hold(ctx context.Context, draft Review, screenshot []byte) (*Revi
 }
 
 // endWait takes the decision for the session to act on, or gives a review that is still pending a status.
-func (d *Desk) endWait(ctx context.Context, tenant, id, status string) (*Review, error) {
-	return d.change(ctx, tenant, id, func(r *Review) error {
+func (d *Desk) endWait(ctx context.Context, waiting *Review, status string) (*Review, error) {
+	why := ""
+	if status == policy.Cancelled {
+		why = d.ending(ctx, waiting.SessionID)
+	}
+	return d.change(ctx, waiting.TenantID, waiting.ID, func(r *Review) error {
 		if r.taken = true; r.Status == policy.Pending {
 			r.close(status, now())
+			r.Cancellation = why
 		}
 		return nil
 	})
+}
+
+// ending says what has stopped a session from outside, or returns "".
+func (d *Desk) ending(ctx context.Context, sessionID string) string {
+	s, _ := d.store.Summary(ctx, sessionID) // Without it no cause is given.
+	if s.EndedBy != "" {
+		return (&EndOrder{s.EndedBy, s.EndComment}).Error()
+	} else if s.Rule != "" {
+		return "The rule " + s.Rule + " ended the session"
+	}
+	return ""
 }
 
 // takeWithin is how long an approval waits for the session's replica to take it.

@@ -41,6 +41,9 @@ type Review struct {
 	// Result is set once the session has acted on the decision.
 	Result *Result `json:"result"`
 
+	// Cancellation says who or what ended the session of a cancelled review, if that is why.
+	Cancellation string `json:"cancellation,omitzero"`
+
 	// taken is set once the session's replica has read the decision.
 	taken bool
 }
@@ -59,6 +62,8 @@ type Page struct {
 	URL    string            `json:"url"`
 	Title  string            `json:"title"`
 	Fields map[string]string `json:"fields"`
+	// Row is the text of the table row or list item around the target.
+	Row string `json:"row,omitzero"`
 	// Viewport is the area that the screenshot shows, and Outline the target's place in it.
 	Viewport *Box `json:"viewport"`
 	Outline  *Box `json:"outline"`
@@ -78,6 +83,9 @@ type Box struct {
 type Result struct {
 	Released bool   `json:"released"`
 	Reason   string `json:"reason"`
+	// Blocked says why a request of a released action was not sent, and Failed what was wrong with its outcome.
+	Blocked string `json:"request_blocked,omitzero"`
+	Failed  string `json:"failed,omitzero"`
 }
 
 // ErrConflict reports a decision that comes too late, or twice.

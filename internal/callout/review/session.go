@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/statelock/statelock/internal/evidence"
@@ -30,6 +31,7 @@ func (s Session) Hold(ctx context.Context, a *gate.Action, intent evidence.Inten
 	draft := Review{SessionID: s.who.SessionID, AgentID: s.who.AgentID, TenantID: s.who.TenantID, Sequence: intent.Sequence, Page: shownPage(a)}
 	draft.Failures, draft.Remembered, draft.Task = shown.Objections, shown.Remembered, shown.Task
 	draft.Page.URL, draft.Page.Title, draft.Page.Fields = shown.URL, shown.Title, shown.Fields
+	draft.Page.Row = fmt.Sprintf("%.300s", strings.Join(strings.Fields(s.evidence.Redact(a.Row)), " "))
 	draft.Action = Action{
 		Description: s.evidence.Redact(describe(a, intent.Password)), Method: a.Method, Kind: a.Kind, Params: shown.Params, Target: shown.Target,
 	}
@@ -50,6 +52,22 @@ func (s Session) Hold(ctx context.Context, a *gate.Action, intent evidence.Inten
 func (s Session) Report(v policy.Verdict, sequence int) {
 	result := Result{Released: v.Allowed, Reason: s.evidence.Redact(v.Reason)}
 	if err := s.desk.Report(context.Background(), s.who.TenantID, v.Review.ID, sequence, result); err != nil {
+		s.desk.log.Error("cannot note a review's result", "session", s.who.SessionID, "error", err)
+	}
+}
+
+// Amend notes why an action that was let through then failed.
+func (s Session) Amend(id string, why policy.Verdict) {
+	reason := s.evidence.Redact(why.Reason)
+	_, err := s.desk.change(context.Background(), s.who.TenantID, id, func(r *Review) error {
+		if r.Result = cmp.Or(r.Result, &Result{Released: true}); why.Phase == policy.Post {
+			r.Result.Failed = reason
+		} else {
+			r.Result.Blocked = reason
+		}
+		return nil
+	})
+	if err != nil {
 		s.desk.log.Error("cannot note a review's result", "session", s.who.SessionID, "error", err)
 	}
 }

@@ -144,7 +144,7 @@ func TestFilters(t *testing.T) {
 		{Outcome: "Blocked"}: "old", {Outcome: "unconfirmed"}: "old", {Outcome: "shadow"}: "live", {Outcome: Running}: "live",
 		{Outcome: Missing}: "deleted", {Outcome: Removed}: "expired", {Outcome: "reviewed"}: "",
 		{Rule: "limit"}: "live", {Rule: "agent_code_request"}: "old", {Rule: "require_page_text"}: "old",
-		{Search: " inv-2 "}: "paid", {Search: "ref-77"}: "live", {Search: "$4,900"}: "old", {Search: "pai"}: "paid", {Search: "ref-77", Tenant: "acme"}: "",
+		{Search: " inv-2 "}: "paid", {Search: "ref-77"}: "live", {Search: "$4,900"}: "old", {Search: "4900"}: "old", {Search: "delet"}: "deleted", {Search: "ref-77", Tenant: "acme"}: "",
 		{Until: "2001-02-03"}: "old", {Until: "2001-02-02"}: "", {Since: "2001-02-03T05:05:06+01:00", Until: "1h"}: "old", {Since: "1h", Tenant: "globex"}: "live",
 	} {
 		if got := list(q); got != want {
@@ -164,7 +164,7 @@ func TestCSVCellsStayText(t *testing.T) {
 		`a;=1`: `a;'=1`, "a\n\"+1": "a\n\"'+1", `say "a,b"`: `say "a,b"`,
 	} {
 		var out bytes.Buffer
-		Must(t)(WriteSessionsCSV(&out, slices.Values([]Summary{{Header: Header{ID: "1a", AgentID: text}}})))
+		Must(t)(WriteSessionsCSV(&out, slices.Values([]Summary{{Header: Header{ID: "1a", AgentID: text}}}), func(Header) Check { return Check{} }))
 		rows, err := csv.NewReader(&out).ReadAll()
 		if Must(t)(err); len(rows) != 2 || rows[1][0] != "1a" || rows[1][2] != want {
 			t.Errorf("%q gave %q", text, rows)

@@ -266,7 +266,7 @@ func TestAStoredSummaryStillReads(t *testing.T) {
 	const stored = `{"session_id":"a","agent_id":"clerk","tenant_id":"acme","started_at":"2030-01-01T12:00:00Z","outcome":"blocked",` +
 		`"step_count":6,"blocked":5,"unconfirmed":4,"shadow":3,"reviewed":2,"stopped_writes":1,"rules":["deny"]}`
 	s := summaryOf(store.Summary{Final: true, JSON: stored, Values: `[["invoice","INV-1"]]`})
-	if got := fmt.Sprint(s.Steps, s.Blocks, s.Unconfirmed, s.Shadow, s.Reviewed, s.StoppedWrites, s.Rules, s.values); got != "6 5 4 3 2 1 [deny] [{invoice INV-1}]" {
+	if got := fmt.Sprint(s.Steps, s.Blocks, s.Unconfirmed, s.Shadow, s.Reviewed, s.StoppedWrites, s.Rules, s.values); got != "6 5 4 3 2 1 [deny] [{invoice INV-1 0}]" {
 		t.Error(got)
 	}
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -56,8 +57,8 @@ func newCSV(out io.Writer, columns string) *bufio.Writer {
 }
 
 // WriteSessionsCSV writes a row for each session.
-func WriteSessionsCSV(out io.Writer, sessions iter.Seq[Summary]) error {
-	w := newCSV(out, "session_id,tenant_id,agent_id,started_at,ended_at,outcome,steps,blocked,unconfirmed,shadow,reviewed,rules,stopped_writes")
+func WriteSessionsCSV(out io.Writer, sessions iter.Seq[Summary], check func(Header) Check) error {
+	w := newCSV(out, "session_id,tenant_id,agent_id,started_at,ended_at,outcome,steps,blocked,unconfirmed,shadow,reviewed,rules,stopped_writes,evidence")
 	for s := range sessions {
 		count := func(n int) any {
 			if s.Elsewhere {
@@ -66,7 +67,7 @@ func WriteSessionsCSV(out io.Writer, sessions iter.Seq[Summary]) error {
 			return n
 		}
 		writeRow(w, sessionID(s.ID), s.TenantID, s.AgentID, s.StartedAt, s.EndedAt, s.Outcome,
-			count(s.Steps), count(s.Blocks), count(s.Unconfirmed), count(s.Shadow), count(s.Reviewed), strings.Join(s.Rules, " "), count(s.StoppedWrites))
+			count(s.Steps), count(s.Blocks), count(s.Unconfirmed), count(s.Shadow), count(s.Reviewed), strings.Join(s.Rules, " "), count(s.StoppedWrites), check(s.Header).Status)
 	}
 	return w.Flush()
 }
@@ -74,22 +75,18 @@ func WriteSessionsCSV(out io.Writer, sessions iter.Seq[Summary]) error {
 // Unavailable is the result in the one row of a session whose steps cannot be had.
 const Unavailable = "unavailable"
 
-// WriteStepsCSV writes a row for each step of each session.
-func (f *Folder) WriteStepsCSV(out io.Writer, sessions iter.Seq[Summary]) error {
-	return WriteStepsCSV(out, sessions, func(h Header) (*Session, error) { return f.Session("", h.ID) })
-}
-
 // WriteStepsCSV writes a row for each step of each session, as read gives them. That may fail with ErrElsewhere.
-func WriteStepsCSV(out io.Writer, sessions iter.Seq[Summary], read func(Header) (*Session, error)) error {
-	w := newCSV(out, "session_id,agent_id,step,at,action,result,rules,reasons,would_block,reviewers,url,values")
+func WriteStepsCSV(out io.Writer, sessions iter.Seq[Summary], read func(Header) (*Session, error), check func(Header) Check) error {
+	w := newCSV(out, "session_id,agent_id,step,at,action,result,rules,reasons,would_block,reviewers,url,values,review,typed,evidence")
 	for summary := range sessions {
 		s, err := read(summary.Header)
 		if errors.Is(err, ErrElsewhere) {
-			writeRow(w, sessionID(summary.ID), summary.AgentID, "", "", "", Unavailable, "", ErrElsewhere.Error(), "", "", "", "")
+			writeRow(w, sessionID(summary.ID), summary.AgentID, "", "", "", Unavailable, "", ErrElsewhere.Error(), "", "", "", "", "", "", Unchecked)
 			continue
 		} else if err != nil {
 			return err
 		}
+		checked := check(summary.Header)
 		for i, step := range s.Timeline {
 			var rules, reasons, values []string
 			for _, v := range step.Verdicts() {
@@ -102,7 +99,8 @@ func WriteStepsCSV(out io.Writer, sessions iter.Seq[Summary], read func(Header) 
 				values = append(values, name+": "+named[name])
 			}
 			writeRow(w, sessionID(s.ID), s.AgentID, i+1, step.At, step.Summary, step.Result, strings.Join(rules, " "), strings.Join(reasons, " | "),
-				len(step.Shadow) > 0, strings.Join(step.Reviewers(), " "), step.URL, strings.Join(values, " | "))
+				len(step.Shadow) > 0, strings.Join(step.Reviewers(), " "), step.URL, strings.Join(values, " | "),
+				cmp.Or(step.Review, &Review{}).Status, step.Typed, checked.ofStep(i+1))
 		}
 	}
 	return w.Flush()

@@ -10,8 +10,6 @@ import (
 // Outcomes lists what a filter may ask for.
 var Outcomes = []string{Completed, Blocked, Stopped, CutOff, "unconfirmed", "shadow", "reviewed", Running, Interrupted, Removed, Missing}
 
-const maxMatches = 3
-
 // A Query is a filter as people write it. An empty part chooses all.
 type Query struct {
 	Tenant  string `placeholder:"ID" help:"Only this tenant's sessions."`
@@ -20,7 +18,7 @@ type Query struct {
 	Rule    string `placeholder:"RULE" help:"Only sessions in which this rule blocked, would have, or asked for a review."`
 	Since   string `placeholder:"TIME" help:"Only sessions that began at or after a date (2026-03-14, in UTC), a time (RFC 3339) or an age (24h)."`
 	Until   string `placeholder:"TIME" help:"Only sessions that began before a time or an age, or by the end of a date."`
-	Search  string `placeholder:"TEXT" help:"Only sessions with this text in a field's value or in their id, in any letter case."`
+	Search  string `placeholder:"TEXT" help:"Only sessions with this text in a value, a URL, a label or their id, in any letter case."`
 }
 
 // A Filter chooses sessions.
@@ -72,13 +70,6 @@ func (f Filter) matches(s *Summary) bool {
 	q := f.query
 	if q.Outcome != "" && q.Outcome != s.Outcome && !s.kinds()[q.Outcome] || q.Rule != "" && !slices.Contains(s.Rules, q.Rule) {
 		return false
-	} else if q.Search == "" {
-		return true
 	}
-	for _, v := range s.values {
-		if len(s.Matches) < maxMatches && strings.Contains(strings.ToLower(v.text), q.Search) {
-			s.Matches = append(s.Matches, fmt.Sprintf("%.100s: %.100s", v.name, v.text))
-		}
-	}
-	return s.Matches != nil || strings.HasPrefix(strings.ToLower(s.ID), q.Search)
+	return q.Search == "" || s.search(q.Search)
 }

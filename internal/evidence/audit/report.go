@@ -12,7 +12,6 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/statelock/statelock/internal/evidence/verify"
@@ -32,10 +31,6 @@ var report = template.Must(template.New("").Funcs(template.FuncMap{
 	"when": func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 	"next": func(n int) int { return n + 1 },
 	"text": func(v any) string { return spellOut(fmt.Sprint(v)) },
-	// A rule words its reason as a block, also where it only asked for a review or was in shadow.
-	"because": func(reason string) string {
-		return "because " + spellOut(strings.TrimPrefix(reason, "Blocked action because "))
-	},
 }).Parse(reportSource))
 
 // A figure is a screenshot within the report.

@@ -3,7 +3,7 @@ package audit
 import (
 	"cmp"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,10 +34,10 @@ func (s Summary) row(log string, entry int64) store.Summary {
 		room -= len(v.name) + len(v.text)
 		kept[v] = room >= 0
 	}
-	var values [][2]string
+	var values [][3]string
 	for _, v := range s.values {
 		if kept[v] {
-			values, row.Texts = append(values, [2]string{v.name, v.text}), append(row.Texts, strings.ToLower(v.text))
+			values, row.Texts = append(values, [3]string{v.name, v.text, strconv.Itoa(v.step)}), append(row.Texts, indexed(v.text))
 		}
 	}
 	row.JSON, row.Values = marshal(s), marshal(values)
@@ -56,10 +56,11 @@ func summaryOf(row store.Summary) (s Summary) {
 	}
 	s.Header, s.EndedAt, s.Outcome = listingOf(row).Header, row.EndedAt, row.Outcome
 	s.Elsewhere = !row.Final && row.Outcome != Running && row.Outcome != Missing
-	var values [][2]string
+	var values [][3]string
 	_ = json.Unmarshal([]byte(row.Values), &values) // Only a search has them.
 	for _, v := range values {
-		s.values = append(s.values, value{v[0], v[1]})
+		step, _ := strconv.Atoi(v[2]) // It was written as a number.
+		s.values = append(s.values, value{v[0], v[1], step})
 	}
 	return s
 }
@@ -71,7 +72,7 @@ func listingOf(row store.Summary) listing {
 // narrowing returns what the database can do of a filter. [Filter.matches] has the last word.
 func (f Filter) narrowing() store.Filter {
 	q := f.query
-	narrow := store.Filter{TenantID: q.Tenant, AgentID: q.Agent, Outcome: q.Outcome, Search: q.Search, Since: f.since, Before: f.until}
+	narrow := store.Filter{TenantID: q.Tenant, AgentID: q.Agent, Outcome: q.Outcome, Search: indexed(q.Search), Since: f.since, Before: f.until}
 	if _, isKind := (Summary{}).kinds()[q.Outcome]; isKind {
 		narrow.Outcome, narrow.Tag = "", q.Outcome
 	}

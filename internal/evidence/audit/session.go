@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -67,10 +66,13 @@ type Summary struct {
 	// Matches holds the first values that a search found, as "name: value".
 	Matches []string `json:"matches,omitzero"`
 
+	// MatchStep is the number, from 1, of the first step that has one of them.
+	MatchStep int `json:"match_step,omitzero"`
+	// WaitsTo describes the action that waits for a reviewer. Only a server knows it.
+	WaitsTo string `json:"waits_to,omitzero"`
+
 	values []value
 }
-
-type value struct{ name, text string }
 
 // A Session is a summary with its timeline.
 type Session struct {
@@ -86,6 +88,8 @@ type Session struct {
 
 	dir    signed.Dir
 	result Result
+	// steps says which each part of the evidence belongs to.
+	steps map[place]*Step
 }
 
 // readHeader is for a session that no server's log lists.
@@ -123,34 +127,43 @@ func ending(dir signed.Dir) (outcome string, at time.Time) {
 }
 
 func readSession(dir signed.Dir, h Header) *Session {
-	s := &Session{Summary: Summary{Header: h}, dir: dir}
+	s := &Session{Summary: Summary{Header: h}, dir: dir, steps: map[place]*Step{}}
 	s.Outcome, s.EndedAt = ending(dir)
 	first, _ := signed.First(dir)
 	b := builder{bySequence: map[int]*Step{}, answers: map[int]*evidence.Entry{}}
+	at := place{evidence.JournalFile, 1} // That is the header.
+	answers := map[int]place{}
 	for entry, err := range evidence.Entries(string(dir)) {
-		if err != nil {
+		if at.line++; err != nil {
 			s.Problem = unreadable
 			continue
 		}
 		b.add(entry)
+		step := b.bySequence[entry.Sequence]
+		s.steps[at], s.steps[place{file: evidence.ActionDir(entry.Sequence)}], answers[entry.Request] = step, step, at
 	}
 	s.Policies, s.Timeline, s.Steps = first.Policies, b.steps, len(b.steps)
 
-	rules, values, uncaused := map[string]bool{}, map[value]bool{}, &Step{}
+	rules, values, uncaused := map[string]bool{}, searchable{}, &Step{}
+	numbers := map[*Step]int{}
+	for i, step := range b.steps {
+		numbers[step] = i + 1
+	}
 	s.Task, s.Dispatcher = b.task.Task, b.task.Dispatcher
 	task, _ := jsontree.Parse(s.Task, maxTaskDepth) // Without one there is nothing to find.
 	for name, n := range task.Walk("task") {
 		if n.Single() {
-			values[value{name, n.Text}] = true
+			values.add(name, n.Text, 0)
 		} else if n != task {
 			// A map may have its invoices' numbers for keys.
 			for _, key := range n.Keys {
-				values[value{name, key}] = true
+				values.add(name, key, 0)
 			}
 		}
 	}
+	at = place{file: evidence.NetworkFile}
 	for line, err := range evidence.Requests(string(dir)) {
-		if err != nil {
+		if at.line++; err != nil {
 			s.Problem = unreadable
 			continue
 		}
@@ -162,13 +175,19 @@ func readSession(dir signed.Dir, h Header) *Session {
 		if step == nil {
 			step = uncaused
 		}
+		if s.steps[at] = step; line.Number != 0 {
+			s.steps[answers[line.Number]] = step
+		}
+		if (evidence.Request{Method: r.Method, ResourceType: line.ResourceType}).Matters() {
+			values.add("url", r.URL, numbers[step])
+		}
 		step.addRequest(r)
 		step.hear(r)
 		step.doubt(line, r)
 		s.result.add(line, r)
 		rules[r.Rule] = true
 		for name, text := range r.Fields {
-			values[value{name, fmt.Sprint(text)}] = true
+			values.add(name, fmt.Sprint(text), numbers[step])
 		}
 	}
 	s.Requests, s.MoreRequests = uncaused.Requests, uncaused.MoreRequests
@@ -179,13 +198,11 @@ func readSession(dir signed.Dir, h Header) *Session {
 		for _, v := range step.Verdicts() {
 			rules[v.Rule] = true
 		}
-		for name, text := range step.Values() {
-			values[value{name, text}] = true
-		}
+		values.addStep(step, numbers[step])
 	}
 	delete(rules, "")
 	s.Rules = slices.Sorted(maps.Keys(rules))
-	s.values = slices.SortedFunc(maps.Keys(values), func(a, b value) int { return strings.Compare(a.name+a.text, b.name+b.text) })
+	s.values = values.values()
 	if s.Outcome == Completed && b.ended != "" {
 		s.Outcome = b.ended
 	} else if s.Outcome == Completed && s.Blocks > 0 {
@@ -204,7 +221,7 @@ func (s *Summary) count(step *Step) {
 	if len(step.Shadow) > 0 {
 		s.Shadow++
 	}
-	if step.Review != nil {
+	if step.Review.Decided() {
 		s.Reviewed++
 	}
 }

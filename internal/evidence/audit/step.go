@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/evidence/scrub"
 	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/store"
@@ -50,6 +50,9 @@ type Step struct {
 	Target *Target `json:"target,omitzero"`
 	// Unguarded is set if the agent could have changed the page unnoticed. Only an answer of the site's then confirms the step.
 	Unguarded bool `json:"unguarded,omitzero"`
+	// Typed is the text that it typed, unless that is Hidden from the record.
+	Typed  string `json:"typed,omitzero"`
+	Hidden bool   `json:"typed_hidden,omitzero"`
 	// Outline is where to mark the target in the screenshot.
 	Outline     *Box              `json:"outline,omitzero"`
 	Fields      map[string]string `json:"fields"`
@@ -68,7 +71,7 @@ type Step struct {
 	Screenshots map[string]string `json:"screenshots"`
 
 	gesture     gesture
-	typed       int
+	keys        string
 	awaits, end bool
 	// refused is set if it came to nothing because its request was refused.
 	refused bool
@@ -165,11 +168,7 @@ func (s *Step) add(g gesture, a *evidence.Entry, p evidence.Params) {
 		s.Review, s.end = cmp.Or(review, s.Review), v.Blocks()
 		s.addShadow(v)
 	}
-	if p.Text == "[SECRET]" && p.Type != "keyUp" || a.Kind == evidence.KindText && strings.Contains(p.Text, "[REDACTED]") {
-		s.typed = -1
-	} else if s.typed >= 0 && p.Type != "keyUp" {
-		s.typed += utf8.RuneCountInString(p.Text)
-	}
+	s.noteTyping(a, p)
 	s.Summary = s.summary(a, p)
 }
 
@@ -188,7 +187,7 @@ func (s *Step) summary(a *evidence.Entry, p evidence.Params) string {
 	switch {
 	case s.gesture == scroll:
 		return string(scroll)
-	case s.gesture == typing && s.typed == 0 && p.Key != "":
+	case s.gesture == typing && s.keys == "" && !s.Hidden && p.Key != "" && p.Key != scrub.Secret:
 		return fmt.Sprintf("Press %.20s in %s", p.Key, s.Target.name(false))
 	case s.gesture != "":
 		return string(s.gesture) + " " + s.Target.name(s.gesture != typing && s.gesture != enter)
@@ -196,6 +195,8 @@ func (s *Step) summary(a *evidence.Entry, p evidence.Params) string {
 		return "Upload"
 	case a.Kind == evidence.KindDownload:
 		return "Download"
+	case a.Method == "Statelock.formChange" && a.Kind == evidence.KindSynthetic:
+		return s.Target.change()
 	case a.Method == "Statelock.guard":
 		return "Code acts in the page"
 	case a.Method == evidence.MethodReload && !a.Verdict.Blocks():
@@ -218,24 +219,6 @@ func (s *Step) summary(a *evidence.Entry, p evidence.Params) string {
 	return a.Method
 }
 
-// name leaves out the text of a field, which is its value.
-func (t *Target) name(byText bool) string {
-	if t == nil {
-		return "the page"
-	}
-	label := t.AriaLabel
-	if byText {
-		label = cmp.Or(strings.Join(strings.Fields(t.Text), " "), label)
-	}
-	switch {
-	case label != "":
-		return fmt.Sprintf("“%.60s”", label)
-	case t.ID != "":
-		return fmt.Sprintf("%s#%.60s", strings.ToLower(t.TagName), t.ID)
-	}
-	return cmp.Or(strings.ToLower(t.TagName), "the page")
-}
-
 func (s *Step) finish(o *evidence.Entry) {
 	if s.PostVerdict = showVerdict(o.Verdict); o.Verdict != nil {
 		s.addShadow(o.Verdict)
@@ -249,7 +232,7 @@ func (s *Step) finish(o *evidence.Entry) {
 
 func (s *Step) addShadow(v *evidence.Verdict) {
 	for _, block := range v.Shadow() {
-		s.Shadow = append(s.Shadow, *showVerdict(&block))
+		s.Shadow = append(s.Shadow, showShadow(&block))
 	}
 }
 
@@ -288,7 +271,7 @@ func failedAnswer(a *evidence.Entry) bool {
 // hear takes what the policy made of the answer to one of the step's requests.
 func (s *Step) hear(r Request) {
 	for _, v := range r.shadow {
-		s.Shadow = append(s.Shadow, *showVerdict(v))
+		s.Shadow = append(s.Shadow, showShadow(v))
 	}
 	switch {
 	case r.Rejected:

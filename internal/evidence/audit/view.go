@@ -7,6 +7,7 @@ package audit
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -22,6 +23,7 @@ type Target struct {
 	ID        string `json:"id,omitzero"`
 	Text      string `json:"text,omitzero"`
 	AriaLabel string `json:"aria_label,omitzero"`
+	Label     string `json:"label,omitzero"`
 	// FrameURL is set for an element in an iframe, to which its box is relative.
 	FrameURL string `json:"frame_url,omitzero"`
 	Box
@@ -32,7 +34,7 @@ func showTarget(state *evidence.EntryState) *Target {
 	if t == nil {
 		return nil
 	}
-	return &Target{TagName: t.TagName, ID: string(t.ID), Text: t.Text, AriaLabel: string(t.AriaLabel), FrameURL: state.FrameURL, Box: boxOf(t)}
+	return &Target{TagName: t.TagName, ID: string(t.ID), Text: t.Text, AriaLabel: string(t.AriaLabel), Label: t.Label, FrameURL: state.FrameURL, Box: boxOf(t)}
 }
 
 // A Box is a rectangle in CSS pixels.
@@ -62,7 +64,25 @@ func showVerdict(stored *evidence.Verdict) *Verdict {
 		return nil
 	}
 	v := &Verdict{Decision: stored.Decision, Reason: stored.Reason, Rule: string(stored.Rule), PolicyID: string(stored.PolicyID)}
-	v.Evidence.Fields = stored.Fields()
+	if v.Evidence.Fields = stored.Fields(); !v.blocks() {
+		v.Reason = reword(v.Reason, held)
+	}
+	return v
+}
+
+// A rule words its reason as a block, also where it only asked for a review or was in shadow.
+const (
+	held       = "Held for review"
+	wouldBlock = "Would be blocked"
+)
+
+var blockWords = regexp.MustCompile(`(^|: )Blocked( action)?\b`)
+
+func reword(reason, verb string) string { return blockWords.ReplaceAllString(reason, "${1}"+verb) }
+
+func showShadow(stored *evidence.Verdict) Verdict {
+	v := *showVerdict(stored)
+	v.Reason = reword(v.Reason, wouldBlock)
 	return v
 }
 
@@ -79,6 +99,11 @@ type Review struct {
 	Failures []Verdict `json:"failures"`
 }
 
+// Decided reports whether people decided. Nobody did if it expired or was cancelled.
+func (r *Review) Decided() bool {
+	return r != nil && (r.Status == policy.Approved || r.Status == policy.Denied)
+}
+
 func showReview(stored *policy.Review) *Review {
 	if stored == nil {
 		return nil
@@ -90,7 +115,7 @@ func showReview(stored *policy.Review) *Review {
 		DecidedAt:  *cmp.Or(stored.DecidedAt, new(time.Time)),
 	}
 	for _, o := range stored.Failures {
-		failure := Verdict{Reason: o.Reason, Rule: o.Rule, PolicyID: o.PolicyID}
+		failure := Verdict{Reason: reword(o.Reason, held), Rule: o.Rule, PolicyID: o.PolicyID}
 		failure.Evidence.Fields, _ = o.Evidence["fields"].(map[string]any)
 		r.Failures = append(r.Failures, failure)
 	}

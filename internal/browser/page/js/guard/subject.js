@@ -15,10 +15,11 @@ function subject() {
   const entered = controls
     .filter((control) => control.type !== "hidden" && !BUTTON_TYPES.includes(control.type))
     .map((control) => (isPassword(control) ? "" : stateOf(control)));
+  const row = line.find((part) => is(part, "tr, li, [role=row], [role=listitem]"));
   return {
     element: `${performance.timeOrigin} ${serials.get(element)}`,
     path: line.map(place).join(),
-    row: line.find((part) => is(part, "tr, li, [role=row], [role=listitem]"))?.textContent ?? "",
+    row: [...(row?.childNodes ?? [])].map((cell) => cell.textContent).join(" "),
     entered: JSON.stringify(entered),
   };
 }

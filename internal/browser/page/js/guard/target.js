@@ -110,6 +110,20 @@ function namesOf({ hit, element }) {
   return [...new Set(names.map((name) => name?.trim() ?? ""))].filter(Boolean);
 }
 
+/** What a form calls one of its controls. It is for the record, and no rule reads it. @param {Element} element */
+function captionOf(element) {
+  if (!is(element, "input, select, textarea")) return "";
+  const scope = /** @type {Document} */ (element.getRootNode());
+  const label =
+    /** @type {HTMLInputElement} */ (element).labels?.[0] ??
+    scope.getElementById?.(attr(element, "aria-labelledby") ?? "");
+  // The text within a control is its value.
+  const parts = [...(label?.childNodes ?? [])].filter((part) => !part.contains(element));
+  const text = parts.map((part) => part.textContent).join("");
+  const caption = text.trim() || attr(element, "placeholder") || attr(element, "name") || "";
+  return caption.replace(/\s+/g, " ").slice(0, LABEL_LIMIT).toWellFormed();
+}
+
 /** How the target stands to each of the policy's selectors. @param {Operated} target @param {Reads} reads */
 function matchesOf({ hit, element }, { selectors }) {
   if (!selectors) return undefined;
@@ -149,6 +163,7 @@ function describe(target, reads) {
     href: attr(element, "href") ?? "",
     input_type: element instanceof HTMLInputElement ? element.type : "",
     names: namesOf(target),
+    label: captionOf(element),
     selectors: matchesOf(target, reads),
     x,
     y,

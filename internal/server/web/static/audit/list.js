@@ -1,7 +1,7 @@
 // The list of sessions, with its filters.
 
 import { poll } from "../shell/api.js";
-import { fill, h, time, untrusted } from "../shell/dom.js";
+import { badge, fill, h, refill, time, untrusted } from "../shell/dom.js";
 import { downloadButton, errorNotice, flags, stateBadge } from "./parts.js";
 
 /** @import { Notice, Summary } from "./types.d.ts" */
@@ -22,6 +22,9 @@ const OUTCOMES = {
   missing: "Evidence missing",
 };
 
+/** Where the reader left each list, by its address. @type {Map<string, { scrollY: number, key?: string | null }>} */
+const left = new Map();
+
 /**
  * @param {HTMLElement} main
  * @param {import("../shell/api.js").Api} api
@@ -32,7 +35,7 @@ export function showList(main, api, state) {
   const rules = h("datalist", { id: "rules" });
   const options = Object.entries(OUTCOMES).map(([value, label]) => h("option", { value }, label));
   const inputs = {
-    search: h("input", { type: "search", placeholder: "An invoice number or a session id" }),
+    search: h("input", { type: "search", placeholder: "An invoice, an amount, a URL or a label" }),
     agent: h("input", { list: "agents", placeholder: "Any" }),
     outcome: h("select", {}, options),
     rule: h("input", { list: "rules", placeholder: "Any" }),
@@ -41,6 +44,19 @@ export function showList(main, api, state) {
   };
   for (const [name, input] of Object.entries(inputs)) input.value = state.get(name) ?? "";
   let offset = Number(state.get("offset")) || 0;
+  /** Later pages count from this time, so that new sessions do not shift them. */
+  const top = state.get("top") ?? "";
+  /** @type {Summary[]} */
+  let listed = [];
+  const address = (to = offset, from = top) =>
+    `${filters()}${to > 0 ? `&${new URLSearchParams({ offset: String(to), top: from })}` : ""}`;
+  /** @param {number} to */
+  const turn = (to) => {
+    // A Date holds no microseconds.
+    const from = offset ? top : new Date(Date.parse(listed[0].started_at) + 1).toISOString();
+    left.set(address(to, from), { scrollY: 0, key: document.activeElement?.getAttribute("data-key") });
+    location.hash = address(to, from);
+  };
 
   const filters = () =>
     new URLSearchParams(
@@ -64,27 +80,66 @@ export function showList(main, api, state) {
     { class: "card scroll sessions" },
     h("p", { class: "empty" }, "Reading the evidence…"),
   );
-  const older = h("button", { onclick: () => turn(offset + PAGE), hidden: true }, "Older");
-  const newer = h("button", { onclick: () => turn(offset - PAGE), hidden: true }, "Newer");
+  const older = h(
+    "button",
+    { "data-key": "older", onclick: () => turn(offset + PAGE), hidden: true },
+    "Older",
+  );
+  const newer = h(
+    "button",
+    { "data-key": "newer", onclick: () => turn(offset - PAGE), hidden: true },
+    "Newer",
+  );
   const problem = errorNotice();
   const notices = h("div", { class: "stack", hidden: true });
   let shown = "";
   let asked = 0;
+  let stopped = false;
+
+  /** The status of each session's evidence, once it has been verified. @type {Map<string, string>} */
+  const checked = new Map();
+  const draw = () => {
+    const none = address() ? "No session matches." : "No session has run yet.";
+    refill(results, listed.length ? table(listed, address(), checked) : h("p", { class: "empty" }, none));
+  };
+  let verifying = false;
+  // One at a time and after the list is shown, since each reads all of a session's files.
+  const verify = async () => {
+    const due = listed.find(({ session_id, outcome }) => outcome !== "running" && !checked.has(session_id));
+    if (!due || verifying || stopped) return;
+    verifying = true;
+    const report = await api.get(`audit/sessions/${due.session_id}/verification`).catch(() => null);
+    checked.set(due.session_id, report?.evidence ?? "unchecked");
+    const cell = results.querySelector(`[data-evidence="${CSS.escape(due.session_id)}"]`);
+    if (cell) fill(cell, evidenceBadge(checked.get(due.session_id)));
+    verifying = false;
+    verify();
+  };
 
   const refresh = async () => {
     const mine = ++asked;
-    const place = `${filters()}${offset ? `&offset=${offset}` : ""}`;
+    const place = address();
+    const asking = query();
+    if (offset && top) asking.set("until", top);
     /** @type {{ sessions: Summary[], more: boolean, notices: Notice[] }} */
-    const page = await api.get(`audit/sessions?${query()}&limit=${PAGE}&offset=${offset}`);
+    const page = await api.get(`audit/sessions?${asking}&limit=${PAGE}&offset=${offset}`);
     // Drawing the same again would drop the reader's selection.
     if (mine !== asked || shown === place + JSON.stringify(page)) return;
+    const was = !shown && left.get(place);
     shown = place + JSON.stringify(page);
     history.replaceState(null, "", `#${place}`);
     notices.hidden = !page.notices.length;
     fill(notices, page.notices.map(notice));
-    const none = place ? "No session matches." : "No session has run yet.";
-    fill(results, page.sessions.length ? table(page.sessions, place) : h("p", { class: "empty" }, none));
+    listed = page.sessions;
+    draw();
+    verify();
     [older.hidden, newer.hidden] = [!page.more, offset === 0];
+    if (was) {
+      /** @type {HTMLElement | null} */
+      const control = main.querySelector(`[data-key="${CSS.escape(was.key ?? "")}"]:not([hidden])`);
+      control?.focus({ preventScroll: true });
+      scrollTo(0, was.scrollY);
+    }
     suggest(
       agents,
       page.sessions.map((session) => session.agent_id),
@@ -96,11 +151,10 @@ export function showList(main, api, state) {
   };
 
   let typing = 0;
-  /** @param {number} to */
-  const turn = (to, delay = 0) => {
-    offset = Math.max(to, 0);
+  const filter = () => {
+    offset = 0;
     clearTimeout(typing);
-    typing = setTimeout(() => refresh().then(() => problem.report(null), problem.report), delay);
+    typing = setTimeout(() => refresh().then(() => problem.report(null), problem.report), 200);
   };
 
   fill(
@@ -111,7 +165,7 @@ export function showList(main, api, state) {
       notices,
       h(
         "search",
-        { class: "card filters", oninput: () => turn(0, 200) },
+        { class: "card filters", oninput: filter },
         h("label", { class: "wide" }, "Search", inputs.search),
         h("label", {}, "Agent", inputs.agent),
         h("label", {}, "Outcome", inputs.outcome),
@@ -135,6 +189,8 @@ export function showList(main, api, state) {
   const stopPolling = poll(3000, refresh, problem.report);
   return {
     stop() {
+      left.set(address(), { scrollY, key: document.activeElement?.getAttribute("data-key") });
+      stopped = true;
       asked++;
       clearTimeout(typing);
       stopPolling();
@@ -154,26 +210,38 @@ function suggest(list, values) {
   for (const value of new Set(values)) if (!known.includes(value)) list.append(h("option", { value }));
 }
 
-/** @param {Summary[]} sessions @param {string} place */
-function table(sessions, place) {
-  const head = ["Started", "Agent", "Outcome", "Steps", "Rules and matches", "Session"];
+/** @param {string} [status] */
+function evidenceBadge(status) {
+  if (!status) return null;
+  if (status === "whole") return h("span", { class: "muted" }, "Verified");
+  return badge(
+    status[0].toUpperCase() + status.slice(1),
+    ["altered", "missing"].includes(status) ? "bad" : "warn",
+  );
+}
+
+/** @param {Summary[]} sessions @param {string} place @param {Map<string, string>} checked */
+function table(sessions, place, checked) {
+  const head = ["Started", "Agent", "Outcome", "Evidence", "Steps", "Rules and matches", "Session"];
   return h(
     "table",
     {},
     h("thead", {}, h("tr", {}, ...head.map((name) => h("th", {}, name)))),
-    h("tbody", {}, ...sessions.map((session) => row(session, place))),
+    h("tbody", {}, ...sessions.map((session) => row(session, place, checked.get(session.session_id)))),
   );
 }
 
-/** @param {Summary} session @param {string} place */
-function row(session, place) {
-  const href = `#${new URLSearchParams({ session: session.session_id, from: place })}`;
+/** @param {Summary} session @param {string} place @param {string} [evidence] */
+function row(session, place, evidence) {
+  const hit = session.match_step ? `&step=${session.match_step}` : "";
+  const href = `#${new URLSearchParams({ session: session.session_id, from: place })}${hit}`;
   return h(
     "tr",
     {},
-    h("td", {}, h("a", { href }, time(session.started_at))),
+    h("td", {}, h("a", { href, "data-key": session.session_id }, time(session.started_at))),
     h("td", {}, untrusted(session.agent_id)),
     h("td", {}, h("div", { class: "row" }, stateBadge(session.outcome), flags(session))),
+    h("td", { "data-evidence": session.session_id }, evidenceBadge(evidence)),
     h("td", {}, session.elsewhere ? "" : session.step_count),
     h(
       "td",

@@ -7,7 +7,7 @@ import { showSession } from "./session.js";
 
 /** @typedef {{ stop: () => void, move?: (by: number) => void }} View */
 
-const { main, api } = await start({ title: "Audit", role: "auditor" });
+const { main, api } = await start({ title: "Audit", role: "auditor", patience: 150000 });
 
 /** @type {View | null} */
 let view = null;
@@ -21,5 +21,6 @@ function route() {
 const next = () => view?.move?.(1);
 const previous = () => view?.move?.(-1);
 shortcuts({ j: next, ArrowRight: next, k: previous, ArrowLeft: previous });
+history.scrollRestoration = "manual";
 addEventListener("hashchange", route);
 route();

@@ -30,6 +30,7 @@ export const stateBadge = (state) => badge(...(STATES[state] ?? [state]));
 export function flags(session) {
   const { outcome, blocked, unconfirmed, stopped_writes, shadow, reviewed, problem, elsewhere } = session;
   return [
+    Boolean(session.waits_to) && badge("Waits for a review", "info"),
     blocked > 0 && outcome !== "blocked" && badge(`${blocked} blocked`, "bad"),
     unconfirmed > 0 && badge(`${unconfirmed} unconfirmed`, "warn"),
     stopped_writes > 0 &&

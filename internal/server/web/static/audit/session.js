@@ -1,7 +1,7 @@
 // One session: its facts, its verification and its timeline, which follows a running session.
 
 import { poll } from "../shell/api.js";
-import { badge, fill, h, time, untrusted } from "../shell/dom.js";
+import { badge, fill, h, refill, time, untrusted } from "../shell/dom.js";
 import { taskRows } from "../shell/task.js";
 import { downloadButton, errorNotice, flags, stateBadge } from "./parts.js";
 import { requestTable, stepView } from "./step.js";
@@ -26,6 +26,8 @@ export function showSession(main, api, state) {
   let current = -1;
   let stopped = false;
   let outcome = "";
+  /** @type {Verification["altered_steps"]} */
+  let altered = {};
 
   const top = h("div", { class: "stack" });
   const verification = h("div", { class: "notice", role: "status" }, "Verifying…");
@@ -36,6 +38,7 @@ export function showSession(main, api, state) {
   const bundle = downloadButton(api, "Export bundle", () => `${path}/bundle`, `${id}.zip`);
   const back = h("a", { href: `#${state.get("from") ?? ""}` }, "← Sessions");
   const replay = h("div", { class: "replay" }, h("nav", { class: "card" }, timeline), detail);
+  scrollTo(0, 0);
   fill(main, h("div", { class: "stack" }, back, problem.element, top, verification, replay, uncaused));
 
   /** @type {Map<string, Promise<string>>} */
@@ -52,7 +55,7 @@ export function showSession(main, api, state) {
   const drawn = new WeakMap();
   /** Draws only what has changed, so that the reader keeps their place. @param {Element} element @param {unknown} data @param {() => import("../shell/dom.js").Child} make */
   const draw = (element, data, make) => {
-    if (drawn.get(element) !== JSON.stringify(data)) fill(element, make());
+    if (drawn.get(element) !== JSON.stringify(data)) refill(element, make());
     drawn.set(element, JSON.stringify(data));
   };
 
@@ -64,7 +67,12 @@ export function showSession(main, api, state) {
     const item = /** @type {HTMLElement | undefined} */ (timeline.children[index]);
     item?.setAttribute("aria-current", "step");
     if (item && moved) timeline.scrollTop = item.offsetTop - timeline.clientHeight / 2;
-    const around = { index, count: steps.length, next: steps[index + 1]?.screenshots.before };
+    const around = {
+      index,
+      count: steps.length,
+      next: nextPicture(steps, index),
+      altered: altered[index + 1],
+    };
     draw(detail, [steps[index], around], () =>
       item
         ? stepView(steps[index], around, file, move)
@@ -84,6 +92,13 @@ export function showSession(main, api, state) {
   /** @param {number} by */
   const move = (by) => choose(current + by);
 
+  /** @param {number} index */
+  const drawItem = (index) => {
+    const item = timeline.children[index] ?? timeline.appendChild(h("li"));
+    const faulty = index + 1 in altered;
+    draw(item, [steps[index], faulty], () => stepButton(steps[index], index, faulty, choose));
+  };
+
   const refresh = async () => {
     /** @type {Session} */
     let session;
@@ -92,15 +107,13 @@ export function showSession(main, api, state) {
       session = await api.get(`${path}?offset=${offset}`);
       if (stopped) return;
       for (const step of session.steps) {
-        const index = offset++;
-        steps[index] = step;
-        const item = timeline.children[index] ?? timeline.appendChild(h("li"));
-        draw(item, step, () => stepButton(step, index, choose));
+        steps[offset] = step;
+        drawItem(offset++);
       }
     } while (session.steps.length && offset < session.step_count);
 
     const { steps: _, requests, more_requests, ...facts } = session;
-    draw(top, facts, () => [header(session, bundle), taskCard(session)]);
+    draw(top, facts, () => [...header(session, bundle), taskCard(session)]);
     uncaused.hidden = !requests.length;
     draw(uncaused, requests, () => [
       h("summary", {}, "Requests that no step caused, such as page loads"),
@@ -111,7 +124,16 @@ export function showSession(main, api, state) {
     const fallback = live || outcome === "running" ? steps.length - 1 : Math.max(notable, 0);
     show(chosen >= 0 && chosen < steps.length ? chosen : fallback);
     bundle.disabled = ["running", "removed", "missing"].includes(session.outcome);
-    if (outcome !== session.outcome) showVerification(verification, await api.get(`${path}/verification`));
+    if (outcome !== session.outcome) {
+      /** @type {Verification} */
+      const report = await api.get(`${path}/verification`);
+      if (stopped) return;
+      showVerification(verification, report);
+      altered = report.altered_steps;
+      const faulty = Object.keys(altered).map((number) => Number(number) - 1);
+      faulty.forEach(drawItem);
+      show(chosen < 0 && !live && faulty.length ? faulty[0] : current);
+    }
     outcome = session.outcome;
     if (!live) stopPolling();
   };
@@ -127,9 +149,23 @@ export function showSession(main, api, state) {
     stop() {
       stopped = true;
       stopPolling();
-      for (const blob of blobs.values()) blob.then(URL.revokeObjectURL, () => {});
+      // A picture may still be on its way into the page.
+      const free = (/** @type {string} */ url) => setTimeout(() => URL.revokeObjectURL(url), 5000);
+      for (const blob of blobs.values()) blob.then(free, () => {});
     },
   };
+}
+
+/**
+ * Quick input shares one picture, which the last of it has.
+ * @param {Step[]} steps @param {number} index @returns {[string, string] | undefined}
+ */
+function nextPicture(steps, index) {
+  for (let later = index + 1; later < steps.length; later++) {
+    const { before, after } = steps[later].screenshots;
+    if (before) return [`Before step ${later + 1}`, before];
+    if (after) return [`After step ${later + 1}`, after];
+  }
 }
 
 /** @param {Session} session @param {HTMLElement} bundle */
@@ -160,14 +196,16 @@ function header(session, bundle) {
       h("code", {}, session.session_id),
       policies,
     ),
+    session.waits_to !== undefined &&
+      h("p", { class: "notice info" }, "It waits for a reviewer, to ", untrusted(session.waits_to), "."),
   ];
 }
 
-/** @param {Step} step @param {number} index @param {(index: number) => void} choose */
-function stepButton(step, index, choose) {
+/** @param {Step} step @param {number} index @param {boolean} altered @param {(index: number) => void} choose */
+function stepButton(step, index, altered, choose) {
   return h(
     "button",
-    { onclick: () => choose(index) },
+    { "data-key": index, onclick: () => choose(index) },
     h("span", { class: "muted" }, index + 1),
     h("span", { class: "clip" }, untrusted(step.summary)),
     h(
@@ -176,7 +214,9 @@ function stepButton(step, index, choose) {
       h("span", { class: "muted small" }, new Date(step.at).toLocaleTimeString()),
       step.result !== "allowed" && stateBadge(step.result),
       step.shadow.length > 0 && badge("Would be blocked", "warn"),
-      step.review && badge("Reviewed", "info"),
+      step.review &&
+        badge(`Review ${step.review.status}`, step.review.status === "approved" ? "info" : "plain"),
+      altered && badge("Altered", "bad"),
     ),
   );
 }

@@ -9,13 +9,14 @@ import { stateBadge } from "./parts.js";
 
 /**
  * @param {Step} step
- * @param {{ index: number, count: number, next?: string }} around next is the next step's first screenshot
+ * @param {{ index: number, count: number, next?: [string, string], altered?: string[] }} around
+ *   next is the first screenshot of a later step, with its caption, and altered lists this one's faults
  * @param {Files} file
  * @param {(by: number) => void} move
  */
-export function stepView(step, { index, count, next }, file, move) {
+export function stepView(step, { index, count, next, altered }, file, move) {
   const { before, review, after } = step.screenshots;
-  const later = !after && before && step.result !== "blocked" && next;
+  const later = !after && step.result !== "blocked" && next;
   return [
     h(
       "div",
@@ -23,10 +24,27 @@ export function stepView(step, { index, count, next }, file, move) {
       h("h2", {}, untrusted(step.summary)),
       h("div", { class: "grow" }, stateBadge(step.result)),
       h("span", { class: "muted small" }, `Step ${index + 1} of ${count}`),
-      h("button", { onclick: () => move(-1), disabled: index === 0, "aria-label": "Previous step" }, "←"),
-      h("button", { onclick: () => move(1), disabled: index === count - 1, "aria-label": "Next step" }, "→"),
+      h(
+        "button",
+        { onclick: () => move(-1), "aria-disabled": String(index === 0), "aria-label": "Previous step" },
+        "←",
+      ),
+      h(
+        "button",
+        { onclick: () => move(1), "aria-disabled": String(index === count - 1), "aria-label": "Next step" },
+        "→",
+      ),
     ),
     h("p", { class: "muted small" }, time(step.at), step.url !== "" && [" · ", untrusted(step.url)]),
+    altered &&
+      h(
+        "p",
+        { class: "notice bad" },
+        h("b", {}, "This step's evidence was altered. "),
+        untrusted(altered.join("; ")),
+      ),
+    step.typed !== undefined && h("p", {}, "Typed ", h("q", {}, h("b", {}, untrusted(step.typed)))),
+    step.typed_hidden && h("p", { class: "muted" }, "What was typed is kept out of the record."),
     ...verdicts(step),
     step.unguarded &&
       h(
@@ -40,7 +58,7 @@ export function stepView(step, { index, count, next }, file, move) {
       before && picture("Before", file(before), step.outline),
       review && picture("As the reviewer saw it", file(review), step.outline),
       after && picture("After", file(after)),
-      later && picture("Before the next step", file(later)),
+      later && picture(later[0], file(later[1])),
     ),
     values(step),
     step.requests.length > 0 &&
@@ -54,8 +72,8 @@ export function stepView(step, { index, count, next }, file, move) {
   ];
 }
 
-/** A rule words its reason as a block, also where it only asked for a review or was in shadow. @param {string} reason */
-const cause = (reason) => untrusted(reason.replace(/^Blocked action because /, ""));
+/** A notice has its own lead. @param {string} reason */
+const cause = (reason) => untrusted(reason.replace(/^(Blocked action|Would be blocked) because /, ""));
 
 /** @param {string} tone @param {string} lead @param {Verdict} verdict */
 function notice(tone, lead, { reason, rule, policy_id }) {
@@ -95,7 +113,7 @@ function reviewView({ status, reviewer_id, comment, votes, failures }) {
     "div",
     { class: "notice info" },
     h("b", {}, `Review: ${status}.`),
-    ...failures.map((failure) => [" Held because ", cause(failure.reason), "."]),
+    ...failures.map((failure) => [" ", untrusted(failure.reason), "."]),
     cast.map((vote) =>
       h(
         "p",

@@ -16,6 +16,8 @@ export interface Summary {
   problem?: string;
   elsewhere?: boolean;
   matches?: string[];
+  match_step?: number;
+  waits_to?: string;
 }
 
 export interface Notice {
@@ -45,6 +47,8 @@ export interface Step {
   url: string;
   title: string;
   unguarded?: boolean;
+  typed?: string;
+  typed_hidden?: boolean;
   outline?: { x: number; y: number; width: number; height: number };
   fields: Record<string, unknown>;
   fields_after?: Record<string, unknown>;
@@ -94,6 +98,8 @@ export interface Verification {
   pinned: boolean;
   keys: string[];
   note: string;
+  evidence: string;
+  altered_steps: Record<string, string[]>;
   sessions: { status: string; records: number }[];
   faults: { path: string; line?: number; problem: string }[];
 }

@@ -26,13 +26,22 @@ import { because, fieldName, sentence, standing } from "./words.js";
 export function detailView(review, desk) {
   const { page } = review;
   const status = h("div", { class: "row" });
-  const outcome = h("div", { class: "stack outcome" });
+  const outcome = h("div", { class: "stack outcome", tabindex: -1 });
   const picture = h(
     "div",
     { class: "muted" },
     review.has_screenshot ? "Loading…" : "The page gave no screenshot.",
   );
-  const comment = h("input", { "aria-label": "Comment", placeholder: "Comment (optional)", maxlength: 2000 });
+  // A half-written comment outlasts a look at another review, and a reload.
+  const draft = `statelock.comment.${review.review_id}`;
+  /** @type {HTMLInputElement} */
+  const comment = h("input", {
+    "aria-label": "Comment",
+    placeholder: "Comment (optional)",
+    maxlength: 2000,
+    value: sessionStorage.getItem(draft),
+    oninput: () => sessionStorage.setItem(draft, comment.value),
+  });
   const button = (/** @type {Vote["decision"]} */ decision, /** @type {string} */ kind) =>
     h(
       "button",
@@ -128,6 +137,12 @@ export function detailView(review, desk) {
     element,
     comment,
     review,
+    deciding: false,
+    decided() {
+      comment.value = "";
+      sessionStorage.removeItem(draft);
+      scrollTo(0, 0);
+    },
     /** @param {Review} latest */
     update(latest) {
       const state = JSON.stringify([latest.status, latest.votes, latest.result]);
@@ -138,27 +153,38 @@ export function detailView(review, desk) {
       const needed = latest.approvals_needed;
       fill(status, needed > 1 && badge(`${approvals.length} of ${needed} approvals`), standing(latest));
       fill(outcome, ending(latest), latest.votes.map(voteView));
+      if (!pending && controls.contains(document.activeElement)) outcome.focus({ preventScroll: true });
       controls.hidden = end.hidden = !pending;
       approve.disabled = approvals.some((vote) => vote.reviewer_id === desk.reviewer);
     },
-    mayDecide: (/** @type {Vote["decision"]} */ decision) =>
-      !controls.hidden && (decision === "deny" || !approve.disabled),
+    /** @param {Vote["decision"]} decision */
+    mayDecide(decision) {
+      return !this.deciding && !controls.hidden && (decision === "deny" || !approve.disabled);
+    },
     close: () => URL.revokeObjectURL(source),
   };
 }
 
 /** @param {Review} review */
-function ending({ status, result, votes }) {
+function ending({ status, result, votes, cancellation }) {
   const notice = (/** @type {string} */ tone, /** @type {Child} */ text) =>
     h("p", { class: `notice ${tone}`, role: "status" }, text);
   if (status === "pending") return null;
   if (status === "denied") return notice("bad", "Denied. The action did not happen.");
   if (status === "expired") return notice("plain", "Nobody decided in time. The action did not happen.");
+  if (cancellation) return notice("plain", [untrusted(cancellation), ". The action did not happen."]);
   if (status === "cancelled" && result && votes.some((vote) => vote.decision === "approve"))
     return notice("warn", ["Cancelled. ", untrusted(result.reason)]);
   if (status === "cancelled")
-    return notice("plain", "The agent or its server stopped waiting. The action did not happen.");
+    return notice("plain", "Its page, its session or its server went away. The action did not happen.");
   if (!result) return notice("info", "Approved. Statelock has not yet reported what came of it.");
+  if (result.request_blocked)
+    return notice("warn", [
+      "Approved, but its request was then blocked: ",
+      untrusted(because(result.request_blocked)),
+    ]);
+  if (result.failed)
+    return notice("warn", ["Approved and sent, but it then failed: ", untrusted(because(result.failed))]);
   if (result.released) return notice("ok", "Approved, checked again, and let through.");
   return notice("warn", [
     "Blocked in spite of the approval: ",
@@ -194,6 +220,7 @@ function values(review) {
         "The session's task",
         facts(taskRows(review.task).map(([name, value]) => [name, untrusted(value)])),
       ),
+    review.page.row && section("", "The target's row", h("p", {}, untrusted(review.page.row))),
     operations && section("", "Operation", h("p", {}, untrusted(operations.join(", ")))),
     (sent.length > 0 || !all_parameters) &&
       section(

@@ -1,12 +1,12 @@
 // The review page. Its address holds the view and the open review: #waiting/ID.
 
 import { poll } from "../shell/api.js";
-import { fill, h, shortcuts, untrusted } from "../shell/dom.js";
+import { confirm } from "../shell/confirm.js";
+import { fill, h, refill, shortcuts, untrusted } from "../shell/dom.js";
 import { start, toast } from "../shell/shell.js";
-import { confirm } from "./confirm.js";
 import { detailView } from "./detail.js";
 import { summary } from "./failure.js";
-import { reviewRow, sessionRow } from "./lists.js";
+import { keyFacts, reviewRow, sessionRow } from "./lists.js";
 import { sentence, tick } from "./words.js";
 
 /** @import { Review, Session, Vote } from "./types.js" */
@@ -18,7 +18,7 @@ const EMPTY = {
   sessions: "No session is running.",
 };
 
-const { main, api, person } = await start({ title: "Review", role: "reviewer" });
+const { main, api, person } = await start({ title: "Review", role: "reviewer", patience: 15000 });
 const wide = matchMedia("(min-width: 900px)");
 
 /** @type {{ waiting: Review[], history: Review[], sessions: Session[] }} */
@@ -29,6 +29,9 @@ let moreHistory = false;
 let open = null;
 let drawn = "";
 let lastRefresh = 0;
+let lastDrawn = 0;
+/** On a phone a review takes the list's place. This is where the reader left that. */
+let left = { href: "", scrollY: 0 };
 
 const trouble = h("p", { class: "notice bad", role: "alert", hidden: true });
 const tabs = h("nav", { class: "tabs" });
@@ -69,7 +72,8 @@ async function refresh() {
     id && api.get(`reviews/${id}`).catch((error) => (error.status === 404 ? null : Promise.reject(error))),
   ]);
   // An answer that was overtaken would show a review as it no longer is.
-  if (turn !== lastRefresh) return;
+  if (turn < lastDrawn || view !== place().view || id !== place().id) return;
+  lastDrawn = turn;
   lists.waiting = waiting.reviews;
   if (running) lists.sessions = running.sessions;
   if (latest) {
@@ -88,12 +92,12 @@ function show(review) {
   if (open?.review.review_id !== review?.review_id) {
     open?.close();
     open = review && detailView(review, { api, reviewer: person?.id ?? "", decide, endSession });
-    scrollTo(0, 0);
     if (open) fill(pane, back, open.element);
+    if (open) scrollTo(0, 0);
   }
   if (review) open?.update(review);
   else
-    fill(
+    refill(
       pane,
       back,
       h(
@@ -111,10 +115,11 @@ function draw() {
   // Drawing again would take the focus from whoever is using the keyboard.
   if (state !== drawn) {
     drawn = state;
+    const returning = !id && desk.classList.contains("open") && !wide.matches;
     document.title = `${count ? `(${count}) ` : ""}Review · Statelock`;
     desk.className = `desk ${view} ${id ? "open" : ""}`;
     back.href = `#${view}`;
-    fill(
+    refill(
       tabs,
       Object.keys(lists).map((name) =>
         h(
@@ -131,12 +136,16 @@ function draw() {
         : lists[view].map((review) =>
             reviewRow(review, `#${view}/${review.review_id}`, review.review_id === id),
           );
-    fill(
+    refill(
       list,
       rows,
       !rows.length && h("p", { class: "empty" }, EMPTY[view]),
       view === "history" && moreHistory && h("button", { onclick: showOlder }, "Show older"),
     );
+    if (returning) {
+      [...list.querySelectorAll("a")].find((row) => row.hash === left.href)?.focus({ preventScroll: true });
+      scrollTo(0, left.scrollY);
+    }
   }
   tick(api.now());
 }
@@ -154,52 +163,67 @@ function report(error) {
 
 const refreshNow = () => refresh().then(() => report(null), report);
 
-/** @param {Vote["decision"]} decision @param {typeof open} view */
-async function decide(decision, view = open) {
-  if (!view) return;
-  view.element.inert = true;
-  try {
-    await api.post(`reviews/${view.review.review_id}/decision`, { decision, comment: view.comment.value });
-    view.comment.value = "";
-    scrollTo(0, 0);
-  } catch (error) {
-    toast(`Not recorded: ${/** @type {Error} */ (error).message}`, "bad");
-  }
-  await refreshNow();
-  view.element.inert = false;
-}
-
-/** One stray key must not pay an invoice. @param {Vote["decision"]} decision */
-async function decideByKey(decision) {
+/** @param {Vote["decision"]} decision */
+async function decide(decision) {
   const view = open;
   if (!view?.mayDecide(decision)) return;
-  const { action, failures } = view.review;
-  const comment = await confirm({
+  const { review, comment } = view;
+  const confirmed = await confirm({
     title: `${sentence(decision)} this?`,
-    text: [h("b", {}, untrusted(sentence(action.description))), h("br"), summary(failures[0])],
+    text: [
+      h("b", {}, untrusted(sentence(review.action.description))),
+      h("p", {}, keyFacts(review)),
+      h("p", {}, summary(review.failures[0])),
+    ],
     button: sentence(decision),
     kind: decision === "approve" ? "primary" : "danger",
-    comment: view.comment.value,
+    comment,
   });
-  if (comment === null) return;
-  view.comment.value = comment;
-  await decide(decision, view);
+  if (!confirmed) return;
+  view.deciding = true;
+  const problem = await send(review, decision, comment.value);
+  if (problem) toast(problem, "bad");
+  else view.decided();
+  await refreshNow();
+  view.deciding = false;
+}
+
+/**
+ * Resolves to what went wrong, or to "". Without an answer, only the review can tell whether a decision arrived.
+ * @param {Review} review @param {Vote["decision"]} decision @param {string} comment
+ */
+async function send({ review_id }, decision, comment) {
+  try {
+    await api.post(`reviews/${review_id}/decision`, { decision, comment });
+    return "";
+  } catch (error) {
+    const { status, message } = /** @type {import("../shell/api.js").ApiError} */ (error);
+    if (status >= 400 && status < 500) return `Not accepted: ${message}`;
+    /** @type {Review | null} */
+    const now = await api.get(`reviews/${review_id}`).catch(() => null);
+    if (now?.votes.some((vote) => vote.reviewer_id === person?.id && vote.decision === decision)) return "";
+    return `${message} Your decision may yet be recorded, and will show here if it is.`;
+  }
 }
 
 /** @param {string} id @param {string} agent */
 async function endSession(id, agent) {
-  const comment = await confirm({
+  const comment = h("input");
+  const confirmed = await confirm({
     title: "End this session?",
-    text: [
+    text: h(
+      "p",
+      {},
       "The browser of ",
       h("b", {}, untrusted(agent)),
       " is closed, and whatever waits in it does not happen.",
-    ],
+    ),
     button: "End the session",
     kind: "danger",
+    comment,
   });
-  if (comment === null) return;
-  await api.post(`running-sessions/${id}/end`, { comment }).then(
+  if (!confirmed) return;
+  await api.post(`running-sessions/${id}/end`, { comment: comment.value }).then(
     () => toast("The session is being ended.", "ok"),
     (error) => toast(error.message, "bad"),
   );
@@ -218,12 +242,13 @@ function step(by) {
 shortcuts({
   j: () => step(1),
   k: () => step(-1),
-  a: () => decideByKey("approve"),
-  d: () => decideByKey("deny"),
+  a: () => decide("approve"),
+  d: () => decide("deny"),
   c: () => open?.comment.focus(),
 });
 addEventListener("keydown", (event) => event.key === "Escape" && open?.comment.blur());
 addEventListener("hashchange", () => {
+  if (place().id && !desk.classList.contains("open")) left = { href: location.hash, scrollY };
   // Until the next one has loaded, the last must not take a decision.
   if (open && open.review.review_id !== place().id) {
     show(null);
@@ -231,5 +256,6 @@ addEventListener("hashchange", () => {
   }
   refreshNow();
 });
+history.scrollRestoration = "manual";
 setInterval(() => tick(api.now()), 1000);
 poll(1000, refresh, report);

@@ -34,6 +34,7 @@ export type Review = {
   page: {
     url: string;
     title: string;
+    row?: string;
     fields: Record<string, string>;
     viewport: Box | null;
     outline: Box | null;
@@ -45,7 +46,8 @@ export type Review = {
   has_screenshot: boolean;
   approvals_needed: number;
   votes: Vote[];
-  result: { released: boolean; reason: string } | null;
+  result: { released: boolean; reason: string; request_blocked?: string; failed?: string } | null;
+  cancellation?: string;
 };
 
 export type Session = { session_id: string; agent_id: string; started_at: string; ended_by?: string };

@@ -12,16 +12,25 @@ export class ApiError extends Error {
   }
 }
 
+/** @param {Error} cause @returns {never} */
+function unanswered(cause) {
+  const late = cause.name === "TimeoutError";
+  throw new ApiError(0, late ? "Statelock did not answer in time." : "Statelock cannot be reached.");
+}
+
 export class Api {
   #headers;
   #onRefused;
+  #patience;
   #clockAhead = 0;
 
   /**
    * @param {Record<string, string>} [headers] sent with every call
    * @param {() => void} [onRefused] called when the key is refused
+   * @param {number} [patience] milliseconds after which get and post give up, or 0 for never
    */
-  constructor(headers = {}, onRefused = () => {}) {
+  constructor(headers = {}, onRefused = () => {}, patience = 0) {
+    this.#patience = patience;
     this.#headers = headers;
     this.#onRefused = onRefused;
   }
@@ -30,8 +39,8 @@ export class Api {
    * @param {string} path
    * @returns {Promise<any>}
    */
-  async get(path) {
-    return (await this.fetch(path)).json();
+  get(path) {
+    return this.#json(path, {});
   }
 
   /**
@@ -39,9 +48,15 @@ export class Api {
    * @param {unknown} body
    * @returns {Promise<any>}
    */
-  async post(path, body) {
+  post(path, body) {
     const headers = { "Content-Type": "application/json" };
-    return (await this.fetch(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
+    return this.#json(path, { method: "POST", headers, body: JSON.stringify(body) });
+  }
+
+  /** @param {string} path @param {RequestInit & { headers?: Record<string, string> }} init */
+  async #json(path, init) {
+    const signal = this.#patience ? AbortSignal.timeout(this.#patience) : null;
+    return (await this.fetch(path, { ...init, signal })).json().catch(unanswered);
   }
 
   /**
@@ -59,9 +74,7 @@ export class Api {
    */
   async fetch(path, init = {}) {
     const response = await fetch(path, { ...init, headers: { ...this.#headers, ...init.headers } }).catch(
-      () => {
-        throw new ApiError(0, "Statelock cannot be reached.");
-      },
+      unanswered,
     );
     // The Date header counts whole seconds, so a smaller difference means nothing.
     const ahead = Date.now() - Date.parse(response.headers.get("Date") ?? "");

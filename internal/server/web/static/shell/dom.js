@@ -35,6 +35,28 @@ export function fill(element, ...children) {
 }
 
 /**
+ * Is fill for a part that the reader may be using: it keeps the focus and the scroll position.
+ * A control is known again by its address, its label or its text.
+ * @param {Element} element
+ * @param {...Child} children
+ */
+export function refill(element, ...children) {
+  const name = (/** @type {Element} */ control) =>
+    control.getAttribute("data-key") ??
+    control.getAttribute("href") ??
+    control.getAttribute("aria-label") ??
+    control.textContent;
+  const { activeElement } = document;
+  const focused = activeElement && element.contains(activeElement) && name(activeElement);
+  const { scrollTop } = element;
+  fill(element, ...children);
+  element.scrollTop = scrollTop;
+  /** @type {HTMLElement[]} */
+  const controls = focused ? [...element.querySelectorAll("a, button, summary, input")].map(Object) : [];
+  controls.find((control) => name(control) === focused)?.focus({ preventScroll: true });
+}
+
+/**
  * Shows text from a governed page or an agent. Characters that hide or reorder text are
  * spelled out, so that "100" cannot be made to read "001".
  * @param {unknown} value

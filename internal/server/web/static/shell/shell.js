@@ -6,15 +6,16 @@ import { fill, h } from "./dom.js";
 /** @typedef {"reviewer" | "auditor"} Role */
 /** @typedef {{ id: string, tenant: string, role: Role }} Person */
 
+const SIGN_IN_PATIENCE = 15000;
 const toasts = h("div", { class: "toasts", role: "status" });
 
 /**
  * Draws the frame, and resolves once the person has signed in with a key of the role.
  * With no role there is no sign-in, and person is null. `tools` is the header's free space.
- * @param {{ title: string, role?: Role }} page
+ * @param {{ title: string, role?: Role, patience?: number }} page patience is that of the Api
  * @returns {Promise<{ main: HTMLElement, tools: HTMLElement, api: Api, person: Person | null }>}
  */
-export async function start({ title, role }) {
+export async function start({ title, role, patience }) {
   const main = h("main");
   const tools = h("div", { class: "row grow" });
   const logo = h("img", { src: new URL("icon.svg", import.meta.url).href, alt: "", width: 26, height: 26 });
@@ -35,7 +36,7 @@ export async function start({ title, role }) {
   header.append(
     h("div", { class: "person" }, name, h("button", { class: "quiet", onclick: signOut }, "Sign out")),
   );
-  return { main, tools, api: new Api(headers, signOut), person };
+  return { main, tools, api: new Api(headers, signOut, patience), person };
 }
 
 /**
@@ -57,7 +58,9 @@ export function toast(text, tone = "info") {
  */
 async function signIn(main, role, slot) {
   /** @type {{ authentication: boolean }} */
-  const { authentication } = await new Api().get("sign-in").catch(() => ({ authentication: true }));
+  const { authentication } = await new Api({}, undefined, SIGN_IN_PATIENCE)
+    .get("sign-in")
+    .catch(() => ({ authentication: true }));
 
   /** @param {string} entered a key, or a name when authentication is off */
   const attempt = async (entered) => {
@@ -66,7 +69,7 @@ async function signIn(main, role, slot) {
     const headers = authentication
       ? { Authorization: `Bearer ${entered}` }
       : { [`X-Statelock-${role}-Id`]: entered };
-    const person = await new Api(headers).get(`sign-in/${role}`);
+    const person = await new Api(headers, undefined, SIGN_IN_PATIENCE).get(`sign-in/${role}`);
     sessionStorage.setItem(slot, entered);
     return { person, headers };
   };

@@ -1,0 +1,66 @@
+package gate
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/statelock/statelock/internal/evidence"
+)
+
+// afterPictures gives the last input a picture of the page after it, where no post-condition and no later press will.
+// It waits for a pause in the input, so that a run of it costs one picture and none of the agent's time.
+type afterPictures struct {
+	gate *Gate
+	owed atomic.Pointer[owedPicture]
+}
+
+type owedPicture struct {
+	page     Page
+	since    Mark
+	sequence int
+}
+
+const inputPause = 300 * time.Millisecond
+
+// owe is called once an action has happened.
+func (p *afterPictures) owe(a *Action, since Mark) {
+	g := p.gate
+	if !g.PicturesAfter || a.Sequence == 0 {
+		return
+	}
+	o := &owedPicture{a.Seen.Page, since, a.Sequence}
+	p.owed.Store(o)
+	g.Tasks.After(inputPause, func() {
+		if p.owed.Load() != o {
+			return
+		}
+		g.Tasks.Go(func() {
+			ctx, cancel := context.WithTimeout(g.ctx, g.Settings.SettleTimeout)
+			defer cancel()
+			o.page.Effects(o.since).Settle(ctx)
+			p.take(o)
+		})
+	})
+}
+
+// forget is called before more input, which a picture from now on would show too.
+func (p *afterPictures) forget() { p.owed.Store(nil) }
+
+func (p *afterPictures) take(o *owedPicture) {
+	g := p.gate
+	if o == nil || p.owed.Load() != o || g.Session.Frozen() || o.page.Place().Busy {
+		return
+	}
+	ctx, cancel := context.WithTimeout(g.ctx, picturePatience)
+	defer cancel()
+	if picture := o.page.Picture(""); picture.Taken(ctx) && p.owed.CompareAndSwap(o, nil) {
+		g.Go(func() { g.Recorder.Screenshot(o.sequence, evidence.After, picture.Wait(g.ctx)) })
+	}
+}
+
+// Leaving takes the picture that is owed, since its page is about to go.
+func (p *afterPictures) Leaving() {
+	p.take(p.owed.Load())
+	p.forget()
+}
