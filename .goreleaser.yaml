@@ -13,7 +13,7 @@ builds:
 
 archives:
   - formats: [tar.gz]
-    files: [LICENSE, README.md, SECURITY.md, docs, policies, deploy/seccomp.json]
+    files: [LICENSE, README.md, CHANGELOG.md, CONTRIBUTING.md, SECURITY.md, docs, examples, policies, deploy]
 
 checksum:
   name_template: checksums.txt

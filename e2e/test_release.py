@@ -3,10 +3,12 @@
 import json
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
 import tarfile
+import zipfile
 
 import pytest
 
@@ -55,10 +57,13 @@ def test_the_archive_the_wheel_and_the_npm_package(tmp_path, cleanup):
     unpacked = tmp_path / "unpacked"
     with tarfile.open(archive) as files:
         files.extractall(unpacked, filter="data")
+    for page in unpacked.rglob("*.md"):
+        links = re.findall(r"\]\(([\w./-]+)[)#]", page.read_text())
+        assert [link for link in links if not (page.parent / link).exists()] == [], page
 
     settings = {
         "STATELOCK_POLICY_FILE": "policies/default.yaml",
-        "STATELOCK_AUTH_KEYS_FILE": shutil.copy(REPOSITORY / "deploy/dev/keys.yaml", unpacked),
+        "STATELOCK_AUTH_KEYS_FILE": "deploy/dev/keys.yaml",
         "STATELOCK_SIGNING_KEY_FILE": "signing.key",
         "STATELOCK_DEMO": "1",
         "STATELOCK_CHROMIUM_PATH": find_chromium(),
@@ -68,9 +73,13 @@ def test_the_archive_the_wheel_and_the_npm_package(tmp_path, cleanup):
     agent = {"STATELOCK_URL": server.url, "STATELOCK_API_KEY": KEY}
 
     [wheel], [package] = tmp_path.glob("*.whl"), tmp_path.glob("*.tgz")
+    with zipfile.ZipFile(wheel) as python, tarfile.open(package) as node:
+        [name] = [name for name in python.namelist() if name.endswith("/LICENSE")]
+        licences = {python.read(name), node.extractfile("package/LICENSE").read()}
+    assert licences == {(unpacked / "LICENSE").read_bytes()}
     run(tmp_path, sys.executable, "-m", "venv", "venv")
     run(tmp_path, "venv/bin/pip", "install", "-q", wheel)
-    shutil.copy(REPOSITORY / "examples/finance/agent.py", tmp_path)
+    shutil.copy(unpacked / "examples/finance/agent.py", tmp_path)
     (tmp_path / "package.json").write_text("{}")
     run(tmp_path, "npm", "install", "--no-audit", "--no-fund", package, "playwright-core")
     (tmp_path / "agent.mjs").write_text(NODE_AGENT)

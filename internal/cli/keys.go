@@ -25,11 +25,11 @@ type keygenCommand struct {
 }
 
 func (keygenCommand) Help() string {
-	return `The key goes to standard error, once. Without --append, a whole keys file goes to standard output.
+	return `The key is shown once, on standard error. Standard output gets a whole keys file or, with --append, the key alone.
 
 Examples:
 
-	statelock keygen --agent-id finance_agent --append keys.yaml
+	statelock keygen --agent-id finance_agent --append keys.yaml > key.txt
 	statelock keygen --reviewer approvals --tenant acme --append keys.yaml
 	statelock keygen --dispatcher payables --for ap_agent --append keys.yaml`
 }
@@ -76,10 +76,17 @@ func (c keygenCommand) Run() error {
 	}
 	// Scripts take the key from the second line.
 	fmt.Fprintf(os.Stderr, "API key for %s (only its hash is kept, so copy it now):\n%s\n", who.ID, key)
-	if c.Append != "" {
-		fmt.Fprintf(os.Stderr, "Added to %s in %s. A running server reads the file at SIGHUP, or when it is restarted.\n", who.Role.Section(), c.Append)
+	if c.Append == "" {
+		return nil
 	}
-	return nil
+	fmt.Fprintf(os.Stderr, "Added to %s in %s. A running server reads the file at SIGHUP, or when it is restarted.\n", who.Role.Section(), c.Append)
+	out, errOut := os.Stdout.Stat()
+	messages, errMessages := os.Stderr.Stat()
+	if errors.Join(errOut, errMessages) == nil && os.SameFile(out, messages) {
+		return nil
+	}
+	_, err := fmt.Println(key)
+	return err
 }
 
 type hashKeyCommand struct{}

@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"fmt"
-	"runtime"
 	"sync"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
@@ -73,11 +72,6 @@ func (u *uploads) addChunk(c *command) {
 		err = fmt.Errorf(`"data" must be the base64 of at most %d bytes`, maxChunk)
 	} else {
 		err = u.files.Append(upload.ID, p.Data)
-	}
-	if len(p.Data) > maxChunk/2 {
-		// The copies of a large chunk would otherwise stay until the heap had doubled.
-		p.Data, c.Params = nil, nil
-		runtime.GC()
 	}
 	if err != nil {
 		c.decline("the upload failed: %v", err)

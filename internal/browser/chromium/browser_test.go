@@ -239,6 +239,24 @@ func TestEnvironmentAndFlags(t *testing.T) {
 	}
 }
 
+func TestASnapIsPassedOver(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	t.Setenv("PLAYWRIGHT_BROWSERS_PATH", dir)
+	link, script := filepath.Join(dir, "chromium"), filepath.Join(dir, "chromium-browser")
+	if err := errors.Join(
+		os.WriteFile(filepath.Join(dir, "snap"), nil, 0o755), os.Symlink("snap", link),
+		os.WriteFile(script, []byte("#!/bin/sh\nexec /snap/bin/chromium \"$@\"\n"), 0o755),
+	); err != nil {
+		t.Fatal(err)
+	}
+	for _, named := range []string{"", link, script} {
+		if path, err := Find(named); strings.HasPrefix(path, dir) || err != nil && !strings.Contains(err.Error(), "snap will not do") {
+			t.Errorf("%q: found %q, %v", named, path, err)
+		}
+	}
+}
+
 func TestFind(t *testing.T) {
 	root := t.TempDir()
 	t.Setenv("PATH", root)

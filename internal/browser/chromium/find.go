@@ -15,7 +15,8 @@ import (
 var ErrNotFound = errors.New(`no Chromium was found. Install one, or name yours in STATELOCK_CHROMIUM_PATH:
   Debian:      sudo apt-get install chromium-headless-shell
   macOS:       brew install --cask google-chrome
-  any system:  npx playwright install --with-deps --only-shell chromium`)
+  any system:  npx playwright install --with-deps --only-shell chromium
+Ubuntu's snap will not do: it cannot see the temporary folder that holds a session's profile and files`)
 
 // Find returns the absolute path of the browser to run: override if it is not empty,
 // else an installed one. The headless shell comes first because it starts about three
@@ -25,6 +26,8 @@ func Find(override string) (string, error) {
 		path, err := exec.LookPath(override)
 		if err != nil {
 			return "", fmt.Errorf("STATELOCK_CHROMIUM_PATH does not name a program: %w", err)
+		} else if isSnap(path) {
+			return "", fmt.Errorf("STATELOCK_CHROMIUM_PATH names a snap, so %w", ErrNotFound)
 		}
 		return filepath.Abs(path)
 	}
@@ -37,11 +40,21 @@ func Find(override string) (string, error) {
 		macApps(filepath.Join(home, "Applications")),
 		playwrightBuilds("chromium-", "chrome", "*.app/Contents/MacOS/*"),
 	) {
-		if path, err := exec.LookPath(name); err == nil {
+		if path, err := exec.LookPath(name); err == nil && !isSnap(path) {
 			return filepath.Abs(path)
 		}
 	}
 	return "", ErrNotFound
+}
+
+// isSnap knows both a snap's own link and Ubuntu's chromium-browser, a short script that starts it.
+func isSnap(path string) bool {
+	path, _ = filepath.EvalSymlinks(path)
+	var script []byte
+	if info, err := os.Stat(path); err == nil && info.Size() < 16<<10 {
+		script, _ = os.ReadFile(path)
+	}
+	return filepath.Base(path) == "snap" || strings.Contains(string(script), "/snap/bin/")
 }
 
 func macApps(dir string) []string {

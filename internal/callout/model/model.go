@@ -1,17 +1,15 @@
 // Package model talks to a language or vision model through the OpenAI chat
-// completions API, which every supported provider speaks. Begin with New.
+// completions API, or Ollama's own. Begin with New.
 package model
 
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -38,6 +36,7 @@ type Options struct {
 type Client struct {
 	opts     Options
 	provider provider
+	api      api
 	name     string
 	endpoint *url.URL
 	http     *http.Client
@@ -91,24 +90,23 @@ type Request struct {
 
 type object = map[string]any
 
+// An api is the form in which a server takes a chat.
+type api struct {
+	// path follows the API base.
+	path  string
+	body  func(model string, r Request) object
+	reply func(data []byte) (reply, error)
+}
+
+type reply struct {
+	Text string `json:"content"`
+	// finish is why the model stopped.
+	finish string
+}
+
 // Body returns the bytes that Chat sends for a request. They never hold the key.
 func (c *Client) Body(r Request) ([]byte, error) {
-	messages := make([]object, len(r.Messages))
-	for i, m := range r.Messages {
-		messages[i] = object{"role": m.Role, "content": m.Text}
-		if m.JPEG != nil {
-			picture := object{"url": "data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(m.JPEG)}
-			messages[i]["content"] = []object{{"type": "text", "text": m.Text}, {"type": "image_url", "image_url": picture}}
-		}
-	}
-	body := object{"model": c.name, "messages": messages}
-	if r.Schema != nil {
-		body["response_format"] = object{"type": "json_schema", "json_schema": object{"name": "answer", "strict": true, "schema": r.Schema}}
-	}
-	if r.Temperature != nil {
-		body["temperature"] = *r.Temperature
-	}
-	return json.Marshal(body, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return json.Marshal(c.api.body(c.name, r), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // Chat asks once, and returns the text of the reply. An error never quotes the
@@ -123,20 +121,26 @@ func (c *Client) Chat(ctx context.Context, r Request) (string, error) {
 			return "", err
 		}
 	}
-	switch status, data, err := c.post(ctx, c.endpoint, body); {
-	case err != nil:
+	data, err := c.post(ctx, c.endpoint, body)
+	if err != nil {
 		return "", err
-	case status != http.StatusOK:
-		return "", refusal(status, data)
+	}
+	switch said, err := c.api.reply(data); {
+	case err != nil:
+		return "", errors.New("the answer is not a chat completion; check the API base")
+	case said.finish == "length":
+		return "", errors.New("the model's reply was cut off at its length limit")
+	case said.Text == "":
+		return "", errors.New("the model gave no reply")
 	default:
-		return replyText(data)
+		return said.Text, nil
 	}
 }
 
-func (c *Client) post(ctx context.Context, to *url.URL, body []byte) (status int, answer []byte, err error) {
+func (c *Client) post(ctx context.Context, to *url.URL, body []byte) (answer []byte, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.String(), bytes.NewReader(body))
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if key := c.opts.APIKey; key != "" && c.provider.keyHeader != "" {
@@ -146,15 +150,17 @@ func (c *Client) post(ctx context.Context, to *url.URL, body []byte) (status int
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return 0, nil, c.unreachable(err)
+		return nil, c.unreachable(err)
 	}
 	defer response.Body.Close()
 	if answer, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1)); err != nil {
-		return 0, nil, c.unreachable(err)
+		return nil, c.unreachable(err)
 	} else if len(answer) > maxReplyBytes {
-		return 0, nil, fmt.Errorf("the model's answer is larger than %d MiB", maxReplyBytes>>20)
+		return nil, fmt.Errorf("the model's answer is larger than %d MiB", maxReplyBytes>>20)
+	} else if response.StatusCode != http.StatusOK {
+		return nil, newRefusal(response, answer)
 	}
-	return response.StatusCode, answer, nil
+	return answer, nil
 }
 
 func (c *Client) unreachable(err error) error {
@@ -168,39 +174,4 @@ func (c *Client) unreachable(err error) error {
 		err = withURL.Err
 	}
 	return fmt.Errorf("cannot reach the model at %s: %w", c.Endpoint(), err)
-}
-
-var (
-	errorCode = regexp.MustCompile(`"(?:code|status|type)"\s*:\s*"([A-Za-z]+(?:_[A-Za-z]+)+)"`)
-	hints     = map[int]string{
-		401: "; check the API key", 403: "; check the API key", 404: "; check the model's name and the API base", 429: "; a rate limit or quota was reached",
-	}
-)
-
-func refusal(status int, body []byte) error {
-	code := ""
-	if found := errorCode.FindSubmatch(body); found != nil && len(found[1]) <= 40 {
-		code = " (" + string(found[1]) + ")"
-	}
-	return fmt.Errorf("the model's server answered %d%s%s", status, code, hints[status])
-}
-
-func replyText(data []byte) (string, error) {
-	var reply struct {
-		Choices []struct {
-			Finish  string `json:"finish_reason"`
-			Message struct {
-				Content string `json:"content"`
-			} `json:"message"`
-		} `json:"choices"`
-	}
-	switch err := json.Unmarshal(data, &reply); {
-	case err != nil || len(reply.Choices) == 0:
-		return "", errors.New("the answer is not a chat completion; check the API base")
-	case reply.Choices[0].Finish == "length":
-		return "", errors.New("the model's reply was cut off at its length limit")
-	case reply.Choices[0].Message.Content == "":
-		return "", errors.New("the model gave no reply")
-	}
-	return reply.Choices[0].Message.Content, nil
 }

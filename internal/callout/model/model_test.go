@@ -8,10 +8,11 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
-const hello = `{"choices": [{"finish_reason": "stop", "message": {"content": "hello"}}]}`
+const hello = `{"choices": [{"finish_reason": "stop", "message": {"content": "hello"}}], "message": {"content": "hello"}}`
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
@@ -25,7 +26,7 @@ func TestEndpoints(t *testing.T) {
 		{Model: "openai/g", APIKey: "k"}:                               "https://api.openai.com/v1/chat/completions",
 		{Model: "anthropic/c", APIKey: "k"}:                            "https://api.anthropic.com/v1/chat/completions",
 		{Model: "azure/d", APIBase: "https://r.example/"}:              "https://r.example/openai/v1/chat/completions",
-		{Model: "ollama_chat/q:7b"}:                                    "http://localhost:11434/v1/chat/completions",
+		{Model: "ollama_chat/q:7b"}:                                    "http://localhost:11434/api/chat",
 		{Model: "lm_studio/q"}:                                         "http://localhost:1234/v1/chat/completions",
 		{Model: "hosted_vllm/Q/q", APIBase: "http://u:p@gpu:8000/v1/"}: "http://gpu:8000/v1/chat/completions",
 
@@ -74,6 +75,48 @@ func TestChatSendsWhatBodyShows(t *testing.T) {
 			t.Errorf("%s: got %q, %v for %s with %v", prefix, reply, err, body, header)
 		}
 	}
+}
+
+// The answers are those of Ollama 0.24.
+func TestOllamaIsToldNotToCutARequest(t *testing.T) {
+	const want = `{"format":{},"messages":[{"content":"hi","images":["ag=="],"role":"user"}],"model":"m","options":{"temperature":0},` +
+		`"shift":false,"stream":false,"truncate":false}`
+	for answer, outcome := range map[string]string{
+		`{"message":{"role":"assistant","content":"hello"},"done":true,"done_reason":"stop"}`: "hello",
+		`{"message":{"role":"assistant","content":"hel"},"done":true,"done_reason":"length"}`: "cut off",
+		`{"error":"the input length exceeds the context length"}`:                             "raise OLLAMA_CONTEXT_LENGTH",
+	} {
+		base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if body, _ := io.ReadAll(r.Body); r.URL.Path != "/api/chat" || string(body) != want {
+				t.Errorf("%s got %s", r.URL, body)
+			}
+			if strings.Contains(answer, "error") {
+				w.WriteHeader(http.StatusBadRequest)
+			}
+			_, _ = io.WriteString(w, answer)
+		})
+		c, _ := New(t.Context(), Options{Model: "ollama/m", APIBase: base + "/v1"})
+		got, err := c.Chat(t.Context(), Request{Messages: []Message{{Role: "user", Text: "hi", JPEG: []byte("j")}}, Schema: []byte(`{}`), Temperature: new(0.0)})
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, outcome) {
+			t.Errorf("got %q, want %q", got, outcome)
+		}
+	}
+}
+
+func TestARefusalSaysHowLongToWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for header, want := range map[string]time.Duration{
+			"7": 7 * time.Second, time.Now().UTC().Add(time.Minute).Format(http.TimeFormat): time.Minute,
+			"": 0, "-1": 0, "soon": 0, time.Now().UTC().Add(-time.Minute).Format(http.TimeFormat): 0,
+		} {
+			if got := newRefusal(&http.Response{StatusCode: 429, Header: http.Header{"Retry-After": {header}}}, nil).Wait; got != want {
+				t.Errorf("%q: %v", header, got)
+			}
+		}
+	})
 }
 
 func TestFailuresNeverQuoteTheProvider(t *testing.T) {
@@ -157,7 +200,7 @@ func TestLocalOnlySendsNothingToAModelThatOllamaRunsElsewhere(t *testing.T) {
 		sent := false
 		base := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			switch body, _ := io.ReadAll(r.Body); {
-			case r.URL.Path == "/llm/v1/chat/completions":
+			case r.URL.Path == "/llm/v1/chat/completions", r.URL.Path == "/llm/api/chat":
 				sent = true
 				_, _ = io.WriteString(w, hello)
 			case r.URL.Path == "/llm/api/show" && string(body) == `{"model":"copy"}` && c.show != "":

@@ -21,7 +21,7 @@ type provider struct {
 	selfHosted bool
 	// needsKey is set when the usual address answers nobody without one.
 	needsKey bool
-	// ollama is set when the server can say whether it runs a model itself.
+	// ollama is set when the server has Ollama's own API.
 	ollama bool
 }
 
@@ -61,6 +61,10 @@ func (c *Client) locate() error {
 		return errors.New("the model's API base must be an address such as http://localhost:11434")
 	}
 	u.Path = cmp.Or(strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), "/chat/completions"), p.root)
-	c.provider, c.name, c.endpoint = p, name, u.JoinPath("chat", "completions")
+	if c.api = openAI; p.ollama {
+		c.api, u.Path = ollama, strings.TrimSuffix(strings.TrimSuffix(u.Path, ollama.path), p.root)
+	}
+	u.Path += c.api.path
+	c.provider, c.name, c.endpoint = p, name, u
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cenkalti/backoff/v7"
 
+	"github.com/statelock/statelock/internal/callout/model"
 	"github.com/statelock/statelock/internal/policy"
 )
 
@@ -35,7 +36,7 @@ type key [sha256.Size]byte
 
 const (
 	cacheGeneration = 256
-	// retryPause gives a rate limit or a restarting server a moment.
+	// retryPause gives a restarting server a moment, unless it says how long it needs.
 	retryPause = 250 * time.Millisecond
 )
 
@@ -72,7 +73,15 @@ func (j *Judge) Ask(ctx context.Context, question *policy.Visual, jpeg []byte) p
 func (j *Judge) read(ctx context.Context, question *policy.Visual, jpeg []byte) (r reading, attempts int, err error) {
 	r, err = backoff.Retry(ctx, func() (reading, error) {
 		attempts++
-		return j.attempt(ctx, question, jpeg)
+		r, err := j.attempt(ctx, question, jpeg)
+		switch refusal, refused := errors.AsType[*model.Refusal](err); {
+		case refused && refusal.Wait > j.timeout:
+			// The agent's action is waiting too.
+			err = backoff.Permanent(err)
+		case refused && refusal.Wait > 0:
+			err = backoff.RetryAfter(refusal.Wait, err)
+		}
+		return r, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxTries(uint(j.retries)+1), backoff.WithMaxElapsedTime(0))
 	if err != nil {
 		err = backoff.AsRetryError(err).LastErr

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/statelock/statelock/internal/callout/model"
 	"github.com/statelock/statelock/internal/config"
 	"github.com/statelock/statelock/internal/policy"
 )
@@ -79,6 +80,31 @@ func TestRetriesAndTheCache(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestACheckThatReadsNothingAsksForNoEmptyObject(t *testing.T) {
+	const answer = `{"passed":true,"reason":"r"}`
+	if r, err := parse(answer, nil); err != nil || !r.Passed || !Schema(nil).IsValid() || strings.Contains(string(Schema(nil)), "{}") {
+		t.Errorf("%v with %s", err, Schema(nil))
+	}
+	if _, err := parse(answer, map[string]string{"x": "string"}); err == nil {
+		t.Error("an answer without the value was accepted")
+	}
+}
+
+func TestARetryWaitsAsLongAsTheServerAsks(t *testing.T) {
+	for wait, want := range map[time.Duration]time.Duration{0: retryPause, 7 * time.Second: 7 * time.Second, time.Hour: 0} {
+		synctest.Test(t, func(t *testing.T) {
+			start, refusal := time.Now(), error(&model.Refusal{Status: http.StatusTooManyRequests, Wait: wait})
+			a := New("m", func(context.Context, *policy.Visual, []byte) (string, error) {
+				defer func() { refusal = nil }()
+				return yes, refusal
+			}, 20*time.Second, 1).Ask(t.Context(), &policy.Visual{}, nil)
+			if time.Since(start) != want || a.Passed != (want > 0) || !a.Passed && !strings.Contains(a.Fault, "a wait of 1h") {
+				t.Errorf("asked for %v: after %v, %+v", wait, time.Since(start), a)
+			}
+		})
+	}
 }
 
 func TestTheTemperatureIsZeroUnlessTheModelRefusesIt(t *testing.T) {

@@ -24,6 +24,11 @@ type reading struct {
 // Schema returns the JSON Schema of an answer. Servers that enforce one write the members in
 // its order, so the verdict comes last: the model reads the values before it judges them.
 func Schema(extract map[string]string) jsontext.Value {
+	const verdict = `"reason":{"type":"string"},"passed":{"type":"boolean"}`
+	if len(extract) == 0 {
+		// Gemini refuses the schema of an object that has no members.
+		return jsontext.Value(`{"type":"object","properties":{` + verdict + `},"required":["reason","passed"],"additionalProperties":false}`)
+	}
 	properties := map[string]any{}
 	for name, kind := range extract {
 		properties[name] = map[string]string{"type": kind}
@@ -31,8 +36,7 @@ func Schema(extract map[string]string) jsontext.Value {
 	extracted, _ := json.Marshal(map[string]any{
 		"type": "object", "properties": properties, "required": slices.Sorted(maps.Keys(extract)), "additionalProperties": false,
 	}, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	return fmt.Appendf(nil, `{"type":"object","properties":{"extracted":%s,"reason":{"type":"string"},"passed":{"type":"boolean"}},`+
-		`"required":["extracted","reason","passed"],"additionalProperties":false}`, extracted)
+	return fmt.Appendf(nil, `{"type":"object","properties":{"extracted":%s,%s},"required":["extracted","reason","passed"],"additionalProperties":false}`, extracted, verdict)
 }
 
 // fenced matches a reply that is one Markdown code block, as models write JSON where
@@ -45,7 +49,11 @@ func parse(text string, extract map[string]string) (reading, error) {
 	var r reading
 	err := errors.New("it is not one JSON object")
 	if json.Unmarshal(data, &members) == nil {
-		err = checkMembers(members, map[string]string{"passed": "boolean", "reason": "string", "extracted": "object"})
+		types := map[string]string{"passed": "boolean", "reason": "string"}
+		if len(extract) > 0 || members["extracted"] != nil {
+			types["extracted"] = "object"
+		}
+		err = checkMembers(members, types)
 	}
 	if err == nil {
 		err = errors.Join(json.Unmarshal(data, &r), checkMembers(r.Extracted, extract))

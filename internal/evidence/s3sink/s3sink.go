@@ -67,6 +67,8 @@ func New(s *config.Settings) (*Sink, error) {
 	if err != nil {
 		return nil, fmt.Errorf("STATELOCK_S3_ENDPOINT: %w", err)
 	}
+	// The client would choose AWS's dual-stack names, which a VPC endpoint does not answer for by default.
+	sink.client.SetS3EnableDualstack(strings.Contains(endpoint.Host, ".dualstack."))
 	return sink, nil
 }
 

@@ -1,0 +1,26 @@
+package s3sink
+
+import (
+	"testing"
+	"time"
+
+	"github.com/statelock/statelock/internal/config"
+)
+
+func TestDualStackNamesAreUsedOnlyWhenNamed(t *testing.T) {
+	t.Setenv("AWS_ACCESS_KEY_ID", "id")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "key")
+	for endpoint, want := range map[string]string{
+		"": "evidence.s3.eu-west-1.amazonaws.com",
+		"https://s3.dualstack.eu-west-1.amazonaws.com": "evidence.s3.dualstack.eu-west-1.amazonaws.com",
+	} {
+		sink, err := New(&config.Settings{S3Bucket: "evidence", S3Region: "eu-west-1", S3Endpoint: endpoint})
+		if err != nil {
+			t.Fatal(err)
+		}
+		// Signing an address makes no call.
+		if u, err := sink.client.PresignedGetObject(t.Context(), sink.bucket, "name", time.Minute, nil); err != nil || u.Host != want {
+			t.Errorf("%q: got %v, %v", endpoint, u, err)
+		}
+	}
+}
