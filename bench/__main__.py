@@ -18,7 +18,7 @@ from e2e.harness import Site
 
 from . import contenders
 from .report import report
-from .work import USUAL_WORK, WORK, OpenTab, Work
+from .work import FREE_POLICY, POLICY, USUAL_WORK, WORK, OpenTab, Work
 
 PACES = {"paced": ("200 ms apart", 0.2), "burst": ("back to back", 0.0)}
 
@@ -28,26 +28,26 @@ _HANDOVER_SECONDS = 1.2
 _FRAME_SECONDS = 1 / 60
 
 
-def measure(work: Work, pause: float, tabs: dict[str, OpenTab], rounds: int) -> dict[str, list[float]]:
+def measure(
+    work: Work, pause: float, tabs: dict[str, OpenTab], rounds: int, sites: dict[str, Site]
+) -> dict[str, list[float]]:
     """Give the contenders short turns, in rotating order, so that noise falls on all alike."""
     samples: dict[str, list[float]] = {name: [] for name in tabs}
     chance = random.Random(0)
     with ExitStack() as stack:
-        turns = [
-            (name, stack.enter_context(work.prepare(open_tab, stack.enter_context(closing(Site())))))
-            for name, open_tab in tabs.items()
-        ]
-        for _, warm_up in turns:
-            warm_up()
+        for site in sites.values():
+            site.forget()
+        turns = [(name, stack.enter_context(work.prepare(tabs[name], sites[name]))) for name in tabs]
         for _ in range(rounds):
             for name, action in turns:
                 time.sleep(_HANDOVER_SECONDS)
-                # After the handover's rest, a first action would not be back to back with anything.
-                if not pause:
-                    action()
-                for _ in range(work.actions_per_round):
-                    time.sleep(pause and pause + chance.uniform(-0.5, 0.5) * _FRAME_SECONDS)
-                    samples[name].append(action())
+                with action.turn():
+                    # The first has nothing warm, and is back to back with nothing.
+                    if not pause or not samples[name]:
+                        action.time()
+                    for _ in range(work.actions_per_round):
+                        time.sleep(pause and pause + chance.uniform(-0.5, 0.5) * _FRAME_SECONDS)
+                        samples[name].append(action.time())
             turns.append(turns.pop(0))
     return samples
 
@@ -55,7 +55,8 @@ def measure(work: Work, pause: float, tabs: dict[str, OpenTab], rounds: int) -> 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
-        description="Time one Playwright script on bare Chromium, Statelock and statelock-ai (the peer).",
+        description="Time one Playwright script on bare Chromium, Statelock in its default mode and with "
+        "agent_code: free, and statelock-ai (the peer).",
         epilog="A quick look: scripts/bench --work click-20 type --contenders bare statelock --rounds 3. "
         "STATELOCK_* settings in the environment go to Statelock, not to the peer.",
     )
@@ -86,7 +87,8 @@ def main() -> int:
         playwright = stack.enter_context(sync_playwright())
 
         tabs: dict[str, OpenTab] = {}
-        for name in dict.fromkeys(arguments.contenders):
+        sites = {name: stack.enter_context(closing(Site())) for name in arguments.contenders}
+        for name, site in sites.items():
             if name == contenders.BARE:
                 tabs[name] = partial(contenders.bare_tab, playwright)
                 continue
@@ -100,13 +102,17 @@ def main() -> int:
                 settings = {"STATELOCK_CHROMIUM_POOL_SIZE": "1"} | {
                     key: value for key, value in os.environ.items() if key.startswith("STATELOCK_")
                 }
-            tabs[name] = stack.enter_context(contenders.governed(playwright, binary, folder / name, settings))
+            policy = FREE_POLICY if name == contenders.FREE else POLICY
+            policy = policy.replace("$SITE", site.url()).replace("$OTHER", site.cross_site_url())
+            server = contenders.governed(playwright, binary, folder / name, settings, policy)
+            tabs[name] = stack.enter_context(server)
 
         outcomes: list[bool] = []
         for work in (WORK[name] for name in arguments.work):
             for title, pause in (PACES[name] for name in arguments.pace):
                 if pause or work.most_in_burst:
-                    outcomes += report(work, title, not pause, measure(work, pause, tabs, arguments.rounds))
+                    samples = measure(work, pause, tabs, arguments.rounds, sites)
+                    outcomes += report(work, title, not pause, samples)
 
     print(f"\n{sum(outcomes)} of {len(outcomes)} targets met")
     return int(arguments.check and not all(outcomes))

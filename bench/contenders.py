@@ -1,4 +1,4 @@
-"""The three ways to get a browser. All run the same Chromium program and are reached over a WebSocket."""
+"""The ways to get a browser. All run the same Chromium program and are reached over a WebSocket."""
 
 import os
 import shlex
@@ -15,7 +15,7 @@ from statelock.client import connect_playwright_sync
 
 from .work import POLICY, OpenTab
 
-BARE, STATELOCK, PEER = NAMES = ("bare", "statelock", "peer")
+BARE, STATELOCK, FREE, PEER = NAMES = ("bare", "statelock", "free", "peer")
 
 _PRINT_BROWSER_PATH = """
 from playwright.sync_api import sync_playwright
@@ -36,10 +36,10 @@ def bare_tab(playwright: Playwright) -> Iterator[Page]:
 
 @contextmanager
 def governed(
-    playwright: Playwright, binary: Path, folder: Path, environment: dict[str, str]
+    playwright: Playwright, binary: Path, folder: Path, environment: dict[str, str], policy: str = POLICY
 ) -> Iterator[OpenTab]:
     folder.mkdir()
-    server = Server.with_policy(str(binary), folder, POLICY, environment)
+    server = Server.with_policy(str(binary), folder, policy, environment)
     try:
         yield partial(_governed_tab, playwright, server)
     finally:

@@ -3,7 +3,7 @@
 from math import ceil
 from statistics import median
 
-from .contenders import BARE, PEER, STATELOCK
+from .contenders import BARE, FREE, PEER, STATELOCK
 from .work import Work
 
 
@@ -17,6 +17,7 @@ def report(work: Work, pace: str, burst: bool, samples: dict[str, list[float]]) 
     outcomes = []
     for over, under, bound, target in (
         (STATELOCK, BARE, "at most", work.most_in_burst if burst else work.most_over_bare),
+        (FREE, BARE, "at most", None if burst else work.most_when_free),
         (PEER, BARE, "", None),
         (PEER, STATELOCK, "at least", None if burst else work.least_over_peer),
     ):

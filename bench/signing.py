@@ -5,13 +5,15 @@ import json
 import os
 import subprocess
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
 
 from playwright.sync_api import sync_playwright
 
 from e2e.harness import REPOSITORY
+
+from e2e.harness import Site
 
 from . import contenders
 from .__main__ import PACES, measure
@@ -57,9 +59,10 @@ def main() -> None:
             name: stack.enter_context(contenders.governed(playwright, binary, folder / name, settings))
             for name, binary in (("signed", arguments.binary), ("unsigned", build_unsigned(folder)))
         }
+        sites = {name: stack.enter_context(closing(Site())) for name in tabs}
         work = WORK["click-20"]
         for title, pause in PACES.values():
-            samples = measure(work, pause, tabs, arguments.rounds)
+            samples = measure(work, pause, tabs, arguments.rounds, sites)
             signed, unsigned = (median(samples[name]) * 1000 for name in ("signed", "unsigned"))
             print(
                 f"{work.title}, {title}: {signed:.1f} ms signed, {unsigned:.1f} ms unsigned, "

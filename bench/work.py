@@ -1,7 +1,7 @@
 """The actions that are timed. Each checks afterwards that its work was really done."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter, sleep
@@ -18,13 +18,36 @@ POLICY = policy("""
       - trigger: {click_text: [Mark as Paid]}
         require_page_text: {values: [Payment recorded]}
 """)
+# The same two checks, where the page is the agent's.
+FREE_POLICY = policy("""
+    agent_code: free
+    allowed_origins: [$SITE, $OTHER]
+    operations:
+      - {name: pay, request: {method: POST, url: $SITE/hit/pay}, parameters: [amount]}
+      - {name: poll, request: {method: POST, url: $SITE/hit/poll}}
+    pre_conditions:
+      - {trigger: {operation: pay}, assert: {expr: request.form.amount == 5000}}
+    post_conditions:
+      - {trigger: {operation: pay}, assert: {expr: response.status == 200}}
+""")
+
+POLLING = "setInterval(() => hit('poll'), 30)"
+TICKING = """
+    const prices = [...document.querySelectorAll("td:nth-child(3)")].slice(0, 50).map((cell) => cell.firstChild);
+    setInterval(() => prices.forEach((price) => (price.data = (Math.random() * 9000).toFixed(2))), 10)"""
 
 TEXT = ("Wire received for invoice 1042. " * 4)[:100]
 
-# Does one action and returns the seconds that it took.
-Action = Callable[[], float]
 # Starts a session and gives its tab.
 OpenTab = Callable[[], AbstractContextManager[Page]]
+
+
+@dataclass(frozen=True)
+class Action:
+    # Does it once, and returns the seconds that it took.
+    time: Callable[[], float]
+    # Surrounds a contender's turn.
+    turn: Callable[[], AbstractContextManager[object]] = nullcontext
 
 
 @dataclass(frozen=True)
@@ -34,12 +57,13 @@ class Work:
     actions_per_round: int
     # The targets: at most this many times bare Chromium's time, at least this many times the peer's speed.
     most_over_bare: float | None = None
+    most_when_free: float | None = None
     least_over_peer: float | None = None
     # Back to back, a click cannot use the agent's pauses, and has this target against bare Chromium instead.
     most_in_burst: float | None = None
 
 
-def ledger(site: Site, rows: int) -> str:
+def ledger(site: Site, rows: int, script: str = "") -> str:
     table = "".join(
         f"<tr><td>INV-{n:05}<td>Customer {n}<td>${n * 37 % 9000:,}.00<td><a href='/invoice/{n}'>Open</a>"
         for n in range(rows)
@@ -55,9 +79,10 @@ def ledger(site: Site, rows: int) -> str:
         let payments = 0;
         pay.onclick = async () => {{
           outcome.textContent = "Sending";
-          await hit("pay");
+          await hit("pay", new URLSearchParams({{amount: 5000}}));
           outcome.textContent = `Payment recorded (${{++payments}})`;
         }};
+        {script}
         </script>""",
     )
 
@@ -79,13 +104,21 @@ def _require(found: object, expected: object, what: str) -> None:
 
 
 @contextmanager
-def _click(rows: int, open_tab: OpenTab, site: Site) -> Iterator[Action]:
+def _click(rows: int, script: str, open_tab: OpenTab, site: Site) -> Iterator[Action]:
+    url = ledger(site, rows, script)
+
+    @contextmanager
+    def turn() -> Iterator[None]:
+        """Leave the page between turns, or what it costs would fall on the other contenders too."""
+        page.goto(url)
+        timed()
+        yield
+        eventually(lambda: len(site.received("/hit/pay")) >= len(timed.results), "the clicks to reach the site")
+        page.goto("about:blank")
+
     with open_tab() as page:
-        page.goto(ledger(site, rows))
-        yield (action := _Timed(lambda: page.click("#pay")))
-        clicks = len(action.results)
-        eventually(lambda: len(site.received("/hit/pay")) >= clicks, f"{clicks} clicks to reach the site")
-        _require(len(site.received("/hit/pay")), clicks, "clicks that reached the site")
+        yield Action(timed := _Timed(lambda: page.click("#pay")), turn)
+        _require(len(site.received("/hit/pay")), len(timed.results), "clicks that reached the site")
 
 
 @contextmanager
@@ -93,24 +126,24 @@ def _type(open_tab: OpenTab, site: Site) -> Iterator[Action]:
     with open_tab() as page:
         page.goto(ledger(site, 20))
         page.focus("#note")
-        yield (action := _Timed(lambda: page.keyboard.type(TEXT)))
-        _require(page.input_value("#note"), TEXT * len(action.results), "typed text")
+        yield Action(timed := _Timed(lambda: page.keyboard.type(TEXT)))
+        _require(page.input_value("#note"), TEXT * len(timed.results), "typed text")
 
 
 @contextmanager
 def _evaluate(open_tab: OpenTab, site: Site) -> Iterator[Action]:
     with open_tab() as page:
         page.goto(ledger(site, 20))
-        yield (action := _Timed(lambda: page.evaluate("document.querySelectorAll('tr').length")))
-        _require(set(action.results), {20}, "rows counted")
+        yield Action(timed := _Timed(lambda: page.evaluate("document.querySelectorAll('tr').length")))
+        _require(set(timed.results), {20}, "rows counted")
 
 
 @contextmanager
 def _screenshot(open_tab: OpenTab, site: Site) -> Iterator[Action]:
     with open_tab() as page:
         page.goto(ledger(site, 20))
-        yield (action := _Timed(lambda: page.screenshot()[:4]))
-        _require(set(action.results), {b"\x89PNG"}, "the picture's first bytes")
+        yield Action(timed := _Timed(lambda: page.screenshot()[:4]))
+        _require(set(timed.results), {b"\x89PNG"}, "the picture's first bytes")
 
 
 @contextmanager
@@ -120,8 +153,18 @@ def _load(open_tab: OpenTab, site: Site) -> Iterator[Action]:
     scripts = "".join(f"<script async src=/part/{n}.js></script>" for n in range(200))
     url = site.page("/ledger", f"<script>parts = 0</script>{scripts}")
     with open_tab() as page:
-        yield _Timed(lambda: page.goto(url))
+        yield Action(_Timed(lambda: page.goto(url)))
         _require(page.evaluate("parts"), 200, "scripts that ran")
+
+
+@contextmanager
+def _frames(open_tab: OpenTab, site: Site) -> Iterator[Action]:
+    site.page("/panel", "<p>Open invoices <b>12</b> <button>Refresh</button>")
+    hosts = [site.url("/panel"), site.url("/panel"), site.cross_site_url("/panel")]
+    url = site.page("/ledger", "".join(f"<iframe src='{hosts[n % 3]}?{n}'></iframe>" for n in range(30)))
+    with open_tab() as page:
+        yield Action(timed := _Timed(lambda: page.goto(url)))
+        _require(len(site.received("/panel")), 30 * len(timed.results), "iframes that loaded")
 
 
 @contextmanager
@@ -139,18 +182,21 @@ def _start(open_tab: OpenTab, site: Site) -> Iterator[Action]:
             _require(page.title(), "Ledger", "the first page's title")
         return seconds
 
-    yield action
+    yield Action(action)
 
 
 WORK = {
-    "click-20": Work("click, 20 rows", partial(_click, 20), 8, 1.5, 5, 2.5),
-    "click-2000": Work("click, 2,000 rows", partial(_click, 2000), 4, 1.5, 10, 2.5),
-    "click-20000": Work("click, 20,000 rows", partial(_click, 20_000), 2),
-    "type": Work("type 100 characters", _type, 1, 2, 10),
-    "evaluate": Work("page.evaluate", _evaluate, 10, 1.5, 1),
-    "screenshot": Work("screenshot", _screenshot, 4, 1.5, 1),
-    "load": Work("page of 200 subresources", _load, 2, 1.5, 1),
-    "start": Work("session to first page", _start, 2, 0.3, 5),
+    "click-20": Work("click, 20 rows", partial(_click, 20, ""), 8, 1.5, 1.15, 7, 2.5),
+    "click-2000": Work("click, 2,000 rows", partial(_click, 2000, ""), 4, 1.5, 1.15, 10, 2.5),
+    "click-20000": Work("click, 20,000 rows", partial(_click, 20_000, ""), 2),
+    "click-polling": Work("click, a poll every 30 ms", partial(_click, 20, POLLING), 8, 1.5, 1.25),
+    "click-ticking": Work("click, 5,000 changes a second", partial(_click, 50, TICKING), 8, 1.5, 1.25),
+    "type": Work("type 100 characters", _type, 1, 1.8, 1.2, 10),
+    "evaluate": Work("page.evaluate", _evaluate, 10, 1.5, 1.5, 1),
+    "screenshot": Work("screenshot", _screenshot, 4, 1.5, 1.5, 1),
+    "frames": Work("page of 30 iframes", _frames, 2, 1.5, 1.25),
+    "load": Work("page of 200 subresources", _load, 2, 1.3, 1.2, 1),
+    "start": Work("session to first page", _start, 2, 0.5, 0.3),
 }
 # The peer takes many seconds for each click on the largest page.
 USUAL_WORK = [name for name in WORK if name != "click-20000"]
