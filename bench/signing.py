@@ -11,9 +11,7 @@ from statistics import median
 
 from playwright.sync_api import sync_playwright
 
-from e2e.harness import REPOSITORY
-
-from e2e.harness import Site
+from e2e.harness import REPOSITORY, Site
 
 from . import contenders
 from .__main__ import PACES, measure

@@ -113,7 +113,9 @@ def _click(rows: int, script: str, open_tab: OpenTab, site: Site) -> Iterator[Ac
         page.goto(url)
         timed()
         yield
-        eventually(lambda: len(site.received("/hit/pay")) >= len(timed.results), "the clicks to reach the site")
+        eventually(
+            lambda: len(site.received("/hit/pay")) >= len(timed.results), "the clicks to reach the site"
+        )
         page.goto("about:blank")
 
     with open_tab() as page:
@@ -149,12 +151,12 @@ def _screenshot(open_tab: OpenTab, site: Site) -> Iterator[Action]:
 @contextmanager
 def _load(open_tab: OpenTab, site: Site) -> Iterator[Action]:
     for n in range(200):
-        site.route(f"/part/{n}.js", Reply("parts++", content_type="text/javascript"))
+        site.route(f"/part/{n}.js", Reply("document.title++", content_type="text/javascript"))
     scripts = "".join(f"<script async src=/part/{n}.js></script>" for n in range(200))
-    url = site.page("/ledger", f"<script>parts = 0</script>{scripts}")
+    url = site.page("/ledger", f"<title>0</title>{scripts}")
     with open_tab() as page:
         yield Action(_Timed(lambda: page.goto(url)))
-        _require(page.evaluate("parts"), 200, "scripts that ran")
+        _require(page.title(), "200", "scripts that ran")
 
 
 @contextmanager

@@ -180,5 +180,8 @@ def test_the_counts_follow_a_key_to_its_new_tenant(office):
     office.server.stop()
     assert command in office.refused_start()
     office.statelock(*shlex.split(command))
+    # The agent's dispatcher would now start afresh in the old tenant.
+    assert "would start afresh in default" in office.refused_start()
+    (office.folder / "keys.yaml").write_text(moved.replace("payables,", "payables, tenant: acme,"))
     office.start()
     assert office.pay("INV-7", 1) == "unique"

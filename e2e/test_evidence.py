@@ -232,6 +232,39 @@ def test_an_action_that_cannot_be_recorded_is_blocked(site, trial):
     assert site.received("/hit/save") == []
 
 
+@pytest.mark.parametrize(
+    ("change", "reused"),
+    [
+        ("clock.textContent++", True),
+        ("total.textContent++", False),
+        ("more.hidden = false", False),
+        ("note.value = 'x'", False),
+        ("clock.append(document.createElement('hr'))", False),
+    ],
+)
+def test_a_press_takes_the_newest_screenshot_only_if_that_shows_what_was_judged(site, trial, change, reused):
+    url = site.page(
+        "/",
+        f"""<p id=clock>1</p><p id=total data-statelock-key=total>5</p><input id=note><button id=more hidden></button>
+        <button id=next>Next</button><script>next.onmouseleave = () => {{ {change} }}</script>""",
+    )
+    with trial.governed(
+        policy("pre_conditions: [{assert_compare: {left: total, op: '>', value: 0}}]")
+    ) as page:
+        page.goto(url)
+        page.click("#next")
+        page.wait_for_timeout(700)
+        page.mouse.move(600, 500)
+        page.click("#next")
+    presses = [
+        r["context"] for r in trial.evidence().records() if r["context"]["params"]["type"] == "mousePressed"
+    ]
+    first, second = (press["browser_state"] for press in presses)
+    assert first["screenshot_file"]
+    assert second["screenshot_file"]
+    assert ("screenshot_age_ms" in first, "screenshot_age_ms" in second) == (False, reused)
+
+
 def test_a_blocks_screenshot_shows_the_page_that_was_judged(site, trial):
     # The page is blue for the first click, and turns green only when the pointer comes to Delete.
     hover = "<style>html { background: #00f } html:has(#delete:hover) { background: #0f0 }</style>"

@@ -159,7 +159,7 @@ def test_an_upstream_proxy_and_a_private_ca(site, start_server, connect_cdp, cle
     _, visit = browse("p%40ss", chromium_ca_file=tmp_path / "ca.pem")
     assert visit(at("erp", site.url("/plain"))) is None
     assert visit(at("erp", secure.url("/secure"))) is None
-    assert visit(at("other", secure.url("/misnamed"))) == "net::ERR_CERT_COMMON_NAME_INVALID"
+    assert visit(at("other", secure.url("/misnamed"))).startswith("net::ERR_CERT_COMMON_NAME_INVALID")
     assert [request.path for request in site.requests + secure.requests] == ["/direct", "/plain", "/secure"]
     assert {f"GET {at('erp', site.url('/plain'))}", f"CONNECT {at('erp', secure.url())[8:]}"} <= set(
         upstream.seen
@@ -167,7 +167,7 @@ def test_an_upstream_proxy_and_a_private_ca(site, start_server, connect_cdp, cle
     assert not any("direct" in line for line in upstream.seen)
 
     _, visit = browse("p%40ss")
-    assert visit(at("erp", secure.url("/untrusted"))) == "net::ERR_CERT_AUTHORITY_INVALID"
+    assert visit(at("erp", secure.url("/untrusted"))).startswith("net::ERR_CERT_AUTHORITY_INVALID")
 
     server, visit = browse("hunter2")
     assert visit(at("erp", secure.url("/refused")))

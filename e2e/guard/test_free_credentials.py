@@ -100,6 +100,20 @@ def test_interception_shows_no_credential(playwright, site, server, start_chromi
         assert leaks(secret, [m for m in governed if "HeapSnapshotChunk" not in m], server) == []
 
 
+def test_a_run_of_keys_is_read_once_and_a_password_is_still_kept_from_the_record(site, trial):
+    url = site.page(
+        "/", """<input><input type=password oninput="document.title = value"><button>Go</button>"""
+    )
+    with trial.governed(located(POLICY, site).replace("$PATTERN", re.escape(site.url()))) as page:
+        page.goto(url)
+        page.locator("input").first.press_sequentially("clerk")
+        page.locator("input").last.press_sequentially("Zq7Xj4Qz")
+        page.click("button")
+    assert leaks("Zq7Xj4Qz", [], trial.server) == []
+    keys = [r["context"] for r in trial.evidence().records() if r["context"]["action_kind"] == "keyboard"]
+    assert (len(keys), sum(bool(key["browser_state"]["target_element"]) for key in keys)) == (26, 2)
+
+
 def test_a_secret_goes_only_into_its_parameter_of_a_listed_write(page, site):
     page.fill("[name=password]", "{{secret:pw}}")
     page.evaluate("""async () => {

@@ -93,7 +93,7 @@ func (e *encoder) state(s *State, password bool) *EntryState {
 	entry := &EntryState{
 		URL: e.text(s.URL), Title: e.text(s.Title), FrameURL: e.text(s.FrameURL), Target: e.target(s.Target), Unguarded: s.Unguarded,
 		Fields:   make(map[string]string, len(s.Fields)),
-		Viewport: e.json(s.Viewport), TargetID: s.TargetID, CaptureError: e.text(s.CaptureError),
+		Viewport: e.json(s.Viewport), TargetID: s.TargetID, CaptureError: e.text(s.CaptureError), ScreenshotAge: s.ScreenshotAge.Milliseconds(),
 	}
 	// An input's text and its accessibility node can both hold its value.
 	if !password {

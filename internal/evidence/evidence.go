@@ -60,6 +60,8 @@ type State struct {
 	Entered []string
 	// FrameURL is the address of the iframe that holds the target, to which its box is relative.
 	FrameURL string
+	// ScreenshotAge is how long before the action its screenshot was begun, if it was not taken for it.
+	ScreenshotAge time.Duration
 	// Unguarded is set if the agent could have changed the page, and so its screenshots, unnoticed.
 	Unguarded bool
 	// TargetID is the tab's CDP target.

@@ -98,6 +98,7 @@ type EntryState struct {
 	TargetID      string            `json:"target_id,omitzero"`
 	FrameURL      string            `json:"frame_url,omitzero"`
 	Unguarded     bool              `json:"unguarded,omitzero"`
+	ScreenshotAge int64             `json:"screenshot_age_ms,omitzero"`
 	CaptureError  string            `json:"capture_error,omitzero"`
 }
 

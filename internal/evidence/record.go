@@ -53,6 +53,7 @@ type RecordState struct {
 	Target          *RecordTarget     `json:"target_element"`
 	Fields          map[string]string `json:"extracted_fields"`
 	Screenshot      Nullable          `json:"screenshot_file"`
+	ScreenshotAge   int64             `json:"screenshot_age_ms,omitzero"`
 	CaptureError    Nullable          `json:"capture_error"`
 	TargetID        Nullable          `json:"target_id"`
 	TargetType      Nullable          `json:"target_type"`
@@ -122,7 +123,7 @@ func newRecord(id Identity, i *Entry) *Record {
 
 func newRecordState(s *EntryState, kind string) *RecordState {
 	state := &RecordState{
-		URL: &s.URL, Title: &s.Title, Fields: s.Fields, CaptureError: Nullable(s.CaptureError),
+		URL: &s.URL, Title: &s.Title, Fields: s.Fields, CaptureError: Nullable(s.CaptureError), ScreenshotAge: s.ScreenshotAge,
 		TargetID: Nullable(s.TargetID), TargetType: "page", TargetSelection: "action_session",
 		Viewport: s.Viewport, Accessibility: s.Accessibility, Truncated: s.Truncated, Text: s.Text, Unguarded: s.Unguarded,
 	}
@@ -177,7 +178,7 @@ func (s *RecordState) entryState() *EntryState {
 	state := &EntryState{
 		URL: valueOf(s.URL), Title: valueOf(s.Title), Fields: s.Fields, CaptureError: string(s.CaptureError), TargetID: string(s.TargetID),
 		Viewport: s.Viewport, Accessibility: s.Accessibility, Text: s.Text, Truncated: s.Truncated, Unread: len(s.Unread) > 0,
-		Unguarded: s.Unguarded,
+		Unguarded: s.Unguarded, ScreenshotAge: s.ScreenshotAge,
 	}
 	if s.Target != nil {
 		state.Target, state.FrameURL = &s.Target.Target, string(s.Target.FrameURL)

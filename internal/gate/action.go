@@ -27,6 +27,9 @@ type Action struct {
 	// Secret is set when Params hold nothing of what is typed.
 	Secret bool
 
+	// Run is the same for keys that came with no other command between them.
+	Run int64
+
 	// Page is where it is to happen, if anywhere.
 	Page Page
 	// Check, if set, has the last word on the policy's verdict, before any review or reservation.
@@ -163,7 +166,7 @@ func (g *Gate) intent(a *Action) evidence.Intent {
 // state returns what the record keeps of an observation.
 func (g *Gate) state(seen *Observation) *evidence.State {
 	top := seen.Documents[0]
-	state := &evidence.State{URL: top.URL, Title: top.Title, Target: seen.Target, TargetID: seen.Place.Tab, Entered: seen.Entered, Fields: map[string]string{}}
+	state := &evidence.State{URL: top.URL, Title: top.Title, Target: seen.Target, TargetID: seen.Place.Tab, ScreenshotAge: seen.pictureAge, Entered: seen.Entered, Fields: map[string]string{}}
 	if inner := seen.Documents[1:]; len(inner) > 0 {
 		state.FrameURL = inner[len(inner)-1].URL
 	}

@@ -253,6 +253,7 @@ func (ports) Within(ctx context.Context, limit time.Duration) (context.Context, 
 }
 
 func (ports) Pause(ctx context.Context) (context.Context, func()) { return ctx, func() {} }
+func (ports) Newest() (Picture, time.Duration)                    { return nil, 0 }
 func (p ports) Picture(string) Picture                            { return p }
 func (ports) Taken(context.Context) bool                          { return true }
 func (ports) Wait(context.Context) []byte                         { return []byte("picture") }

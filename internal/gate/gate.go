@@ -57,6 +57,7 @@ type Gate struct {
 	Unfinished tasks.Count
 	// password holds the keys that have gone into a password field. Only turns uses it.
 	password []string
+	keys     keyRun
 
 	counting sync.Mutex // makes a reservation in counts and one in the Ledger a single step
 	counts   policy.Ledger
@@ -138,6 +139,8 @@ func (g *Gate) examine(a *Action) policy.Verdict {
 func (g *Gate) observe(a *Action) error {
 	if a.plan == nil {
 		return nil
+	} else if a.Seen = g.keys.assume(a, g.Policy); a.Seen != nil {
+		return nil
 	}
 	ctx, cancel := a.Page.Within(g.ctx, g.Settings.CaptureTimeout)
 	defer cancel()
@@ -148,6 +151,7 @@ func (g *Gate) observe(a *Action) error {
 		return err
 	}
 	a.Seen = seen
+	g.keys.note(a)
 	// Only the page knows whether Space or a shortcut operates something.
 	if !seen.Activates {
 		a.Activation, a.Commit = false, false

@@ -140,11 +140,16 @@ func (g *Gate) leaveOut(a *Action) Result {
 	return LeftOut
 }
 
-// pictureOfPress starts the screenshot of an event that begins an activation, or returns nil.
+// pictureOfPress finds or starts the screenshot of an event that begins an activation, or returns nil.
 // Its gesture's later observations keep it, for the review of a request that they lead to.
 func (g *Gate) pictureOfPress(a *Action) (picture Picture) {
 	if a.Presses() && a.standing != input.RestOfEnter {
-		picture = a.Seen.Page.Picture(a.Seen.Look)
+		if a.Seen.Pictured && !g.Policy.ReviewsRequests() {
+			picture, a.Seen.pictureAge = a.Seen.Page.Newest()
+		}
+		if picture == nil {
+			picture = a.Seen.Page.Picture(a.Seen.Look)
+		}
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()

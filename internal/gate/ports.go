@@ -80,6 +80,8 @@ type Page interface {
 	Subject(context.Context) (Subject, error)
 	// Picture starts a screenshot, or returns the last if the page still has that look.
 	Picture(look string) Picture
+	// Newest returns the last screenshot and its age, or nil if it is too old or the page has had input since.
+	Newest() (Picture, time.Duration)
 	Effects(since Mark) Effects
 }
 
@@ -155,9 +157,13 @@ type Observation struct {
 	// Look identifies the page's appearance, and Width and Height are those of the top page's viewport.
 	Look          string
 	Width, Height float64
+	// Pictured is set if the newest screenshot shows the same elements, controls and judged values.
+	Pictured bool
 
 	// picture is the screenshot that was taken for its gesture, if any.
 	picture Picture
+	// pictureAge is set if that was taken earlier.
+	pictureAge time.Duration
 }
 
 // A Subject tells whether a target is still the one that a reviewer saw.

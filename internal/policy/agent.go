@@ -78,6 +78,21 @@ func (a *Agent) Reads(url string, act Action) Reads {
 	}
 }
 
+// Heeds reports whether some rule, a shadow's included, may be about an action, on any page.
+func (a *Agent) Heeds(act Action) bool {
+	a = a.Latest()
+	due := func(c *condition) bool { return c.due(act) != never }
+	return slices.ContainsFunc(a.policies, func(p *policy) bool { return slices.ContainsFunc(p.pre, due) || slices.ContainsFunc(p.post, due) }) ||
+		slices.ContainsFunc(a.shadows, func(trial *Agent) bool { return trial.Heeds(act) })
+}
+
+// ReviewsRequests reports whether a request may wait for reviewers, who are then shown the page at its activation.
+func (a *Agent) ReviewsRequests() bool {
+	a = a.Latest()
+	reviewed := func(c *condition) bool { return c.approvals > 0 }
+	return slices.ContainsFunc(a.requestRules, reviewed) || a.operations.listing != nil && reviewed(a.operations.listing)
+}
+
 // Before judges the pre-conditions of an action. The first that fails blocks.
 func (a *Agent) Before(act Action, obs Observation, mem Memory) (verdict Verdict) {
 	a = a.Latest()

@@ -60,6 +60,7 @@ func (s *actions) take(c *command) {
 		return
 	}
 	a := newAction(c.target, input.Parse(c.Method, p), c.Params).from(c)
+	a.Run = s.typing.run.Load()
 	if s.uploads.drag(c, a, p.Data.Files) && s.arrive(a) {
 		s.gate.InTurn(func() { s.typing.enter(a) })
 	}
@@ -166,6 +167,9 @@ func (s *actions) deliver(a *action) cdp.Message {
 func frameOf(seen *gate.Observation) *page.Frame { return seen.Page.(*page.Frame) }
 
 func (s *actions) send(a *action, done func(cdp.Message)) {
+	if a.Part != input.Move {
+		a.target.Tab.GetsInput(a.Commit)
+	}
 	if a.Part != input.Move && a.Part != input.Up {
 		// An agent that has gone on to other input is no locator that tries again.
 		s.refusals.expectRetry(nil)

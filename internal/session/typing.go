@@ -22,6 +22,8 @@ type typing struct {
 	text string
 	// pause is set between one held key and the next input. It is closed when either comes to an end.
 	pause atomic.Pointer[chan struct{}]
+	// run counts the commands that are not keys. Any of them may move the focus.
+	run atomic.Int64
 }
 
 const (
@@ -100,6 +102,9 @@ func (t *typing) resume() {
 // so that an agent which has typed a brace finds it there. Further input ends the wait, since
 // clients also send commands of their own in the midst of typing.
 func (t *typing) inTurn(m cdp.Message) (wait func()) {
+	if m.Method != "Input.dispatchKeyEvent" {
+		t.run.Add(1)
+	}
 	if strings.HasPrefix(m.Method, "Input.") {
 		t.resume()
 	} else if pause := t.pause.Load(); pause != nil {

@@ -34,6 +34,7 @@ type report struct {
 	Scripted  bool         `json:"scripted"`
 	Hidden    bool         `json:"hidden"`
 	Look      string       `json:"look"`
+	Pictured  bool         `json:"pictured"`
 	Batch     int          `json:"batch"`
 	Width     float64      `json:"width"`
 	Height    float64      `json:"height"`
@@ -104,7 +105,7 @@ func (f *Frame) readAll(ctx context.Context, plan gate.Plan) ([]*Frame, []*repor
 func newObservation(target *Frame, reports []*report) *gate.Observation {
 	top, last := reports[0], reports[len(reports)-1]
 	seen := &gate.Observation{
-		Page: target, Place: target.Place(), Look: top.Look, Width: top.Width, Height: top.Height,
+		Page: target, Place: target.Place(), Look: top.Look, Width: top.Width, Height: top.Height, Pictured: top == last && top.Pictured,
 		Activates: last.Activates, Password: last.Password, Scripted: last.Scripted, Rewired: last.Wiring != last.unedited().Wiring,
 	}
 	seen.Target, seen.Unguarded = last.Target, target.browser.unguarded

@@ -139,6 +139,39 @@ func TestSettleWaitsForWhatAnActionStarted(t *testing.T) {
 	}
 }
 
+func TestSettleDoesNotWaitForPolling(t *testing.T) {
+	for name, c := range map[string]struct {
+		caller       string
+		inputBetween bool
+		want         time.Duration
+	}{
+		"a timer's requests":               {"setInterval", false, 0},
+		"a timer that each input starts":   {"setTimeout", true, time.Second},
+		"requests that follow one another": {"await", false, time.Second},
+	} {
+		inBrowser(t, name, func(t *testing.T, browser *Chromium, f *page.Frame) {
+			stack := cdp.Object{"parent": cdp.Object{"description": c.caller}}
+			begin := func() {
+				browser.Emit("Network.requestWillBeSent", cdp.Object{"requestId": "1", "type": "XHR", "initiator": cdp.Object{"stack": stack}})
+			}
+			finish := func() { browser.Emit("Network.loadingFinished", cdp.Object{"requestId": "1"}) }
+			for range 5 {
+				if c.inputBetween {
+					f.Tab.GetsInput(false)
+				}
+				begin()
+				finish()
+			}
+			f.Tab.GetsInput(false)
+			since := f.Tab.Mark()
+			begin()
+			if got := takes(func() { f.Effects(since).Settle(t.Context()) }, finish); got != c.want {
+				t.Errorf("it waited for %v, want %v", got, c.want)
+			}
+		})
+	}
+}
+
 func TestFrames(t *testing.T) {
 	inBrowser(t, "an iframe goes with the one around it", func(t *testing.T, c *Chromium, _ *page.Frame) {
 		c.Emit("Page.frameNavigated", cdp.Object{"frame": cdp.Object{"id": "outer", "parentId": Tab, "url": "https://bank.example/"}})

@@ -31,10 +31,54 @@ func (f *Frame) Picture(look string) gate.Picture {
 	if p := tab.picture; p != nil && look != "" && p.look == look && time.Since(p.taken) < pictureLife {
 		return p
 	}
+	return tab.takePicture(look)
+}
+
+// Newest returns the tab's last picture and its age, or nil if it is too old or failed, or the tab has had input since.
+func (f *Frame) Newest() (gate.Picture, time.Duration) {
+	f.browser.mu.Lock()
+	defer f.browser.mu.Unlock()
+	if p := f.Tab.picture; p != nil && time.Since(p.taken) < pictureLife {
+		return p, time.Since(p.taken)
+	}
+	return nil, 0
+}
+
+// picturePause is how long after an activation an agent counts as pausing.
+const picturePause = 80 * time.Millisecond
+
+// GetsInput is called for all input but moves. After the end of an activation,
+// a pause is used for a picture, so that the next press need not wait for one.
+func (tab *Tab) GetsInput(ends bool) {
+	tab.browser.mu.Lock()
+	defer tab.browser.mu.Unlock()
+	tab.picture = nil
+	tab.routines.interrupt()
+	if tab.inputs++; !ends {
+		return
+	}
+	inputs, loads := tab.inputs, tab.loads
+	tab.browser.tasks.After(picturePause, func() {
+		busy := tab.Busy()
+		tab.browser.mu.Lock()
+		defer tab.browser.mu.Unlock()
+		if !busy && !tab.closed && tab.picture == nil && tab.inputs == inputs && tab.loads == loads {
+			tab.takePicture("")
+		}
+	})
+}
+
+// takePicture is called under mu.
+func (tab *Tab) takePicture(look string) *picture {
 	p := &picture{look: look, taken: time.Now(), measured: make(chan struct{}), done: make(chan struct{})}
 	tab.picture = p
 	tab.browser.tasks.Go(func() {
 		tab.capture(p, cdp.Object{"format": "jpeg", "quality": pictureQuality, "optimizeForSpeed": true})
+		tab.browser.mu.Lock()
+		defer tab.browser.mu.Unlock()
+		if p.jpeg == nil && tab.picture == p {
+			tab.picture = nil
+		}
 	})
 	return p
 }

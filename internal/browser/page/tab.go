@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,11 +29,16 @@ type Tab struct {
 	// pending holds the unfinished requests and page loads, by request or frame id.
 	pending map[string]*work
 	count   int
-	loaded  time.Time
+	// last is the number of the newest of them that is no routine of the page's.
+	last     int
+	routines routines
+	loaded   time.Time
 	// loads counts the documents of the top page.
 	loads   int
 	stall   *time.Timer
 	picture *picture
+	// inputs counts the events that it has been given, apart from moves.
+	inputs int
 	// measuring keeps two pictures from mixing up the guard's list of texts.
 	measuring sync.Mutex
 }
@@ -43,6 +49,8 @@ type work struct {
 	load, committed bool
 	// write is set on a request that may change something on the site.
 	write bool
+	// routine is set on one that the page makes again and again by itself.
+	routine bool
 	// unread holds the URL of a response whose body the page has not asked for. Chromium may report no end for it.
 	unread string
 }
@@ -63,7 +71,7 @@ var unawaited = map[string]bool{
 }
 
 func newTab(t *Target, opener *Target) *Tab {
-	tab := &Tab{ID: t.ID, browser: t.browser, target: t, pending: map[string]*work{}}
+	tab := &Tab{ID: t.ID, browser: t.browser, target: t, pending: map[string]*work{}, routines: routines{}}
 	if opener != nil {
 		tab.opener = opener.Tab
 	}
@@ -72,6 +80,7 @@ func newTab(t *Target, opener *Target) *Tab {
 
 func (tab *Tab) next() int {
 	tab.count++
+	tab.last = tab.count
 	return tab.count
 }
 
@@ -84,7 +93,11 @@ func (t *Target) networkEvent(m cdp.Message) {
 		Type    string `json:"type"`
 		Request struct {
 			Method string `json:"method"`
+			URL    string `json:"url"`
 		} `json:"request"`
+		Initiator struct {
+			Stack *Stack `json:"stack"`
+		} `json:"initiator"`
 		Response struct {
 			URL string `json:"url"`
 		} `json:"response"`
@@ -92,7 +105,7 @@ func (t *Target) networkEvent(m cdp.Message) {
 	switch m.Method {
 	case "Network.requestWillBeSent":
 		if cdp.Decode(m.Params, &e) == nil && !unawaited[e.Type] && t.Tab.pending[e.ID] == nil {
-			t.Tab.pending[e.ID] = &work{number: t.Tab.next(), write: evidence.IsWrite(e.Request.Method)}
+			t.Tab.begin(e.ID, &work{write: evidence.IsWrite(e.Request.Method), routine: t.Tab.routines.note(e.Request.Method, e.Request.URL, e.Initiator.Stack)})
 		}
 	case "Network.responseReceived":
 		if len(t.Tab.pending) > 0 && cdp.Decode(m.Params, &e) == nil && e.Type == "Fetch" && t.Tab.pending[e.ID] != nil {
@@ -106,12 +119,20 @@ func (t *Target) networkEvent(m cdp.Message) {
 	}
 }
 
+// begin notes a request that is to be waited for.
+func (tab *Tab) begin(id string, w *work) {
+	if tab.count++; !w.routine {
+		tab.last = tab.count
+	}
+	w.number, tab.pending[id] = cmp.Or(w.number, tab.count), w
+}
+
 // reading notes that the page has asked for the body of a response, which is then worth waiting for.
 func (tab *Tab) reading(url string) {
-	for _, w := range tab.pending {
+	for id, w := range tab.pending {
 		if w.unread == url {
 			w.unread = ""
-			tab.next()
+			tab.begin(id, w)
 		}
 	}
 }
@@ -185,6 +206,7 @@ func (b *Browser) Requested(f *Frame) {
 func (tab *Tab) committed(f *Frame) {
 	if f.IsTop() {
 		tab.loads++
+		clear(tab.routines)
 		tab.browser.wake()
 		tab.disarmStall()
 		// Chromium reports no end for what the last document left unfinished.
@@ -293,15 +315,15 @@ func (tab *Tab) busyAt(frame string) bool {
 	return tab.dialog || w != nil && w.load && !w.committed
 }
 
-// settle returns once the page loads and requests that began after mark are
+// settle returns once the page loads and requests that began after mark, routines aside, are
 // done, and the page has had its turn to act on them. f is the frame that got the input.
 func (tab *Tab) settle(ctx context.Context, mark gate.Mark, f *Frame) (look string, err error) {
 	for {
-		count := 0
+		last := 0
 		err = tab.browser.await(ctx, func() bool {
-			count = tab.count
+			last = tab.last
 			for _, w := range tab.pending {
-				if w.number > mark.Work && w.unread == "" && !tab.closed {
+				if w.number > mark.Work && w.unread == "" && !w.routine && !tab.closed {
 					return false
 				}
 			}
@@ -318,7 +340,7 @@ func (tab *Tab) settle(ctx context.Context, mark gate.Mark, f *Frame) (look stri
 		if err = f.call(ctx, &look, "idle"); err != nil && !errors.Is(err, ErrClosed) {
 			return "", err
 		}
-		if err == nil && tab.Mark().Work == count {
+		if err == nil && tab.browser.changeUnless(func() bool { return tab.last == last }) == nil {
 			return look, nil
 		}
 	}

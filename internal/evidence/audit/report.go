@@ -50,6 +50,9 @@ func (s *Session) Figures(step *Step) (figures []figure) {
 			continue
 		}
 		f := figure{Caption: shot[1], Source: template.URL("data:image/" + format + ";base64," + base64.StdEncoding.EncodeToString(data))}
+		if shot[0] == "before" && step.ScreenshotAge > 0 {
+			f.Caption = fmt.Sprintf("%d ms before", step.ScreenshotAge)
+		}
 		if box, w, h := step.Outline, float64(size.Width)/100, float64(size.Height)/100; box != nil && shot[0] != "after" {
 			f.Outline = &Box{box.X / w, box.Y / h, box.Width / w, box.Height / h}
 		}

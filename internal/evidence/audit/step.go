@@ -69,6 +69,8 @@ type Step struct {
 	MoreRequests int       `json:"more_requests,omitzero"`
 	// Screenshots holds the files that there are of "before", "review" and "after".
 	Screenshots map[string]string `json:"screenshots"`
+	// ScreenshotAge is how many milliseconds before the step its "before" was begun, if it was not taken for it.
+	ScreenshotAge int64 `json:"screenshot_age_ms,omitzero"`
 
 	gesture     gesture
 	keys        string
@@ -158,7 +160,7 @@ func (s *Step) add(g gesture, a *evidence.Entry, p evidence.Params) {
 	// The page may have moved on by the time that a key is let go.
 	if st := a.State; st != nil && (first || a.Verdict.Blocks()) {
 		s.URL, s.Title, s.Target, s.Fields, s.Outline = st.URL, st.Title, showTarget(st), st.Fields, outline(st, p)
-		s.Unguarded = st.Unguarded
+		s.Unguarded, s.ScreenshotAge = st.Unguarded, max(s.ScreenshotAge, st.ScreenshotAge)
 	}
 	if v := a.Verdict; v != nil {
 		review := showReview(v.Reviewed())

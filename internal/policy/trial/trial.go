@@ -102,6 +102,7 @@ func (p *Page) Seen() *gate.Observation {
 
 func (p *Page) Observe(context.Context, gate.Plan) (*gate.Observation, error) { return p.Seen(), nil }
 func (p *Page) Effects(gate.Mark) gate.Effects                                { return &Page{Before: p.After} }
+func (p *Page) Newest() (gate.Picture, time.Duration)                         { return nil, 0 }
 func (p *Page) Picture(string) gate.Picture                                   { return p }
 func (*Page) Taken(context.Context) bool                                      { return true }
 func (*Page) Wait(context.Context) []byte                                     { return []byte{} }

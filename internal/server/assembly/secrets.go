@@ -19,7 +19,7 @@ func LoadSecrets(settings *config.Settings, keys *auth.Keys) (*secrets.Set, erro
 		return nil, fmt.Errorf("STATELOCK_SECRETS_FILE: %w", err)
 	}
 	return secrets.Load(settings.SecretsFile, data, os.Getenv, func(agentID string) []string {
-		if tenants := tenantsOf(keys, agentID); len(tenants) > 0 {
+		if tenants := tenantsOf(keys, agentID, openers...); len(tenants) > 0 {
 			return tenants
 		}
 		return []string{auth.DefaultTenant}

@@ -14,12 +14,15 @@ import (
 	"github.com/statelock/statelock/internal/store"
 )
 
+// openers are the roles whose keys open sessions. Either may move while the other stays.
+var openers = []auth.Role{auth.Agent, auth.Dispatcher}
+
 // tenantsOf takes nil keys for authentication that is off.
-func tenantsOf(keys *auth.Keys, agentID string) []string {
+func tenantsOf(keys *auth.Keys, agentID string, roles ...auth.Role) []string {
 	if keys == nil {
 		return []string{auth.DefaultTenant}
 	}
-	return keys.TenantsOf(agentID)
+	return keys.TenantsOf(agentID, roles...)
 }
 
 // checkTenants fails if an agent seems to have moved: it has counts in a tenant in which
@@ -28,11 +31,16 @@ func (c *counts) checkTenants(ctx context.Context, keys *auth.Keys) error {
 	owners, err := c.state.Owners(ctx, time.Now())
 	errs := []error{err}
 	for _, left := range owners {
-		tenants := tenantsOf(keys, left.AgentID)
+		var tenants []string
+		for _, role := range openers {
+			if now := tenantsOf(keys, left.AgentID, role); !slices.Contains(now, left.TenantID) {
+				tenants = append(tenants, now...)
+			}
+		}
 		fresh := slices.IndexFunc(tenants, func(tenant string) bool {
 			return !slices.Contains(owners, store.Owner{TenantID: tenant, AgentID: left.AgentID})
 		})
-		if fresh >= 0 && !slices.Contains(tenants, left.TenantID) {
+		if fresh >= 0 {
 			errs = append(errs, fmt.Errorf("the keys would lose counts: the agent %s has them in the tenant %s, and would start afresh in %s\n"+
 				"  To carry them over: %s\n  If these are two agents, keep an entry for the first in the keys file, with disabled: true",
 				left.AgentID, left.TenantID, tenants[fresh],
@@ -45,7 +53,9 @@ func (c *counts) checkTenants(ctx context.Context, keys *auth.Keys) error {
 // reloadTenants is checkTenants, if an agent that counts has changed its tenants.
 func (c *counts) reloadTenants(policies *policy.Set, old, next *auth.Keys) error {
 	moved := func(c policy.Control) bool {
-		return !slices.Equal(tenantsOf(old, c.AgentID), tenantsOf(next, c.AgentID))
+		return slices.ContainsFunc(openers, func(role auth.Role) bool {
+			return !slices.Equal(tenantsOf(old, c.AgentID, role), tenantsOf(next, c.AgentID, role))
+		})
 	}
 	if !slices.ContainsFunc(policies.Controls(), moved) {
 		return nil

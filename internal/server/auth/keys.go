@@ -144,10 +144,10 @@ func (k *Keys) HasOtherTenants(tenant string) bool {
 	return false
 }
 
-// TenantsOf lists the tenants in which an agent or a dispatcher of its has an entry, even a disabled one.
-func (k *Keys) TenantsOf(agentID string) (tenants []string) {
+// TenantsOf lists the tenants in which a key of one of the roles, even a disabled one, opens an agent's sessions.
+func (k *Keys) TenantsOf(agentID string, roles ...Role) (tenants []string) {
 	for _, h := range k.byHash {
-		if h.actsFor(agentID) {
+		if h.actsFor(agentID) && slices.Contains(roles, h.Role) {
 			tenants = append(tenants, h.Tenant)
 		}
 	}

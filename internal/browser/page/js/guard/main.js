@@ -65,6 +65,28 @@ function look() {
   return [performance.timeOrigin, lastBatch, inputCount, innerWidth, innerHeight, scrollX, scrollY].join();
 }
 
+/** The outline of the page in its newest screenshot. Empty if it changed while that was taken. */
+let pictured = "";
+
+/** What a screenshot must share with the page to stand for it. @param {PageValues | null} judged */
+function outline(judged) {
+  const controls = /** @type {NodeListOf<HTMLInputElement>} */ (
+    document.querySelectorAll("button, input, select, textarea, dialog")
+  );
+  return JSON.stringify([
+    judged,
+    [...controls].map((control) => control.checkVisibility() && [control.value, control.checked]),
+    [document.getElementsByTagName("*").length, document.getAnimations().length],
+    [inputCount, innerWidth, innerHeight, scrollX, scrollY],
+  ]);
+}
+
+/** Is called before a screenshot, and again after it. @param {boolean} again */
+function notePicture(again) {
+  const now = outline(lock && readValues(lock.reads));
+  pictured = again && now !== pictured ? "" : now;
+}
+
 /** @param {ObserveRequest} request */
 function observe({ reads, aim, settled, locks, framed, deep }) {
   assumeChanged();
@@ -107,6 +129,7 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
     scripted: hit && scriptClicked !== null && lineage(hit).includes(scriptClicked),
     hidden: innerWidth === 0 || innerHeight === 0,
     look: locks && target?.activates ? look() : "",
+    pictured: locks && target?.activates && pictured !== "" && pictured === outline(actual.values),
     batch: lastBatch,
     width: innerWidth,
     height: innerHeight,

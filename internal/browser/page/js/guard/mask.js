@@ -56,6 +56,7 @@ const inView = (box) => box.right > 0 && box.bottom > 0 && box.left < innerWidth
  */
 function maskedAreas(selectors, again) {
   assumeChanged();
+  if (window === top) notePicture(again);
   shown = { text: "", nodes: [], starts: [] };
   if (!again || covered.batch !== lastBatch) {
     covered = { batch: lastBatch, pieces: [] };

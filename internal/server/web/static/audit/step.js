@@ -17,6 +17,7 @@ import { stateBadge } from "./parts.js";
 export function stepView(step, { index, count, next, altered }, file, move) {
   const { before, review, after } = step.screenshots;
   const later = !after && step.result !== "blocked" && next;
+  const age = step.screenshot_age_ms;
   return [
     h(
       "div",
@@ -55,7 +56,7 @@ export function stepView(step, { index, count, next, altered }, file, move) {
     h(
       "div",
       { class: "shots" },
-      before && picture("Before", file(before), step.outline),
+      before && picture(age ? `${age} ms before` : "Before", file(before), step.outline),
       review && picture("As the reviewer saw it", file(review), step.outline),
       after && picture("After", file(after)),
       later && picture(later[0], file(later[1])),

@@ -49,6 +49,7 @@ export interface Step {
   unguarded?: boolean;
   typed?: string;
   typed_hidden?: boolean;
+  screenshot_age_ms?: number;
   outline?: { x: number; y: number; width: number; height: number };
   fields: Record<string, unknown>;
   fields_after?: Record<string, unknown>;
