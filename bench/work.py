@@ -33,7 +33,7 @@ FREE_POLICY = policy("""
 
 POLLING = "setInterval(() => hit('poll'), 30)"
 TICKING = """
-    const prices = [...document.querySelectorAll("td:nth-child(3)")].slice(0, 50).map((cell) => cell.firstChild);
+    const prices = [...document.querySelectorAll("td:nth-child(3)")].map((cell) => cell.firstChild);
     setInterval(() => prices.forEach((price) => (price.data = (Math.random() * 9000).toFixed(2))), 10)"""
 
 TEXT = ("Wire received for invoice 1042. " * 4)[:100]
