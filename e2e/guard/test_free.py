@@ -135,7 +135,8 @@ operations:
 @pytest.mark.slow("repeats under free what passes the guard, where nothing but the guard could stop it")
 @pytest.mark.parametrize("case", (ORDINARY | FRAMEWORKS).values(), ids=ORDINARY | FRAMEWORKS)
 def test_ordinary_behaviour_passes(case, session, trial):
-    passes(replace(case, policy=ANYTHING), session, trial)
+    # What code does to the page is no action under free, so no element is recorded for it.
+    passes(replace(case, policy=ANYTHING, recorded=None), session, trial)
 
 
 def test_the_record_claims_nothing_of_the_page(trial, site, audited):

@@ -366,7 +366,7 @@ const steps = {
   workers: async (page) => {
     const [worker] = await Promise.all([
       page.waitForEvent("worker"),
-      page.evaluate("void (w = new Worker('/worker.js'))"),
+      page.evaluate("new Promise((ran) => ((w = new Worker('/ready.js')).onmessage = () => ran()))"),
     ]);
     return [
       page.workers().length,

@@ -267,7 +267,8 @@ const steps = {
   workers: async (page) => {
     const [worker] = await Promise.all([
       once(page, "workercreated"),
-      page.evaluate("void (w = new Worker('/worker.js'))"),
+      // On a bare browser too, evaluating before the script has run can end the worker.
+      page.evaluate("new Promise((ran) => ((w = new Worker('/ready.js')).onmessage = () => ran()))"),
     ]);
     const table = { url: [], evaluate: ["fetch('/json').then((r) => r.text())"], evaluateHandle: ["self"] };
     // The worker may be gone before it has answered.

@@ -98,6 +98,7 @@ def test_only_what_an_invariant_forbids_differs(client, site, start_server, star
     )
     site.route("/file", Reply("text", headers={"Content-Disposition": "attachment; filename=a.txt"}))
     site.route("/worker.js", Reply("", content_type="text/javascript"))
+    site.route("/ready.js", Reply("postMessage(1)", content_type="text/javascript"))
     (tmp_path / "upload.txt").write_text("text")
     here, other = site.url(), site.cross_site_url()
     server = start_server(policy(POLICY.format(site=here, other=other, socket=here.replace("http", "ws"))))
