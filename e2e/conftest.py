@@ -6,7 +6,7 @@ import subprocess
 from contextlib import ExitStack, closing
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 pytest.register_assert_rewrite("e2e.harness", "e2e.real.application")
 
@@ -125,3 +125,15 @@ def audited(trial):
         return trial.server.audit(trial.session_id)
 
     return show
+
+
+@pytest.fixture
+def page(trial):
+    """A reviewer's or an auditor's tab. Whatever the content security policy stops fails the test."""
+    expect.set_options(timeout=20_000)
+    with trial.ungoverned() as tab:
+        faults = []
+        tab.on("pageerror", faults.append)
+        tab.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+        yield tab
+        assert faults == []

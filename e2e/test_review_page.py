@@ -17,18 +17,6 @@ from e2e.test_review import LARGE, PAGE, Agent
 EXAMPLE = REPOSITORY / "examples" / "review"
 
 
-@pytest.fixture
-def page(trial):
-    """A reviewer's tab. Whatever the content security policy stops fails the test."""
-    expect.set_options(timeout=20_000)
-    with trial.ungoverned() as tab:
-        faults = []
-        tab.on("pageerror", faults.append)
-        tab.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-        yield tab
-        assert faults == []
-
-
 def sign_in(page, key):
     page.get_by_label("Your reviewer key").fill(key)
     page.keyboard.press("Enter")

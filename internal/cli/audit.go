@@ -173,6 +173,9 @@ func printStep(step *audit.Step, line func(label, format string, args ...any)) {
 	if step.URL != "" {
 		line("Page", "%s", step.URL)
 	}
+	if step.Person != "" {
+		line("Person", "%s", step.Person)
+	}
 	if step.Typed != "" {
 		line("Typed", "%s", step.Typed)
 	}

@@ -39,6 +39,7 @@ type commands struct {
 	AcknowledgeLoss acknowledgeLossCommand `cmd:"" name:"acknowledge-loss" help:"Accept that evidence is missing or was rolled back, so that the server goes on."`
 	SigningKey      signingKeyCommand      `cmd:"" help:"Print the public key that evidence is signed with."`
 	Witness         witnessCommand         `cmd:"" help:"Run a server that countersigns other servers' evidence."`
+	Login           loginCommand           `cmd:"" help:"Sign in to a site by hand, and save the login for an agent."`
 	SavedSessions   savedSessionsCommand   `cmd:"" help:"List or delete an agent's saved logins."`
 	Controls        controlsCommand        `cmd:"" help:"List, release or carry over what unique rules and limits have counted."`
 	Perception      perceptionCheckCommand `cmd:"" name:"perception-check" help:"Put a visual check on a screenshot to the vision model."`

@@ -46,7 +46,7 @@ func (e *encoder) intent(i Intent) *Entry {
 	}
 	entry := &Entry{
 		Type: TypeIntent, Sequence: i.Sequence, At: stamp(i.At),
-		Command:    &Command{Method: e.text(i.Method), Kind: i.Kind, Params: e.json(params), MessageID: i.MessageID, CDPSession: e.text(i.CDPSession)},
+		Command:    &Command{Method: e.text(i.Method), Kind: i.Kind, Params: e.json(params), MessageID: i.MessageID, CDPSession: e.text(i.CDPSession), Person: i.Person},
 		State:      e.state(i.State, i.Password),
 		Verdict:    e.verdict(&i.Verdict, policy.Pre),
 		Remembered: e.memory(i.Remembered), AwaitsOutcome: i.AwaitsOutcome,

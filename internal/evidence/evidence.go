@@ -86,6 +86,8 @@ type Intent struct {
 	// Password is set when the input goes to a password field, so that nothing
 	// is stored that tells what was typed.
 	Password bool
+	// Person is who had control, if the agent did not.
+	Person string
 	// MessageID and CDPSession identify the agent's command, if there was one.
 	MessageID  int64
 	CDPSession string
@@ -149,6 +151,9 @@ type Request struct {
 	Summary policy.Summary
 	// Remembered holds the remembered values that they read.
 	Remembered policy.Memory
+	// Person is who had control, if the agent did not. Confirmed is set if they were asked, and agreed.
+	Person    string
+	Confirmed bool
 	// Sequence is the action that caused it, or 0.
 	Sequence int
 }
@@ -199,4 +204,13 @@ type Frame struct {
 const (
 	MethodDisconnect = "Statelock.disconnected"
 	MethodReconnect  = "Statelock.reconnected"
+)
+
+// The methods of the records of a takeover. Their verdicts' reasons say what happened.
+const (
+	MethodHelp     = "Statelock.askForHelp"
+	MethodNoHelp   = "Statelock.noHelp"
+	MethodTakeOver = "Statelock.takeOver"
+	MethodDialog   = "Statelock.answerDialog"
+	MethodHandBack = "Statelock.handBack"
 )

@@ -80,6 +80,7 @@ type Command struct {
 	Params     jsontext.Value `json:"params"`
 	MessageID  int64          `json:"cdp_message_id,omitzero"`
 	CDPSession string         `json:"cdp_session_id,omitzero"`
+	Person     string         `json:"person,omitzero"`
 }
 
 // An EntryState is a [State] as the journal stores it.

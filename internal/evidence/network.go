@@ -32,6 +32,8 @@ type RequestLine struct {
 	Fields jsontext.Value `json:"fields,omitzero"`
 	policy.Summary
 	Remembered policy.Memory `json:"remembered,omitempty"`
+	Person     string        `json:"person,omitzero"`
+	Confirmed  bool          `json:"confirmed_by_person,omitzero"`
 	// Number is set on a request that was stored before it left. Its answer in the journal names it.
 	Number int `json:"request,omitzero"`
 }
@@ -56,7 +58,7 @@ func (e *encoder) request(r Request) RequestLine {
 	line := RequestLine{
 		SchemaVersion: schemaVersion, Kind: "request", RecordedAt: stamp(r.At),
 		Method: e.text(r.Method), URL: e.text(r.URL), ResourceType: r.ResourceType,
-		PageURL: e.text(r.PageURL), TargetID: r.TargetID, Governed: r.Governed,
+		PageURL: e.text(r.PageURL), TargetID: r.TargetID, Governed: r.Governed, Person: r.Person, Confirmed: r.Confirmed,
 		InitiatedBy: by, Initiator: Initiator{InitiatedBy: by, Type: Nullable(r.InitiatorType)},
 		Decision: decision(!r.Blocked), Rule: Nullable(r.Rule), Reason: Nullable(e.text(r.Reason)), PolicyID: Nullable(r.PolicyID),
 	}

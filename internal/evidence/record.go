@@ -37,6 +37,7 @@ type RecordContext struct {
 	Params       jsontext.Value `json:"params"`
 	MessageID    *int64         `json:"cdp_message_id"`
 	CDPSession   Nullable       `json:"cdp_session_id"`
+	Person       string         `json:"person,omitzero"`
 	CapturedAt   time.Time      `json:"captured_at"`
 	FinishedAt   *time.Time     `json:"finished_at"`
 	BrowserError Nullable       `json:"browser_error"`
@@ -104,7 +105,7 @@ func newRecord(id Identity, i *Entry) *Record {
 		Context: RecordContext{
 			SessionID: id.SessionID, AgentID: id.AgentID, TenantID: Nullable(id.TenantID),
 			Sequence: i.Sequence, Method: i.Method, Kind: i.Kind, Params: i.Params,
-			CDPSession: Nullable(i.CDPSession), CapturedAt: i.At, Remembered: i.Remembered,
+			CDPSession: Nullable(i.CDPSession), Person: i.Person, CapturedAt: i.At, Remembered: i.Remembered,
 			// Readers look inside browser_state without checking it for null.
 			State: &RecordState{},
 		},

@@ -149,7 +149,7 @@ func (a *Action) page() Page {
 func (g *Gate) intent(a *Action) evidence.Intent {
 	intent := evidence.Intent{
 		Method: a.Method, Kind: a.Kind, Params: a.Params, MessageID: a.MessageID, CDPSession: a.CDPSession,
-		State: a.State, Verdict: a.Verdict, Remembered: g.Memory.Recall().ForRecord(a.Verdict),
+		Person: g.Control.Person(), State: a.State, Verdict: a.Verdict, Remembered: g.Memory.Recall().ForRecord(a.Verdict),
 	}
 	if a.Seen != nil {
 		intent.State = g.state(a.Seen)

@@ -64,6 +64,7 @@ type Gate struct {
 
 	onRecord onRecord
 	Pictures afterPictures
+	Control  control
 
 	recording sync.Mutex // guards sequence, and keeps records in its order
 	sequence  int
@@ -83,14 +84,14 @@ type Gate struct {
 func New(p Params) *Gate {
 	g := &Gate{Params: p, ctx: p.Tasks.Context(), turns: p.Tasks.NewQueue(), shadowed: map[string]bool{}}
 	g.open, g.close = context.WithCancel(g.ctx)
-	g.onRecord.policy, g.Pictures.gate = p.Policy.First(), g
+	g.onRecord.policy, g.Pictures.gate, g.Control.gate = p.Policy.First(), g, g
 	g.reviews = reviews{gate: g, requests: map[string]context.Context{}}
 	return g
 }
 
 // pass takes an action through every step. A review is cancelled when wanted ends.
 func (g *Gate) pass(wanted context.Context, a *Action) Result {
-	a.Verdict = g.reserve(a, g.reviews.withApproval(a, g.examine(a)))
+	a.Verdict = g.reserve(a, g.Control.confirmed(wanted, a, g.reviews.withApproval(a, g.examine(a))))
 	// A refused claim is an objection too, so until reviewers have decided, reserve only tries the claims.
 	if a.Verdict.Objections != nil && g.reviews.mayWait(a) {
 		a.Verdict = g.reviews.decide(wanted, a)

@@ -93,7 +93,7 @@ func (g *Gate) Input(a *Action) Result {
 // refusalFor tells the agent of a refused request in place of its next gesture.
 // A move would not do: clients send the press behind it without waiting.
 func (g *Gate) refusalFor(a *Action) *policy.Verdict {
-	if a.Part == input.Move || a.Part == input.Up || a.clearance.seen != nil {
+	if a.Part == input.Move || a.Part == input.Up || a.clearance.seen != nil || g.Control.Person() != "" {
 		return nil
 	}
 	return g.TakeRefusalInstead()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -44,7 +45,8 @@ func NewRequest(page Page, r Request) *Action {
 
 // Request takes a request through the gate. It waits for reviewers for as long as its page wants it.
 func (g *Gate) Request(wanted context.Context, a *Action) Result {
-	a.Request.step = g.stepOf(a)
+	a.Request.step, a.Request.Person = g.stepOf(a), g.Control.Person()
+	a.Request.Line.Person = a.Request.Person
 	return g.pass(wanted, a)
 }
 
@@ -56,7 +58,9 @@ const (
 // shownParams returns what a reviewer, and the record of a review, are shown of a request.
 func (r *Request) shownParams(operations []string) jsontext.Value {
 	values, whole := params.New(r.URL, r.Headers, r.Body, r.BodyUnreadable).List(maxShownParams)
+	bodyShown := len(r.Body) == 0
 	for name, list := range values {
+		bodyShown = bodyShown || !strings.HasPrefix(name, "query.")
 		for i, value := range list {
 			// Not cut short: redaction would not know half a card number or secret.
 			if params.IsCredential(name) || len(value) > maxShownValue {
@@ -64,7 +68,7 @@ func (r *Request) shownParams(operations []string) jsontext.Value {
 			}
 		}
 	}
-	shown := map[string]any{"method": r.Method, "url": r.URL, "parameters": values, "all_parameters": whole}
+	shown := map[string]any{"method": r.Method, "url": r.URL, "parameters": values, "all_parameters": whole && bodyShown}
 	if operations != nil {
 		shown["operations"] = operations
 	}

@@ -75,7 +75,9 @@ func (g *Gate) noteRefusal(a *Action) {
 	defer g.mu.Unlock()
 	s := a.Request.step
 	if s.refused == nil && (!s.at.IsZero() || a.Request.Line.InitiatedBy == evidence.ByAgentNavigation) {
-		s.refused, s.refusal, g.untold = a.Request, a.Verdict, s
+		if s.refused, s.refusal = a.Request, a.Verdict; a.Request.Person == "" && g.Control.Person() == "" {
+			g.untold = s
+		}
 	}
 }
 
@@ -84,7 +86,7 @@ func (g *Gate) noteRefusal(a *Action) {
 func (g *Gate) TakeRefusal() (why *policy.Verdict) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if s := g.untold; s != nil && s.cameToNothing() {
+	if s := g.untold; s != nil && s.cameToNothing() && g.Control.Person() == "" {
 		why, g.untold = new(s.refusal), nil
 	}
 	return why

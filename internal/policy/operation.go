@@ -26,7 +26,7 @@ type operation struct {
 	locale            *amount.Locale
 	query, parameters nameList
 	when, rejected    *expr.Program
-	drop              bool
+	drop, person      bool
 	// shapes has that of each placeholder, in the path and in the query.
 	shapes map[string]string
 }
@@ -76,6 +76,7 @@ func (l *loader) operation(p *policy, n *yamlfile.Node) *operation {
 		Parameters *yamlfile.Node `yaml:"parameters"`
 		When       string         `yaml:"when"`
 		Drop       bool           `yaml:"drop"`
+		For        string         `yaml:"for"`
 		Rejected   string         `yaml:"rejected_when"`
 	}
 	var request struct {
@@ -89,6 +90,10 @@ func (l *loader) operation(p *policy, n *yamlfile.Node) *operation {
 		return op
 	}
 	at := spec.Request.Pos
+	l.choice(n.Pos, "for", spec.For, "agent", "person")
+	if op.person = spec.For == "person"; op.person && op.drop {
+		l.fail(n.Pos.Key("for"), `an operation that is dropped is for nobody; remove "for" or "drop"`)
+	}
 	if !nameForm.MatchString(strings.ReplaceAll(op.name, "-", "_")) {
 		l.fail(n.Pos.Key("name"), `"name" has letters, digits, _ and -, and does not start with a digit`)
 	}

@@ -140,7 +140,7 @@ func (l *listing) match(call *judgedRequest) (why string) {
 		} else {
 			try(op, l.methods)
 		}
-		if misfits[op] != nil && (asWrite || hasMethod && l.rules[op] != nil && in.pinsResemble() && in.whenResembles()) {
+		if misfits[op] != nil && (asWrite || hasMethod && (l.rules[op] != nil || op.person) && in.pinsResemble() && in.whenResembles()) {
 			covering = append(covering, op)
 		}
 	}
@@ -193,6 +193,8 @@ func (l *listing) verdict() (v Verdict, blocks bool) {
 		// Sites send these by themselves, and nothing waits for them.
 		v.Quiet = l.request.beacon
 		return v, true
+	case l.forPerson() != nil && l.request.person == "":
+		return l.forPerson().withoutPerson(l.request), true
 	}
 	return v, false
 }

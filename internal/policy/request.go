@@ -26,6 +26,8 @@ type Request struct {
 	Names []string
 	// Beacon is set on a beacon, a ping or a report of the browser's.
 	Beacon bool
+	// Person is who has control of the browser, if the agent does not.
+	Person string
 }
 
 // IsBeacon reports whether the browser's word for a request's type is that of one whose answer no page sees.
@@ -99,6 +101,7 @@ func (t *requestTrigger) matches(r *judgedRequest) (bool, error) {
 
 type judgedRequest struct {
 	method string
+	person string
 	url    scope.URL
 	params *params.Request
 	given  map[string]string
@@ -121,7 +124,7 @@ type judgedRequest struct {
 
 func judging(req Request) *judgedRequest {
 	r := &judgedRequest{
-		method: req.Method, url: scope.ParseURL(req.URL), given: req.Given, read: map[string]any{}, beacon: req.Beacon,
+		method: req.Method, url: scope.ParseURL(req.URL), given: req.Given, read: map[string]any{}, beacon: req.Beacon, person: req.Person,
 		params: params.New(req.URL, req.Headers, req.Body, req.BodyUnreadable), hasBody: len(req.Body) > 0 || req.BodyUnreadable,
 	}
 	if r.recorded = req.Names != nil; r.recorded {

@@ -42,7 +42,8 @@ func (a *Agent) Request(req Request, locked Observation, mem Memory) (verdict Ve
 	l := a.operations.list(s, r)
 	due := a.dueOn(l)
 	defer func() {
-		verdict.Summary, verdict.Judged = l.summary(), due != nil || l.write && l.matches != nil || verdict.Expects != nil
+		verdict.Summary, verdict.Judged = l.summary(), due != nil || l.forPerson() != nil || l.write && l.matches != nil || verdict.Expects != nil
+		verdict.ForPerson = l.forPerson() != nil
 		maps.Copy(r.read, s.vouched)
 		verdict.Parameters, verdict.Remembered = r.read, s.recalled
 	}()

@@ -65,7 +65,7 @@ func Schema() yamlfile.Schema {
 		entry[name], oneRule = options, append(oneRule, yamlfile.Schema{"required": []string{name}})
 	}
 	operation := yamlfile.SchemaOf(seen.types["an operation"], func(key string) yamlfile.Schema {
-		return map[string]yamlfile.Schema{"request": part("an operation's request")}[key]
+		return map[string]yamlfile.Schema{"request": part("an operation's request"), "for": chosen("for")}[key]
 	})
 	file := part("the file")
 	// Other keys may hold anchors.

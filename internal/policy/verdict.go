@@ -29,6 +29,8 @@ type Verdict struct {
 	// Judged is set for a request that some rule applied to.
 	Judged  bool
 	Summary Summary
+	// ForPerson is set for a request that the person in control must confirm.
+	ForPerson bool
 	// Quiet is set on the block of a request that merely fails. It is no violation, and nobody is told.
 	Quiet bool
 	// Basis says what an allowing verdict read, one entry per document.

@@ -138,7 +138,7 @@ func (s *Server) begin(grant auth.Grant) (Session, *refusal) {
 	}
 	// The policy may have been reloaded since the URL was given.
 	task, err := policy.ParseTask([]byte(grant.Task))
-	if err = cmp.Or(err, rules.CheckTask(task)); err != nil {
+	if err = cmp.Or(err, rules.CheckTask(task)); err != nil && !grant.SignIn {
 		return Session{}, &refusal{closeBadTask, "refused the session: " + err.Error(), nil}
 	}
 	// The URL may be from another replica, or from before a restart.

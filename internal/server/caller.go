@@ -2,6 +2,8 @@ package server
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -26,7 +28,20 @@ func (s *Server) authenticate(r *http.Request, role auth.Role) (auth.Identity, e
 	if caller, forwarded := replica.Caller(r); forwarded && caller.Role == role {
 		return caller, nil
 	}
+	if strings.HasPrefix(bearerKey(r), auth.PassPrefix) {
+		return s.holderOfPass(r, role)
+	}
 	return s.Files().Keys.Authenticate(bearerKey(r), role, s.now())
+}
+
+func (s *Server) holderOfPass(r *http.Request, role auth.Role) (auth.Identity, error) {
+	var pass auth.Pass
+	if err := s.sealer.Open(auth.PassPrefix, bearerKey(r), &pass, s.now()); err != nil {
+		return auth.Identity{}, fmt.Errorf("a pass: %w", err)
+	} else if pass.Role != role || r.Pattern != livePath || r.PathValue("id") != pass.Session {
+		return auth.Identity{}, errors.New("the pass of " + pass.ID + " is for something else")
+	}
+	return pass.Identity, nil
 }
 
 // namedAgent returns the agent that the caller says it is, if it says.

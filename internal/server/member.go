@@ -101,6 +101,7 @@ func (s *Server) run(serving context.Context, conn *websocket.Conn, session Sess
 	defer end(nil)
 	s.running.Store(session.ID, end)
 	defer s.running.Delete(session.ID)
+	defer liveViews{s}.offer(&session)()
 	s.opts.RunSession(ctx, conn, session)
 	s.opts.Cluster.Ended(context.WithoutCancel(ctx), session.ID)
 }

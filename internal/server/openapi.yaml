@@ -303,6 +303,45 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {$ref: "#/components/responses/Invalid"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /running-sessions/{id}/live:
+    get:
+      operationId: watchSession
+      summary: Watch a running session, or take it over
+      description: A WebSocket, whose messages docs/api.md lists. Without an upgrade it says whether the session can be watched.
+      security: [{reviewer: []}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "101": {description: The view is open.}
+        "200":
+          description: It can be watched.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {description: Another reviewer is signing in to a site there.}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /logins:
+    post:
+      operationId: signInByHand
+      summary: Start a browser in which a reviewer signs in for an agent
+      security: [{reviewer: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [agent_id, saved_session_name, url]
+              properties: {agent_id: {type: string}, saved_session_name: {type: string}, url: {type: string}}
+      responses:
+        "200":
+          description: Lines of JSON for as long as the browser runs. One has the view, and the last has ended and saved.
+          content: {application/x-ndjson: {schema: {type: string}}}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {description: The URL is outside the agent's allowed_origins.}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /audit/sessions:
     get:
       operationId: listAuditSessions

@@ -70,7 +70,8 @@ func (s *Server) bind(b *bound, files Files) error {
 }
 
 func (s *Server) honors(files Files, grant auth.Grant) bool {
-	return s.authOff() || files.Keys.Honors(grant, s.now())
+	// The key of a sign-in is its reviewer's, which its request checks.
+	return s.authOff() || grant.SignIn || files.Keys.Honors(grant, s.now())
 }
 
 // whileBound has reloads bind a session, and returns a context that ends when one cannot.

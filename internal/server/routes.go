@@ -54,8 +54,10 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	auditAPI{s}.routes(route)
 	mux.HandleFunc(refreshPath, auditAPI{s}.refresh)
 	s.reviewRoutes(route)
+	route("GET", livePath, liveViews{s}.handler())
+	route("POST", "/logins", s.forRole(auth.Reviewer, handLogins{s, ctx}.create))
 	s.mountPlugins(mux)
-	web.Mount(mux, "audit", "review")
+	web.Mount(mux, "audit", "review", "live")
 	if s.opts.Demo != nil {
 		mux.Handle("/demo/", s.opts.Demo)
 	}

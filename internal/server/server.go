@@ -79,6 +79,10 @@ type Session struct {
 	KeepAlive     time.Duration
 	Reconnections <-chan *websocket.Conn
 
+	// OnStarted takes the live view. SignIn is set for a session without an agent, whose conn is nil.
+	OnStarted func(review.Watch)
+	SignIn    *review.SignIn
+
 	// OnViolation keeps a value for GET /violations/<id> to serve as JSON. Call it
 	// before telling the agent, which may ask at once.
 	OnViolation func(rule string, violation any)
@@ -96,6 +100,10 @@ type Server struct {
 	running sync.Map
 	// kept holds a *keptSession for each that outlives its socket.
 	kept sync.Map
+	// watchable holds a watchable for each that has a browser.
+	watchable sync.Map
+	// sealer signs the passes that people are given.
+	sealer auth.Sealer
 	// inForce begins with the options' policies, keys and secrets. Read those through Files.
 	inForce inForce
 
@@ -117,6 +125,7 @@ func New(opts Options) *Server {
 		log:     opts.Logger,
 		now:     time.Now,
 		peers:   replica.NewPeers(opts.Store, opts.Evidence.Key(), opts.Logger),
+		sealer:  opts.Evidence.Key().Secret("people"),
 		inForce: inForce{files: Files{opts.Policies, opts.Keys, opts.Secrets}, sessions: map[*bound]bool{}},
 	}
 }

@@ -53,6 +53,8 @@ type agentConn struct {
 	lastAnswer time.Time
 	// silent is set while answers and events are held back, since the session is ending.
 	silent bool
+	// withheld is set while a person has control.
+	withheld *withheld
 	// failure answers every command once it is set.
 	failure *cdp.Error
 }
@@ -77,6 +79,9 @@ func (a *agentConn) use(socket *websocket.Conn) {
 		a.intake.Release(c.cost)
 	}
 	clear(a.unanswered)
+	if a.withheld != nil {
+		a.withheld = new(withheld)
+	}
 	a.lastAnswer = time.Now()
 	last := a.socket.Swap(socket)
 	a.mu.Unlock()
@@ -103,7 +108,7 @@ func (a *agentConn) serve(ctx context.Context, socket *websocket.Conn, dispatch 
 			invalid = &cdp.Error{Code: cdp.CodeInvalidRequest, Message: `Statelock: a command needs a "method"`}
 		}
 		if invalid != nil {
-			a.write(cdp.Message{ID: m.ID, HasID: m.HasID, Session: m.Session, Error: invalid})
+			a.event(cdp.Message{ID: m.ID, HasID: m.HasID, Session: m.Session, Error: invalid})
 		} else if a.intake.Acquire(ctx, c.cost) == nil && a.admit(c) {
 			dispatch(c)
 		}
@@ -185,13 +190,20 @@ func (a *agentConn) silence() {
 func (a *agentConn) failAll(failure *cdp.Error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.silent, a.failure = true, failure
+	a.silent, a.failure, a.withheld = true, failure, nil
 	for c := range a.unanswered {
 		a.finish(c, cdp.Message{Error: failure})
 	}
 }
 
+// write is called under mu.
 func (a *agentConn) write(m cdp.Message) {
+	if a.withheld != nil {
+		if !a.withheld.keep(m, a.maxUnread) {
+			signal(a.overrun)
+		}
+		return
+	}
 	socket := a.socket.Load()
 	if socket == nil {
 		return
@@ -220,10 +232,14 @@ func (a *agentConn) close(e ending) {
 	a.writes.Add(func() { close(written) })
 	select {
 	case <-written:
-		_ = socket.Close(e.code, strings.ToValidUTF8(e.reason[:min(len(e.reason), maxCloseReason)], ""))
+		_ = socket.Close(e.code, closeReason(e.reason))
 	case <-time.After(lastWrites):
 		_ = socket.CloseNow()
 	}
+}
+
+func closeReason(why string) string {
+	return strings.ToValidUTF8(why[:min(len(why), maxCloseReason)], "")
 }
 
 // idleFor returns how long ago the agent's last command was answered.

@@ -24,6 +24,7 @@ type connection struct {
 	network      *network.Monitor
 	interception *interception
 	newTargets   *newTargets
+	takeover     *takeover
 
 	mu       sync.Mutex // guards channels
 	channels map[string]*channel
@@ -60,6 +61,13 @@ func (c *connection) sessions(keep func(id string, ch *channel) bool) (ids []str
 		}
 	}
 	return ids
+}
+
+// broadcast sends one of Statelock's events on the sessions of the browser and its tabs.
+func (c *connection) broadcast(method string, params any) {
+	for _, id := range c.sessions(func(_ string, ch *channel) bool { return ch.targetType == "page" || !followed[ch.targetType] }) {
+		c.agent.event(cdp.Message{Session: id, Method: method, Params: cdp.Encode(params)})
+	}
 }
 
 func (c *connection) trackChannel(m cdp.Message) {

@@ -18,6 +18,9 @@ func (c *command) relay(m cdp.Message) {
 
 // relayEvent passes an event on without credentials, unless it tells of Statelock's own work.
 func (c *connection) relayEvent(m cdp.Message) {
+	if c.standsIn(m) {
+		return
+	}
 	switch m.Method {
 	case "Target.attachedToTarget", "Target.detachedFromTarget":
 		c.trackChannel(m)

@@ -23,6 +23,7 @@ type action struct {
 	answer  func(cdp.Message)
 	// injection is set in place of the text if that has placeholders.
 	injection *injection
+	byPerson  bool
 }
 
 func newAction(target *page.Target, e input.Event, params jsontext.Value) *action {
@@ -92,6 +93,11 @@ func (s *actions) arrive(a *action, rest ...*gate.Action) bool {
 
 // perform takes an action through the gate in its turn, answers it, and reports whether the page got it.
 func (s *actions) perform(a *action) bool {
+	// The agent's commands wait, but its code may click by itself.
+	if !a.byPerson && s.gate.Control.Person() != "" {
+		a.tell(cdp.Message{Error: declined("a person has taken control; this input was not sent")})
+		return false
+	}
 	defer s.telemetry.Action(a.Kind, a.Method)()
 	if a.Page == nil {
 		a.Page = pageOf(a.target.Frame())

@@ -24,6 +24,7 @@ type interception struct {
 }
 
 type pausedRequest struct {
+	session   string
 	ID        string `json:"requestId"`
 	NetworkID string `json:"networkId"`
 	Frame     string `json:"frameId"`
@@ -78,7 +79,7 @@ func (s *interception) answersChallenge(m cdp.Message) bool {
 
 // keeps takes the event of a pause that is not for the agent, and lets its request go on to be judged.
 func (s *interception) keeps(m cdp.Message) bool {
-	r := new(pausedRequest)
+	r := &pausedRequest{session: m.Session}
 	if cdp.Decode(m.Params, r) != nil {
 		return true
 	}
@@ -96,6 +97,14 @@ func (s *interception) keeps(m cdp.Message) bool {
 	}
 	s.paused.Store(r.ID, r)
 	return false
+}
+
+// letGo ends every pause, and leaves the requests as the page made them.
+func (s *interception) letGo() {
+	for id, r := range s.paused.Range {
+		s.paused.Delete(id)
+		s.connection.pipe.Send(r.(*pausedRequest).session, "Fetch.continueRequest", cdp.Object{"requestId": id}, nil)
+	}
 }
 
 // repeatable reports whether a GET may be sent unjudged. Chromium asks again, without a pause, for a service worker's

@@ -8,7 +8,6 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/statelock/statelock/internal/evidence"
-	"github.com/statelock/statelock/internal/policy"
 )
 
 // keepAlive serves the agent's sockets, one after another. Between two, the browser runs on and is judged as before.
@@ -75,8 +74,7 @@ func (k *keepAlive) await(next *websocket.Conn) *websocket.Conn {
 }
 
 func (k *keepAlive) record(method, reason string) {
-	if !k.gate.Closed() {
+	if k.life.note(method, reason) {
 		k.Logger.Info(reason)
-		k.gate.Enforce(ownAction(method, policy.Verdict{Allowed: true, Reason: reason}))
 	}
 }

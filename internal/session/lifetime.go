@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -50,6 +51,7 @@ const (
 	causeTooLong        = "too_long"
 	causeTooLarge       = "message_too_large"
 	causeReload         = "reload"
+	causeAbandoned      = "takeover_abandoned"
 	causeNotReading     = "not_reading"
 )
 
@@ -155,6 +157,11 @@ func (l *lifetime) cutOff(cause string, code websocket.StatusCode, why string, e
 func (l *lifetime) violate(method string, v policy.Verdict) {
 	a := ownAction(method, v)
 	l.gate.End(a, func() { l.Violated(v, a.Sequence) })
+}
+
+// note records something that happened to the session, and reports whether it could.
+func (l *lifetime) note(method, what string) bool {
+	return !l.gate.Closed() && l.gate.Enforce(ownAction(method, policy.Verdict{Allowed: true, Reason: strings.TrimSpace(what)})) == gate.Released
 }
 
 func ownAction(method string, v policy.Verdict) *gate.Action {

@@ -22,6 +22,8 @@ type savedLogin struct {
 	Login      *logins.Login
 	connection *connection
 	contexts   loginContexts
+	// saved is set at the end, if the login was.
+	saved bool
 
 	working sync.Mutex // guards the fields below, and the use of a storage tab
 	loaded  logins.State
@@ -113,6 +115,7 @@ func (l *savedLogin) ending(end ending) (save func(judged bool)) {
 			l.Logger.Error("the saved session stays as it was", "name", l.Login.Name, "error", err)
 			return
 		}
+		l.saved = true
 		l.Logger.Info("saved the session", "name", l.Login.Name)
 	}
 }

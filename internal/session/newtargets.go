@@ -1,6 +1,7 @@
 package session
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -48,6 +49,13 @@ func (n *newTargets) add(held heldStart) {
 }
 
 func (n *newTargets) wait(id string, ch *channel) { n.change(func() { n.waiting[id] = ch }) }
+
+// waiters returns the channels that have yet to let their targets run.
+func (n *newTargets) waiters() []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Collect(maps.Keys(n.waiting))
+}
 
 // letRun is called when a channel lets its target run, or has gone.
 func (n *newTargets) letRun(id string) { n.change(func() { delete(n.waiting, id) }) }

@@ -55,6 +55,10 @@ const maxRefusals = 1000
 
 // publish adds a refusal to the list, and sends it as an event on the sessions of the browser and its tabs.
 func (r *refusals) publish(a *gate.Action) {
+	if r.gate.Control.Person() != "" || a.Request != nil && a.Request.Person != "" {
+		r.connection.takeover.tell(refusal(a.Verdict))
+		return
+	}
 	told := Refusal{Rule: a.Verdict.Rule, Reason: a.Verdict.Reason, PolicyID: nullable(a.Verdict.PolicyID), Method: a.Method, At: time.Now().UTC()}
 	if a.Request != nil {
 		told.Method, told.URL = a.Request.Line.Method, new(scope.ParseURL(a.Request.Line.URL).Address())
@@ -65,9 +69,7 @@ func (r *refusals) publish(a *gate.Action) {
 		r.lastRequest = refusal(a.Verdict)
 	}
 	r.mu.Unlock()
-	for _, id := range r.connection.sessions(func(_ string, ch *channel) bool { return ch.targetType == "page" || !followed[ch.targetType] }) {
-		r.connection.agent.event(cdp.Message{Session: id, Method: "Statelock.refused", Params: cdp.Encode(told)})
-	}
+	r.connection.broadcast("Statelock.refused", told)
 }
 
 func (r *refusals) list(c *command) {
@@ -100,6 +102,9 @@ func (r *refusals) released(a *gate.Action, result gate.Result) bool {
 
 // note has the commands that are running fail.
 func (r *refusals) note(why *cdp.Error) {
+	if r.gate.Control.Person() != "" {
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.last = new(*why)

@@ -7,6 +7,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,6 +66,10 @@ type Params struct {
 	// KeepAlive is how long the session outlives a socket, waiting for the next from Reconnections.
 	KeepAlive     time.Duration
 	Reconnections <-chan *websocket.Conn
+	// OnStarted, if set, is given the live view once there is a browser.
+	OnStarted func(review.Watch)
+	// SignIn is set for a session without an agent, whose socket is nil.
+	SignIn *review.SignIn
 }
 
 // core is what every part of a session works with.
@@ -92,6 +97,7 @@ type session struct {
 	login      *savedLogin
 	uploads    *uploads
 	downloads  *downloads
+	live       *live
 }
 
 // Run serves one agent until it leaves, breaks its policy, or ctx ends. It returns with
@@ -118,6 +124,9 @@ func Run(ctx context.Context, socket *websocket.Conn, p Params) {
 	s.Logger.Info("session ended", "code", int(end.code), "outcome", end.outcome)
 	p.Telemetry.End(end.outcome)
 	s.connection.agent.close(end)
+	if p.SignIn != nil {
+		p.SignIn.Ended(s.login.saved, cmp.Or(end.reason, "it could not be stored; the server's log has the cause"))
+	}
 }
 
 func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session {
@@ -168,10 +177,13 @@ func newSession(ctx context.Context, socket *websocket.Conn, p Params) *session 
 	s.connection.newTargets = &newTargets{connection: s.connection, waiting: map[string]*channel{}}
 	s.login = &savedLogin{core: c, Login: p.Login, connection: s.connection}
 	s.downloads = &downloads{core: c, connection: s.connection, kept: kept, turns: c.tasks.NewQueue(), listeners: map[string]bool{}}
+	help := &help{core: c, reviewers: p.Reviews.For(who, p.Evidence)}
+	s.connection.takeover = &takeover{core: c, connection: s.connection, help: help, evidence: p.Evidence, signingIn: p.SignIn != nil}
+	s.live = &live{core: c, takeover: s.connection.takeover, actions: actions, agentID: p.AgentID}
 	s.connection.handlers = newTable(parts{
 		who, actions, &navigation{c, s.network, memory}, &targets{c, s.connection, s.downloads, s.login},
 		&agentCode{c, refusals, clicks, s.uploads}, &agentHTTP{core: c, network: s.network, secrets: secrets.keeper, evidence: p.Evidence}, s.uploads, s.downloads,
-		s.connection.interception,
+		s.connection.interception, help,
 	})
 	return s
 }
@@ -221,7 +233,14 @@ func (s *session) serve(server context.Context) (err error) {
 	s.Logger.Info("session started", "browser", process.Product())
 	s.params.Telemetry.Started()
 	agent, dog := s.connection.agent, &watchdog{s.core, s.connection}
-	s.tasks.Go((&keepAlive{s.core, s.connection, s.params.KeepAlive, s.params.Reconnections}).serve)
+	if s.params.SignIn == nil {
+		s.tasks.Go((&keepAlive{s.core, s.connection, s.params.KeepAlive, s.params.Reconnections}).serve)
+	} else if err := s.beginSignIn(s.params.SignIn); err != nil {
+		return err
+	}
+	if s.params.OnStarted != nil {
+		s.params.OnStarted(s.live.watch)
+	}
 	s.tasks.Go(dog.enforceLimits)
 	s.tasks.Go(dog.watchForHangs)
 

@@ -19,14 +19,14 @@ func (c *connection) dispatch(cmd *command) {
 	switch {
 	case cmd.channel == nil:
 		cmd.answer(cdp.Message{Error: errNoSession})
-	case cmd.Method == "Page.handleJavaScriptDialog":
+	case cmd.Method == "Page.handleJavaScriptDialog" && !c.agent.withholds():
 		// The commands before it may be waiting for this dialog to close.
 		cmd.forward()
 	default:
 		awaitKeys := c.typing.inTurn(cmd.Message)
 		cmd.channel.commands.Add(func() {
 			awaitKeys()
-			if !c.life.Frozen() && cmd.awaitTarget() && !c.delivery.interrupts(cmd) {
+			if !c.life.Frozen() && cmd.awaitTarget() && c.takeover.await() && !c.delivery.interrupts(cmd) {
 				c.handlers.lookUp(cmd.Method)(cmd)
 			}
 		})
@@ -140,6 +140,7 @@ type parts struct {
 	downloads  *downloads
 	// interception is used only under agent_code: free.
 	interception *interception
+	help         *help
 }
 
 func (t table) add(h handler, methods string) {
@@ -168,6 +169,7 @@ func newTable(p parts) table {
 	add(func(c *command) { c.reply(cdp.Object{"session_id": p.who.SessionID, "agent_id": p.who.AgentID}) }, "Statelock.session")
 	add(func(c *command) { c.reply(cdp.Object{"task": p.actions.gate.Task.JSON()}) }, "Statelock.task")
 	add(p.actions.refusals.list, "Statelock.refusals")
+	add(p.help.ask, evidence.MethodHelp)
 	add(p.http.fetch, "Statelock.fetch")
 	add(p.http.cookies, "Storage.getCookies Network.getCookies Network.getAllCookies Page.getCookies")
 

@@ -31,7 +31,7 @@ func (w *watchdog) enforceLimits() {
 				fmt.Sprintf("the session reached its limit of %g seconds (STATELOCK_MAX_SESSION_SECONDS)", longest.Seconds()), nil)
 		case <-idleness:
 			left := idle - w.connection.agent.idleFor()
-			if w.gate.InReview() {
+			if w.gate.InReview() || w.gate.Control.Person() != "" {
 				left = idle
 			}
 			if left > 0 {

@@ -36,25 +36,25 @@ const maxAnswer = 64 << 20
 
 var defaultHTTP = &http.Client{Timeout: 30 * time.Second}
 
-// Call makes one request with a JSON body, if there is one, and decodes the answer.
-func (c Caller) Call(ctx context.Context, method, path string, body, answer any) error {
+// Open makes one request with a JSON body, if there is one. The caller closes the answer's body.
+func (c Caller) Open(ctx context.Context, method, path string, body any) (*http.Response, error) {
 	address := strings.TrimSpace(cmp.Or(c.URL, os.Getenv("STATELOCK_URL")))
 	if address == "" {
-		return errors.New("name the server in STATELOCK_URL, such as http://localhost:8010")
+		return nil, errors.New("name the server in STATELOCK_URL, such as http://localhost:8010")
 	}
 	base, err := url.Parse(address)
 	if err != nil || (base.Scheme != "http" && base.Scheme != "https") {
-		return fmt.Errorf("the server's address %q must start with http:// or https://", address)
+		return nil, fmt.Errorf("the server's address %q must start with http:// or https://", address)
 	}
 	var sent []byte
 	if body != nil {
 		if sent, err = json.Marshal(body); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(address, "/")+path, bytes.NewReader(sent))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if key := strings.TrimSpace(cmp.Or(c.APIKey, os.Getenv("STATELOCK_API_KEY"))); key != "" {
@@ -62,7 +62,16 @@ func (c Caller) Call(ctx context.Context, method, path string, body, answer any)
 	}
 	response, err := cmp.Or(c.HTTP, defaultHTTP).Do(request)
 	if err != nil {
-		return fmt.Errorf("cannot reach the server: %w", err)
+		return nil, fmt.Errorf("cannot reach the server: %w", err)
+	}
+	return response, nil
+}
+
+// Call is Open for an answer to an agent, which it decodes.
+func (c Caller) Call(ctx context.Context, method, path string, body, answer any) error {
+	response, err := c.Open(ctx, method, path, body)
+	if err != nil {
+		return err
 	}
 	defer response.Body.Close()
 
@@ -79,7 +88,7 @@ func (c Caller) Call(ctx context.Context, method, path string, body, answer any)
 	case status != http.StatusOK && common.Detail != "":
 		return &Refusal{status, common.Detail}
 	case status != http.StatusOK || err != nil || common.AgentID == "":
-		return fmt.Errorf("%s did not answer as a Statelock server does (%s)", base.Redacted(), response.Status)
+		return fmt.Errorf("%s did not answer as a Statelock server does (%s)", (&url.URL{Scheme: response.Request.URL.Scheme, Host: response.Request.URL.Host}).String(), response.Status)
 	}
 	return nil
 }

@@ -118,6 +118,8 @@ type Login struct {
 	Name string
 	// Saves is set when the session is to update it.
 	Saves bool
+	// Replaces has it start from nothing, and keep nothing of what was stored.
+	Replaces bool
 
 	vault *Vault
 	owner Owner
@@ -132,10 +134,18 @@ func (v *Vault) Login(owner Owner, name string, saves bool) *Login {
 	return &Login{Name: name, Saves: saves, vault: v, owner: owner}
 }
 
+// CheckName fails with ErrName for what cannot name a saved session.
+func CheckName(name string) error {
+	if !nameForm.MatchString(name) {
+		return ErrName
+	}
+	return nil
+}
+
 // Load returns the stored state, which is empty if there is none yet.
 func (l *Login) Load(ctx context.Context) (State, error) {
-	if !nameForm.MatchString(l.Name) {
-		return State{}, ErrName
+	if err := CheckName(l.Name); err != nil || l.Replaces {
+		return State{}, err
 	}
 	l.vault.awaitSaves(ctx, l.owner)
 	sealed, err := l.vault.storage.Get(ctx, l.owner, l.Name)
@@ -187,7 +197,7 @@ func (l *Login) Save(ctx context.Context) error {
 				return nil, errDeleted
 			}
 		}
-		if sealed != nil {
+		if sealed != nil && !l.Replaces {
 			if stored, err = l.open(sealed); err != nil {
 				return nil, err
 			}

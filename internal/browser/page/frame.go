@@ -74,6 +74,9 @@ func (t *Target) pageEvent(m cdp.Message) {
 		Name        string `json:"name"`
 		Disposition string `json:"disposition"`
 		Navigation  string `json:"navigationType"`
+		Type        string `json:"type"`
+		Message     string `json:"message"`
+		Prompt      string `json:"defaultPrompt"`
 		Frame       struct {
 			ID       string `json:"id"`
 			Parent   string `json:"parentId"`
@@ -124,7 +127,7 @@ func (t *Target) pageEvent(m cdp.Message) {
 			b.tasks.Go(func() { b.watcher.Loaded(f) })
 		}
 	case "Page.javascriptDialogOpening":
-		tab.dialog = true
+		tab.dialog, tab.lastDialog = true, Dialog{e.Type, e.Message, e.Prompt}
 	case "Page.javascriptDialogClosed":
 		tab.dialog, tab.dialogClosed = false, time.Now()
 	}

@@ -20,9 +20,11 @@ type Tab struct {
 	browser *Browser
 	target  *Target
 	opener  *Tab
+	opened  time.Time
 	closed  bool
 
 	dialog       bool
+	lastDialog   Dialog
 	dialogClosed time.Time
 	// reviews counts the waits for a reviewer.
 	reviews int
@@ -71,7 +73,7 @@ var unawaited = map[string]bool{
 }
 
 func newTab(t *Target, opener *Target) *Tab {
-	tab := &Tab{ID: t.ID, browser: t.browser, target: t, pending: map[string]*work{}, routines: routines{}}
+	tab := &Tab{ID: t.ID, browser: t.browser, target: t, opened: time.Now(), pending: map[string]*work{}, routines: routines{}}
 	if opener != nil {
 		tab.opener = opener.Tab
 	}

@@ -43,6 +43,9 @@ func slackMessage(e plugin.Event, publicURL string) ([]byte, error) {
 		blocks = append(blocks, plain("On "+page.Host+page.Path))
 	}
 	last := fmt.Sprintf("Blocked unless approved by <!date^%d^{time_secs}|%s>.", r.ExpiresAt.Unix(), r.ExpiresAt.UTC().Format(time.TimeOnly+" MST"))
+	if r.Help != "" {
+		last = strings.Replace(last, "Blocked unless approved", "It gives up unless someone takes over", 1)
+	}
 	if r.ApprovalsNeeded > 1 {
 		last += fmt.Sprintf(" It needs %d approvals.", r.ApprovalsNeeded)
 	}

@@ -2,6 +2,7 @@ package review
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
 	"sync"
@@ -77,6 +78,9 @@ func (d *Desk) Hold(ctx context.Context, draft Review, screenshot []byte) (*Revi
 	for {
 		select {
 		case <-ctx.Done():
+			if by, taken := errors.AsType[TakenOver](context.Cause(ctx)); taken {
+				return d.takeOver(lasting, r, by.ReviewerID)
+			}
 			return d.endWait(lasting, r, policy.Cancelled)
 		case <-expiry:
 			return d.endWait(lasting, r, policy.Expired)

@@ -31,6 +31,9 @@ type Review struct {
 	TenantID  string `json:"tenant_id"`
 	Sequence  int    `json:"sequence"`
 
+	// Help is the agent's reason, if it asks for a person to take over. No action then waits.
+	Help string `json:"help,omitzero"`
+
 	Action     Action         `json:"action"`
 	Page       Page           `json:"page"`
 	Remembered policy.Memory  `json:"remembered"`
@@ -102,6 +105,8 @@ func (r *Review) vote(v policy.Vote) error {
 		return conflict("Review is already " + r.Status)
 	case !v.At.Before(r.ExpiresAt):
 		return conflict("Review is already " + policy.Expired)
+	case v.Decision == Approve && r.Help != "":
+		return conflict("A request for help is answered by taking control, in the live view")
 	// Whoever has approved may still think better of it.
 	case v.Decision == Approve && slices.ContainsFunc(r.Votes, func(earlier policy.Vote) bool { return earlier.ReviewerID == v.ReviewerID }):
 		return conflict(fmt.Sprintf("%s has already approved; the review needs %d different reviewers", v.ReviewerID, r.ApprovalsNeeded))

@@ -77,11 +77,11 @@ const Unavailable = "unavailable"
 
 // WriteStepsCSV writes a row for each step of each session, as read gives them. That may fail with ErrElsewhere.
 func WriteStepsCSV(out io.Writer, sessions iter.Seq[Summary], read func(Header) (*Session, error), check func(Header) Check) error {
-	w := newCSV(out, "session_id,agent_id,step,at,action,result,rules,reasons,would_block,reviewers,url,values,review,typed,evidence")
+	w := newCSV(out, "session_id,agent_id,step,at,action,result,rules,reasons,would_block,reviewers,url,values,review,typed,person,evidence")
 	for summary := range sessions {
 		s, err := read(summary.Header)
 		if errors.Is(err, ErrElsewhere) {
-			writeRow(w, sessionID(summary.ID), summary.AgentID, "", "", "", Unavailable, "", ErrElsewhere.Error(), "", "", "", "", "", "", Unchecked)
+			writeRow(w, sessionID(summary.ID), summary.AgentID, "", "", "", Unavailable, "", ErrElsewhere.Error(), "", "", "", "", "", "", "", Unchecked)
 			continue
 		} else if err != nil {
 			return err
@@ -100,7 +100,7 @@ func WriteStepsCSV(out io.Writer, sessions iter.Seq[Summary], read func(Header) 
 			}
 			writeRow(w, sessionID(s.ID), s.AgentID, i+1, step.At, step.Summary, step.Result, strings.Join(rules, " "), strings.Join(reasons, " | "),
 				len(step.Shadow) > 0, strings.Join(step.Reviewers(), " "), step.URL, strings.Join(values, " | "),
-				cmp.Or(step.Review, &Review{}).Status, step.Typed, checked.ofStep(i+1))
+				cmp.Or(step.Review, &Review{}).Status, step.Typed, step.Person, checked.ofStep(i+1))
 		}
 	}
 	return w.Flush()

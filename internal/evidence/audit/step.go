@@ -50,6 +50,8 @@ type Step struct {
 	Target *Target `json:"target,omitzero"`
 	// Unguarded is set if the agent could have changed the page unnoticed. Only an answer of the site's then confirms the step.
 	Unguarded bool `json:"unguarded,omitzero"`
+	// Person is who had control, if the agent did not.
+	Person string `json:"person,omitzero"`
 	// Typed is the text that it typed, unless that is Hidden from the record.
 	Typed  string `json:"typed,omitzero"`
 	Hidden bool   `json:"typed_hidden,omitzero"`
@@ -99,6 +101,11 @@ const (
 	enter  gesture = "Press Enter in"
 )
 
+var takeoverSteps = map[string]string{
+	evidence.MethodHelp: "The agent asks for help", evidence.MethodNoHelp: "Nobody helps", evidence.MethodTakeOver: "A person takes control",
+	evidence.MethodDialog: "A person answers a dialog", evidence.MethodHandBack: "A person hands back",
+}
+
 // stoppers says what is behind each rule that stops a session from outside.
 var stoppers = map[string]string{"ended_by_reviewer": "A reviewer", "key_revoked": "A revoked key"}
 
@@ -140,7 +147,7 @@ func gestureOf(a *evidence.Entry, p evidence.Params) (g gesture, ends bool) {
 // takes reports whether an input goes on with the step.
 func (s *Step) takes(g gesture, a *evidence.Entry, p evidence.Params) bool {
 	switch {
-	case s.end:
+	case s.end, s.Person != a.Person:
 		return false
 	case s.gesture == move, s.gesture == click && g == move:
 		return true
@@ -155,7 +162,7 @@ func (s *Step) add(g gesture, a *evidence.Entry, p evidence.Params) {
 	s.Sequences, s.Method, s.Params = append(s.Sequences, a.Sequence), a.Method, a.Params
 	s.awaits, s.Remembered = s.awaits || a.AwaitsOutcome, a.Remembered
 	if first {
-		s.At, s.gesture = a.At, g
+		s.At, s.gesture, s.Person = a.At, g, a.Person
 	}
 	// The page may have moved on by the time that a key is let go.
 	if st := a.State; st != nil && (first || a.Verdict.Blocks()) {
@@ -205,6 +212,8 @@ func (s *Step) summary(a *evidence.Entry, p evidence.Params) string {
 		return "Reloaded policies come into force"
 	case a.Method == evidence.MethodDisconnect && !a.Verdict.Blocks():
 		return "The connection ends, and the session is kept alive"
+	case takeoverSteps[a.Method] != "" && !a.Verdict.Blocks():
+		return strings.Replace(takeoverSteps[a.Method], "A person", cmp.Or(a.Person, "A person"), 1)
 	case a.Method == evidence.MethodReconnect && !a.Verdict.Blocks():
 		return "The agent connects again"
 	case endingOf(a) == CutOff && string(a.Params) == `{"cause":"reload"}`:

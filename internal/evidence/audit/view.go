@@ -132,6 +132,8 @@ type Request struct {
 	Rule        string    `json:"rule,omitzero"`
 	Reason      string    `json:"reason,omitzero"`
 	Sequence    int       `json:"sequence,omitzero"`
+	// ConfirmedBy is the person who agreed to an operation with for: person.
+	ConfirmedBy string `json:"confirmed_by,omitzero"`
 	// Operations names those that it is.
 	Operations []string `json:"operations,omitempty"`
 	// Outcome is set on a request that was stored before it left. Status goes with Answered, and Error with NoAnswer.
@@ -168,6 +170,9 @@ func showRequest(line *evidence.RequestLine, answer *evidence.Entry, running boo
 		At: line.RecordedAt, Method: line.Method, URL: line.URL, InitiatedBy: line.InitiatedBy, Decision: line.Decision,
 		Rule: string(line.Rule), Reason: string(line.Reason), Sequence: line.Action(), Fields: line.Parameters(), Operations: line.Operations,
 		Remembered: line.Remembered,
+	}
+	if line.Confirmed {
+		r.ConfirmedBy = line.Person
 	}
 	if answer != nil {
 		r.PostVerdict, r.Rejected, r.RejectedCalls, r.shadow = showVerdict(answer.Verdict), answer.Rejected, answer.RejectedCalls, answer.Shadow

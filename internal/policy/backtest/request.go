@@ -36,7 +36,7 @@ func (s *Session) request(r *evidence.RequestLine) (Judgment, bool) {
 	sc := cmp.Or(s.causes[r.Action()], &scene{noMemory: true}).withRequest(r)
 	sc.uncounted = s.uncounted
 	counted := false
-	s.use(sc).Request(policy.Request{Method: r.Method, URL: r.URL, Given: sc.given, Names: r.Names, Beacon: policy.IsBeacon(r.ResourceType)}, &sc.Observation, func(v policy.Verdict) policy.Verdict {
+	s.use(sc).Request(policy.Request{Method: r.Method, URL: r.URL, Given: sc.given, Names: r.Names, Person: r.Person, Beacon: policy.IsBeacon(r.ResourceType)}, &sc.Observation, func(v policy.Verdict) policy.Verdict {
 		// Only what is known to go out is counted.
 		if j = s.conclude(j, sc); j.Now.Verdict != Allow {
 			return policy.Verdict{}

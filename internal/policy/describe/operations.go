@@ -58,6 +58,9 @@ func (ps policies) writes() (s sentences) {
 		}
 		item := Item{Text: title(op) + ": " + request(op) + "."}
 		detail := func(format string, args ...any) { item.Details = append(item.Details, fmt.Sprintf(format, args...)) }
+		if get(op, "for").Text == "person" {
+			detail("Only while a person has control, who confirms it each time.")
+		}
 		if when := get(op, "when").Text; when != "" {
 			detail("Only where %s.", expression(when))
 		}

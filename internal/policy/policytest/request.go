@@ -28,6 +28,8 @@ type requestSpec struct {
 	Files map[string]fileSpec `yaml:"files"`
 	JSON  *yamlfile.Node      `yaml:"json"`
 	Body  string              `yaml:"body"`
+	// Person is who has control, and confirms it.
+	Person string `yaml:"person"`
 }
 
 func (r *requestSpec) prepare() []error {
@@ -46,7 +48,7 @@ func (r *requestSpec) prepare() []error {
 
 // build makes the bytes that a browser would send, so that they go through the server's own parsing.
 func (r *requestSpec) build() policy.Request {
-	request := policy.Request{Method: strings.ToUpper(r.Method), URL: r.URL, Headers: map[string]string{}, Body: []byte(r.Body)}
+	request := policy.Request{Method: strings.ToUpper(r.Method), URL: r.URL, Headers: map[string]string{}, Body: []byte(r.Body), Person: r.Person}
 	contentType := ""
 	if r.JSON != nil {
 		request.Body, contentType = encode(r.JSON), "application/json"

@@ -56,6 +56,10 @@ func (s *Session) Request(r policy.Request, cause *policy.Observation, check fun
 		a.Request.Cause = &gate.Observation{Observation: *cause}
 	}
 	a.Paused, a.Check = false, check
+	if r.Person != "" {
+		s.Control.Give(&gate.Person{ID: r.Person, Confirm: func(context.Context, evidence.Intent) bool { return true }})
+		defer s.Control.Give(nil)
+	}
 	s.Gate.Request(s.Tasks.Context(), a)
 	s.Sent = a.Request.Write
 	return a.Verdict

@@ -47,6 +47,8 @@ func sessionRunner(opts server.Options, x *extensions) func(context.Context, *we
 
 			KeepAlive:     s.KeepAlive,
 			Reconnections: s.Reconnections,
+			OnStarted:     s.OnStarted,
+			SignIn:        s.SignIn,
 		})
 	}
 }

@@ -17,6 +17,8 @@ type Grant struct {
 	// KeepAlive is how long the session outlives a socket, and Reconnect the hash of the token in its reconnect_url.
 	KeepAlive time.Duration `json:"keep_alive,omitzero"`
 	Reconnect string        `json:"reconnect,omitzero"`
+	// SignIn is set if a reviewer signs in to a site for the agent. No token has such a grant.
+	SignIn bool `json:"-"`
 	// Resumes is set if the session has begun.
 	Resumes bool `json:"resumes,omitzero"`
 }

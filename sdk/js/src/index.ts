@@ -9,6 +9,7 @@ export {
   type Violation,
 } from "./errors.js";
 export { type FetchOptions, StatelockResponse, statelockFetch } from "./fetch.js";
+export { askForHelp, type Help } from "./help.js";
 export type { ServerOptions } from "./http.js";
 export { install } from "./install.js";
 export { type Refusal, StatelockRefusedError, statelockRefusals } from "./refusals.js";

@@ -216,6 +216,7 @@ function stepButton(step, index, altered, choose) {
       step.shadow.length > 0 && badge("Would be blocked", "warn"),
       step.review &&
         badge(`Review ${step.review.status}`, step.review.status === "approved" ? "info" : "plain"),
+      step.person !== undefined && badge(step.person, "info"),
       altered && badge("Altered", "bad"),
     ),
   );

@@ -44,6 +44,7 @@ export function stepView(step, { index, count, next, altered }, file, move) {
         h("b", {}, "This step's evidence was altered. "),
         untrusted(altered.join("; ")),
       ),
+    step.person !== undefined && h("p", {}, h("b", {}, untrusted(step.person)), " had control."),
     step.typed !== undefined && h("p", {}, "Typed ", h("q", {}, h("b", {}, untrusted(step.typed)))),
     step.typed_hidden && h("p", { class: "muted" }, "What was typed is kept out of the record."),
     ...verdicts(step),
@@ -212,7 +213,13 @@ export function requestTable(requests, more) {
       {},
       h("td", {}, h("b", {}, untrusted(request.operations?.join(", ") ?? ""))),
       h("td", { class: "mono" }, untrusted(`${request.method} ${request.url}`)),
-      h("td", { class: "muted" }, request.initiated_by.replaceAll("_", " ")),
+      h(
+        "td",
+        { class: "muted" },
+        request.confirmed_by
+          ? `confirmed by ${request.confirmed_by}`
+          : request.initiated_by.replaceAll("_", " "),
+      ),
       h("td", {}, requestBadge(request)),
     ),
   );

@@ -47,6 +47,7 @@ export interface Step {
   url: string;
   title: string;
   unguarded?: boolean;
+  person?: string;
   typed?: string;
   typed_hidden?: boolean;
   screenshot_age_ms?: number;
@@ -87,6 +88,7 @@ export interface Request {
   decision: string;
   rule?: string;
   operations?: string[];
+  confirmed_by?: string;
   outcome?: string;
   status?: number;
   remembered?: Memory;

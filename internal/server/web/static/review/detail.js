@@ -50,7 +50,15 @@ export function detailView(review, desk) {
       h("kbd", { "aria-hidden": "true" }, decision[0]),
     );
   const approve = button("approve", "primary");
-  const controls = h("div", { class: "card decision" }, comment, button("deny", "danger"), approve);
+  const watch = (/** @type {string} */ kind) =>
+    h("a", { class: `button ${kind}`, href: `live#session=${review.session_id}` }, "Open the live view");
+  const controls = h(
+    "div",
+    { class: "card decision" },
+    comment,
+    button("deny", "danger"),
+    review.help ? watch("primary") : approve,
+  );
   const end = h(
     "button",
     { onclick: () => desk.endSession(review.session_id, review.agent_id) },
@@ -72,11 +80,12 @@ export function detailView(review, desk) {
     h(
       "div",
       { class: "columns" },
-      section(
-        "why",
-        "Why it needs a decision",
-        review.failures.map((failure) => failureView(failure, review)),
-      ),
+      !review.help &&
+        section(
+          "why",
+          "Why it needs a decision",
+          review.failures.map((failure) => failureView(failure, review)),
+        ),
       section(
         "picture",
         "The page at that moment",
@@ -100,7 +109,7 @@ export function detailView(review, desk) {
             ["Session", h("code", {}, review.session_id)],
             ["Review", h("code", {}, review.review_id)],
           ]),
-          h("div", {}, end),
+          h("div", { class: "row" }, !review.help && watch(""), end),
         ),
       ),
     ),
@@ -152,10 +161,14 @@ export function detailView(review, desk) {
       const pending = latest.status === "pending";
       const needed = latest.approvals_needed;
       fill(status, needed > 1 && badge(`${approvals.length} of ${needed} approvals`), standing(latest));
-      fill(outcome, ending(latest), latest.votes.map(voteView));
+      fill(
+        outcome,
+        ending(latest),
+        latest.votes.map((vote) => voteView(vote, latest)),
+      );
       if (!pending && controls.contains(document.activeElement)) outcome.focus({ preventScroll: true });
       controls.hidden = end.hidden = !pending;
-      approve.disabled = approvals.some((vote) => vote.reviewer_id === desk.reviewer);
+      approve.disabled = Boolean(review.help) || approvals.some((vote) => vote.reviewer_id === desk.reviewer);
     },
     /** @param {Vote["decision"]} decision */
     mayDecide(decision) {
@@ -166,10 +179,14 @@ export function detailView(review, desk) {
 }
 
 /** @param {Review} review */
-function ending({ status, result, votes, cancellation }) {
+function ending({ status, result, votes, cancellation, help }) {
   const notice = (/** @type {string} */ tone, /** @type {Child} */ text) =>
     h("p", { class: `notice ${tone}`, role: "status" }, text);
   if (status === "pending") return null;
+  if (help && status !== "approved") return notice("plain", "The agent got no help.");
+  if (help && !result) return notice("info", "A person has control.");
+  if (help && result?.released) return notice("ok", ["Handed back to the agent. ", untrusted(result.reason)]);
+  if (help) return notice("warn", untrusted(result?.reason));
   if (status === "denied") return notice("bad", "Denied. The action did not happen.");
   if (status === "expired") return notice("plain", "Nobody decided in time. The action did not happen.");
   if (cancellation) return notice("plain", [untrusted(cancellation), ". The action did not happen."]);
@@ -192,13 +209,13 @@ function ending({ status, result, votes, cancellation }) {
   ]);
 }
 
-/** @param {Vote} vote */
-function voteView(vote) {
+/** @param {Vote} vote @param {Review} review */
+function voteView(vote, { help }) {
   return h(
     "p",
     { class: "vote" },
     h("b", {}, untrusted(vote.reviewer_id)),
-    vote.decision === "approve" ? " approved" : " denied",
+    vote.decision === "deny" ? " denied" : help ? " took control" : " approved",
     vote.comment && [": ", h("q", {}, untrusted(vote.comment))],
     h("span", { class: "muted small" }, " · ", time(vote.at)),
   );

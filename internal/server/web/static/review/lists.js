@@ -46,7 +46,7 @@ export function reviewRow(review, href, current) {
     h("b", { class: "clip" }, untrusted(sentence(review.action.description))),
     standing(review),
     h("span", { class: "key-facts small" }, keyFacts(review)),
-    h("span", { class: "why-line muted small" }, summary(review.failures[0])),
+    !review.help && h("span", { class: "why-line muted small" }, summary(review.failures[0])),
     h("span", { class: "clip muted small" }, untrusted(review.agent_id), " · ", time(review.requested_at)),
   );
 }
@@ -69,6 +69,7 @@ export function sessionRow(session, end) {
         h("code", {}, session.session_id),
       ),
     ),
+    h("a", { class: "button", href: `live#session=${session.session_id}` }, "Watch"),
     session.ended_by
       ? badge("Ending", "warn")
       : h(

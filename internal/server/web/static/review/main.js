@@ -173,7 +173,7 @@ async function decide(decision) {
     text: [
       h("b", {}, untrusted(sentence(review.action.description))),
       h("p", {}, keyFacts(review)),
-      h("p", {}, summary(review.failures[0])),
+      !review.help && h("p", {}, summary(review.failures[0])),
     ],
     button: sentence(decision),
     kind: decision === "approve" ? "primary" : "danger",

@@ -48,6 +48,7 @@ export type Review = {
   votes: Vote[];
   result: { released: boolean; reason: string; request_blocked?: string; failed?: string } | null;
   cancellation?: string;
+  help?: string;
 };
 
 export type Session = { session_id: string; agent_id: string; started_at: string; ended_by?: string };

@@ -29,6 +29,8 @@ export function standing(review) {
   if (review.status === "pending") return h("span", { class: "badge info", "data-until": review.expires_at });
   if (review.status === "denied") return badge("Denied", "bad");
   if (review.status !== "approved") return badge(sentence(review.status));
+  if (review.help)
+    return review.result?.released === false ? badge("Not handed back", "warn") : badge("Taken over", "ok");
   if (review.result?.request_blocked) return badge("Request blocked", "warn");
   if (review.result?.failed) return badge("Failed afterwards", "warn");
   return review.result?.released === false ? badge("Blocked on recheck", "warn") : badge("Approved", "ok");

@@ -13,7 +13,7 @@ const toasts = h("div", { class: "toasts", role: "status" });
  * Draws the frame, and resolves once the person has signed in with a key of the role.
  * With no role there is no sign-in, and person is null. `tools` is the header's free space.
  * @param {{ title: string, role?: Role, patience?: number }} page patience is that of the Api
- * @returns {Promise<{ main: HTMLElement, tools: HTMLElement, api: Api, person: Person | null }>}
+ * @returns {Promise<{ main: HTMLElement, tools: HTMLElement, api: Api, person: Person | null, key: string }>}
  */
 export async function start({ title, role, patience }) {
   const main = h("main");
@@ -22,7 +22,7 @@ export async function start({ title, role, patience }) {
   const brand = h("div", { class: "brand" }, logo, h("b", {}, "Statelock"), h("h1", {}, title));
   const header = h("header", { class: "top" }, brand, tools);
   fill(document.body, header, main, toasts);
-  if (!role) return { main, tools, api: new Api(), person: null };
+  if (!role) return { main, tools, api: new Api(), person: null, key: "" };
 
   // The key lasts as long as the tab, and never enters an address or a cookie.
   const slot = `statelock.${role}`;
@@ -36,7 +36,13 @@ export async function start({ title, role, patience }) {
   header.append(
     h("div", { class: "person" }, name, h("button", { class: "quiet", onclick: signOut }, "Sign out")),
   );
-  return { main, tools, api: new Api(headers, signOut, patience), person };
+  return {
+    main,
+    tools,
+    api: new Api(headers, signOut, patience),
+    person,
+    key: sessionStorage.getItem(slot) ?? "",
+  };
 }
 
 /**

@@ -8,10 +8,12 @@ from ._errors import StatelockClientError, StatelockDownloadError, StatelockPoli
 from ._files import UploadFile
 from ._files_async import DownloadWaiter, StatelockDownload, expect_download, set_input_files
 from ._files_sync import DownloadWaiterSync, StatelockDownloadSync, expect_download_sync, set_input_files_sync
+from ._help import Help
 from ._install import install, install_sync, uninstall, uninstall_sync
 from ._local_server import LocalServer, start_local_server
 from ._playwright_async import (
     PlaywrightSession,
+    ask_for_help,
     connect_playwright,
     statelock_refusals,
     statelock_session,
@@ -19,6 +21,7 @@ from ._playwright_async import (
 )
 from ._playwright_sync import (
     PlaywrightSessionSync,
+    ask_for_help_sync,
     connect_playwright_sync,
     statelock_refusals_sync,
     statelock_session_sync,
@@ -36,6 +39,7 @@ from ._violations import statelock_guard, statelock_guard_sync
 __all__ = [
     "DownloadWaiter",
     "DownloadWaiterSync",
+    "Help",
     "LocalServer",
     "PlaywrightSession",
     "PlaywrightSessionSync",
@@ -53,6 +57,8 @@ __all__ = [
     "StatelockResponseSync",
     "UploadFile",
     "Write",
+    "ask_for_help",
+    "ask_for_help_sync",
     "connect_playwright",
     "connect_playwright_sync",
     "create_session_url",

@@ -11,8 +11,9 @@ from playwright.async_api import Browser, ElementHandle, Error, Locator, Page, P
 
 from ._files import Timeout, UploadFiles
 from ._files_async import DownloadWaiter, Predicate, expect_download, set_input_files
+from ._help import HELP_METHOD, Help
 from ._playwright import SESSION_METHOD, Tabs, is_ungoverned
-from ._refusals import REFUSALS_METHOD, Refusal, refusals_in
+from ._refusals import REFUSALS_METHOD, Refusal, refusal_of, refusals_in
 from ._session_url import SessionUrl, create_session_url
 from ._tasks import TASK_METHOD, Task
 
@@ -56,6 +57,10 @@ class PlaywrightSession:
     async def refusals(self) -> list[Refusal]:
         """Return what has been refused in this session so far, the oldest first."""
         return await statelock_refusals(self.browser)
+
+    async def ask_for_help(self, reason: str) -> Help:
+        """Wait until a person has taken over and handed back, or raise StatelockRefusedError."""
+        return await ask_for_help(self.browser, reason)
 
     async def reconnect(self) -> None:
         """Connect again to a session that is kept alive. `browser` and `page` are then new objects."""
@@ -146,3 +151,18 @@ async def statelock_task(browser: Browser) -> dict[str, Any] | None:
         return task
     finally:
         await cdp.detach()
+
+
+async def ask_for_help(browser: Browser, reason: str) -> Help:
+    """Wait until a person has taken a browser over and handed back, or raise StatelockRefusedError."""
+    cdp = await browser.new_browser_cdp_session()
+    try:
+        answer = await cdp.send(HELP_METHOD, {"reason": reason})
+        return Help(answer["reviewer_id"], answer["note"])
+    except Error as error:
+        if refusal := refusal_of(error):
+            raise refusal from error
+        raise
+    finally:
+        with suppress(Error):
+            await cdp.detach()

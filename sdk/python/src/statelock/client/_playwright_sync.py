@@ -10,8 +10,9 @@ from playwright.sync_api import Browser, ElementHandle, Error, Locator, Page, Pl
 
 from ._files import Timeout, UploadFiles
 from ._files_sync import DownloadWaiterSync, Predicate, expect_download_sync, set_input_files_sync
+from ._help import HELP_METHOD, Help
 from ._playwright import SESSION_METHOD, Tabs, is_ungoverned
-from ._refusals import REFUSALS_METHOD, Refusal, refusals_in
+from ._refusals import REFUSALS_METHOD, Refusal, refusal_of, refusals_in
 from ._session_url import SessionUrl, create_session_url
 from ._tasks import TASK_METHOD, Task
 
@@ -55,6 +56,10 @@ class PlaywrightSessionSync:
     def refusals(self) -> list[Refusal]:
         """Return what has been refused in this session so far, the oldest first."""
         return statelock_refusals_sync(self.browser)
+
+    def ask_for_help(self, reason: str) -> Help:
+        """Wait until a person has taken over and handed back, or raise StatelockRefusedError."""
+        return ask_for_help_sync(self.browser, reason)
 
     def reconnect(self) -> None:
         """Connect again to a session that is kept alive. `browser` and `page` are then new objects."""
@@ -144,3 +149,18 @@ def statelock_task_sync(browser: Browser) -> dict[str, Any] | None:
         return task
     finally:
         cdp.detach()
+
+
+def ask_for_help_sync(browser: Browser, reason: str) -> Help:
+    """Wait until a person has taken a browser over and handed back, or raise StatelockRefusedError."""
+    cdp = browser.new_browser_cdp_session()
+    try:
+        answer = cdp.send(HELP_METHOD, {"reason": reason})
+        return Help(answer["reviewer_id"], answer["note"])
+    except Error as error:
+        if refusal := refusal_of(error):
+            raise refusal from error
+        raise
+    finally:
+        with suppress(Error):
+            cdp.detach()

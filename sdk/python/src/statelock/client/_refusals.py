@@ -42,4 +42,8 @@ def refusals_in(answer: dict[str, Any]) -> list[Refusal]:
 def refusal_of(error: Exception) -> StatelockRefusedError | None:
     """Return the refusal that one of Playwright's own errors tells of."""
     own = type(error).__module__.startswith("playwright.")
-    return StatelockRefusedError(str(error)) if own and _MESSAGE.search(str(error)) else None
+    return refusal_in(str(error)) if own else None
+
+
+def refusal_in(message: str) -> StatelockRefusedError | None:
+    return StatelockRefusedError(message) if _MESSAGE.search(message) else None

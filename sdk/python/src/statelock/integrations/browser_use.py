@@ -8,7 +8,15 @@ from typing import Any
 
 from browser_use import BrowserSession
 
-from ..client import SessionUrl, StatelockPolicyViolationError, create_session_url
+from ..client import (
+    Help,
+    SessionUrl,
+    StatelockPolicyViolationError,
+    StatelockRefusedError,
+    create_session_url,
+)
+from ..client._help import HELP_METHOD, HELP_TOOL
+from ..client._refusals import refusal_in
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,28 @@ class BrowserUseSession:
         """Raise the violation that ended the session, if there was one."""
         if violation := self.violation():
             raise violation
+
+    async def ask_for_help(self, reason: str) -> Help:
+        """Wait until a person has taken over and handed back, or raise StatelockRefusedError."""
+        try:
+            answer = await self.browser.cdp_client.send_raw(HELP_METHOD, {"reason": reason})
+        except RuntimeError as error:
+            told = error.args[0] if error.args else ""
+            if refusal := refusal_in(str(told.get("message") if isinstance(told, dict) else told)):
+                raise refusal from error
+            raise
+        return Help(answer["reviewer_id"], answer["note"])
+
+    def add_help_action(self, tools: Any) -> None:
+        """Add the action `ask_for_help` to an Agent's Tools. Its `step_timeout` must allow for the wait."""
+
+        async def ask_for_help(reason: str) -> str:
+            try:
+                return str(await self.ask_for_help(reason))
+            except StatelockRefusedError as refusal:
+                return refusal.reason
+
+        tools.action(HELP_TOOL)(ask_for_help)
 
 
 async def create_browser_use_session(

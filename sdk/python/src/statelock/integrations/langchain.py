@@ -15,7 +15,8 @@ from langchain_core.tools import BaseTool, StructuredTool
 from playwright.async_api import Browser as AsyncBrowser
 from playwright.sync_api import Browser
 
-from ..client import SessionUrl, StatelockClientError
+from ..client import SessionUrl, StatelockClientError, StatelockRefusedError, ask_for_help, ask_for_help_sync
+from ..client._help import HELP_TOOL
 
 # A governed action is answered only after its post-conditions.
 _TIMEOUT_MS = 10_000
@@ -31,6 +32,30 @@ def governed_playwright_tools(browser: AsyncBrowser | Browser, session: SessionU
     given = {"async_browser" if isinstance(browser, AsyncBrowser) else "sync_browser": browser}
     toolkit = PlayWrightBrowserToolkit.from_browser(**given).get_tools()
     return statelock_tools([*toolkit, *form_tools(timeout=_TIMEOUT_MS, **given)], session)
+
+
+def help_tool(browser: AsyncBrowser | Browser, session: SessionUrl) -> BaseTool:
+    """Return the tool `ask_for_help`, by which a model has a person take the browser over."""
+
+    def run(reason: str) -> str:
+        if not isinstance(browser, Browser):
+            raise StatelockClientError("this tool has an async browser: call it with ainvoke")
+        try:
+            return str(ask_for_help_sync(browser, reason))
+        except StatelockRefusedError as refusal:
+            return refusal.reason
+
+    async def run_async(reason: str) -> str:
+        if not isinstance(browser, AsyncBrowser):
+            raise StatelockClientError("this tool has a sync browser: call it with invoke")
+        try:
+            return str(await ask_for_help(browser, reason))
+        except StatelockRefusedError as refusal:
+            return refusal.reason
+
+    tool = _wrapped(StructuredTool.from_function(run, run_async, "ask_for_help", HELP_TOOL), session)
+    tool.metadata = {_SYNC: isinstance(browser, Browser)}
+    return tool
 
 
 def statelock_tools(tools: Iterable[BaseTool], session: SessionUrl) -> list[BaseTool]:
