@@ -64,6 +64,7 @@ func Load(environ []string) (*Settings, error) {
 		faults["AuthMode"] = errors.New("must be api_key or none")
 	}
 	s.checkOperations(faults)
+	s.checkSignOn(faults)
 
 	for field, value := range reflect.ValueOf(s).Fields() {
 		fault := faults[field.Name]

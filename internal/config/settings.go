@@ -41,6 +41,12 @@ type Settings struct {
 	ViolationRegistrySize  int           `env:"VIOLATION_REGISTRY_SIZE" envDefault:"1000" doc:"How many violations of each tenant GET /violations/ remembers."`
 	AllowInternalAddresses bool          `env:"ALLOW_INTERNAL_ADDRESSES" envDefault:"false" doc:"Let a governed browser reach Statelock's own API, private addresses that no policy names, and link-local addresses, such as a cloud's metadata service."`
 
+	OIDCIssuer       string   `env:"OIDC_ISSUER" doc:"The OpenID Connect provider at which reviewers and auditors may sign in, such as https://login.example.com. It needs the public URL."`
+	OIDCClientID     string   `env:"OIDC_CLIENT_ID" doc:"Statelock's client id at that provider."`
+	OIDCClientSecret string   `env:"OIDC_CLIENT_SECRET" doc:"That client's secret, unless it is a public client."`
+	OIDCScopes       []string `env:"OIDC_SCOPES" envDefault:"email,profile" doc:"The scopes to ask for beside openid, separated by commas. Some providers need groups."`
+	OIDCGroupsClaim  string   `env:"OIDC_GROUPS_CLAIM" envDefault:"groups" doc:"The claim whose values the keys file maps to roles and tenants."`
+
 	SecretsFile           string `env:"SECRETS_FILE" doc:"The file of secrets that agents type as placeholders. A missing value stops the start."`
 	SavedSessionsKeyFile  string `env:"SAVED_SESSIONS_KEY_FILE" doc:"The key that encrypts saved sessions, which are off without it. It is made if missing, and must be outside their folder and the evidence folder."`
 	SavedSessionsDir      string `env:"SAVED_SESSIONS_DIR" doc:"The folder of saved sessions. By default it is saved-sessions in the evidence folder. It cannot be set with a database URL."`

@@ -80,7 +80,7 @@ func (v Verdict) Refusing(refusals ...Refusal) Verdict {
 func (r Refusal) objection() Objection {
 	c := r.Claim.condition
 	o := Objection{
-		PolicyID: c.policy.id, Rule: c.name, Evidence: r.Claim.evidence, Approvals: c.approvals, condition: c, claim: r.Claim.ID(),
+		PolicyID: c.policy.id, Rule: c.name, Evidence: r.Claim.evidence, Approvals: c.approvals, Approvers: c.approvers, condition: c, claim: r.Claim.ID(),
 		Reason: blocked("%s has been used before; an operator can release it with `statelock controls`", r.Claim.value).Reason,
 	}
 	if l, ok := c.rule.(*limit); ok {

@@ -20,6 +20,8 @@ type Objection struct {
 	Comparison *Comparison `json:"comparison,omitzero"`
 	// Approvals is how many different reviewers must approve.
 	Approvals int `json:"-"`
+	// Approvers, if set, are the groups that they must be from.
+	Approvers []string `json:"-"`
 
 	condition *condition
 	// claim identifies the claim that the store refused, if that is the objection.
@@ -79,6 +81,9 @@ type Vote struct {
 	Decision   string    `json:"decision"`
 	Comment    string    `json:"comment"`
 	At         time.Time `json:"at"`
+	// Subject is set for a reviewer who signed in at the identity provider.
+	Subject string   `json:"subject,omitzero"`
+	Groups  []string `json:"groups,omitempty"`
 }
 
 const maxApprovals = 10
@@ -88,6 +93,7 @@ func (l *loader) onFail(c *condition, options *yamlfile.Node) *yamlfile.Node {
 	at := options.Pos
 	options, onFail := options.Cut("on_fail")
 	options, approvals := options.Cut("approvals")
+	options, approvers := options.Cut("approvers")
 	var value string
 	if onFail != nil {
 		l.decode(onFail, `"on_fail"`, &value)
@@ -98,6 +104,9 @@ func (l *loader) onFail(c *condition, options *yamlfile.Node) *yamlfile.Node {
 		if approvals != nil {
 			l.fail(at.Key("approvals"), `"approvals" needs on_fail: review`)
 		}
+		if approvers != nil {
+			l.fail(at.Key("approvers"), `"approvers" needs on_fail: review`)
+		}
 	case c.phase == Post:
 		l.fail(at.Key("on_fail"), "on_fail: review works only in pre_conditions, since the action has already happened")
 	case c.name == "restrict_downloads":
@@ -106,6 +115,9 @@ func (l *loader) onFail(c *condition, options *yamlfile.Node) *yamlfile.Node {
 		c.approvals = 1
 		if approvals != nil && l.decode(approvals, `"approvals"`, &c.approvals) && (c.approvals < 1 || c.approvals > maxApprovals) {
 			l.fail(at.Key("approvals"), `"approvals" must be from 1 to %d`, maxApprovals)
+		}
+		if approvers != nil && l.decode(approvers, `"approvers"`, &c.approvers) && (len(c.approvers) == 0 || slices.Contains(c.approvers, "")) {
+			l.fail(at.Key("approvers"), `"approvers" must name groups, as in [treasury]`)
 		}
 	}
 	return options
@@ -118,7 +130,7 @@ func (s *scene) object(c *condition, v Verdict) bool {
 	}
 	s.objections = append(s.objections, Objection{
 		PolicyID: v.PolicyID, Rule: v.Rule, Reason: v.Reason, Evidence: v.Evidence,
-		Comparison: comparisonOf(c.rule, v.Evidence), Approvals: c.approvals, condition: c,
+		Comparison: comparisonOf(c.rule, v.Evidence), Approvals: c.approvals, Approvers: c.approvers, condition: c,
 	})
 	s.keyed = s.keyed || c.trigger.keys != nil
 	return true

@@ -65,6 +65,7 @@ type condition struct {
 	readsText, forbids, onActivations, onUploads, callsOut bool
 	// approvals is how many reviewers may overrule a failure, or 0 if none may.
 	approvals int
+	approvers []string
 }
 
 func (l *loader) condition(a *Agent, p *policy, phase Phase, n *yamlfile.Node) *condition {

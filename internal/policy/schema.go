@@ -21,7 +21,7 @@ const probe = `policies:
   - agent_id: a
     operations: [{name: o, request: {method: POST, url: "https://a.example/"}}]
     fields: [{name: f, selector: p, response: {url: "https://a.example/"}}]
-    pre_conditions: [{trigger: {request: {}}, deny: {on_fail: review, approvals: 1}}]`
+    pre_conditions: [{trigger: {request: {}}, deny: {on_fail: review, approvals: 1, approvers: [g]}}]`
 
 // Schema returns the JSON Schema of a policy file. It is made by watching the
 // loader, so a new key or rule needs no entry here.

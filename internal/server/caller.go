@@ -38,10 +38,15 @@ func (s *Server) holderOfPass(r *http.Request, role auth.Role) (auth.Identity, e
 	var pass auth.Pass
 	if err := s.sealer.Open(auth.PassPrefix, bearerKey(r), &pass, s.now()); err != nil {
 		return auth.Identity{}, fmt.Errorf("a pass: %w", err)
-	} else if pass.Role != role || r.Pattern != livePath || r.PathValue("id") != pass.Session {
+	} else if pass.Role != role || pass.Session != "" && (r.Pattern != livePath || r.PathValue("id") != pass.Session) {
 		return auth.Identity{}, errors.New("the pass of " + pass.ID + " is for something else")
+	} else if pass.Session != "" {
+		return pass.Identity, nil
+	} else if s.opts.Settings.OIDCIssuer == "" {
+		return auth.Identity{}, errors.New("single sign-on has been turned off")
 	}
-	return pass.Identity, nil
+	// A reload may have taken the role from their groups.
+	return s.Files().Keys.SignOn(role, pass.ID, pass.Subject, pass.Groups.List())
 }
 
 // namedAgent returns the agent that the caller says it is, if it says.

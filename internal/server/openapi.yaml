@@ -189,6 +189,36 @@ paths:
         "200":
           description: The answer.
           content: {application/json: {schema: {$ref: "#/components/schemas/SignIn"}}}
+  /sign-in/start:
+    get:
+      operationId: startSingleSignOn
+      summary: Send a browser to the identity provider
+      security: []
+      parameters:
+        - {name: page, in: query, required: true, schema: {enum: [review, live, audit]}}
+      responses:
+        "302": {description: "To the provider, or back to the page if that cannot be reached."}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+  /sign-in/callback:
+    get:
+      operationId: finishSingleSignOn
+      summary: Take a browser back from the identity provider
+      security: []
+      responses:
+        "302": {description: To the page.}
+        "400": {description: The sign-in did not begin in this browser.}
+        "404": {$ref: "#/components/responses/NotFound"}
+  /sign-in/result:
+    post:
+      operationId: collectSingleSignOn
+      summary: Give the page its pass, once
+      security: []
+      responses:
+        "200":
+          description: A pass, which is sent as a key is, or else the problem.
+          content: {application/json: {schema: {type: object, properties: {pass: {type: string}, problem: {type: string}}}}}
+        "404": {$ref: "#/components/responses/NotFound"}
   /sign-in/reviewer:
     get:
       operationId: describeReviewer

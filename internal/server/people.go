@@ -34,9 +34,9 @@ func (s *Server) forRole(role auth.Role, handler personHandler) http.HandlerFunc
 	}
 }
 
-// describeSignIn tells a page whether to ask for a key or for a name.
+// describeSignIn tells a page whether to ask for a key or for a name, and whether to offer single sign-on.
 func (s *Server) describeSignIn(w http.ResponseWriter, _ *http.Request) {
-	answer(w, http.StatusOK, map[string]bool{"authentication": !s.authOff()})
+	answer(w, http.StatusOK, map[string]bool{"authentication": !s.authOff(), "single_sign_on": s.opts.Settings.OIDCIssuer != ""})
 }
 
 func describePerson(w http.ResponseWriter, _ *http.Request, person auth.Identity) {

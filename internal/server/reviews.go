@@ -98,7 +98,9 @@ func (s *Server) decideReview(w http.ResponseWriter, r *http.Request, reviewer a
 	if !ok {
 		return
 	}
-	decided, err := s.opts.Reviews.Decide(r.Context(), reviewer.Tenant, r.PathValue("id"), reviewer.ID, body.Decision, body.Comment)
+	decided, err := s.opts.Reviews.Decide(r.Context(), reviewer.Tenant, r.PathValue("id"), policy.Vote{
+		ReviewerID: reviewer.ID, Subject: reviewer.Subject, Groups: reviewer.Groups.List(), Decision: body.Decision, Comment: body.Comment,
+	})
 	if errors.Is(err, review.ErrConflict) {
 		refuse(w, http.StatusConflict, err.Error())
 	} else if s.found(w, err, noSuchReview) {

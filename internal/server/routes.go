@@ -51,6 +51,7 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	route("GET", "/sign-in", s.describeSignIn)
 	route("GET", "/sign-in/reviewer", s.forRole(auth.Reviewer, describePerson))
 	route("GET", "/sign-in/auditor", s.forRole(auth.Auditor, describePerson))
+	singleSignOn{s}.routes(route)
 	auditAPI{s}.routes(route)
 	mux.HandleFunc(refreshPath, auditAPI{s}.refresh)
 	s.reviewRoutes(route)

@@ -49,6 +49,11 @@ func slackMessage(e plugin.Event, publicURL string) ([]byte, error) {
 	if r.ApprovalsNeeded > 1 {
 		last += fmt.Sprintf(" It needs %d approvals.", r.ApprovalsNeeded)
 	}
+	for _, need := range r.Needs {
+		if len(need.Approvers) > 0 {
+			last += " " + slackMarkup.Replace("It needs "+strings.Join(need.Approvers, " or ")) + "."
+		}
+	}
 	if publicURL != "" {
 		last += fmt.Sprintf(" <%s/review#waiting/%s|Open the review>", slackMarkup.Replace(publicURL), r.ID)
 	}

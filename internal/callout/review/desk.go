@@ -129,9 +129,10 @@ const replicaGone = "The server that ran this session stopped before it acted on
 
 // Decide records a reviewer's Approve or Deny. It fails with store.ErrNotFound or ErrConflict.
 // The last approval returns once the session has it. If the session's replica has died, it cancels the review instead.
-func (d *Desk) Decide(ctx context.Context, tenant, id, reviewer, decision, comment string) (*Review, error) {
+func (d *Desk) Decide(ctx context.Context, tenant, id string, v policy.Vote) (*Review, error) {
 	r, err := d.change(ctx, tenant, id, func(r *Review) error {
-		return r.vote(policy.Vote{ReviewerID: reviewer, Decision: decision, Comment: comment, At: now()})
+		v.At = now()
+		return r.vote(v)
 	})
 	if err != nil || r.Status != policy.Approved {
 		return r, err

@@ -61,16 +61,16 @@ func TestTwoDifferentReviewersOnAnotherReplica(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
 		ctx, a, b := t.Context(), start(t, open(), "a"), start(t, open(), "b")
 		id, end := a.hold(ctx, 2)
-		if _, err := b.Decide(ctx, "other", id, "eve", Approve, ""); !errors.Is(err, store.ErrNotFound) {
+		if _, err := b.Decide(ctx, "other", id, policy.Vote{ReviewerID: "eve", Decision: Approve}); !errors.Is(err, store.ErrNotFound) {
 			t.Errorf("another tenant: %v", err)
 		}
-		if r := must(b.Decide(ctx, "acme", id, "first", Approve, "nul \x00")); r.Status != policy.Pending {
+		if r := must(b.Decide(ctx, "acme", id, policy.Vote{ReviewerID: "first", Decision: Approve, Comment: "nul \x00"})); r.Status != policy.Pending {
 			t.Errorf("after one approval: %s", r.Status)
 		}
-		if _, err := a.Decide(ctx, "acme", id, "first", Approve, ""); !errors.Is(err, ErrConflict) {
+		if _, err := a.Decide(ctx, "acme", id, policy.Vote{ReviewerID: "first", Decision: Approve}); !errors.Is(err, ErrConflict) {
 			t.Errorf("the same reviewer again: %v", err)
 		}
-		must(b.Decide(ctx, "acme", id, "second", Approve, "fine"))
+		must(b.Decide(ctx, "acme", id, policy.Vote{ReviewerID: "second", Decision: Approve, Comment: "fine"}))
 		if r := end(); r.Status != policy.Approved || *r.ReviewerID != "second" || *r.Comment != "fine" || r.Votes[0].Comment != "nul \x00" {
 			t.Errorf("%+v", r)
 		}
@@ -79,8 +79,8 @@ func TestTwoDifferentReviewersOnAnotherReplica(t *testing.T) {
 		}
 
 		id, end = a.hold(ctx, 2)
-		must(a.Decide(ctx, "acme", id, "first", Approve, ""))
-		must(a.Decide(ctx, "acme", id, "first", Deny, ""))
+		must(a.Decide(ctx, "acme", id, policy.Vote{ReviewerID: "first", Decision: Approve}))
+		must(a.Decide(ctx, "acme", id, policy.Vote{ReviewerID: "first", Decision: Deny}))
 		if r := end(); r.Status != policy.Denied {
 			t.Errorf("after a change of mind: %s", r.Status)
 		}
@@ -95,7 +95,7 @@ func TestOfDecisionsAtOnceOneStands(t *testing.T) {
 		var all sync.WaitGroup
 		for i := range 20 {
 			all.Go(func() {
-				if r, err := replicas[i%2].Decide(t.Context(), "acme", id, "r", []string{Approve, Deny}[i/2%2], ""); err == nil {
+				if r, err := replicas[i%2].Decide(t.Context(), "acme", id, policy.Vote{ReviewerID: "r", Decision: []string{Approve, Deny}[i/2%2]}); err == nil {
 					stood <- r.Status
 				}
 			})
@@ -114,7 +114,7 @@ func TestAReviewEndsWithoutADecision(t *testing.T) {
 		if r := end(); r.Status != policy.Expired || r.DecidedAt == nil {
 			t.Errorf("after the timeout: %+v", r)
 		}
-		if _, err := hasty.Decide(ctx, "acme", id, "late", Approve, ""); err == nil || err.Error() != "Review is already expired" {
+		if _, err := hasty.Decide(ctx, "acme", id, policy.Vote{ReviewerID: "late", Decision: Approve}); err == nil || err.Error() != "Review is already expired" {
 			t.Errorf("a late approval: %v", err)
 		}
 
@@ -141,7 +141,7 @@ func TestASweepCancelsAReviewWhoseEndWasNotNoted(t *testing.T) {
 		if status := must(a.Get(ctx, "acme", "left")).Status; status != policy.Cancelled {
 			t.Errorf("a review that nothing waits for is %s", status)
 		}
-		if must(a.Decide(ctx, "acme", waiting, "r", Approve, "")); end().Status != policy.Approved {
+		if must(a.Decide(ctx, "acme", waiting, policy.Vote{ReviewerID: "r", Decision: Approve})); end().Status != policy.Approved {
 			t.Error("a review that waits was swept")
 		}
 	})
@@ -155,7 +155,7 @@ func TestAnApprovalThatNoSessionActsOnIsCancelled(t *testing.T) {
 		left := Review{TenantID: "acme", ApprovalsNeeded: 1}
 		left.ID, left.Status, left.ExpiresAt = "left", policy.Pending, time.Now().Add(time.Hour)
 		must(0, killed.store.AddReview(ctx, must(left.row()), nil, 9))
-		if _, err := b.Decide(ctx, "acme", "left", "r", Approve, ""); !errors.Is(err, ErrConflict) || b.decided.Load() != 1 {
+		if _, err := b.Decide(ctx, "acme", "left", policy.Vote{ReviewerID: "r", Decision: Approve}); !errors.Is(err, ErrConflict) || b.decided.Load() != 1 {
 			t.Errorf("the reviewer is told %v, and subscribers %d times", err, b.decided.Load())
 		}
 
@@ -163,7 +163,7 @@ func TestAnApprovalThatNoSessionActsOnIsCancelled(t *testing.T) {
 		var ids []string
 		for range 2 {
 			id, end := killed.hold(ctx, 1)
-			must(killed.Decide(ctx, "acme", id, "r", Approve, ""))
+			must(killed.Decide(ctx, "acme", id, policy.Vote{ReviewerID: "r", Decision: Approve}))
 			ids = append(ids, end().ID)
 		}
 		must(0, errors.Join(killed.Report(ctx, "acme", ids[0], 1, Result{Released: true}), killed.Sweep(ctx), b.Sweep(ctx)))
@@ -186,7 +186,7 @@ func TestHistoryIsBoundedAndSparesWhatWaits(t *testing.T) {
 		var ids []string
 		for range 5 {
 			id, end := a.hold(ctx, 1)
-			must(a.Decide(ctx, "acme", id, "r", Deny, ""))
+			must(a.Decide(ctx, "acme", id, policy.Vote{ReviewerID: "r", Decision: Deny}))
 			ids = append(ids, end().ID)
 		}
 		if all := must(a.List(ctx, "acme", "", time.Time{}, 9)); len(all) != 4 || all[0].ID != ids[4] || all[3].ID != oldest {
@@ -195,7 +195,7 @@ func TestHistoryIsBoundedAndSparesWhatWaits(t *testing.T) {
 		if _, err := a.store.Screenshot(ctx, "acme", ids[0]); !errors.Is(err, store.ErrNotFound) {
 			t.Errorf("a dropped review's screenshot: %v", err)
 		}
-		must(a.Decide(ctx, "acme", oldest, "r", Approve, ""))
+		must(a.Decide(ctx, "acme", oldest, policy.Vote{ReviewerID: "r", Decision: Approve}))
 		endOldest()
 	})
 }

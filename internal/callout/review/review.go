@@ -4,8 +4,6 @@ package review
 
 import (
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -41,6 +39,8 @@ type Review struct {
 
 	HasScreenshot   bool `json:"has_screenshot"`
 	ApprovalsNeeded int  `json:"approvals_needed"`
+	// Needs is set if a rule names the groups that must approve.
+	Needs []Need `json:"needs,omitempty"`
 	// Result is set once the session has acted on the decision.
 	Result *Result `json:"result"`
 
@@ -107,15 +107,16 @@ func (r *Review) vote(v policy.Vote) error {
 		return conflict("Review is already " + policy.Expired)
 	case v.Decision == Approve && r.Help != "":
 		return conflict("A request for help is answered by taking control, in the live view")
-	// Whoever has approved may still think better of it.
-	case v.Decision == Approve && slices.ContainsFunc(r.Votes, func(earlier policy.Vote) bool { return earlier.ReviewerID == v.ReviewerID }):
-		return conflict(fmt.Sprintf("%s has already approved; the review needs %d different reviewers", v.ReviewerID, r.ApprovalsNeeded))
+	case v.Decision == Approve:
+		if err := r.mayApprove(v); err != nil {
+			return err
+		}
 	}
 	r.Votes = append(r.Votes, v)
 	switch {
 	case v.Decision != Approve:
 		r.close(policy.Denied, v.At)
-	case len(r.Votes) >= r.ApprovalsNeeded:
+	case len(r.lacking()) == 0:
 		r.close(policy.Approved, v.At)
 	default:
 		return nil

@@ -35,9 +35,7 @@ func (s Session) Hold(ctx context.Context, a *gate.Action, intent evidence.Inten
 	draft.Action = Action{
 		Description: s.evidence.Redact(describe(a, intent.Password)), Method: a.Method, Kind: a.Kind, Params: shown.Params, Target: shown.Target,
 	}
-	for _, o := range intent.Verdict.Objections {
-		draft.ApprovalsNeeded = max(draft.ApprovalsNeeded, o.Approvals)
-	}
+	draft.need(intent.Verdict.Objections)
 	if jpeg != nil {
 		draft.Screenshot = new(evidence.ReviewScreenshot)
 	}

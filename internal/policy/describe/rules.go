@@ -103,6 +103,9 @@ func rule(c *node) string {
 	if n := cmp.Or(get(entry.Value, "approvals").Text, "1"); n != "1" {
 		approval = n + " reviewers approve"
 	}
+	if groups := texts(get(entry.Value, "approvers")); len(groups) > 0 {
+		approval = strings.Replace(approval, " approve", " from "+join(groups, "or")+" approve", 1)
+	}
 	if entry.Key == "deny" {
 		return "only if " + approval + "."
 	}

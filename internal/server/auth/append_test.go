@@ -14,7 +14,7 @@ import (
 var hashes = strings.NewReplacer("NEW", HashKey("new").String(), "OLD", HashKey("old").String(), "OTHER", HashKey("other").String())
 
 func withNewKey(file string) (string, error) {
-	got, err := WithKey("keys.yaml", []byte(hashes.Replace(file)), Identity{Agent, "b", "t"}, HashKey("new"))
+	got, err := WithKey("keys.yaml", []byte(hashes.Replace(file)), Identity{Role: Agent, ID: "b", Tenant: "t"}, HashKey("new"))
 	return string(got), err
 }
 
@@ -74,7 +74,7 @@ func TestWithKeyRefusesAnEditThatLosesSomething(t *testing.T) {
 
 func TestIDsStayText(t *testing.T) {
 	for _, id := range []string{"no", "007", "null", "a: b # c", "x\n    disabled: true", `"`, "*star", "Zürich"} {
-		who := Identity{Auditor, id, id}
+		who := Identity{Role: Auditor, ID: id, Tenant: id}
 		data, err := WithKey("keys.yaml", nil, who, HashKey("k"))
 		if err != nil {
 			t.Fatalf("%q: %v", id, err)
@@ -99,7 +99,7 @@ func TestConcurrentAppendsLoseNothing(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range count {
 		wg.Go(func() {
-			who := Identity{[]Role{Agent, Reviewer, Auditor}[i%3], "a", "t"}
+			who := Identity{Role: []Role{Agent, Reviewer, Auditor}[i%3], ID: "a", Tenant: "t"}
 			if err := AppendKey([]string{path, link}[i%2], who, HashKey(fmt.Sprint(i))); err != nil {
 				t.Error(err)
 			}

@@ -30,11 +30,14 @@ func (r Role) IDKey() string { return string(r) + "_id" }
 // DefaultTenant is the tenant of a key that names none.
 const DefaultTenant = "default"
 
-// An Identity is the holder of a key.
+// An Identity is the holder of a key or a pass.
 type Identity struct {
 	Role   Role   `json:"role"`
 	ID     string `json:"id"`
 	Tenant string `json:"tenant"`
+	Groups Groups `json:"groups,omitzero"`
+	// Subject is the identity provider's lasting name for a person who has signed in there.
+	Subject string `json:"subject,omitzero"`
 }
 
 // A Hash is the SHA-256 of a key or token. Looking one up in a map is safe from timing

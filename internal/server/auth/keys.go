@@ -19,6 +19,7 @@ type Keys struct {
 	SHA256 [sha256.Size]byte
 
 	byHash map[Hash]holder
+	signOn []signOnEntry
 }
 
 type holder struct {
@@ -40,9 +41,10 @@ type keysFile struct {
 		Entry entry        `yaml:",inline"`
 	} `yaml:"agents"`
 	Reviewers []struct {
-		Pos   yamlfile.Pos `yaml:"-"`
-		ID    string       `yaml:"reviewer_id,required"`
-		Entry entry        `yaml:",inline"`
+		Pos    yamlfile.Pos `yaml:"-"`
+		ID     string       `yaml:"reviewer_id,required"`
+		Groups []string     `yaml:"groups"`
+		Entry  entry        `yaml:",inline"`
 	} `yaml:"reviewers"`
 	Auditors []struct {
 		Pos   yamlfile.Pos `yaml:"-"`
@@ -50,6 +52,7 @@ type keysFile struct {
 		Entry entry        `yaml:",inline"`
 	} `yaml:"auditors"`
 	Dispatchers []dispatcherEntry `yaml:"dispatchers"`
+	SignOn      []signOnEntry     `yaml:"single_sign_on"`
 }
 
 type entry struct {
@@ -57,6 +60,8 @@ type entry struct {
 	KeySHA256 string     `yaml:"key_sha256,required"`
 	Expires   *time.Time `yaml:"expires"`
 	Disabled  bool       `yaml:"disabled"`
+	// Groups is set by the entry of a reviewer.
+	Groups Groups `yaml:"-"`
 }
 
 // ParseKeys reads a keys file. Errors start with name, line and column.
@@ -74,13 +79,17 @@ func ParseKeys(name string, data []byte) (*Keys, error) {
 		errs = append(errs, keys.add(Agent, e.ID, e.Entry, e.Pos))
 	}
 	for _, e := range file.Reviewers {
-		errs = append(errs, keys.add(Reviewer, e.ID, e.Entry, e.Pos))
+		e.Entry.Groups = GroupsOf(e.Groups...)
+		errs = append(errs, checkGroups(e.Pos.Key("groups"), e.Groups...), keys.add(Reviewer, e.ID, e.Entry, e.Pos))
 	}
 	for _, e := range file.Auditors {
 		errs = append(errs, keys.add(Auditor, e.ID, e.Entry, e.Pos))
 	}
 	for _, e := range file.Dispatchers {
 		errs = append(errs, keys.addDispatcher(e))
+	}
+	for _, e := range file.SignOn {
+		errs, keys.signOn = append(errs, e.check()), append(keys.signOn, e)
 	}
 	if err := yamlfile.Join(errs...); err != nil {
 		return nil, err
@@ -89,7 +98,7 @@ func ParseKeys(name string, data []byte) (*Keys, error) {
 }
 
 func (k *Keys) add(role Role, id string, e entry, pos yamlfile.Pos, agents ...string) error {
-	who := Identity{Role: role, ID: id, Tenant: DefaultTenant}
+	who := Identity{Role: role, ID: id, Tenant: DefaultTenant, Groups: e.Groups}
 	if e.Tenant != nil {
 		who.Tenant = *e.Tenant
 	}
@@ -141,7 +150,7 @@ func (k *Keys) HasOtherTenants(tenant string) bool {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(k.signOn, func(e signOnEntry) bool { return e.tenant() != tenant })
 }
 
 // TenantsOf lists the tenants in which a key of one of the roles, even a disabled one, opens an agent's sessions.

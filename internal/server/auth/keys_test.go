@@ -25,12 +25,12 @@ func TestAuthenticate(t *testing.T) {
 		want    Identity
 		wantErr string
 	}{
-		{key: "slk_new", role: Agent, at: now, want: Identity{Agent, "payer", "acme"}},
-		{key: "slk_old", role: Agent, at: now.Add(-time.Second), want: Identity{Agent, "payer", "acme"}},
+		{key: "slk_new", role: Agent, at: now, want: Identity{Role: Agent, ID: "payer", Tenant: "acme"}},
+		{key: "slk_old", role: Agent, at: now.Add(-time.Second), want: Identity{Role: Agent, ID: "payer", Tenant: "acme"}},
 		{key: "slk_old", role: Agent, at: now, wantErr: "expired"},
 		{key: "slk_off", role: Agent, at: now, wantErr: "disabled"},
-		{key: "slk_reviewer", role: Reviewer, at: now, want: Identity{Reviewer, "approvals", "default"}},
-		{key: "slk_auditor", role: Auditor, at: now, want: Identity{Auditor, "audit", "acme"}},
+		{key: "slk_reviewer", role: Reviewer, at: now, want: Identity{Role: Reviewer, ID: "approvals", Tenant: "default"}},
+		{key: "slk_auditor", role: Auditor, at: now, want: Identity{Role: Auditor, ID: "audit", Tenant: "acme"}},
 		{key: "slk_reviewer", role: Agent, at: now, wantErr: "under reviewers"},
 		{key: "slk_new", role: Auditor, at: now, wantErr: "under agents"},
 		{key: HashKey("slk_new").String(), role: Agent, at: now, wantErr: "not in the keys file"},
@@ -66,7 +66,7 @@ func TestMistakesHaveAPlace(t *testing.T) {
 }
 
 func TestOnlyVersion1OfTheKeysFileIsRead(t *testing.T) {
-	if _, err := WithKey("keys.yaml", []byte("version: 1\n"), Identity{Agent, "payer", "acme"}, HashKey("slk_new")); err != nil {
+	if _, err := WithKey("keys.yaml", []byte("version: 1\n"), Identity{Role: Agent, ID: "payer", Tenant: "acme"}, HashKey("slk_new")); err != nil {
 		t.Error(err)
 	}
 	if _, err := ParseKeys("keys.yaml", []byte("\nversion: 2\n")); err == nil || !strings.HasPrefix(err.Error(), "keys.yaml:2:") {

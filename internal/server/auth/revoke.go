@@ -30,5 +30,8 @@ func (k *Keys) Within(next *Keys) *Keys {
 		h.agents = slices.DeleteFunc(slices.Clone(h.agents), func(id string) bool { return !now.actsFor(id) })
 		kept.byHash[hash] = h
 	}
+	kept.signOn = slices.DeleteFunc(slices.Clone(k.signOn), func(e signOnEntry) bool {
+		return !slices.ContainsFunc(next.signOn, func(n signOnEntry) bool { return n.Group == e.Group && n.Role == e.Role && n.tenant() == e.tenant() })
+	})
 	return kept
 }

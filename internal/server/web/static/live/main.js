@@ -11,17 +11,18 @@ import { stageView } from "./stage.js";
 
 const PATIENCE = 15000;
 const address = new URLSearchParams(location.hash.slice(1));
-const session = address.get("session") ?? "";
-const path = `running-sessions/${encodeURIComponent(session)}/live`;
+const named = () => new URLSearchParams(location.hash.slice(1)).get("session") ?? "";
 
 // `statelock login` gives a pass for this one view. It leaves the address at once.
-const slot = `statelock.pass.${session}`;
+const slot = `statelock.pass.${named()}`;
 if (address.has("pass")) {
   sessionStorage.setItem(slot, address.get("pass") ?? "");
-  history.replaceState(null, "", `#${new URLSearchParams({ session })}`);
+  history.replaceState(null, "", `#${new URLSearchParams({ session: named() })}`);
 }
 const pass = sessionStorage.getItem(slot);
 const shell = await start({ title: "Live view", role: pass ? undefined : "reviewer", patience: PATIENCE });
+// Single sign-on has only now put the address back.
+const path = `running-sessions/${encodeURIComponent(named())}/live`;
 const key = pass ?? shell.key;
 const api = pass
   ? new Api({ Authorization: `Bearer ${pass}`, "X-Statelock-Reviewer-Id": pass }, undefined, PATIENCE)

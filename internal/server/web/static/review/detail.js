@@ -160,7 +160,13 @@ export function detailView(review, desk) {
       const approvals = latest.votes.filter((vote) => vote.decision === "approve");
       const pending = latest.status === "pending";
       const needed = latest.approvals_needed;
-      fill(status, needed > 1 && badge(`${approvals.length} of ${needed} approvals`), standing(latest));
+      const groups = new Set(latest.needs?.map((need) => need.approvers.join(" or ")).filter(Boolean));
+      fill(
+        status,
+        [...groups].map((names) => badge(`By ${names}`, "warn")),
+        needed > 1 && badge(`${approvals.length} of ${needed} approvals`),
+        standing(latest),
+      );
       fill(
         outcome,
         ending(latest),

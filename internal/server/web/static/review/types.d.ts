@@ -45,6 +45,7 @@ export type Review = {
   failures: Failure[];
   has_screenshot: boolean;
   approvals_needed: number;
+  needs?: { approvals: number; approvers: string[] }[];
   votes: Vote[];
   result: { released: boolean; reason: string; request_blocked?: string; failed?: string } | null;
   cancellation?: string;

@@ -63,10 +63,12 @@ export function toast(text, tone = "info") {
  * @returns {Promise<{ person: Person, headers: Record<string, string> }>}
  */
 async function signIn(main, role, slot) {
-  /** @type {{ authentication: boolean }} */
-  const { authentication } = await new Api({}, undefined, SIGN_IN_PATIENCE)
+  const open = new Api({}, undefined, SIGN_IN_PATIENCE);
+  /** @type {{ authentication: boolean, single_sign_on?: boolean }} */
+  const { authentication, single_sign_on } = await open
     .get("sign-in")
     .catch(() => ({ authentication: true }));
+  const signedOn = await returnFromProvider(open);
 
   /** @param {string} entered a key, or a name when authentication is off */
   const attempt = async (entered) => {
@@ -80,12 +82,16 @@ async function signIn(main, role, slot) {
     return { person, headers };
   };
 
-  const kept = sessionStorage.getItem(slot);
+  const kept = signedOn.pass ?? sessionStorage.getItem(slot);
   const resumed = kept && (await attempt(kept).catch(() => null));
   if (resumed) return resumed;
 
   return new Promise((resolve) => {
-    const problem = h("p", { class: "notice bad", role: "alert", hidden: true });
+    const problem = h(
+      "p",
+      { class: "notice bad", role: "alert", hidden: !signedOn.problem },
+      signedOn.problem,
+    );
     const input = h("input", {
       type: authentication ? "password" : "text",
       autocomplete: authentication ? "current-password" : "username",
@@ -110,12 +116,31 @@ async function signIn(main, role, slot) {
         "form",
         { class: "card stack sign-in", onsubmit },
         h("h2", {}, "Sign in"),
+        single_sign_on &&
+          h("button", { class: "primary", type: "button", onclick: goToProvider }, "Use single sign-on"),
         h("label", {}, authentication ? `Your ${role} key` : "Your name", input),
         problem,
-        h("button", { class: "primary" }, "Sign in"),
+        h("button", { class: single_sign_on ? "" : "primary" }, "Sign in"),
         h("p", { class: "muted small" }, hint),
       ),
     );
     input.focus();
   });
+}
+
+/** Holds the page's place while the person is at the identity provider. */
+const AWAY = "statelock.away";
+
+function goToProvider() {
+  sessionStorage.setItem(AWAY, location.hash);
+  location.href = `sign-in/start?page=${location.pathname.split("/").at(-1)}`;
+}
+
+/** @param {Api} api @returns {Promise<{ pass?: string, problem?: string }>} */
+async function returnFromProvider(api) {
+  const place = sessionStorage.getItem(AWAY);
+  if (place === null) return {};
+  sessionStorage.removeItem(AWAY);
+  if (place) history.replaceState(null, "", place);
+  return api.post("sign-in/result", {}).catch((error) => ({ problem: error.message }));
 }
