@@ -123,8 +123,9 @@ def test_a_passkey_that_one_session_enrols_signs_in_later_ones(playwright, start
     options = {"api_key": server.key, "saved_session": "portal"}
 
     def press(page, button):
-        # A passkey needs a host name.
+        # A passkey needs a host name and, in the full Chromium, the tab in front.
         page.goto(site.cross_site_url("/portal"))
+        page.bring_to_front()
         page.click(button)
         page.wait_for_selector("text=Done")
 

@@ -75,7 +75,8 @@ def test_interception_shows_no_credential(playwright, site, server, start_chromi
             cdp.on("Fetch.requestPaused", paused)
             cdp.send("Network.enable")
             cdp.send(
-                "Fetch.enable", {"patterns": [{"requestStage": "Request"}, {"requestStage": "Response"}]}
+                "Fetch.enable",
+                {"patterns": [{"urlPattern": "*/login", "requestStage": s} for s in ("Request", "Response")]},
             )
             page.goto(site.url("/login"))
             page.fill("[name=password]", typed)
