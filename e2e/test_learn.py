@@ -68,7 +68,7 @@ def test_the_tutorial(trial, start_server, binary):
     learned, cases = re.findall(r"(?s)```yaml\n(.*?)```", tutorial)
     commands = [line.split()[1:] for line in re.findall(r"(?m)^statelock policy .*", tutorial)]
     with trial.ungoverned() as tab:
-        recording = tab.context.browser.new_context(record_har_path=folder / "job.har")
+        recording = tab.context.browser.new_context(record_har_path=folder / "job.zip")
         page = recording.new_page()
         page.goto(f"{server.url}/demo/invoices/2041")
         page.fill("#amount", "160.00")
@@ -76,9 +76,9 @@ def test_the_tutorial(trial, start_server, binary):
         page.click("#pay")
         page.wait_for_selector(".paid")
         recording.close()
-    for har in ((folder / "job.har").read_text(), local("examples/tutorial/job.har")):
-        (folder / "job.har").write_text(har)
-        run(binary, *commands[0], folder=folder)
+    (folder / "job.har").write_text(local("examples/tutorial/job.har"))
+    for source in ("job.zip", "job.har"):
+        run(binary, *[word.replace("job.har", source) for word in commands[0]], folder=folder)
         assert (folder / "policy.yaml").read_text() == learned
 
     lines = learned.splitlines(keepends=True)

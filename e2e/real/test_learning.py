@@ -30,6 +30,8 @@ def test_one_run_teaches_the_job_and_no_more(kind, trial, binary, tmp_path, clea
         page = recording.new_page()
         application.governed = False
         application.sign_in(page)
+        # As a person would, so that what the first page sends by itself is in the recording.
+        page.wait_for_load_state("networkidle")
         application.job(page, 0)
         application.governed = True
         recording.close()

@@ -178,7 +178,9 @@ func (c *call) isChoice(p parameter, form control) bool {
 	picked := s.served.has(option("", value)) && !s.brought(folded(value))
 	offered := len(value) <= maxWord && (picked || s.served.has(option(p.Name, value)))
 	lower := strings.ToLower(value)
-	common := (verbs[lower] || states[lower]) && codeForm.MatchString(value) && !s.brought(lower)
+	// A form's button sends its label.
+	label := p.Source == params.Form && verbs[lower]
+	common := (label || (verbs[lower] || states[lower]) && codeForm.MatchString(value)) && !s.brought(lower)
 	switch {
 	case c.signsIn || !c.write && !named:
 		return false

@@ -179,6 +179,10 @@ func (r *Run) noteCalls(e *Exchange, u scope.URL, whole *params.Request) {
 			r.draft.Notes = with(r.draft.Notes, fmt.Sprintf("The run has more than %d kinds of read, and the rest were left out.", maxReads))
 		}
 	}
+	if e.Type == "document" && e.Status == 200 && e.Content == "" && strings.Contains(e.ContentType, "html") {
+		r.draft.Notes = with(r.draft.Notes, "The HAR lacks the text of some pages, as Chrome's does for those that were left. "+
+			"So a choice from a menu may not be pinned, nor an amount traced. One from Playwright has it all.")
+	}
 	r.site.noteAnswer(e, from)
 }
 

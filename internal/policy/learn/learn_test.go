@@ -1,10 +1,12 @@
 package learn
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -148,6 +150,11 @@ func TestWhatIsLearned(t *testing.T) {
 			},
 			allows: list{"POST /bills/6 bill[final]=0&prev_bill_id=5&next_bill_id=7"},
 			blocks: list{"POST /bills/6 bill[final]=0&bill[final]=1"},
+		},
+		"a form whose page is not in the source": {
+			run:    list{"POST /bills/7 go=Approve&status=paid&note=Approve"},
+			allows: list{"POST /bills/8 go=Approve&status=paid&note=x"},
+			blocks: list{"POST /bills/8 go=Reject", "POST /bills/8 status=void"},
 		},
 		"choices in JSON": {
 			run:    list{`POST /posts {"status": "draft", "title": "open", "is_admin": false, "role_id": 3, "kind": "Quokka", "city": "Austin", "state": "TX"}`},
@@ -322,6 +329,26 @@ func TestHARsAsTheyAreSaved(t *testing.T) {
 		}
 		if text, _ := written(t, r); !strings.Contains(text, c[1]) {
 			t.Errorf("%s: no %s in\n%s", c[0], c[1], text)
+		}
+	}
+}
+
+// These were exported by the developer tools of Chromium 156 and Firefox 153.
+func TestBrowsersOwnHARs(t *testing.T) {
+	for name, wanted := range map[string]list{
+		"chrome":  {"{invoice:int}/pay", "parameters: [amount, account]", "lacks the text of some pages"},
+		"firefox": {"parameters: [amount, a.b, kind: [Rent]]", "parameters: [note, scan]", `== "bill.post"`, "drop: true", `selector: "#due"`},
+	} {
+		data, err := os.ReadFile("testdata/" + name + ".har")
+		r := NewRun(nil)
+		if err := cmp.Or(err, r.ReadHAR(bytes.NewReader(data), nil)); err != nil {
+			t.Fatal(err)
+		}
+		text, _ := written(t, r)
+		for _, want := range wanted {
+			if !strings.Contains(text, want) {
+				t.Errorf("no %s in\n%s", want, text)
+			}
 		}
 	}
 }

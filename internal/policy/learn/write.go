@@ -77,6 +77,9 @@ func (d *Draft) Policy(agentID string) string {
 	var file, keys lines
 	file.comment("Learned from a run that did the job. Only the writes below may leave the browser.")
 	file.comment("Read it, since whatever that run did, the agent may do.")
+	for _, note := range d.Notes {
+		file.comment(note)
+	}
 	file.add("policies:")
 	file.add("  - agent_id: %s", scalar(agentID))
 	keys.add("on_violation: refuse")
