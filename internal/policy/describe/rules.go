@@ -117,7 +117,7 @@ func comparison(o *node, op string) string {
 }
 
 func limit(o *node) string {
-	text := "at most " + get(o, "max").Text + " times"
+	text := strings.Replace("at most "+get(o, "max").Text+" times", " 1 times", " once", 1)
 	if has(o, "sum") {
 		text = "only while " + value(get(o, "sum").Text) + " adds up to at most " + get(o, "max").Text
 	}
