@@ -16,21 +16,24 @@ type Gap struct {
 	Operation string
 	Names     []params.Named
 	Pins      map[params.Named]string
-	// Rules names the operations with rules that a server may take it for.
+	// Rules names the operations that a server may take it for, and that have rules or are for a person.
 	Rules []string
+	// Taken is set if an operation that is not dropped has its address, or one like it.
+	Taken bool
 }
 
 // Gap takes one of the calls of a request.
 func (a *Agent) Gap(method, url string, call *params.Request) (gap Gap) {
 	a = a.Latest()
 	l := a.operations.list(newScene(a, Observation{}, nil), &judgedRequest{method: method, url: scope.ParseURL(url), params: call, read: map[string]any{}})
+	gap.Taken = slices.ContainsFunc(l.near, func(op *operation) bool { return !op.drop })
 	if gap.Listed = l.why == "" || l.dropped != nil; gap.Listed || len(l.calls) == 0 {
 		return gap
 	}
 	names, _ := l.calls[0].params.Names() // An operation for a body that cannot be read has nothing to be added to it.
 	for _, op := range l.near {
 		in := l.as(l.calls[0], op)
-		if l.rules[op] != nil && in.pinsResemble() && in.whenResembles() {
+		if (l.rules[op] != nil || l.post[op] != nil || op.person) && in.pinsResemble() && in.whenResembles() {
 			gap.Rules = append(gap.Rules, op.name)
 		}
 		if m := in.fit(l.methods); op.drop || m == nil || m.nearness < otherValue {

@@ -29,7 +29,25 @@ var (
 )
 
 // looksLikeID reports whether a text stands for one record of many, or for a session.
-func looksLikeID(text string) bool { return numbered.MatchString(text) || policy.IsRedacted(text) }
+func looksLikeID(text string) bool {
+	return numbered.MatchString(text) || policy.IsRedacted(text) || hasToken(text)
+}
+
+var longRun = regexp.MustCompile(`[A-Za-z\d]{16,}`)
+
+// hasToken reports whether a text has a long run of random letters in both cases. That falls into short
+// words that nobody could say, as a programmer's abbreviations do too, but those have no lone letter.
+func hasToken(text string) bool {
+	return slices.ContainsFunc(longRun.FindAllString(text, -1), func(run string) bool {
+		words, unspoken, lone := wordsOf(run), 0, false
+		for _, word := range words {
+			if lone = lone || len(word) == 1; !strings.ContainsAny(word, "aeiouy") {
+				unspoken++
+			}
+		}
+		return len(run) < 4*len(words) && unspoken >= 2 && lone
+	})
+}
 
 // NamesRecord reports whether a path's segment looks like a record's id, given the one before it.
 func NamesRecord(segment, previous string) bool { return new(site).shapeOf(segment, previous) != "" }
@@ -51,6 +69,9 @@ func (s *site) shapeOf(segment, previous string) string {
 	case looksLikeID(segment), s.brought(text) && (!isPlural(text) || text != segment):
 		return "text"
 	case afterCollection && !isPlural(text) && (s.typed.has(text) || s.served.has(recordID(segment))):
+		return "text"
+	// What is searched for may be typed nowhere but into the path.
+	case searchWords[strings.ToLower(previous)] && !s.served.has(text):
 		return "text"
 	}
 	return ""

@@ -174,7 +174,8 @@ func (c *call) isChoice(p parameter, form control) bool {
 	if last == "state" && slices.ContainsFunc(c.all, func(other parameter) bool { return lastWord(other.Name) == "city" }) {
 		return false
 	}
-	flag := value == "true" || value == "false" || len(value) <= 4 && digits.MatchString(value)
+	// A number under a name such as access_code is as likely a PIN.
+	flag := value == "true" || value == "false" || len(value) <= 4 && digits.MatchString(value) && (len(value) <= 2 || !slices.Contains(wordsOf(p.Name), "code"))
 	picked := s.served.has(option("", value)) && !s.brought(folded(value))
 	offered := len(value) <= maxWord && (picked || s.served.has(option(p.Name, value)))
 	lower := strings.ToLower(value)

@@ -21,6 +21,9 @@ type Draft struct {
 	// ChangesByGET is the URL of a GET that changed something, or "".
 	ChangesByGET string   `json:"changes_by_get,omitempty"`
 	Notes        []string `json:"notes,omitempty"`
+
+	// allowed holds the origins of telemetry that the policy which is being updated has a use for.
+	allowed []string
 }
 
 // Join returns the draft that allows what each of several does.
@@ -52,14 +55,18 @@ func (d *Draft) finish() {
 	d.Wanted = slices.DeleteFunc(d.Wanted, func(origin string) bool { return slices.Contains(d.Origins, origin) })
 	var all operationSet
 	for _, op := range d.Operations {
-		if origin := scope.ParseURL(op.URL).Origin(); op.Telemetry && !slices.Contains(d.Origins, origin) {
-			op.URL = origin + "/**"
-		}
+		origin := scope.ParseURL(op.URL).Origin()
+		needed := slices.Contains(d.Origins, origin) || slices.Contains(d.allowed, origin)
 		// Dropping wins, and must not take in what the job needs.
 		hides := func(other *Operation) bool {
-			return !other.Drop && !other.Off && op.When == nil && strings.HasPrefix(other.place(), op.place()) && slices.Contains(other.Methods, op.Methods[0])
+			return !other.Drop && !other.Off && op.When == nil && strings.HasPrefix(other.place(), op.place()) && (op.Telemetry || slices.Contains(other.Methods, op.Methods[0]))
 		}
-		if op.Drop && !op.Telemetry && slices.ContainsFunc(d.Operations, hides) {
+		switch {
+		case op.Telemetry && !needed:
+			op.URL = origin + "/**"
+		case op.Telemetry && (strings.HasSuffix(op.URL, "/**") || slices.ContainsFunc(d.Operations, hides)):
+			continue
+		case op.Drop && slices.ContainsFunc(d.Operations, hides):
 			op.Drop = false
 		}
 		all.add(op)

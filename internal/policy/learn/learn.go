@@ -88,7 +88,8 @@ func (r *Run) Entered(typed, picked []string) {
 // Add takes the next request of the run.
 func (r *Run) Add(e Exchange) error {
 	u := scope.ParseURL(e.URL)
-	if u.Origin() == "" || !strings.HasPrefix(strings.ToLower(e.URL), "http") && !u.Socket() {
+	// No host has a * in its name, and a policy would take it for many.
+	if u.Origin() == "" || strings.Contains(u.Origin(), "*") || !strings.HasPrefix(strings.ToLower(e.URL), "http") && !u.Socket() {
 		return nil
 	}
 	r.requests++
@@ -143,6 +144,10 @@ func (r *Run) noteTelemetry(e Exchange, u scope.URL) {
 	if r.under != nil {
 		if _, dropped := r.under.Dropped(e.Request); dropped {
 			return
+		} else if r.under.Gap(e.Method, e.URL, params.New(e.URL, e.Headers, e.Body, e.BodyUnreadable)).Taken {
+			return
+		} else if r.under.Reach(e.URL, true).Allowed {
+			r.draft.allowed = with(r.draft.allowed, u.Origin())
 		}
 	}
 	// Finishing the draft widens it to the origin, unless the pages need something else from there.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"strconv"
@@ -224,6 +225,25 @@ func TestWhatIsLearned(t *testing.T) {
 			allows: list{"POST /admin/wiki/other/save", `POST /share {"with": {"bob@corp.test": "x"}}`},
 			blocks: list{"POST /staff/pages", "POST /admin/issues/7/delete", "POST /j delete=1", "POST /a"},
 			hides:  list{"s3same", "approved", "tok123", "open-day", "x8Kq", "F00D", "ann", "corp", "9f86", "okapi", "c0ffee", "two words"},
+		},
+		"tokens and texts in names and paths": {
+			run: list{
+				"POST /a?x8Kq2LmZ9pTw4RvB", `POST /b {"seen": {"x8Kq2LmZ9pTw4RvC": 1}, "access_code": 4821}`, "POST /c my+secret+note", "POST /d share_ann@corp.test=12.50",
+				"POST /hooks/XyAbQwErTzKiOpAsDfGhJ", "POST /search/okapi", "POST /frmPymntDtlsLstVw.aspx txtBxCustLstNmStr=x&getOAuth2TokenByUserId=x",
+				`GET /funds => {"GB29NWBK60161331926819": {"balance": 77.25}}`, "POST /sweep amount=77.25", "POST /e Middle+Name=&x=1",
+			},
+			allows: list{`POST /b {"seen": {"other": 1}, "access_code": 1}`, "POST /search/zebra", "POST /e Middle+Name=y", "POST /frmPymntDtlsLstVw.aspx txtBxCustLstNmStr=y&getOAuth2TokenByUserId=y"},
+			blocks: list{"POST /a?delete", "POST /other.aspx"},
+			hides:  list{"x8Kq", "4821", "secret", "ann", "XyAb", "okapi", "GB29"},
+		},
+		"a site's own stars": {
+			run:    list{"POST /a *e*=1&b[**]=1", "script GET https://*.example.org/a.js"},
+			blocks: list{"POST /a delete=1", "POST /a b[admin]=1"},
+			hides:  list{"example.org"},
+		},
+		"telemetry where the job needs the same address": {
+			run:    list{"POST https://pay.bank.example/events a=1", "ping POST https://pay.bank.example/events", "ping POST https://pay.bank.example/seen;x=1"},
+			allows: list{"POST https://pay.bank.example/events a=2"},
 		},
 		"a blocked request": {
 			run:    list{"POST /a x=1", "blocked POST /b x=1", "blocked GET https://paste.example/"},
@@ -456,6 +476,57 @@ policies:
 		"policies:\n- agent_id: clerk\n  operations: [] # None yet.\n  on_violation: refuse\n- agent_id: other", "policies:\n- agent_id: clerk\n  operations:\n",
 	}) {
 		judge(t, update(text), list{"POST /orders/8/ship"}, list{"POST /users/7/delete"})
+	}
+}
+
+func TestUpdateKeepsWhatAPolicyAllowsAndGuards(t *testing.T) {
+	const old = `policies:
+  - agent_id: clerk
+    allowed_origins: ["https://erp.example.com", "https://pay.bank.example"]
+    operations:
+      - {name: charge, request: {method: POST, url: "https://pay.bank.example/charges"}}
+      - {name: track, request: {method: POST, url: "https://pay.bank.example/track"}}
+      - {name: note, request: {method: POST, url: "https://erp.example.com/notes"}, parameters: [text]}
+      - {name: sign_in, request: {method: POST, url: "https://erp.example.com/login"}, parameters: [password, user: [bot]]}
+      - {name: release, for: person, request: {method: POST, url: "https://erp.example.com/release"}}
+`
+	_, agent := load(t, old)
+	updated, _, err := runOf(t, agent, "ping POST https://pay.bank.example/seen", "POST https://pay.bank.example/track", "ping POST /notes left=1",
+		"POST /login user=annlee&password=x", "PUT /release").Update(policy.File{Name: "policy.yaml", Data: []byte(old)}, "clerk")
+	if err != nil || strings.Contains(string(updated), "annlee") || !strings.Contains(string(updated), "example/seen") {
+		t.Errorf("%v\n%s", err, updated)
+	}
+	judge(t, string(updated), list{"POST https://pay.bank.example/charges", "POST https://pay.bank.example/track", "POST /notes text=x"}, list{"PUT /release"})
+}
+
+func TestOneRunsTelemetryLeavesWhatAnotherNeeds(t *testing.T) {
+	var drafts []*Draft
+	for _, request := range (list{"ping POST https://pay.bank.example/seen", "POST https://pay.bank.example/charges"}) {
+		d, err := runOf(t, nil, request).Draft()
+		if drafts = append(drafts, d); err != nil {
+			t.Fatal(err)
+		}
+	}
+	joined, err := Join(drafts...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	judge(t, joined.Policy("clerk"), list{"POST https://pay.bank.example/charges"}, list{"POST https://pay.bank.example/seen"})
+}
+
+func TestNearlyEveryRandomTokenIsAnID(t *testing.T) {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+	chance, token, missed := rand.New(rand.NewPCG(1, 2)), make([]byte, 20), 0
+	for range 2000 {
+		for i := range token {
+			token[i] = alphabet[chance.IntN(len(alphabet))]
+		}
+		if !looksLikeID(string(token)) {
+			missed++
+		}
+	}
+	if missed > 60 {
+		t.Errorf("%d were taken for words", missed)
 	}
 }
 

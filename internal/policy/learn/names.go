@@ -2,6 +2,7 @@ package learn
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -60,6 +61,10 @@ func (s *site) listedName(p params.Named, request *params.Request, tuples map[st
 	if p.Source == params.GraphQL {
 		path = strings.TrimPrefix(path, "arguments.")
 	}
+	// A policy would take a * for a wildcard.
+	if strings.Contains(path, "*") || isBareText(p, request) {
+		return ""
+	}
 	steps := strings.Split(path, ".")
 	listed := make([]string, len(steps))
 	for i, step := range steps {
@@ -75,7 +80,7 @@ func (s *site) listedName(p params.Named, request *params.Request, tuples map[st
 		case i == 0 && p.Source != params.JSON && digits.MatchString(step):
 			// A time that keeps the request from a cache. With its first digit it allows no name of the site's.
 			listed[i] = step[:1] + "*"
-		case i > 0 && (step == "" || s.brought(folded(step)) && !codeForm.MatchString(step)):
+		case hasToken(withoutRows(step)), i > 0 && (step == "" || s.brought(folded(step)) && !codeForm.MatchString(step)):
 			listed[i] = "*"
 		default:
 			listed[i] = withoutRows(step)
@@ -88,6 +93,15 @@ func (s *site) listedName(p params.Named, request *params.Request, tuples map[st
 		return ""
 	}
 	return name
+}
+
+// isBareText reports whether a parameter is only some words that were sent in place of a form or a query.
+func isBareText(p params.Named, request *params.Request) bool {
+	if p.Source == params.JSON || p.Value != "" || !strings.Contains(p.Name, " ") {
+		return false
+	}
+	all, _ := request.Names() // It has those that could be read.
+	return !slices.ContainsFunc(all, func(other params.Named) bool { return other.Source == p.Source && other.Name != p.Name })
 }
 
 var neighbourName = regexp.MustCompile(`^(prev|next)(_\w*id)$`)

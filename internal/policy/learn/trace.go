@@ -64,6 +64,7 @@ var (
 	idName = regexp.MustCompile(`(?i)(^|[._\[-])(id|uuid|number|no|ref|key|slug)\]?$|[a-z]Id$`)
 	// moneyForm has cents or a currency's sign.
 	moneyForm   = regexp.MustCompile(`\d[.,]\d\d($|[^\d.,])|\p{Sc}`)
+	longNumber  = regexp.MustCompile(`\d{5}`)
 	european, _ = amount.ParseLocale("de-DE")
 )
 
@@ -206,6 +207,9 @@ func (c *call) asSource(op *Operation) *source {
 
 var dottedName = regexp.MustCompile(`^[A-Za-z_]\w*(\.[A-Za-z_]\w*)*$`)
 
+// isSpelledOut reports whether the policy has the parameter's whole name, so that a rule may have it too.
+func (p parameter) isSpelledOut() bool { return p.listed != "" && !strings.Contains(p.listed, "*") }
+
 // inExpression returns the parameter as a rule reads it.
 func (p parameter) inExpression() string {
 	if dottedName.MatchString(p.Name) && !slices.ContainsFunc(strings.Split(p.Name, "."), func(step string) bool { return reserved[step] }) {
@@ -221,7 +225,7 @@ func (c *call) records() (all []pair) {
 	}
 	for _, p := range c.all {
 		// The id of a remote procedure's call is no record's.
-		if p.role == free && !strings.Contains(p.listed, "*") && (p.Source != params.JSON || p.Name != "id" || !c.isProcedure()) &&
+		if p.role == free && p.isSpelledOut() && (p.Source != params.JSON || p.Name != "id" || !c.isProcedure()) &&
 			(idName.MatchString(p.Name) || looksLikeID(p.Value) && !moneyForm.MatchString(p.Value) && lastWord(p.Name) != "quantity") {
 			all = append(all, pair{p.inExpression(), p.Value})
 		}
@@ -238,14 +242,14 @@ func (c *call) trace(op *Operation) {
 	if !c.write || c.looksUp || c.Beacon {
 		return
 	} else if c.signsIn {
-		if user := c.user(); user != nil {
+		if user := c.user(); user != nil && user.isSpelledOut() {
 			op.Traces = []Trace{{Field: user.inExpression(), Member: "user"}}
 		}
 		return
 	}
 	for _, p := range c.all {
 		number, locale := amountOf(p.Name, p.Value)
-		if number == "" || locale != "" || p.role != free || strings.Contains(p.listed, "*") || params.IsCredential(p.Name) || textNames[lastWord(p.Name)] {
+		if number == "" || locale != "" || p.role != free || !p.isSpelledOut() || params.IsCredential(p.Name) || textNames[lastWord(p.Name)] {
 			continue
 		}
 		t := Trace{Field: p.inExpression()}
@@ -255,6 +259,8 @@ func (c *call) trace(op *Operation) {
 		if t.From == nil {
 			c.site.typedAmounts.add(number)
 			t.Member = cmp.Or(lastWord(p.Name), "amount")
+		} else if place := t.Place.JSON + " " + t.KeyPath; longNumber.MatchString(place) || hasToken(place) {
+			continue // It is under a key such as an account's number, which no other record has.
 		}
 		op.Traces = append(op.Traces, t)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/statelock/statelock/internal/evidence/scrub"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/params"
 )
@@ -28,7 +29,8 @@ func (r *Run) lacks(c *call, op *Operation) bool {
 		return true
 	}
 	found := r.under.Gap(c.Method, c.URL, c.params)
-	if found.Listed {
+	// Dropping wins, so it would take in the operations at its address.
+	if found.Listed || op.Drop && found.Taken {
 		return false
 	} else if found.Operation == "" || c.unparsed != nil || op.Drop {
 		if found.Rules != nil && !op.Drop {
@@ -43,7 +45,8 @@ func (r *Run) lacks(c *call, op *Operation) bool {
 		}
 		if pin := found.Pins[p.Named]; pin != "" && p.role != notKept {
 			// Its value may have been typed, and is then not written down.
-			if g.name, g.pinned = pin, true; p.role >= choice || p.role == blank || c.site.offers(p.Value) || codeForm.MatchString(p.Value) && !looksLikeID(p.Value) {
+			typed := c.signsIn || c.site.controls.get(withoutRows(p.Name)) == textInput || scrub.IsCredential(p.Name, p.Value)
+			if g.name, g.pinned = pin, true; p.role >= choice || p.role == blank || !typed && (c.site.offers(p.Value) || codeForm.MatchString(p.Value) && !looksLikeID(p.Value)) {
 				g.values = []string{p.Value}
 			}
 		} else if !slices.Contains(found.Names, p.Named) || p.listed == "" {

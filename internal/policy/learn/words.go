@@ -37,6 +37,7 @@ var (
 	textNames = set(`answer body caption comment content description excerpt filter keyword keywords label memo message name note notes
 		q query reason reference remark remarks search subject summary tag tags term text title`)
 	amountNames = set(`amount balance charge cost deposit due fee gross net payment price refund subtotal sum total`)
+	searchWords = set(`autocomplete find lookup search suggest`)
 	userNames   = set(`account email identifier log login user userid username`)
 )
 
