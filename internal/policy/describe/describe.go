@@ -42,6 +42,11 @@ func get(n *node, keys ...string) *node {
 
 func has(n *node, key string) bool { return n.Pos.Has(key) }
 
+// isTrue takes each spelling that a policy may have.
+func isTrue(n *node) bool {
+	return slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(n.Text))
+}
+
 // items takes one value for a list of one.
 func items(n *node) []*node {
 	if n.Kind == yamlfile.List || n.Kind == yamlfile.Null {
@@ -115,7 +120,7 @@ func Agents(files []*node, secrets *node) (all []Description) {
 			{"These rules also hold", ps.otherRules()},
 			{"The rules read", ps.fields()},
 			{"When something is blocked", ps.afterBlock()},
-			{"Only recorded, and not enforced", slices.Concat(shadow[id].writes(), shadow[id].otherRules())},
+			{"Only recorded, and not enforced", slices.Concat(shadow[id].writes(), shadow[id].forbidden().after("Never: "), shadow[id].otherRules())},
 		}
 		all = append(all, Description{id, slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })})
 	}
@@ -127,6 +132,13 @@ type sentences []Item
 
 func (s *sentences) add(format string, args ...any) {
 	*s = append(*s, Item{Text: fmt.Sprintf(format, args...)})
+}
+
+func (s sentences) after(prefix string) sentences {
+	for i := range s {
+		s[i].Text = prefix + s[i].Text
+	}
+	return s
 }
 
 func (ps policies) cautions(secrets []*node) (s sentences) {
@@ -149,19 +161,19 @@ func (ps policies) cautions(secrets []*node) (s sentences) {
 		}
 	}
 	for _, secret := range secrets {
-		if deliver := get(secret, "deliver").Text; deliver == "page" || deliver == "" && get(secret, "totp").Text == "true" {
+		if deliver := get(secret, "deliver").Text; deliver == "page" || deliver == "" && isTrue(get(secret, "totp")) {
 			s.add("It can read the secret %s, since the page gets that.", get(secret, "name").Text)
 		}
 	}
 	if ps.say("agent_code", "free") && slices.ContainsFunc(slices.Concat(ps.all("pre_conditions"), ps.all("post_conditions")), isOnPage) {
 		s.add("It can run any script in a page, so the rules on clicks, keys and pages catch mistakes and bind no further.")
 	}
-	if ps.say("allow_synthetic_events", "true") {
+	if slices.ContainsFunc(ps.all("allow_synthetic_events"), isTrue) {
 		s.add("Its scripts can click and type on some pages, where no rule on clicks and keys sees that.")
 	}
 	for _, access := range ps.all("cookie_access") {
 		which := slices.Concat(texts(get(access, "names")), prefixed("any of ", texts(get(access, "domains"))))
-		if get(access, "all").Text == "true" {
+		if isTrue(get(access, "all")) {
 			which = []string{"all"}
 		}
 		if which != nil {
@@ -223,13 +235,7 @@ func (ps policies) cannot() (s sentences) {
 	if origins := texts(ps.all("allowed_origins")...); origins != nil && !slices.Contains(origins, "*") {
 		s.add("Reach any other site.")
 	}
-	for _, op := range ps.all("operations") {
-		if isDropped(op) {
-			s.add("Send %s%s. That fails quietly.", request(op), prefixUnlessEmpty(" where ", expression(get(op, "when").Text)))
-		} else if ps.isDenied(op) {
-			s.add("%s: %s.", title(op), request(op))
-		}
-	}
+	s = append(s, ps.forbidden()...)
 	if task := texts(ps.all("task")...); task != nil {
 		s.add("Start without a task that gives %s. It cannot choose or change its task.", join(task, "and"))
 	}

@@ -1,6 +1,7 @@
 package describe
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/yamlfile"
 )
 
 // A key or a rule that is added to policies must not go unmentioned to the person who signs one off.
@@ -56,6 +58,38 @@ func TestExpressions(t *testing.T) {
 	} {
 		if got := expression(source); got != want {
 			t.Errorf("%s: got %s", source, got)
+		}
+	}
+}
+
+func TestADescriptionIsNoWiderAndNoNarrowerThanItsPolicy(t *testing.T) {
+	data := []byte(`policies:
+  - agent_id: clerk
+    allow_synthetic_events: yes
+    cookie_access: {all: True}
+    operations:
+      - {name: save, request: {method: POST, url: "https://a.test/rpc"}}
+      - {name: pulse, request: {method: POST, url: "https://a.test/rpc"}, parameters: [action: [pulse]], drop: on}
+      - {name: erase, request: {method: POST, url: "https://a.test/rpc"}, when: request.json.method == "erase", parameters: [method]}
+    pre_conditions:
+      - {trigger: {operation: erase}, deny: {}}
+      - {trigger: {request: {method: POST, url_contains: "https://a.test/rpc"}}, limit: {max: 3, per: 24h}}
+  - agent_id: clerk
+    mode: shadow
+    operations: [{name: close, request: {method: POST, url: "https://a.test/close"}}]
+    pre_conditions: [{trigger: {operation: close}, deny: {}}]
+`)
+	file, err := yamlfile.Parse("policy.yaml", data)
+	if _, invalid := policy.Load(policy.File{Name: "policy.yaml", Data: data}); err != nil || invalid != nil {
+		t.Fatal(err, invalid)
+	}
+	text := fmt.Sprint(Agents([]*node{file}, nil))
+	for _, want := range []string{
+		"Its scripts can click", "these cookies: all", `Send POST to https://a.test/rpc where action is "pulse".`,
+		`Erase: POST to https://a.test/rpc where the request's method is "erase".`, "no rule of its own", "Never: Close: POST",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %s in %s", want, text)
 		}
 	}
 }

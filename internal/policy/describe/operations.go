@@ -9,7 +9,7 @@ import (
 	"github.com/statelock/statelock/internal/yamlfile"
 )
 
-func isDropped(op *node) bool { return get(op, "drop").Text == "true" }
+func isDropped(op *node) bool { return isTrue(get(op, "drop")) }
 
 func isWrite(op *node) bool {
 	return slices.ContainsFunc(texts(get(op, "request", "method")), func(method string) bool { return !strings.EqualFold(method, "GET") })
@@ -51,6 +51,27 @@ func (ps policies) isDenied(op *node) bool {
 	return slices.ContainsFunc(ps.on(op, "pre_conditions"), func(c *node) bool { return has(c, "deny") && get(c, "deny", "on_fail").Text != "review" })
 }
 
+// forbidden returns the operations that are dropped or denied, with all that tells them from others at their address.
+func (ps policies) forbidden() (s sentences) {
+	for _, op := range ps.all("operations") {
+		var terms []string
+		if when := get(op, "when").Text; when != "" {
+			terms = append(terms, expression(when))
+		}
+		for _, item := range items(get(op, "parameters")) {
+			for _, pin := range item.Entries {
+				terms = append(terms, pin.Key+" is "+quoted(pin.Value, "or"))
+			}
+		}
+		if what := request(op) + prefixUnlessEmpty(" where ", strings.Join(terms, ", and ")); isDropped(op) {
+			s.add("Send %s. That fails quietly.", what)
+		} else if ps.isDenied(op) {
+			s.add("%s: %s.", title(op), what)
+		}
+	}
+	return s
+}
+
 func (ps policies) writes() (s sentences) {
 	for _, op := range ps.all("operations") {
 		if isDropped(op) || ps.isDenied(op) {
@@ -88,7 +109,9 @@ func (ps policies) writes() (s sentences) {
 		for _, c := range rules {
 			detail("%s", capital(rule(c)))
 		}
-		if rules == nil && isWrite(op) {
+		if len(rules) == 0 && isWrite(op) && slices.ContainsFunc(ps.all("pre_conditions"), func(c *node) bool { return has(get(c, "trigger"), "request") }) {
+			detail("It has no rule of its own. Those on requests, below, may apply to it.")
+		} else if len(rules) == 0 && isWrite(op) {
 			detail("No rule limits how often, or checks the values.")
 		}
 		for _, c := range ps.on(op, "post_conditions") {
