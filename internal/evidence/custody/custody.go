@@ -99,14 +99,17 @@ func (k *Keeper) sinks() (all []recipient) {
 
 var errHeldBack = errors.New("the log was rolled back, and is held back so that it does not take the place of the true one")
 
-// compareBucket notes a rollback if the bucket has more of a log. A bucket that cannot be read says nothing.
+// compareBucket notes a rollback if the bucket has more of a log. A bucket that may not be read says nothing.
+// One that fails is asked again, since a delivery would overwrite the checkpoint that tells of a rollback.
 func (k *Keeper) compareBucket(ctx context.Context, head evidence.Head) error {
 	if _, agreed := k.agreed.Load(head.Name); agreed || k.Bucket == nil {
 		return nil
 	}
 	var note bytes.Buffer
-	if err := k.Bucket.Get(ctx, path.Join(evidence.ServersDir, head.Name, signed.CheckpointFile), &note); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := k.Bucket.Get(ctx, path.Join(evidence.ServersDir, head.Name, signed.CheckpointFile), &note); errors.Is(err, fs.ErrPermission) {
 		return nil
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot read the bucket's checkpoint: %w", err)
 	}
 	var found error
 	if kept, unsigned := head.Trust.Open(note.Bytes()); unsigned == nil {

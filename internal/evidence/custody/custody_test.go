@@ -37,6 +37,8 @@ var quiet = slog.New(slog.DiscardHandler)
 type folderBucket struct {
 	audit.Bucket
 	dir string
+	// unread is what every Get fails with, if it is set.
+	unread error
 }
 
 func (b folderBucket) Put(_ context.Context, name string, data io.Reader, _ int64) error {
@@ -46,6 +48,9 @@ func (b folderBucket) Put(_ context.Context, name string, data io.Reader, _ int6
 
 func (b folderBucket) Get(_ context.Context, name string, w io.Writer) error {
 	data, err := fs.ReadFile(os.DirFS(b.dir), name)
+	if b.unread != nil {
+		return b.unread
+	}
 	must(w.Write(data))
 	return err
 }
@@ -56,6 +61,7 @@ type site struct {
 	dir, database, bucket, witness string
 	key                            *signed.Key
 	replica                        bool
+	unread                         error
 }
 
 func newSite(t *testing.T) site { return site{t: t, dir: t.TempDir(), key: must(signed.NewKey(""))} }
@@ -77,7 +83,7 @@ func (s site) start() server {
 	k.Evidence = must(evidence.Open(s.dir, evidence.Options{Key: s.key, Replica: s.replica, Taken: taken}))
 	k.Cluster = must(audit.NewCluster(k.Evidence, k.DB, nil, quiet))
 	if s.bucket != "" {
-		k.Sink, k.Bucket = folderBucket{dir: s.bucket}, folderBucket{dir: s.bucket}
+		k.Sink, k.Bucket = folderBucket{dir: s.bucket}, folderBucket{dir: s.bucket, unread: s.unread}
 	}
 	if s.witness != "" {
 		k.Witnesses = []*witness.Client{must(witness.Parse(s.witness))}
@@ -202,6 +208,26 @@ func TestARollbackHaltsTheServerUntilItIsUndoneOrAcknowledged(t *testing.T) {
 				want(t, again.outcomes(t), "next:completed lost:missing kept:completed")
 			}
 		})
+	}
+}
+
+func TestABucketThatFailsToAnswerKeepsTheTrueLog(t *testing.T) {
+	s := newSite(t)
+	s.bucket, s.unread = t.TempDir(), fs.ErrPermission
+	first := s.start()
+	first.run(t, "kept")
+	older := copyOf(t, s.dir)
+	first.run(t, "lost")
+	first.stop()
+
+	restore(s.dir, older)
+	s.unread = errors.New("try later")
+	again := s.start()
+	want(t, fmt.Sprint(again.deliver(t)), "try later")
+	want(t, verified(s.bucket, verify.Options{}), "kept:whole lost:whole [] ")
+	again.Bucket = folderBucket{dir: s.bucket}
+	if _ = again.deliver(t); again.Halted() == "" {
+		t.Error("the rollback went unnoticed")
 	}
 }
 

@@ -2,8 +2,10 @@ package s3sink
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"path"
 	"strings"
 
@@ -31,8 +33,10 @@ func (s *Sink) List(ctx context.Context, prefix string, deep bool) (map[string]i
 // Get copies an object's newest version to w. It returns fs.ErrNotExist if there is none.
 func (s *Sink) Get(ctx context.Context, name string, w io.Writer) error {
 	body, _, _, err := minio.Core{Client: s.client}.GetObject(ctx, s.bucket, path.Join(s.prefix, name), minio.GetObjectOptions{})
-	if minio.ToErrorResponse(err).Code == "NoSuchKey" {
+	if refusal := minio.ToErrorResponse(err); refusal.Code == "NoSuchKey" {
 		return fs.ErrNotExist
+	} else if refusal.StatusCode == http.StatusForbidden || refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusMethodNotAllowed {
+		return fmt.Errorf("%w: %w", fs.ErrPermission, err)
 	} else if err != nil {
 		return err
 	}
