@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/apd/v3"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/store"
@@ -186,4 +187,23 @@ func TestTotalsAreThoseOfTheReservations(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestNoAmountIsPrunedWhileATotalIsMoved(t *testing.T) {
+	ctx, address, later := t.Context(), storetest.Addresses(t)["postgres"], noon.AddDate(2, 0, 0)
+	s, other := must(store.Open(ctx, address)), must(pgx.Connect(ctx, address))
+	defer s.Close()
+	defer other.Close(ctx)
+	reserve(t, ledgerOf(s), "the first", claiming("/pay?amount=0.1"), 0, 0)
+	counting := must(other.Begin(ctx))
+	must(counting.Exec(ctx, `UPDATE locks SET name = name WHERE name = 'counts'`))
+	brief, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	if s.Prune(brief, later, later) == nil {
+		t.Error("it did not wait")
+	}
+	must(0, errors.Join(counting.Rollback(ctx), s.Prune(ctx, later, later)))
+	if left := must(s.Reservations(ctx, store.Reservation{}, 9)); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
 }

@@ -27,7 +27,6 @@ func (s *Store) Prune(ctx context.Context, before, now time.Time) error {
 		{`UPDATE sessions SET summary_json = '', final = FALSE WHERE id IN (` + outOfReach + pruneBatch + `)`, before},
 		{`DELETE FROM count_changes WHERE signed AND changed_at < $1 AND kind <> '` + gaveUp + `'`, before},
 		{`DELETE FROM session_urls WHERE expires_at < $1`, now},
-		{`DELETE FROM reservations WHERE id IN (SELECT id FROM reservations WHERE rule = 'limit' AND reserved_at < $1` + pruneBatch + `)`, now.Add(-policy.MaxPeriod)},
 		{`DELETE FROM totals WHERE since < $1`, now.Add(-2 * policy.MaxPeriod)},
 	} {
 		for n := int64(1); n > 0; {
@@ -37,5 +36,22 @@ func (s *Store) Prune(ctx context.Context, before, now time.Time) error {
 			}
 		}
 	}
-	return nil
+	return s.pruneAmounts(ctx, now.Add(-policy.MaxPeriod))
+}
+
+// pruneAmounts deletes under the lock, since a total that is being moved on would keep an amount
+// that vanished meanwhile. It searches without, so that no payment waits for that.
+func (s *Store) pruneAmounts(ctx context.Context, before time.Time) error {
+	for {
+		ids, err := all(s.conn(ctx), column[any], `SELECT id FROM reservations WHERE rule = 'limit' AND reserved_at < $1`+pruneBatch, before)
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		if err := s.locked(ctx, countsLock, func(c conn) error {
+			_, err := c.exec(`DELETE FROM reservations WHERE id IN `+placeholders([][]any{ids}), ids...)
+			return err
+		}); err != nil {
+			return err
+		}
+	}
 }
