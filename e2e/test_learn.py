@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from urllib.request import urlopen
 
@@ -11,6 +12,7 @@ from playwright.sync_api import Error
 
 from e2e.harness import AGENT, REPOSITORY, eventually, policy
 from e2e.harness.programs import run
+from e2e.harness.review import Reviewer
 from e2e.harness.trial import pump_until
 
 BILL = """<script>
@@ -92,15 +94,28 @@ def test_the_tutorial(trial, start_server, binary):
         in [run(binary, *command, folder=folder) for command in commands[1:]][-1]
     )
 
-    server.process.send_signal(signal.SIGHUP)
-    eventually(lambda: "reloaded;" in server.log(), "the reload")
     [agent] = re.findall(r"(?s)```python\n(.*?)```", tutorial)
-    printed = run(
-        sys.executable,
-        "-c",
-        agent,
-        environment={"STATELOCK_URL": server.url, "STATELOCK_API_KEY": server.key},
-    )
-    assert re.fullmatch(r"(?s).*assert.*9000.00.*\nPaid 815.25 to LE-2210\n", printed), printed
+    too_much, due, part = (line.split() for line in re.findall(r"python agent.py (.*)", tutorial))
+
+    def pay(arguments):
+        environment = {"STATELOCK_URL": server.url, "STATELOCK_API_KEY": server.key}
+        return run(sys.executable, "-c", agent, *arguments, environment=environment)
+
+    def reload(times):
+        server.process.send_signal(signal.SIGHUP)
+        eventually(lambda: server.log().count("reloaded;") == times, "the reload")
+
+    reload(1)
+    assert re.search(r"assert.*9000.00", pay(too_much))
+    assert pay(due) == "Paid 815.25 to LE-2210\n"
+    file = folder / "policy.yaml"
+    file.write_text(", on_fail: review}".join(file.read_text().rsplit("}", 1)))
+    reload(2)
+    with ThreadPoolExecutor() as pool:
+        printed = pool.submit(pay, part)
+        assert "2400.00" in json.dumps(Reviewer(server).decide("approve"))
+        assert printed.result() == "Paid 1200.00 to HF-0932\n"
     with urlopen(f"{server.url}/demo/payments") as answer:
-        assert [payment["amount"] for payment in json.load(answer)["payments"]] == ["160.00", "815.25"]
+        assert [paid["amount"] for paid in json.load(answer)["payments"]] == ["160.00", "815.25", "1200.00"]
+    server.stop()
+    assert "3 whole" in run(binary, "verify", "artifacts", folder=folder)

@@ -1,4 +1,4 @@
-"""Tools that take only a CDP address, through `statelock connect` and as docs/connect.md configures them.
+"""Tools that take only a CDP address, through `statelock connect` and as docs/clients.md configures them.
 
 The tests play the model: they read each snapshot, and act on the references in it.
 """

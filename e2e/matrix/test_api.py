@@ -32,7 +32,7 @@ TRACE, PROXY = (
     "it would show the agent the site's cookies",
     "may not choose how the browser reaches the network",
 )
-# The steps that differ, and what their errors say. docs/free.md has the same in a table.
+# The steps that differ, and what their errors say. docs/agent-code.md has the same in a table.
 DECLINED = {
     "playwright": {
         "context.cookies": COOKIES,

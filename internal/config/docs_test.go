@@ -18,16 +18,23 @@ func TestDocsListEverySetting(t *testing.T) {
 		t.Fatal(err)
 	}
 	intro, _, _ := strings.Cut(string(data), marker)
-	want := intro + marker + "\n| Variable | Default | Meaning |\n|---|---|---|\n"
-	for field := range reflect.TypeFor[Settings]().Fields() {
-		fallback, doc := field.Tag.Get("envDefault"), field.Tag.Get("doc")
-		if fallback != "" {
-			fallback = "`" + fallback + "`"
+	want := intro + marker
+	for _, section := range [][2]string{
+		{"common", "What most servers need"}, {"", "Features and limits"}, {"tuning", "Tuning\n\nLeave these alone unless a message names one."},
+	} {
+		want += "\n## " + section[1] + "\n\n| Variable | Default | Meaning |\n|---|---|---|\n"
+		for field := range reflect.TypeFor[Settings]().Fields() {
+			fallback, doc := field.Tag.Get("envDefault"), field.Tag.Get("doc")
+			if field.Tag.Get("use") != section[0] {
+				continue
+			} else if fallback != "" {
+				fallback = "`" + fallback + "`"
+			}
+			if field.Tag.Get("zero") == "ok" && !strings.Contains(doc, "With 0") {
+				doc += " May be 0."
+			}
+			want += fmt.Sprintf("| `%s%s` | %s | %s |\n", prefix, field.Tag.Get("env"), fallback, doc)
 		}
-		if field.Tag.Get("zero") == "ok" {
-			doc += " May be 0."
-		}
-		want += fmt.Sprintf("| `%s%s` | %s | %s |\n", prefix, field.Tag.Get("env"), fallback, doc)
 	}
 
 	if *update {

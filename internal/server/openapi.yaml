@@ -337,7 +337,25 @@ paths:
     get:
       operationId: watchSession
       summary: Watch a running session, or take it over
-      description: A WebSocket, whose messages docs/api.md lists. Without an upgrade it says whether the session can be watched.
+      description: |
+        A WebSocket. Without an upgrade it says whether the session can be watched.
+
+        Offer the subprotocol `statelock.live.1`. A web page, which cannot send `Authorization`, also offers `statelock.key.` followed by the key in base64url. Each message is JSON with a `type`.
+
+        | From the server | Holds |
+        |---|---|
+        | `state` | `tabs` (each with `id`, `url` and `dialog`), the shown `tab`, `help`, the `person` in control, `yours`, `ready`, and a `question` with its `id` and `request` |
+        | `picture` | `tab`, `jpeg` in base64, and the `width` and `height` by which input is aimed |
+        | `declined` | `reason` |
+
+        | To the server | Takes |
+        |---|---|
+        | `show` | `tab` |
+        | `take`, `hand_back` | The note as `text` |
+        | `move`, `press`, `release`, `wheel` | `tab`, `x`, `y`, `modifiers`, `held`, `clicks`, `delta_x`, `delta_y` |
+        | `key`, `text` | `tab`, and `key`, `code`, `key_code` and `modifiers`, or `text` |
+        | `dialog` | `tab`, `yes`, `text` |
+        | `confirm` | `question`, `yes` |
       security: [{reviewer: []}]
       parameters:
         - $ref: "#/components/parameters/id"
@@ -662,7 +680,22 @@ components:
         reviews: {type: array, items: {$ref: "#/components/schemas/Review"}}
     Review:
       type: object
-      description: docs/api.md describes the members.
+      description: |
+        A review has `review_id`, `status`, `requested_at`, `expires_at`, `decided_at`, `session_id`, `agent_id`, `tenant_id`, `sequence`, `approvals_needed` and `has_screenshot`, and:
+
+        | Member | Holds |
+        |---|---|
+        | `action` | `description`, `method`, `action_kind`, `params`, `target_element`. A request's `params.parameters` lists its first 100, without the values of those named like a password or a token. |
+        | `page` | `url`, `title`, `fields`, the target's `row`, `edited_by_agent`, and the screenshot's `viewport` and `outline` |
+        | `remembered` | Each value with its `url`, `source` and `captured_at` |
+        | `task` | The session's, if it has one |
+        | `failures` | `policy_id`, `rule`, `reason`, `evidence`, and `comparison` where two values were compared |
+        | `votes` | Each with `reviewer_id`, `decision`, `comment` and `at`, and the reviewer's `groups` and `subject` if they have them |
+        | `needs` | Each rule's `approvals` and `approvers`, if any names groups |
+        | `reviewer_id`, `comment` | Those of the vote that settled it |
+        | `result` | `{released, reason}`, once the session has acted on the decision. A released action may gain `request_blocked` or `failed`, with the reason. |
+        | `cancellation` | Who or what ended the session of a cancelled review, if that is known |
+        | `help` | The agent's reason, in a request for help. Taking control approves that, and a decision can only deny it. |
       required: [review_id, status, session_id, agent_id]
       properties:
         review_id: {type: string}
@@ -726,7 +759,34 @@ components:
               text: {type: string}
     AuditSession:
       type: object
-      description: docs/api.md describes the members. A list leaves out policies, steps and requests.
+      description: |
+        A list leaves out policies, steps and requests. A session has `session_id`, `agent_id`, `tenant_id`, `started_at` and `outcome`, and:
+
+        | Member | Holds |
+        |---|---|
+        | `ended_at` | Left out unless it ended in order |
+        | `step_count`, `blocked`, `unconfirmed`, `shadow`, `reviewed` | Counts of steps. `blocked` includes `failed`. |
+        | `stopped_writes` | The requests, other than GET, HEAD and OPTIONS, that were not sent. It includes those outside `allowed_origins`, which leave the outcome as it is. |
+        | `rules`, `matches` | The rules that the `rule` filter finds, and up to three values that a search found |
+        | `match_step`, `waits_to` | The step of the first match, from 1, and what a running session waits for a reviewer to allow |
+        | `problem` | Present if a part of the evidence cannot be read |
+        | `task`, `dispatcher_id` | Its task, if any. A list leaves them out. |
+        | `elsewhere` | In a list, true while the replica that has its evidence has not summarized it, as after a crash. Its counts may be too low. |
+
+        | Member of a step | Holds |
+        |---|---|
+        | `sequences`, `at`, `summary`, `result` | Its actions, and what came of it |
+        | `outcome_unknown` | Why the result is `unknown`, if the session could record that |
+        | `method`, `params` | Its last CDP command |
+        | `typed`, `typed_hidden`, `person` | What it typed, or that the record leaves that out, and who had control if the agent did not |
+        | `url`, `title`, `target`, `outline` | The page, the element, and the box to mark in the screenshot |
+        | `screenshot_age_ms` | How long before the step its `before` picture was begun, if that was not taken for it |
+        | `unguarded` | True under `agent_code: free`, where the agent could have changed the page |
+        | `fields`, `fields_after`, `remembered` | The values before and after |
+        | `verdict`, `post_verdict`, `shadow` | Each has `decision` and `reason`, and for a block `rule`, `policy_id` and `evidence.fields`. `shadow` is a list. |
+        | `review` | `status`, `reviewer_id`, `comment`, `votes`, and the `failures` that asked for it |
+        | `requests`, `more_requests` | The first 50 requests that it caused, up to 50 further writes and blocked ones, and the count of the rest. One has the `operations` that it is, if any. A write has an `outcome`: `answered` with its `status`, `no_answer` with an `error`, `pending`, or `unknown` after a crash. Those that are `unknown` are all listed. |
+        | `screenshots` | The file names of `before`, `review` and `after`, where they were taken |
       required: [session_id, agent_id, tenant_id, outcome]
       properties:
         session_id: {type: string}
