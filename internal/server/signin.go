@@ -56,7 +56,7 @@ func (h handLogins) create(w http.ResponseWriter, r *http.Request, reviewer auth
 		refuse(w, http.StatusUnprocessableEntity, `the body must be JSON such as {"agent_id": "name", "saved_session_name": "bank", "url": "https://bank.example/"}`)
 	case h.opts.Logins == nil:
 		refuse(w, http.StatusUnprocessableEntity, noSavedSessions)
-	case !registered || !h.authOff() && !slices.Contains(files.Keys.TenantsOf(agent.ID), agent.Tenant):
+	case !registered || !h.authOff() && !slices.Contains(files.Keys.TenantsOf(agent.ID, auth.Agent, auth.Dispatcher), agent.Tenant):
 		refuse(w, http.StatusNotFound, fmt.Sprintf("your tenant has no agent %.100q with a key and a policy", agent.ID))
 	case h.refuseLogin(w, logins.CheckName(asked.SavedSession)):
 	case !scope.ParseURL(asked.URL).Web() || scope.ParseURL(asked.URL).Socket():
