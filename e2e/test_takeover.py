@@ -12,9 +12,9 @@ from playwright.sync_api import expect, sync_playwright
 from e2e.harness import AGENT, Reply, eventually, policy
 from e2e.harness.cdp import CDPError
 from e2e.harness.review import Reviewer
-from e2e.test_review import Agent
+from e2e.test_review import LARGE, PAGE, Agent
 from e2e.test_review_page import confirm, confirm_by_keys, decide, sign_in
-from statelock.client import StatelockRefusedError, connect_playwright_sync
+from statelock.client import StatelockRefusedError, connect_playwright_sync, create_session_url
 
 PLACED = "<style>body > *, form > * { position: fixed; left: 0; width: 300px; height: 60px }</style>"
 CODE = f"""{PLACED}<form method=post action=/verify><input type=hidden name=device value=laptop>
@@ -180,6 +180,71 @@ def test_on_a_phone_a_reviewer_takes_over_unasked_and_leaving_ends_the_session(
     assert [request.body for request in site.received("/hit/name")] == [b"Ada"]
     assert site.received("/verify") == []
     assert "Your name?" not in json.dumps(agent.cdp.messages)
+
+
+def take_over(page, server, session_id):
+    page.set_viewport_size({"width": 1280, "height": 1000})
+    page.goto(f"{server.url}/live#session={session_id}")
+    sign_in(page, "slk_approver")
+    decide(page, "Take control")
+    expect(page.get_by_role("status").first).to_have_text("You have control")
+
+
+def test_a_person_cannot_approve_their_own_click(page, site, start_server, connect_cdp):
+    server = start_server(policy(LARGE))
+    take_over(page, server, Agent(connect_cdp, server, site.page("/", PAGE)).id)
+    click(page, 70)
+    with pytest.raises(HTTPError, match="409"):
+        Reviewer(server).decide("approve")
+    assert site.received("/hit/pay") == []
+    other = page.context.new_page()
+    other.goto(f"{server.url}/review#waiting/{Reviewer(server).next()['review_id']}")
+    sign_in(other, "slk_controller")
+    expect(other.locator(".heading")).to_contain_text(f"approver, in control of {AGENT}, asks to")
+    decide(other, "Approve")
+    site.wait_for("/hit/pay")
+
+
+def test_the_agents_code_is_not_excused_by_a_takeover(page, site, start_server, connect_cdp):
+    server = start_server(policy(LARGE))
+    agent = Agent(connect_cdp, server, site.page("/", PAGE))
+    send = "setTimeout(() => fetch('/hit/pay', {method: 'POST'}))"
+    agent.run(f"void addEventListener('keyup', () => {send}, {{once: true}})")
+    take_over(page, server, agent.id)
+    spot(page, 0)
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("main")).to_contain_text("A rule or a reviewer ended it")
+    assert site.received("/hit/pay") == []
+
+
+def test_an_unfinished_takeover_leaves_no_code_and_no_login(page, site, start_server, connect_cdp):
+    server = start_server(rules(site, "isolated"), saved_sessions_key_file="logins.key")
+    html = f"""{PLACED}<button style="top: 100px" onclick="hit('name', prompt('Name?') + prompt('Name?'))">Name</button>
+    <input aria-label=Code style="top: 0" oninput="value.length == 6 && fetch('/check?n=' + value)">"""
+    site.route("/check", Reply("In", headers={"Set-Cookie": "sid=the-person; HttpOnly"}))
+    session = create_session_url(server.url, api_key=server.key, saved_session="bank", save_session=True)
+    agent = connect_cdp(session.ws_url)
+    agent.open_tab(site.page("/", html))
+    take_over(page, server, session.session_id)
+
+    # The second dialog is just like the first.
+    click(page, 130)
+    for answer in "AB":
+        expect(page.get_by_label("Your answer")).to_have_value("")
+        page.get_by_label("Your answer").fill(answer)
+        page.get_by_role("button", name="OK").click()
+    assert site.wait_for("/hit/name").body == b"AB"
+
+    click(page, 30)
+    page.keyboard.insert_text("917364")
+    site.wait_for("/check")
+    agent.close()
+    expect(page.locator("main")).to_contain_text("The session has ended")
+    assert Reviewer(server, key=server.key).call("/saved-sessions")["saved_sessions"] == []
+    server.stop()
+    [url] = [line["url"] for line in server.evidence(session.session_id).network() if "/check" in line["url"]]
+    assert "917364" not in url
+    assert not [step for step in server.audit(session.session_id)["steps"] if "typed" in step]
 
 
 def test_help_that_is_declined_or_never_comes_is_a_refusal(playwright, site, start_server):

@@ -40,6 +40,8 @@ type Action struct {
 	Paused bool
 	// Declined has the session go on after a block, whatever on_violation says.
 	Declined bool
+	// ByAgentCode is set on what a page's guard has caught the agent's code at.
+	ByAgentCode bool
 
 	// The gate sets these. Sequence stays 0 if the action gets no record.
 	Seen     *Observation
@@ -47,6 +49,8 @@ type Action struct {
 	Sequence int
 	// Row is the text of the table row or list item around the target, if it waits for reviewers.
 	Row string
+	// Person is whose action it is, if it waits for reviewers and is not the agent's.
+	Person *Person
 	// StillDown is where a button stays down because the action, its release, was refused.
 	StillDown Page
 

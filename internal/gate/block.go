@@ -41,7 +41,7 @@ func (g *Gate) block(a *Action) Result {
 	if place := a.place(); place.Addresses != nil {
 		url = place.Addresses[0]
 	}
-	goesOn := a.Declined || g.Control.Person() != "" || a.Verdict.Rule == ruleRepeat || g.Policy.Refuses(a.Verdict, url)
+	goesOn := a.Declined || g.Control.excuses(a) || a.Verdict.Rule == ruleRepeat || g.Policy.Refuses(a.Verdict, url)
 	if goesOn && g.Session.Frozen() || !goesOn && !g.Session.Freeze() {
 		return Ended
 	}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 
 	"github.com/statelock/statelock/internal/evidence"
@@ -10,7 +11,8 @@ import (
 
 // A Person has the browser in the agent's place.
 type Person struct {
-	ID string
+	// Subject is set if they signed in at the identity provider.
+	ID, Subject string
 	// Confirm shows them a request, and reports whether they want it sent. It returns when ctx ends.
 	Confirm func(ctx context.Context, shown evidence.Intent) bool
 }
@@ -31,6 +33,27 @@ func (c *control) Person() string {
 		return p.ID
 	}
 	return ""
+}
+
+// behind returns the person who has control, or whose input led to a request after they handed back. It may be nil.
+func (c *control) behind(a *Action) *Person {
+	c.gate.mu.Lock()
+	defer c.gate.mu.Unlock()
+	if a.Request != nil && a.Request.step.person != nil {
+		return a.Request.step.person
+	}
+	return c.person.Load()
+}
+
+// excuses reports whether a block is only declined since a person has control. What the agent's code is known to have done is not.
+func (c *control) excuses(a *Action) bool {
+	return c.Person() != "" && !a.ByAgentCode && (a.Request == nil || a.Request.Line.InitiatedBy != evidence.ByAgentCode)
+}
+
+// typesCode reports whether a person is at a field for any kind of code. What an agent types there is as likely a product's.
+func (c *control) typesCode(t *policy.Target) bool {
+	return c.Person() != "" && t != nil && t.TagName == "INPUT" &&
+		strings.Contains(strings.ToLower(t.ID+" "+t.Label+" "+t.AriaLabel+" "+strings.Join(t.Names, " ")), "code")
 }
 
 // confirmed has the person confirm a request that is theirs alone to send, since a timer of the agent's could have sent it.

@@ -55,9 +55,8 @@ type Gate struct {
 	turns *tasks.Queue
 	// Unfinished counts the work that the evidence still waits for.
 	Unfinished tasks.Count
-	// password holds the keys that have gone into a password field. Only turns uses it.
-	password []string
-	keys     keyRun
+	password   passwordKeys
+	keys       keyRun
 
 	counting sync.Mutex // makes a reservation in counts and one in the Ledger a single step
 	counts   policy.Ledger
@@ -151,7 +150,7 @@ func (g *Gate) observe(a *Action) error {
 	} else if err != nil {
 		return err
 	}
-	a.Seen = seen
+	a.Seen, seen.Password = seen, seen.Password || g.Control.typesCode(seen.Target)
 	g.keys.note(a)
 	// Only the page knows whether Space or a shortcut operates something.
 	if !seen.Activates {
@@ -276,7 +275,7 @@ func (g *Gate) record(a *Action) bool {
 	a.Verdict = a.Verdict.WithShadow(shadowed)
 	var picture Picture
 	if a.Seen != nil {
-		g.notePassword(a)
+		g.password.note(a, g.Recorder)
 		picture = g.pictureOfPress(a)
 	}
 	// Of most requests, their line in the network log says all.

@@ -2,10 +2,8 @@ package gate
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
-	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
 )
@@ -156,23 +154,4 @@ func (g *Gate) pictureOfPress(a *Action) (picture Picture) {
 	a.clearance.picture = cmp.Or(picture, a.clearance.picture)
 	a.Seen.picture = a.clearance.picture
 	return picture
-}
-
-// notePassword keeps a password out of later records, in which a page or a URL may repeat it.
-func (g *Gate) notePassword(a *Action) {
-	switch intoPassword := a.Seen.Password; {
-	case a.Part == input.Move, a.Aim.Asked:
-	case intoPassword && a.Key == "Backspace" && !a.KeyUp && len(g.password) > 0:
-		g.password = g.password[:len(g.password)-1]
-	case intoPassword && a.Kind == evidence.KindKeyboard && !a.Activation && a.Key != "Tab":
-		g.password = slices.DeleteFunc(append(g.password, a.Text), func(text string) bool { return text == "" })
-	default:
-		if intoPassword && a.Kind == evidence.KindText {
-			g.Recorder.Hide(a.Text)
-		}
-		if len(g.password) > 0 {
-			g.Recorder.Hide(strings.Join(g.password, ""))
-			g.password = nil
-		}
-	}
 }

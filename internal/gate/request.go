@@ -47,6 +47,7 @@ func NewRequest(page Page, r Request) *Action {
 func (g *Gate) Request(wanted context.Context, a *Action) Result {
 	a.Request.step, a.Request.Person = g.stepOf(a), g.Control.Person()
 	a.Request.Line.Person = a.Request.Person
+	g.password.noteSent(a.Request, g.Recorder)
 	return g.pass(wanted, a)
 }
 

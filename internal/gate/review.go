@@ -59,7 +59,7 @@ func (rs *reviews) decide(wanted context.Context, a *Action) policy.Verdict {
 		return unreadable(a, err)
 	}
 	objections := a.Verdict.Objections
-	a.Row = about.Row
+	a.Row, a.Person = about.Row, rs.gate.Control.behind(a)
 	if why := rs.begin(wanted, a, about); why != "" {
 		return policy.Block(ruleRepeat, why)
 	}

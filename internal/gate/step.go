@@ -17,6 +17,8 @@ type step struct {
 	at    time.Time
 	// left is set once the agent has navigated.
 	left bool
+	// person made the gesture, unless the agent did.
+	person *Person
 
 	writes []*Write
 	// sent counts the requests that went, reads and beacons included.
@@ -34,11 +36,13 @@ type step struct {
 
 // follow has later requests put down to a gesture's step, until a moment after done is called.
 func (g *Gate) follow(s *step, place Place) (done func()) {
+	person := g.Control.person.Load()
 	set := func(open bool) {
 		now := g.Now()
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.step, s.place, s.open, s.at = s, place, open, now
+		s.person = person
 	}
 	set(true)
 	return func() { set(false) }

@@ -84,7 +84,7 @@ func (l liveViews) serve(w http.ResponseWriter, r *http.Request, reviewer auth.I
 		// The route has checked the Origin, by rules that know of a reverse proxy.
 		socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{liveProtocol}, InsecureSkipVerify: true})
 		if err == nil {
-			session.watch(ctx, socket, reviewer.ID)
+			session.watch(ctx, socket, review.Person{ID: reviewer.ID, Subject: reviewer.Subject})
 			_ = socket.CloseNow()
 		}
 	}

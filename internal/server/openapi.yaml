@@ -716,6 +716,7 @@ components:
         failures: {type: array, items: {type: object}}
         has_screenshot: {type: boolean}
         approvals_needed: {type: integer}
+        person: {type: object, description: "The reviewer who had control, if the action is not the agent's. They cannot approve it."}
         result: {type: [object, "null"]}
     Decision:
       type: object

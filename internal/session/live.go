@@ -13,6 +13,7 @@ import (
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/browser/page"
+	"github.com/statelock/statelock/internal/callout/review"
 )
 
 // live shows a session to reviewers. Nothing of it runs while nobody watches.
@@ -27,8 +28,8 @@ type live struct {
 // A viewer is one open live view.
 type viewer struct {
 	*live
-	person string
-	socket *websocket.Conn
+	person, subject string
+	socket          *websocket.Conn
 	// shown is the top page of the tab that they see.
 	shown atomic.Pointer[page.Frame]
 	// queued counts their input that has yet to have its turn.
@@ -65,13 +66,13 @@ const (
 )
 
 // watch is a [review.Watch]. It runs on the server's goroutine, which outlasts the session's.
-func (l *live) watch(ctx context.Context, socket *websocket.Conn, person string) {
+func (l *live) watch(ctx context.Context, socket *websocket.Conn, who review.Person) {
 	defer l.viewers.Add(-1)
 	if l.viewers.Add(1) > maxViewers {
 		_ = socket.Close(websocket.StatusTryAgainLater, fmt.Sprintf("%d people are already watching this session", maxViewers))
 		return
 	}
-	v := &viewer{live: l, person: person, socket: socket}
+	v := &viewer{live: l, person: who.ID, subject: who.Subject, socket: socket}
 	socket.SetReadLimit(maxLiveMessage)
 	defer context.AfterFunc(l.ctx, func() {
 		reason := l.life.wait().reason
@@ -84,7 +85,7 @@ func (l *live) watch(ctx context.Context, socket *websocket.Conn, person string)
 	defer closed()
 	l.takeover.arrived(v)
 	defer l.tasks.Run(func() { l.takeover.left(v) })
-	l.Logger.Info("a reviewer is watching", "reviewer", person)
+	l.Logger.Info("a reviewer is watching", "reviewer", who.ID)
 	l.tasks.Go(func() { v.sendStates(open) })
 	l.tasks.Go(func() { v.sendPictures(open) })
 	l.tasks.Go(func() { v.ping(open) })

@@ -98,7 +98,7 @@ func (l *savedLogin) restoreSites(ctx context.Context, browserContext string) er
 func (l *savedLogin) saves() bool { return l.Login != nil && l.Login.Saves }
 
 // ending is called as soon as the session has ended. The function that it returns
-// saves the login, unless the agent's last actions are unjudged or were a violation.
+// saves the login, unless the agent's last actions are unjudged or were a violation, or a person has not handed back.
 // A dropped connection counts as a clean end: that is how Playwright leaves when its program exits.
 func (l *savedLogin) ending(end ending) (save func(judged bool)) {
 	if !l.saves() {
@@ -107,7 +107,7 @@ func (l *savedLogin) ending(end ending) (save func(judged bool)) {
 	done := l.Login.Ending()
 	return func(judged bool) {
 		defer done()
-		if !l.life.Freeze() || !judged || end.code != websocket.StatusNormalClosure {
+		if !l.life.Freeze() || !judged || end.code != websocket.StatusNormalClosure || l.connection.takeover.unfinished() {
 			l.Logger.Warn("the saved session stays as it was, since this session did not end cleanly", "name", l.Login.Name)
 			return
 		}

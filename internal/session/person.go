@@ -57,7 +57,7 @@ func (v *viewer) obey(data []byte) error {
 	}
 	switch {
 	case o.Type == "take":
-		return v.takeover.take(v.person, v)
+		return v.takeover.take(v.person, v.subject, v)
 	case o.Type == "show" && f != nil:
 		v.shown.Store(f)
 	case !v.takeover.heldBy(v):

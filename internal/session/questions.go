@@ -123,6 +123,7 @@ func codeBlock(f *page.Frame, kind page.Kind, what string) *gate.Action {
 	default:
 	}
 	a := ownAction("Statelock.guard", policy.GuardBlock(rule, "Blocked because the agent's code "+deed))
+	a.ByAgentCode = true
 	a.Kind, a.Page, a.Paused, a.Params = evidence.KindSynthetic, f, true, cdp.Encode(cdp.Object{"kind": kind, "what": what})
 	return a
 }

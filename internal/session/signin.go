@@ -27,7 +27,7 @@ func (s *session) beginSignIn(in *review.SignIn) error {
 		err = target.AwaitSetUp(ctx)
 	}
 	if err == nil {
-		err = s.live.takeover.take(in.ReviewerID, nil)
+		err = s.live.takeover.take(in.ReviewerID, "", nil)
 	}
 	if err == nil {
 		s.gate.InTurn(func() { target.Send("Page.navigate", cdp.Object{"url": in.URL}, nil) })

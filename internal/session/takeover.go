@@ -69,7 +69,7 @@ func (t *takeover) await() bool {
 }
 
 // take gives a person control, or moves theirs to this view, which may be nil.
-func (t *takeover) take(person string, v *viewer) error {
+func (t *takeover) take(person, subject string, v *viewer) error {
 	if first, err := t.claim(person, v, t.gate.InReview()); !first {
 		return err
 	}
@@ -77,7 +77,7 @@ func (t *takeover) take(person string, v *viewer) error {
 	t.help.takenBy(person)
 	t.gate.AfterInput(func() {
 		t.gate.Pictures.Leaving()
-		t.gate.Control.Give(&gate.Person{ID: person, Confirm: t.confirm})
+		t.gate.Control.Give(&gate.Person{ID: person, Subject: subject, Confirm: t.confirm})
 		t.life.note(evidence.MethodTakeOver, person+" took control.")
 	})
 	return nil
@@ -102,6 +102,13 @@ func (t *takeover) claim(person string, v *viewer, inReview bool) (first bool, e
 		t.life.cutOff(causeAbandoned, websocket.StatusPolicyViolation, person+" took control and did not hand it back", nil)
 	})
 	return true, nil
+}
+
+// unfinished reports whether a person has control, and has not handed back.
+func (t *takeover) unfinished() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.person != "" && !t.leaving
 }
 
 // heldBy reports whether a view has control, and counts that as a sign of life.

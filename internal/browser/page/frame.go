@@ -127,7 +127,7 @@ func (t *Target) pageEvent(m cdp.Message) {
 			b.tasks.Go(func() { b.watcher.Loaded(f) })
 		}
 	case "Page.javascriptDialogOpening":
-		tab.dialog, tab.lastDialog = true, Dialog{e.Type, e.Message, e.Prompt}
+		tab.dialog, tab.lastDialog = true, Dialog{tab.lastDialog.Number + 1, e.Type, e.Message, e.Prompt}
 	case "Page.javascriptDialogClosed":
 		tab.dialog, tab.dialogClosed = false, time.Now()
 	}

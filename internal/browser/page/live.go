@@ -9,6 +9,8 @@ import (
 
 // A Dialog is an alert, confirm, prompt or beforeunload that is open.
 type Dialog struct {
+	// Number counts the tab's dialogs, so that one differs from the same before it.
+	Number  int    `json:"number"`
 	Type    string `json:"type"`
 	Message string `json:"message"`
 	Default string `json:"default"`

@@ -35,7 +35,11 @@ func slackMessage(e plugin.Event, publicURL string) ([]byte, error) {
 		}
 		return object{"type": "section", "text": object{"type": "plain_text", "text": text, "emoji": false}}
 	}
-	blocks := []object{plain(fmt.Sprintf("%s is waiting to %s", r.AgentID, r.Action.Description))}
+	who := r.AgentID
+	if r.Person != nil {
+		who = r.Person.ID + ", in control of " + who + ","
+	}
+	blocks := []object{plain(fmt.Sprintf("%s is waiting to %s", who, r.Action.Description))}
 	for _, failure := range r.Failures[:min(len(r.Failures), maxSlackFailures)] {
 		blocks = append(blocks, plain(failure.Rule+": "+failure.Reason))
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // A Watch shows a running session to a reviewer over a WebSocket, until either goes or ctx ends.
-type Watch func(ctx context.Context, socket *websocket.Conn, reviewerID string)
+type Watch func(ctx context.Context, socket *websocket.Conn, reviewer Person)
 
 // A SignIn makes a session one in which a reviewer signs in to a site for an agent, which never connects.
 type SignIn struct {

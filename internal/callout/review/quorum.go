@@ -41,20 +41,43 @@ func (r *Review) need(objections []policy.Objection) {
 	}
 }
 
+// A Person is a reviewer. Subject is set if they signed in at the identity provider.
+type Person struct {
+	ID      string `json:"reviewer_id"`
+	Subject string `json:"subject,omitzero"`
+}
+
+func (p Person) is(other Person) bool {
+	return strings.EqualFold(p.ID, other.ID) || p.Subject != "" && p.Subject == other.Subject
+}
+
+// byEmail is false for one who goes by their subject, although that may hold an address, as in samlp|ann@example.com.
+func (p Person) byEmail() bool { return strings.Contains(p.ID, "@") && p.ID != p.Subject }
+
+// apartFrom fails unless two names are sure to be different people's. Only an email address says whose a key is.
+func (p Person) apartFrom(other Person) error {
+	if (p.Subject == "") == (other.Subject == "") || p.byEmail() && other.byEmail() {
+		return nil
+	}
+	return conflict(fmt.Sprintf("%s and %s may be one person, by key and by single sign-on. They count as two only if both go by an email address: "+
+		"the key in its reviewer_id, and the other in a claim of the provider's", other.ID, p.ID))
+}
+
 // mayApprove says why a vote would not count. Whoever has approved may still think better of it, and deny.
 func (r *Review) mayApprove(v policy.Vote) error {
-	for _, earlier := range r.Votes {
-		byKey := v.ReviewerID
-		if v.Subject != "" {
-			byKey = earlier.ReviewerID
+	voter := Person{v.ReviewerID, v.Subject}
+	if r.Person != nil {
+		if voter.is(*r.Person) {
+			return conflict(v.ReviewerID + " had control, so another reviewer must approve this")
+		} else if err := voter.apartFrom(*r.Person); err != nil {
+			return err
 		}
-		switch mixed := (v.Subject == "") != (earlier.Subject == ""); {
-		case strings.EqualFold(earlier.ReviewerID, v.ReviewerID), v.Subject != "" && v.Subject == earlier.Subject:
+	}
+	for _, vote := range r.Votes {
+		if earlier := (Person{vote.ReviewerID, vote.Subject}); voter.is(earlier) {
 			return conflict(fmt.Sprintf("%s has already approved; the review needs %d different reviewers", v.ReviewerID, r.ApprovalsNeeded))
-		// Only an email address says whose a key is.
-		case mixed && !(strings.Contains(v.ReviewerID, "@") && strings.Contains(earlier.ReviewerID, "@")):
-			return conflict(fmt.Sprintf("%s and %s may be one person, by key and by single sign-on. "+
-				"Such approvals count together only if both go by an email address; see the reviewer_id of the key %s", earlier.ReviewerID, v.ReviewerID, byKey))
+		} else if err := voter.apartFrom(earlier); err != nil {
+			return err
 		}
 	}
 	if lacking := r.lacking(); len(lacking) > 0 && !slices.ContainsFunc(lacking, func(n Need) bool { return n.takes(v) }) {

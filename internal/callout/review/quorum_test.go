@@ -22,6 +22,7 @@ func TestWhoseApprovalsCount(t *testing.T) {
 		"a changed address":         {two, []policy.Vote{signOn("a@x", "1"), signOn("b@x", "1")}, "already approved"},
 		"a key and its holder":      {two, []policy.Vote{key("A@x"), signOn("a@x", "1")}, "already approved"},
 		"a key that is anyone's":    {two, []policy.Vote{signOn("a@x", "1"), key("ann")}, "may be one person"},
+		"an address in a subject":   {two, []policy.Vote{signOn("samlp|a@x", "samlp|a@x"), key("a@x")}, "may be one person"},
 		"another person's key":      {two, []policy.Vote{signOn("a@x", "1"), key("b@x")}, policy.Approved},
 		"an outsider":               {both, []policy.Vote{key("a", "sales")}, "must approve this: treasury"},
 		"one of two groups":         {both, []policy.Vote{key("a", "treasury")}, policy.Pending},
@@ -42,6 +43,16 @@ func TestWhoseApprovalsCount(t *testing.T) {
 		}
 		if !strings.HasSuffix(got, c.want) && !strings.Contains(got, c.want+";") && !strings.Contains(got, c.want+",") {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestNobodyApprovesTheirOwnAction(t *testing.T) {
+	for voter, counts := range map[Person]bool{{"a@x", "1"}: false, {"new@x", "1"}: false, {"A@x", ""}: false, {"ann", ""}: false, {"b@x", "2"}: true, {"b@x", ""}: true} {
+		r := &Review{Review: policy.Review{Status: policy.Pending, ExpiresAt: time.Now()}, ApprovalsNeeded: 1, Person: &Person{"a@x", "1"}}
+		err := r.vote(policy.Vote{ReviewerID: voter.ID, Subject: voter.Subject, Decision: Approve})
+		if (r.Status == policy.Approved) != counts {
+			t.Errorf("%v: the review is %s (%v)", voter, r.Status, err)
 		}
 	}
 }

@@ -31,6 +31,8 @@ type Review struct {
 
 	// Help is the agent's reason, if it asks for a person to take over. No action then waits.
 	Help string `json:"help,omitzero"`
+	// Person is set if the action is that of a reviewer who had taken control. They cannot approve it.
+	Person *Person `json:"person,omitzero"`
 
 	Action     Action         `json:"action"`
 	Page       Page           `json:"page"`

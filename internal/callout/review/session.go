@@ -35,6 +35,9 @@ func (s Session) Hold(ctx context.Context, a *gate.Action, intent evidence.Inten
 	draft.Action = Action{
 		Description: s.evidence.Redact(describe(a, intent.Password)), Method: a.Method, Kind: a.Kind, Params: shown.Params, Target: shown.Target,
 	}
+	if p := a.Person; p != nil {
+		draft.Person = &Person{p.ID, p.Subject}
+	}
 	draft.need(intent.Verdict.Objections)
 	if jpeg != nil {
 		draft.Screenshot = new(evidence.ReviewScreenshot)

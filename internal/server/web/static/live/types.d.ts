@@ -1,6 +1,6 @@
 // The messages of the live view's WebSocket. docs/api.md describes them.
 
-export type Dialog = { type: string; message: string; default: string };
+export type Dialog = { number: number; type: string; message: string; default: string };
 export type Tab = { id: string; url: string; dialog: Dialog | null };
 
 export type Question = {

@@ -71,7 +71,13 @@ export function detailView(review, desk) {
     h(
       "header",
       { class: "heading" },
-      h("p", { class: "muted" }, h("b", {}, untrusted(review.agent_id)), " asks to"),
+      h(
+        "p",
+        { class: "muted" },
+        review.person && [h("b", {}, untrusted(review.person.reviewer_id)), ", in control of "],
+        h("b", {}, untrusted(review.agent_id)),
+        review.person ? ", asks to" : " asks to",
+      ),
       status,
       h("h2", {}, untrusted(sentence(review.action.description))),
       h("p", { class: "muted small" }, page.title && [untrusted(page.title), " · "], address(page.url)),

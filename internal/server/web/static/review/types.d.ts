@@ -50,6 +50,7 @@ export type Review = {
   result: { released: boolean; reason: string; request_blocked?: string; failed?: string } | null;
   cancellation?: string;
   help?: string;
+  person?: { reviewer_id: string };
 };
 
 export type Session = { session_id: string; agent_id: string; started_at: string; ended_by?: string };
