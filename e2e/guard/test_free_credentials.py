@@ -2,13 +2,15 @@
 
 import base64
 import json
+import os
 import re
 from contextlib import closing, suppress
 
 import pytest
 from playwright.sync_api import Error
 
-from e2e.harness import AGENT, Reply, policy
+from e2e.harness import AGENT, Reply, eventually, policy
+from e2e.harness.cdp import CDPError
 from e2e.harness.leaks import leaks, wiretap
 
 from .case import located
@@ -207,3 +209,26 @@ def test_the_servers_files_stay_closed(page, site, tmp_path):
     cdp.send("Fetch.enable")
     with pytest.raises(Error, match="net::ERR_"):
         page.goto(site.url("/swapped"))
+
+
+@pytest.mark.slow("needs the full Chromium, since the headless shell has no pages of its own")
+def test_the_browsers_own_pages_stay_closed(start_server, connect_cdp):
+    free = policy('agent_code: free\nallowed_origins: ["*"]\noperations: []')
+    cdp = connect_cdp(
+        start_server(free, chromium_path=os.environ.get("FULL_CHROMIUM", "chromium")).session_url().ws_url
+    )
+
+    def own_pages():
+        return [t for t in cdp.call("Target.getTargets")["targetInfos"] if t["url"].startswith("chrome:")]
+
+    target = {"targetId": eventually(own_pages, "the address bar's pages")[0]["targetId"], "flatten": True}
+    session = cdp.call("Target.attachToTarget", target)["sessionId"]
+    for method in (
+        "Runtime.evaluate",
+        "Page.addScriptToEvaluateOnNewDocument",
+        "Debugger.enable",
+        "DOM.undo",
+    ):
+        with pytest.raises(CDPError, match="the browser's own pages"):
+            cdp.call(method, {"expression": "1", "source": "1"}, session)
+    assert cdp.evaluate("1 + 1", cdp.open_tab("data:text/html,a")) == 2

@@ -52,13 +52,13 @@ var debugging = methodsOf(map[string]string{
 // free returns the table for agent_code: free.
 func (t table) free(p parts) table {
 	for method := range freed {
-		t[method] = (*command).forward
+		t[method] = onTheWeb((*command).forward)
 	}
 	for method := range debugging {
-		t[method] = outsideServiceWorkers
+		t[method] = onTheWeb(outsideServiceWorkers)
 	}
 	code := &freeCode{p.code.core, p.code.refusals, p.uploads}
-	t.add(code.run, "Runtime.evaluate Runtime.callFunctionOn")
+	t.add(onTheWeb(code.run), "Runtime.evaluate Runtime.callFunctionOn")
 	t.add(p.interception.enable, "Fetch.enable")
 	t.add(p.interception.resume, "Fetch.continueRequest Fetch.continueResponse Fetch.failRequest Fetch.fulfillRequest")
 	// A false certificate would forge a response.
@@ -77,6 +77,18 @@ func (c *command) orFree(why string) string {
 		return why + ". " + policy.FreeWouldAllow
 	}
 	return why
+}
+
+// onTheWeb keeps h from the browser's own pages, such as the address bar's, whose scripts have the browser's rights.
+func onTheWeb(h handler) handler {
+	return func(c *command) {
+		// The sessions of the browser and of its tabs run no scripts.
+		if kind := c.channel.targetType; followed[kind] || kind == "worklet" || kind == "tab" || kind == "browser" || c.Session == "" {
+			h(c)
+		} else {
+			c.decline("%s is not available in the browser's own pages, which act outside Statelock's checks", c.Method)
+		}
+	}
 }
 
 // outsideServiceWorkers keeps the agent from the listener by which Statelock keeps page loads from such a worker.
