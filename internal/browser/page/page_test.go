@@ -172,6 +172,35 @@ func TestSettleDoesNotWaitForPolling(t *testing.T) {
 	}
 }
 
+func TestAPictureFromBeforeAnAnswerStandsForNoPress(t *testing.T) {
+	for name, c := range map[string]struct {
+		askedFirst bool
+		answer     string
+	}{
+		"the request ends":                 {true, "Network.loadingFinished"},
+		"a fetch has its headers":          {true, "Network.responseReceived"},
+		"a request came after the picture": {false, "Network.loadingFinished"},
+	} {
+		inBrowser(t, name, func(t *testing.T, browser *Chromium, f *page.Frame) {
+			request := cdp.Object{"requestId": "1", "type": "Fetch"}
+			if c.askedFirst {
+				browser.Emit("Network.requestWillBeSent", request)
+			}
+			// This browser's screenshots are empty, and one that has failed is forgotten.
+			defer browser.Busy()()
+			f.Picture("")
+			browser.Emit("Network.requestWillBeSent", request)
+			if picture, _ := f.Newest(); picture == nil {
+				t.Fatal("there is no picture before the answer")
+			}
+			browser.Emit(c.answer, request)
+			if picture, _ := f.Newest(); (picture == nil) != c.askedFirst {
+				t.Errorf("after the answer, the newest picture is %v", picture)
+			}
+		})
+	}
+}
+
 func TestFrames(t *testing.T) {
 	inBrowser(t, "an iframe goes with the one around it", func(t *testing.T, c *Chromium, _ *page.Frame) {
 		c.Emit("Page.frameNavigated", cdp.Object{"frame": cdp.Object{"id": "outer", "parentId": Tab, "url": "https://bank.example/"}})

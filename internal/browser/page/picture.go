@@ -12,6 +12,10 @@ import (
 type picture struct {
 	look  string
 	taken time.Time
+	// work is the number of the tab's last request when it was begun. early is set once one
+	// of those has been answered, since the page then went on to show something else. The browser's mu guards it.
+	work  int
+	early bool
 	// measured is closed when the page is no longer needed, and done when jpeg is set.
 	measured, done chan struct{}
 	jpeg           []byte
@@ -34,14 +38,21 @@ func (f *Frame) Picture(look string) gate.Picture {
 	return tab.takePicture(look)
 }
 
-// Newest returns the tab's last picture and its age, or nil if it is too old or failed, or the tab has had input since.
+// Newest returns the tab's last picture and its age, or nil if it is too old, came too early or failed, or the tab has had input since.
 func (f *Frame) Newest() (gate.Picture, time.Duration) {
 	f.browser.mu.Lock()
 	defer f.browser.mu.Unlock()
-	if p := f.Tab.picture; p != nil && time.Since(p.taken) < pictureLife {
+	if p := f.Tab.picture; p != nil && !p.early && time.Since(p.taken) < pictureLife {
 		return p, time.Since(p.taken)
 	}
 	return nil, 0
+}
+
+// answered is called under mu when a request has its answer.
+func (tab *Tab) answered(w *work) {
+	if p := tab.picture; p != nil && !w.routine && w.number <= p.work {
+		p.early = true
+	}
 }
 
 // picturePause is how long after an activation an agent counts as pausing.
@@ -70,7 +81,7 @@ func (tab *Tab) GetsInput(ends bool) {
 
 // takePicture is called under mu.
 func (tab *Tab) takePicture(look string) *picture {
-	p := &picture{look: look, taken: time.Now(), measured: make(chan struct{}), done: make(chan struct{})}
+	p := &picture{look: look, taken: time.Now(), work: tab.count, measured: make(chan struct{}), done: make(chan struct{})}
 	tab.picture = p
 	tab.browser.tasks.Go(func() {
 		tab.capture(p, cdp.Object{"format": "jpeg", "quality": pictureQuality, "optimizeForSpeed": true})

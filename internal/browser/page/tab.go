@@ -112,6 +112,7 @@ func (t *Target) networkEvent(m cdp.Message) {
 	case "Network.responseReceived":
 		if len(t.Tab.pending) > 0 && cdp.Decode(m.Params, &e) == nil && e.Type == "Fetch" && t.Tab.pending[e.ID] != nil {
 			t.Tab.pending[e.ID].unread = e.Response.URL
+			t.Tab.answered(t.Tab.pending[e.ID])
 			t.browser.wake()
 		}
 	case "Network.loadingFinished", "Network.loadingFailed":
@@ -150,6 +151,7 @@ func (tab *Tab) finish(id string) {
 	if id == tab.ID {
 		tab.disarmStall()
 	}
+	tab.answered(w)
 	delete(tab.pending, id)
 	tab.browser.wake()
 }
