@@ -3,6 +3,7 @@
 import json
 import shutil
 import socket
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -122,6 +123,25 @@ def test_an_approved_click_happens_after_its_connection_has_gone(start_server, c
     eventually(lambda: "kept alive" in server.log(), "the drop")
     Reviewer(server).decide("approve")
     site.wait_for("/hit/pay")
+
+
+def test_a_dialog_that_opened_meanwhile_is_dismissed(start_server, connect_cdp, site):
+    server = start_server(policy(""))
+    session = kept(server)
+    cdp = connect_cdp(session.ws_url)
+    site.route("/wait", lambda _: eventually(lambda: "kept alive" in server.log(), "the drop") and Reply())
+    ask = "hit('asking'); document.title = confirm('Delete it?')"
+    cdp.open_tab(site.page("/form", f"<script>fetch('/wait').then(() => {{ {ask} }})</script>"))
+    drop(cdp)
+    site.wait_for("/hit/asking")
+    time.sleep(1)  # Nothing tells of the dialog itself.
+    cdp = connect_cdp(session.reconnect().ws_url)
+    assert cdp.evaluate("document.title", first_tab(cdp, site.url("/form"))) == "false"
+    cdp.call("Browser.close")
+    eventually(lambda: "outcome=closed" in server.log(), "the session to end")
+    steps = server.audit(session.session_id)["steps"]
+    [dismissal] = [step for step in steps if step["summary"] == "An open dialog is dismissed"]
+    assert '"Delete it?"' in dismissal["verdict"]["reason"]
 
 
 def test_any_replica_resumes_it(binary, start_server, connect_cdp, site, cleanup, tmp_path):

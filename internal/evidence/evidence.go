@@ -200,10 +200,11 @@ type Frame struct {
 	URL      string `json:"url"`
 }
 
-// The methods of the records that say when a session which is kept alive had no agent.
+// The methods of the records that say when a session which is kept alive had no agent, and what was done for the next.
 const (
 	MethodDisconnect = "Statelock.disconnected"
 	MethodReconnect  = "Statelock.reconnected"
+	MethodDismiss    = "Statelock.dismissedDialog"
 )
 
 // The methods of the records of a takeover. Their verdicts' reasons say what happened.

@@ -3,10 +3,12 @@ package session
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/coder/websocket"
 
+	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/evidence"
 )
 
@@ -45,7 +47,21 @@ func (k *keepAlive) serve() {
 			return
 		}
 		k.record(evidence.MethodReconnect, "The agent connected again.")
+		k.dismissDialogs()
 		agent.use(next)
+	}
+}
+
+// dismissDialogs frees the pages that show one. Chromium takes an answer only from a CDP session that saw it open.
+func (k *keepAlive) dismissDialogs() {
+	if k.gate.Control.Person() != "" {
+		return // The person can answer, and must before handing back.
+	}
+	for _, f := range k.browser.Tabs() {
+		d := f.Tab.Dialog()
+		if d != nil && k.life.note(evidence.MethodDismiss, fmt.Sprintf("Dismissed the dialog %q, which the new connection could not have answered.", d.Message)) {
+			f.Tab.Target().Send("Page.handleJavaScriptDialog", cdp.Object{"accept": false}, nil)
+		}
 	}
 }
 

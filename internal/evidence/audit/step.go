@@ -214,6 +214,8 @@ func (s *Step) summary(a *evidence.Entry, p evidence.Params) string {
 		return "The connection ends, and the session is kept alive"
 	case takeoverSteps[a.Method] != "" && !a.Verdict.Blocks():
 		return strings.Replace(takeoverSteps[a.Method], "A person", cmp.Or(a.Person, "A person"), 1)
+	case a.Method == evidence.MethodDismiss && !a.Verdict.Blocks():
+		return "An open dialog is dismissed"
 	case a.Method == evidence.MethodReconnect && !a.Verdict.Blocks():
 		return "The agent connects again"
 	case endingOf(a) == CutOff && string(a.Params) == `{"cause":"reload"}`:
