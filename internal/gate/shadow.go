@@ -45,7 +45,7 @@ func (g *Gate) shadow(a *Action) (blocks []policy.Verdict) {
 
 // shadowOrigin notes each origin once, since a page may load hundreds of things from it.
 func (g *Gate) shadowOrigin(r *Request) []policy.Verdict {
-	blocks, origin := g.Policy.ShadowOrigins(r.URL, r.IsAsset(r.Line.ResourceType)), scope.ParseURL(r.URL).Origin()
+	blocks, origin := g.Policy.Origins().InShadow(r.URL, r.IsAsset(r.Line.ResourceType)), scope.ParseURL(r.URL).Origin()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if blocks == nil || g.shadowed[origin] {

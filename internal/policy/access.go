@@ -82,7 +82,7 @@ func cookieDomain(domain string) string { return strings.ToLower(strings.TrimPre
 // AllowsWebSocket reports whether the browser may open a socket to url. No rule
 // can judge what a socket carries, so with request rules it must be listed.
 func (a *Agent) AllowsWebSocket(url string) bool {
-	if !a.AllowsOrigin(url) {
+	if !a.Origins().Allow(url) {
 		return false
 	}
 	if !a.RestrictsWebSockets() {

@@ -45,7 +45,7 @@ func (a *Agent) Follow(next *Agent) error {
 	if old == next || slices.EqualFunc(old.sources, next.sources, sameText) {
 		return nil
 	}
-	was, is := old.terms(), next.terms()
+	was, is := termsOf(old), termsOf(next)
 	for _, term := range slices.Concat([]string{policyList}, slices.Sorted(maps.Keys(was)), slices.Sorted(maps.Keys(is))) {
 		if was[term] != is[term] {
 			return fmt.Errorf("%w %s", ErrReloaded, term)
@@ -55,7 +55,7 @@ func (a *Agent) Follow(next *Agent) error {
 	lacks := func(list, other []string) bool {
 		return slices.ContainsFunc(other, func(name string) bool { return !slices.Contains(list, name) })
 	}
-	if was, is := old.sessionLimits(), next.sessionLimits(); lacks(is, was) && lacks(was, is) {
+	if was, is := sessionLimitsOf(old), sessionLimitsOf(next); lacks(is, was) && lacks(was, is) {
 		return fmt.Errorf("%w a limit with per: session", ErrReloaded)
 	}
 	a.latest.Store(next)
@@ -76,8 +76,8 @@ var (
 	shared   = []string{"fields", "cookie_access", "request_access", "mask", "keep_files"}
 )
 
-// terms returns, by name, all that a running session cannot change.
-func (a *Agent) terms() map[string]string {
+// termsOf returns, by name, all that a running session cannot change.
+func termsOf(a *Agent) map[string]string {
 	terms := map[string]string{"whether WebSockets must be listed": fmt.Sprint(a.RestrictsWebSockets())}
 	for _, s := range a.sources {
 		if !s.shadow {
@@ -101,7 +101,7 @@ func (a *Agent) terms() map[string]string {
 	return terms
 }
 
-func (a *Agent) sessionLimits() (controls []string) {
+func sessionLimitsOf(a *Agent) (controls []string) {
 	for _, c := range a.requestRules {
 		if r, ok := c.rule.(*limit); ok && r.per == 0 {
 			controls = append(controls, r.control)

@@ -34,7 +34,7 @@ func (l *loader) checkFree(a, judge *Agent, p *policy) {
 		}
 	}
 	for _, c := range judge.requestRules {
-		if what := a.readFromPage(c); c.policy == p && what != "" {
+		if what := c.readFromPage(a); c.policy == p && what != "" {
 			l.fail(c.entry.Pos, `with "agent_code: free" the agent can write the page, so a rule on a request cannot read %s; `+
 				`take the value from "task", or from a field with "response"`, what)
 		}
@@ -48,7 +48,7 @@ func (l *loader) checkFree(a, judge *Agent, p *policy) {
 }
 
 // readFromPage says what of a page a rule reads, or returns "".
-func (a *Agent) readFromPage(c *condition) string {
+func (c *condition) readFromPage(a *Agent) string {
 	if i := slices.IndexFunc(c.fields, a.comesFromPage); i >= 0 {
 		return "the page's field " + c.fields[i]
 	}

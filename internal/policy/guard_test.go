@@ -94,16 +94,16 @@ func expectURLs(t *testing.T, allows func(string) bool, yes, no string) {
 
 func TestAllowedOrigins(t *testing.T) {
 	a := agent(t, `allowed_origins: ["https://erp.example.com/"]`, `id: none`, `allowed_origins: ["https://*.bank.example", "http://[::1]:8010"]`)
-	expectURLs(t, a.AllowsOrigin,
+	expectURLs(t, a.Origins().Allow,
 		`https://erp.example.com/x wss://erp.example.com/ https://ERP.example.com:443 https://a.b.bank.example/ http://[::1]:8010/
 		about:blank data:text/plain,x blob:https://erp.example.com/1`,
 		`http://erp.example.com/ ws://erp.example.com/ https://erp.example.com:8443/ https://erp.example.com@evil.test/
 		https://erp.example.com.evil.test/ https://bank.example/ https://evilbank.example/ https://evil.test/.bank.example
 		blob:https://evil.test/1 file:///etc/hosts ftp://erp.example.com/ https://erp.example.com:x/`)
-	if !a.AllowsHost("WWW.bank.example", 443, false) || !a.AllowsHost("::1", 8010, false) || a.AllowsHost("erp.example.com", 80, false) || a.AllowsHost("", 443, false) {
+	if !a.Origins().AllowHost("WWW.bank.example", 443, false) || !a.Origins().AllowHost("::1", 8010, false) || a.Origins().AllowHost("erp.example.com", 80, false) || a.Origins().AllowHost("", 443, false) {
 		t.Error("AllowsHost does not follow the origins")
 	}
-	if open := agent(t, `id: open`); a.Reach("https://cdn.test/a.js", true).Allowed || !open.AllowsOrigin(erp) || !open.AllowsHost("a.test", 1, true) {
+	if open := agent(t, `id: open`); a.Origins().Reach("https://cdn.test/a.js", true).Allowed || !open.Origins().Allow(erp) || !open.Origins().AllowHost("a.test", 1, true) {
 		t.Error("an agent without allowed_origins is restricted, or one with them is not")
 	}
 }
@@ -122,19 +122,19 @@ func TestAnAgentKeepsToTheOriginsThatItsPoliciesName(t *testing.T) {
 		`target_url_contains: erp.corp`:                                                        "https://erp.corp:8443/",
 	} {
 		a := agent(t, keys, "id: everywhere")
-		expectURLs(t, a.AllowsOrigin, named+" about:blank", "http://localhost:8080/pay https://a.test.evil.test/ https://a.com:8443/ http://127.0.0.1:8081/")
-		if !a.Reach("https://cdn.test/a.js", true).Allowed || !a.AllowsHost("cdn.test", 443, false) || a.AllowsHost("cdn.test", 443, true) {
+		expectURLs(t, a.Origins().Allow, named+" about:blank", "http://localhost:8080/pay https://a.test.evil.test/ https://a.com:8443/ http://127.0.0.1:8081/")
+		if !a.Origins().Reach("https://cdn.test/a.js", true).Allowed || !a.Origins().AllowHost("cdn.test", 443, false) || a.Origins().AllowHost("cdn.test", 443, true) {
 			t.Errorf("%s: another origin must serve assets, and no sockets", keys)
 		}
-		if open := agent(t, keys, `allowed_origins: ["*"]`); !open.AllowsOrigin("http://localhost:8080/") || open.NamesHost("localhost", 8080) {
+		if open := agent(t, keys, `allowed_origins: ["*"]`); !open.Origins().Allow("http://localhost:8080/") || open.Origins().NameHost("localhost", 8080) {
 			t.Errorf(`%s: "*" must allow any origin, and name none`, keys)
 		}
 	}
 	for _, text := range []string{"/pay", "pay", "index.php/admin", "pay.aspx", "/v1.2/"} {
-		expectURLs(t, agent(t, "target_url_contains: "+text).AllowsOrigin, erp, "")
+		expectURLs(t, agent(t, "target_url_contains: "+text).Origins().Allow, erp, "")
 	}
-	expect(t, "the reason", agent(t, `target_url_contains: "https://a.test"`).Reach("https://sso.test/in?token=1", false), `add allowed_origins: ["https://sso.test"]`)
-	if blocks := agent(t, `id: open`, `mode: shadow, target_url_contains: "https://a.test"`).ShadowOrigins(erp, false); len(blocks) != 1 {
+	expect(t, "the reason", agent(t, `target_url_contains: "https://a.test"`).Origins().Reach("https://sso.test/in?token=1", false), `add allowed_origins: ["https://sso.test"]`)
+	if blocks := agent(t, `id: open`, `mode: shadow, target_url_contains: "https://a.test"`).Origins().InShadow(erp, false); len(blocks) != 1 {
 		t.Errorf("a shadow policy found %v", blocks)
 	}
 }

@@ -83,36 +83,42 @@ func (r Request) IsAsset(resourceType string) bool {
 	return overrides == nil && err == nil
 }
 
+// Origins says where an agent's browser may go.
+type Origins struct{ agent *Agent }
+
+// Origins returns those of the policies now in force.
+func (a *Agent) Origins() Origins { return Origins{a.Latest()} }
+
 // Reach says whether the browser may send a request to url. A WebSocket counts as its http(s)
 // origin, a blob: URL as the origin that made it, and about: and data: URLs reach nothing.
-func (a *Agent) Reach(url string, asset bool) Verdict { return a.Latest().origins.judge(url, asset) }
+func (o Origins) Reach(url string, asset bool) Verdict { return o.agent.origins.judge(url, asset) }
 
-// AllowsOrigin reports whether the browser may load pages from the origin of url, and write to it.
-func (a *Agent) AllowsOrigin(url string) bool { return a.Reach(url, false).Allowed }
+// Allow reports whether the browser may load pages from the origin of url, and write to it.
+func (o Origins) Allow(url string) bool { return o.Reach(url, false).Allowed }
 
-// ListsOrigins reports whether allowed_origins keeps even assets to a list.
-func (a *Agent) ListsOrigins() bool { return a.Latest().origins.only(true) != nil }
+// Listed reports whether allowed_origins keeps even assets to a list.
+func (o Origins) Listed() bool { return o.agent.origins.only(true) != nil }
 
-// AllowsHost is Reach for a tunnel, which shows no scheme. One that is not a socket's may be for an asset.
-func (a *Agent) AllowsHost(host string, port int, socket bool) bool {
-	only := a.Latest().origins.only(!socket)
+// AllowHost is Reach for a tunnel, which shows no scheme. One that is not a socket's may be for an asset.
+func (o Origins) AllowHost(host string, port int, socket bool) bool {
+	only := o.agent.origins.only(!socket)
 	return only == nil || only.HasHost(host, port)
 }
 
-// NamesHost reports whether any policy has the host and port in any key. "*" names none.
-func (a *Agent) NamesHost(host string, port int) bool {
-	all := &a.Latest().originsWithShadows
+// NameHost reports whether any policy has the host and port in any key. "*" names none.
+func (o Origins) NameHost(host string, port int) bool {
+	all := &o.agent.originsWithShadows
 	return all.listed.HasHost(host, port) || all.named.HasHost(host, port)
 }
 
-// ShadowOrigins returns a block for each shadow policy that would keep an allowed request from its origin.
-func (a *Agent) ShadowOrigins(url string, asset bool) (blocks []Verdict) {
-	a = a.Latest()
-	if a.shadows == nil || !a.Reach(url, asset).Allowed || a.originsWithShadows.judge(url, asset).Allowed {
+// InShadow returns a block for each shadow policy that would keep an allowed request from its origin.
+func (o Origins) InShadow(url string, asset bool) (blocks []Verdict) {
+	a := o.agent
+	if a.shadows == nil || !o.Reach(url, asset).Allowed || a.originsWithShadows.judge(url, asset).Allowed {
 		return nil
 	}
 	for _, trial := range a.shadows {
-		if v := trial.Reach(scope.ParseURL(url).Origin(), asset); !v.Allowed {
+		if v := trial.Origins().Reach(scope.ParseURL(url).Origin(), asset); !v.Allowed {
 			v.PolicyID = trial.policies[0].id
 			blocks = append(blocks, v)
 		}

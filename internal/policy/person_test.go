@@ -35,7 +35,7 @@ func TestAnOperationForAPerson(t *testing.T) {
 	}
 
 	signingIn := agent.ForSigningIn()
-	if !signingIn.Request(Request{Method: "PUT", URL: "https://bank.example/login"}, Observation{}, nil).Allowed || signingIn.AllowsOrigin("https://other.example/") {
+	if !signingIn.Request(Request{Method: "PUT", URL: "https://bank.example/login"}, Observation{}, nil).Allowed || signingIn.Origins().Allow("https://other.example/") {
 		t.Error("a sign-in needs no operation, and keeps to the origins")
 	}
 	for _, wrong := range []string{"for: people", "for: person, drop: true"} {

@@ -35,7 +35,7 @@ func (c *Checks) PolicyID() string { return c.due[0].policy.id }
 
 // shadowsWatch reports whether a shadow policy could find fault with a request.
 func (a *Agent) shadowsWatch(method, url string) bool {
-	return slices.ContainsFunc(a.shadows, func(trial *Agent) bool { return trial.WatchesRequest(method, url) }) || a.ShadowOrigins(url, false) != nil
+	return slices.ContainsFunc(a.shadows, func(trial *Agent) bool { return trial.WatchesRequest(method, url) }) || a.Origins().InShadow(url, false) != nil
 }
 
 // WithShadow returns v with what shadow policies would have blocked, which its

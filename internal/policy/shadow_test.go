@@ -17,7 +17,7 @@ func TestAShadowPolicyRestrictsNothing(t *testing.T) {
 	request := a.Request(post, nowhere, nil)
 	expect(t, "action", a.Before(press, page, nil), allowed)
 	expect(t, "request", request, allowed)
-	if a.Isolated() || a.Guard(erp).On || !a.AllowsOrigin("https://other.test/") || !a.AllowsWebSocket("wss://other.test/") || a.After(release, page).Enforced() {
+	if a.Isolated() || a.Guard(erp).On || !a.Origins().Allow("https://other.test/") || !a.AllowsWebSocket("wss://other.test/") || a.After(release, page).Enforced() {
 		t.Error("the shadow policy restricts the agent")
 	}
 	if reads := a.Reads(erp, press); !reads.Text || len(reads.Queries) != 1 || !a.WatchesRequest("POST", erp) || !a.AllowsCookie("csrf", "erp.example.com") {
@@ -30,14 +30,14 @@ func TestAShadowPolicyRestrictsNothing(t *testing.T) {
 	expect(t, "action in shadow", trial.Before(press, page, nil), "missing: Invoice")
 	expect(t, "request in shadow", request, "denies")
 	expect(t, "outcome in shadow", after, "missing: Paid")
-	expect(t, "origin in shadow", a.ShadowOrigins("https://other.test/x", false)[0], "https://other.test")
+	expect(t, "origin in shadow", a.Origins().InShadow("https://other.test/x", false)[0], "https://other.test")
 }
 
 func TestAShadowPolicyLoosensNothing(t *testing.T) {
 	a := agent(t, `mode: shadow, allow_synthetic_events: true, on_violation: refuse, allowed_origins: ["https://other.test"]`,
 		`target_url_contains: "https://erp.example.com/pay", allowed_origins: ["https://erp.example.com"], pre_conditions: [{deny: {}}]`)
 	v := a.Before(press, on("Pay", document(erp, "")), nil)
-	if v.PolicyID != "a#2" || a.AllowsOrigin("https://other.test/") || !a.Guard("https://erp.example.com/help").On ||
+	if v.PolicyID != "a#2" || a.Origins().Allow("https://other.test/") || !a.Guard("https://erp.example.com/help").On ||
 		a.Refuses(policy.Block("synthetic_event", ""), "https://other.test/") {
 		t.Errorf("the enforced policy was loosened; the verdict is %+v", v)
 	}

@@ -103,7 +103,7 @@ func (w *warner) writes() {
 		w.warn(w.policies[0].at, `this agent may send any write that no rule forbids; list those that it needs under "operations"`)
 	}
 	for _, op := range w.operations.all {
-		if !op.drop && !w.AllowsOrigin(op.address.Origin()) {
+		if !op.drop && !w.Origins().Allow(op.address.Origin()) {
 			w.warn(op.entry.Pos, "this operation can never happen, since allowed_origins does not list its origin")
 		}
 		if op.parameters.lists("any") || op.query.lists("any") {
@@ -160,7 +160,7 @@ func (w *warner) policy(p *policy) {
 	}
 }
 
-func (w *warner) unreachable(s scope.Scope) bool { return s.Absolute() && !w.AllowsOrigin(s.Origin()) }
+func (w *warner) unreachable(s scope.Scope) bool { return s.Absolute() && !w.Origins().Allow(s.Origin()) }
 
 func (w *warner) neverFires(c *condition) string {
 	if c.name == RuleUnlisted {

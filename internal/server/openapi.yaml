@@ -344,7 +344,7 @@ paths:
 
         | From the server | Holds |
         |---|---|
-        | `state` | `tabs` (each with `id`, `url` and `dialog`), the shown `tab`, `help`, the `person` in control, `yours`, `ready`, and a `question` with its `id` and `request` |
+        | `state` | `tabs` (each with `id`, `url` and `dialog`, whose `number` counts the tab's dialogs), the shown `tab`, `help`, the `person` in control, `yours`, `ready`, and a `question` with its `id` and `request` |
         | `picture` | `tab`, `jpeg` in base64, and the `width` and `height` by which input is aimed |
         | `declined` | `reason` |
 
@@ -694,6 +694,7 @@ components:
         | `needs` | Each rule's `approvals` and `approvers`, if any names groups |
         | `reviewer_id`, `comment` | Those of the vote that settled it |
         | `result` | `{released, reason}`, once the session has acted on the decision. A released action may gain `request_blocked` or `failed`, with the reason. |
+        | `person` | `reviewer_id` and `subject`, if the action is that of a reviewer in control |
         | `cancellation` | Who or what ended the session of a cancelled review, if that is known |
         | `help` | The agent's reason, in a request for help. Taking control approves that, and a decision can only deny it. |
       required: [review_id, status, session_id, agent_id]

@@ -61,8 +61,8 @@ func (h handLogins) create(w http.ResponseWriter, r *http.Request, reviewer auth
 	case h.refuseLogin(w, logins.CheckName(asked.SavedSession)):
 	case !scope.ParseURL(asked.URL).Web() || scope.ParseURL(asked.URL).Socket():
 		refuse(w, http.StatusUnprocessableEntity, "the URL must start with https:// or http://")
-	case !rules.AllowsOrigin(asked.URL):
-		refuse(w, http.StatusForbidden, rules.Reach(asked.URL, false).Reason)
+	case !rules.Origins().Allow(asked.URL):
+		refuse(w, http.StatusForbidden, rules.Origins().Reach(asked.URL, false).Reason)
 	case !h.refuseForRoom(w, r, agent):
 		h.run(w, r, reviewer, auth.Grant{Agent: agent, SessionID: uuid.NewString(), SavedSession: asked.SavedSession, Save: true, SignIn: true}, asked.URL)
 	}

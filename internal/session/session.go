@@ -204,7 +204,7 @@ func (s *session) serve(server context.Context) (err error) {
 		}
 	}
 	var flags []string
-	if s.judgesRequests() && !s.Policy.ListsOrigins() {
+	if s.judgesRequests() && !s.Policy.Origins().Listed() {
 		flags = append(flags, chromium.NoEarlyHints)
 	}
 	process, err := s.params.Browsers.Take(server, s.network.Rules(), flags...)

@@ -49,7 +49,7 @@ func TestADatabaseOfVersion3StillReads(t *testing.T) {
 	}
 	for want, got := range map[string][]byte{
 		`{"rule":"deny"}`: must(s.Violation(ctx, "s")).JSON, `{"review_id":"r"}`: must(s.Review(ctx, "acme", "r")).JSON,
-		"jpeg": must(s.Screenshot(ctx, "acme", "r")), "sealed": must(s.Login(ctx, "acme", "payer", "bank")),
+		"jpeg": must(s.Screenshot(ctx, "acme", "r")), "sealed": must(s.Logins().Get(ctx, "acme", "payer", "bank")),
 	} {
 		if string(got) != want {
 			t.Errorf("got %s, want %s", got, want)

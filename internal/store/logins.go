@@ -9,11 +9,17 @@ import (
 	"github.com/google/uuid"
 )
 
+// Logins holds the saved logins of every agent.
+type Logins struct{ store *Store }
+
+// Logins returns the store's.
+func (s *Store) Logins() Logins { return Logins{s} }
+
 const ofLogin = ` FROM logins WHERE tenant_id = $1 AND agent_id = $2 AND name = $3`
 
-// Login returns a saved login, or nil if there is none. Package logins has encrypted it.
-func (s *Store) Login(ctx context.Context, tenant, agent, name string) ([]byte, error) {
-	return s.conn(ctx).login(tenant, agent, name)
+// Get returns a saved login, or nil if there is none. Package logins has encrypted it.
+func (l Logins) Get(ctx context.Context, tenant, agent, name string) ([]byte, error) {
+	return l.store.conn(ctx).login(tenant, agent, name)
 }
 
 func (c conn) login(tenant, agent, name string) ([]byte, error) {
@@ -24,10 +30,10 @@ func (c conn) login(tenant, agent, name string) ([]byte, error) {
 	return sealed, err
 }
 
-// ChangeLogin stores what change makes of a login, unless it fails.
+// Change stores what change makes of a login, unless it fails.
 // Nothing else changes or deletes the login between the reading and the writing.
-func (s *Store) ChangeLogin(ctx context.Context, tenant, agent, name string, change func([]byte) ([]byte, error)) error {
-	return s.locked(ctx, "logins "+tenant+" "+agent, func(c conn) error {
+func (l Logins) Change(ctx context.Context, tenant, agent, name string, change func([]byte) ([]byte, error)) error {
+	return l.store.locked(ctx, "logins "+tenant+" "+agent, func(c conn) error {
 		sealed, err := c.login(tenant, agent, name)
 		if err == nil {
 			sealed, err = change(sealed)
@@ -40,37 +46,37 @@ func (s *Store) ChangeLogin(ctx context.Context, tenant, agent, name string, cha
 	})
 }
 
-// DeleteLogin reports whether there was such a login.
-func (s *Store) DeleteLogin(ctx context.Context, tenant, agent, name string) (bool, error) {
+// Delete reports whether there was such a login.
+func (l Logins) Delete(ctx context.Context, tenant, agent, name string) (bool, error) {
 	var deleted int64
-	err := s.locked(ctx, "logins "+tenant+" "+agent, func(c conn) (err error) {
+	err := l.store.locked(ctx, "logins "+tenant+" "+agent, func(c conn) (err error) {
 		deleted, err = c.exec(`DELETE`+ofLogin, tenant, agent, name)
 		return err
 	})
 	return err == nil && deleted > 0, err
 }
 
-// LoginNames lists an agent's logins in order.
-func (s *Store) LoginNames(ctx context.Context, tenant, agent string) ([]string, error) {
-	names, err := all(s.conn(ctx), column[string], `SELECT name FROM logins WHERE tenant_id = $1 AND agent_id = $2`, tenant, agent)
+// Names lists an agent's logins in order.
+func (l Logins) Names(ctx context.Context, tenant, agent string) ([]string, error) {
+	names, err := all(l.store.conn(ctx), column[string], `SELECT name FROM logins WHERE tenant_id = $1 AND agent_id = $2`, tenant, agent)
 	slices.Sort(names) // Postgres would sort by its locale.
 	return names, err
 }
 
 // BeginSave tells every replica that an agent's login is about to be saved. That holds until EndSave, or for a Lease.
-func (s *Store) BeginSave(ctx context.Context, tenant, agent string, now time.Time) (id string, err error) {
+func (l Logins) BeginSave(ctx context.Context, tenant, agent string, now time.Time) (id string, err error) {
 	id = uuid.NewString()
-	_, err = s.conn(ctx).exec(`INSERT INTO login_saves (id, tenant_id, agent_id, expires_at) VALUES ($1, $2, $3, $4)`, id, tenant, agent, now.Add(Lease))
+	_, err = l.store.conn(ctx).exec(`INSERT INTO login_saves (id, tenant_id, agent_id, expires_at) VALUES ($1, $2, $3, $4)`, id, tenant, agent, now.Add(Lease))
 	return id, err
 }
 
 // EndSave takes back BeginSave, and clears away those that a crash left.
-func (s *Store) EndSave(ctx context.Context, id string, now time.Time) error {
-	_, err := s.conn(ctx).exec(`DELETE FROM login_saves WHERE id = $1 OR expires_at <= $2`, id, now)
+func (l Logins) EndSave(ctx context.Context, id string, now time.Time) error {
+	_, err := l.store.conn(ctx).exec(`DELETE FROM login_saves WHERE id = $1 OR expires_at <= $2`, id, now)
 	return err
 }
 
 // Saves returns the ids of an agent's saves that are under way.
-func (s *Store) Saves(ctx context.Context, tenant, agent string, now time.Time) ([]string, error) {
-	return all(s.conn(ctx), column[string], `SELECT id FROM login_saves WHERE tenant_id = $1 AND agent_id = $2 AND expires_at > $3`, tenant, agent, now)
+func (l Logins) Saves(ctx context.Context, tenant, agent string, now time.Time) ([]string, error) {
+	return all(l.store.conn(ctx), column[string], `SELECT id FROM login_saves WHERE tenant_id = $1 AND agent_id = $2 AND expires_at > $3`, tenant, agent, now)
 }

@@ -57,8 +57,8 @@ func TestAReplicaWaitsForAnothersSave(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
 		first, second := open(), open()
 		// What a replica left when it died is not waited for.
-		must(first.BeginSave(t.Context(), owner.Tenant, owner.Agent, time.Now().Add(-store.Lease)))
-		if saves := must(second.Saves(t.Context(), owner.Tenant, owner.Agent, time.Now())); len(saves) > 0 {
+		must(first.Logins().BeginSave(t.Context(), owner.Tenant, owner.Agent, time.Now().Add(-store.Lease)))
+		if saves := must(second.Logins().Saves(t.Context(), owner.Tenant, owner.Agent, time.Now())); len(saves) > 0 {
 			t.Fatal("a save outlived its lease")
 		}
 		l := begin(t, NewVault(Database{first}, Key{}))

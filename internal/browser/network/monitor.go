@@ -109,13 +109,13 @@ func (m *Monitor) Watch(browser *page.Browser) { m.browser = browser }
 func (m *Monitor) Rules() egress.Rules {
 	return egress.Rules{
 		Server: m.Server, AllowInternal: m.Settings.AllowInternalAddresses,
-		Named: func(host string, port int) bool { return m.Policy.NamesHost(host, port) },
+		Named: func(host string, port int) bool { return m.Policy.Origins().NameHost(host, port) },
 		Host: func(host string, port int) (allowed bool) {
-			m.Tasks.Run(func() { allowed = !m.Session.Ended() && m.Policy.AllowsHost(host, port, false) })
+			m.Tasks.Run(func() { allowed = !m.Session.Ended() && m.Policy.Origins().AllowHost(host, port, false) })
 			return allowed
 		},
 		Socket: func(ctx context.Context, host string, port int) (allowed bool) {
-			m.Tasks.Run(func() { allowed = m.Policy.AllowsHost(host, port, true) && m.admitSocket(ctx, host, port) })
+			m.Tasks.Run(func() { allowed = m.Policy.Origins().AllowHost(host, port, true) && m.admitSocket(ctx, host, port) })
 			return allowed
 		},
 		Judged: m.judgedInFlight, Unreachable: m.unreachable.note,
@@ -156,7 +156,7 @@ func (m *Monitor) Handle(t *page.Target, event cdp.Message) {
 func (m *Monitor) Reach(url string) policy.Verdict { return m.reach(url, false) }
 
 func (m *Monitor) reach(url string, asset bool) policy.Verdict {
-	if v := m.Policy.Reach(url, asset); !v.Allowed {
+	if v := m.Policy.Origins().Reach(url, asset); !v.Allowed {
 		return v
 	}
 	if reason := m.Rules().Internal(m.ctx, url); reason != "" {

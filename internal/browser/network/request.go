@@ -244,7 +244,7 @@ func (m *Monitor) answer(r *request, allowed bool) {
 	}
 	// An error page tells the site that its iframe has failed, but must not replace a page that was judged.
 	reason := "BlockedByClient"
-	if f := m.browser.Frame(r.Frame); r.Type == "Document" && (f == nil || f.IsTop() || m.Policy.AllowsOrigin(r.Request.URL)) {
+	if f := m.browser.Frame(r.Frame); r.Type == "Document" && (f == nil || f.IsTop() || m.Policy.Origins().Allow(r.Request.URL)) {
 		reason = "Aborted"
 	}
 	m.browser.Send("Fetch.failRequest", cdp.Object{"requestId": r.ID, "errorReason": reason})

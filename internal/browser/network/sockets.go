@@ -41,7 +41,7 @@ func (m *Monitor) socketCreated(t *page.Target, event cdp.Message) {
 	switch {
 	case violation:
 		verdict = byAgentCode(line)
-	case !m.Policy.AllowsOrigin(e.URL):
+	case !m.Policy.Origins().Allow(e.URL):
 		verdict = m.Reach(e.URL)
 	case !m.Policy.AllowsWebSocket(e.URL):
 		verdict = policy.Block(policy.RuleWebSockets, "Blocked "+address(e.URL)+" because no rule can judge a WebSocket, and it is not in allowed_websockets")

@@ -22,7 +22,7 @@ func (s *Session) request(r *evidence.RequestLine) (Judgment, bool) {
 		return j, false
 	}
 	asset := policy.Request{Method: r.Method, URL: r.URL}.IsAsset(r.ResourceType) && r.InitiatedBy != evidence.ByAgentCode
-	if v := s.Now.Reach(r.URL, asset); !v.Allowed && (!s.KeepShadow || !s.Was.Reach(r.URL, asset).Allowed) {
+	if v := s.Now.Origins().Reach(r.URL, asset); !v.Allowed && (!s.KeepShadow || !s.Was.Origins().Reach(r.URL, asset).Allowed) {
 		j.Now = Outcome{Verdict: Block, Rule: v.Rule, Reason: v.Reason}
 		return j, true
 	}

@@ -22,7 +22,7 @@ func (d *Draft) Cases() (string, error) {
 // CasesUnder returns, as the items of a list, those of the cases that hold for an agent with other rules too.
 func (d *Draft) CasesUnder(agent *policy.Agent) string {
 	return d.cases(func(r policy.Request, rule string) bool {
-		return agent.AllowsOrigin(r.URL) && agent.Request(r, policy.Observation{}, nil).Rule == rule
+		return agent.Origins().Allow(r.URL) && agent.Request(r, policy.Observation{}, nil).Rule == rule
 	})
 }
 

@@ -124,7 +124,7 @@ func (r *Run) Add(e Exchange) error {
 
 func (r *Run) noteOrigin(origin string, blocked bool) {
 	switch d := &r.draft; {
-	case r.under != nil && r.under.Reach(origin, true).Allowed && !r.under.ListsOrigins(), r.under != nil && r.under.AllowsOrigin(origin):
+	case r.under != nil && r.under.Origins().Reach(origin, true).Allowed && !r.under.Origins().Listed(), r.under != nil && r.under.Origins().Allow(origin):
 	case blocked:
 		d.Wanted = with(d.Wanted, origin)
 	default:
@@ -146,7 +146,7 @@ func (r *Run) noteTelemetry(e Exchange, u scope.URL) {
 			return
 		} else if r.under.Gap(e.Method, e.URL, params.New(e.URL, e.Headers, e.Body, e.BodyUnreadable)).Taken {
 			return
-		} else if r.under.Reach(e.URL, true).Allowed {
+		} else if r.under.Origins().Reach(e.URL, true).Allowed {
 			r.draft.allowed = with(r.draft.allowed, u.Origin())
 		}
 	}

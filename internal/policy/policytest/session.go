@@ -53,7 +53,7 @@ func (s *session) take(step *step) (policy.Verdict, error) {
 	}
 	var before policy.Observation
 	if step.Page != nil {
-		if v := s.agent.Reach(step.Page.URL, false); !v.Allowed {
+		if v := s.agent.Origins().Reach(step.Page.URL, false); !v.Allowed {
 			return v, nil
 		}
 		var err error
@@ -154,7 +154,7 @@ func (s *session) leadTo(step *step, cause *policy.Observation) policy.Verdict {
 	request := step.Request.build()
 	if v, dropped := s.agent.Dropped(request); dropped {
 		return v
-	} else if v := s.agent.Reach(request.URL, request.IsAsset("")); !v.Allowed {
+	} else if v := s.agent.Origins().Reach(request.URL, request.IsAsset("")); !v.Allowed {
 		return v
 	} else if scope.ParseURL(request.URL).Socket() {
 		return s.agent.WebSocket(request.URL)
