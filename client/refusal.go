@@ -26,7 +26,8 @@ func (r *Refusal) Error() string { return fmt.Sprintf("Statelock: [%s] %s", r.Ru
 // Unwrap returns the CDP client's own error.
 func (r *Refusal) Unwrap() error { return r.cause }
 
-var refusalText = regexp.MustCompile(`Statelock: \[([^\]\s]+)\] (.*)`)
+// chromedp adds the error's code.
+var refusalText = regexp.MustCompile(`(?m)Statelock: \[([^\]\s]+)\] (.*?)(?: \(-32602\))?$`)
 
 func asRefusal(err error) error {
 	if found := refusalText.FindStringSubmatch(err.Error()); found != nil {

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import re
 import subprocess
 import zipfile
 from contextlib import closing
@@ -193,3 +194,56 @@ def test_an_auditor_finds_replays_verifies_and_exports(playwright, site, server,
         shown = page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)")
         assert shown[:3] == [True] * 3
         assert faults == []
+
+
+def test_on_a_phone_each_step_has_its_value_and_picture_and_pages_stay_put(playwright, page, site, server):
+    form = """<label>Payee <input></label> <label>Password <input type=password></label>
+    <label>Account <select><option>Checking<option>Savings</select></label> <button>Next</button>"""
+
+    def session(*steps):
+        with connect_playwright_sync(playwright, server.url, api_key=server.key) as agent:
+            agent.page.goto(site.page("/", form))
+            for step in steps:
+                step(agent.page)
+            return agent.session.session_id
+
+    oldest = session(
+        lambda tab: tab.get_by_label("Payee").fill("Example Freight"),
+        lambda tab: tab.get_by_label("Password").fill("Tr0ub4dor"),
+        lambda tab: tab.get_by_label("Account").select_option("Savings"),
+        lambda tab: tab.get_by_role("button").click(),
+    )
+    session()
+    # Pages of one session each.
+    page.route(
+        "**/audit/sessions?*",
+        lambda route: route.continue_(url=re.sub(r"(limit|offset)=50", r"\1=1", route.request.url)),
+    )
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(server.url + "/audit")
+    page.get_by_label("Your auditor key").fill(KEYS["auditor"])
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Older").press("Enter")
+    rows, step = page.locator("tbody tr"), page.get_by_role("region", name="Step")
+    expect(rows).to_contain_text(oldest[:8])
+    newest = session()
+    page.reload()
+    expect(rows).to_contain_text(oldest[:8])
+
+    rows.get_by_role("link").press("Enter")
+    for shown in (
+        "Type into “Payee”.*Typed Example Freight",
+        "Type into “Password”.*kept out of the record",
+        "Select “Savings” in “Account”",
+        "Click “Next”",
+    ):
+        expect(step).to_contain_text(re.compile(shown))
+        expect(step.get_by_role("img", name=re.compile("After|Before step"))).to_be_visible()
+        page.get_by_role("button", name="Next step").focus()
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("button", name="Next step")).to_be_focused()
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.go_back()
+    expect(rows.get_by_role("link")).to_be_focused()
+    page.go_back()
+    expect(rows).to_contain_text(newest[:8])

@@ -23,9 +23,11 @@ COMMENT, NOTE = "Wrong supplier", "The code is in"
 
 
 @pytest.fixture
-def server(start_server, page, cleanup):
+def server(start_server, page):
     running = start_server(policy(REFUSING))
-    page.context.set_default_timeout(200_000)
+    page.set_viewport_size({"width": 390, "height": 800})
+    # An agent may first have to be compiled.
+    page.context.set_default_timeout(120_000)
     page.goto(f"{running.url}/review")
     sign_in(page, "slk_approver")
     return running
