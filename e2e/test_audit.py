@@ -226,6 +226,7 @@ def test_on_a_phone_each_step_has_its_value_and_picture_and_pages_stay_put(playw
     page.get_by_role("button", name="Older").press("Enter")
     rows, step = page.locator("tbody tr"), page.get_by_role("region", name="Step")
     expect(rows).to_contain_text(oldest[:8])
+    expect(rows.get_by_text("Verified")).to_be_in_viewport(ratio=1)
     newest = session()
     page.reload()
     expect(rows).to_contain_text(oldest[:8])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from urllib.error import HTTPError
@@ -309,3 +310,47 @@ def test_a_person_signs_in_once_and_the_agent_starts_signed_in(page, playwright,
     assert site.url("/login") in [line["url"] for line in server.evidence(session_id).network()]
     for file in (server.folder / "artifacts" / "sessions").rglob("*.json*"):
         assert "Tr0ub" not in file.read_text(), file
+
+
+def test_a_slider_in_a_new_cross_site_frame_works_until_the_key_is_revoked(
+    page, playwright, site, start_server
+):
+    server = start_server(policy(f'allowed_origins: ["{site.url()}", "{site.cross_site_url()}"]'))
+    site.page(
+        "/slider", f"""{PLACED}<input type=range value=0 style="top: 0" onchange="hit('slid', value)">"""
+    )
+    frame = f"""<iframe src={site.cross_site_url("/slider")} style="top: 100px; border: 0"></iframe>"""
+    url = site.page("/", f"""{PLACED}<button style="top: 0" onclick="location = '/captcha'">Go</button>""")
+    site.page("/captcha", PLACED + frame)
+    with connect_playwright_sync(playwright, server.url, api_key=server.key) as run:
+        run.page.goto(url)
+        page.set_viewport_size({"width": 1280, "height": 1000})
+        page.goto(f"{server.url}/live#session={run.session.session_id}")
+        sign_in(page, "slk_approver")
+        decide(page, "Take control")
+        expect(page.get_by_role("status").first).to_have_text("You have control")
+        click(page, 30)
+        site.wait_for("/slider")
+        picture, middle = spot(page, 130)
+        box = picture.bounding_box()
+
+        def slide():
+            page.mouse.move(box["x"] + middle["x"], box["y"] + middle["y"])
+            page.mouse.down()
+            for more in (100, 180, 196):
+                page.wait_for_timeout(60)
+                page.mouse.move(box["x"] + middle["x"] * (1 + more / 100), box["y"] + middle["y"])
+            page.mouse.up()
+            return [request for request in site.received("/hit/slid") if int(request.body) > 80]
+
+        eventually(slide, "the slider to reach its end")
+        page.get_by_role("button", name="Hand back").click()
+        confirm(page, "Hand back")
+        assert int(run.page.frame_locator("iframe").get_by_role("slider").input_value()) > 80
+
+        keys = server.folder / "keys.yaml"
+        keys.write_text(
+            keys.read_text().replace("reviewer_id: approver", "disabled: true, reviewer_id: approver")
+        )
+        server.process.send_signal(signal.SIGHUP)
+        expect(page.get_by_role("heading", name="Sign in")).to_be_visible()

@@ -35,7 +35,7 @@ export function showList(main, api, state) {
   const rules = h("datalist", { id: "rules" });
   const options = Object.entries(OUTCOMES).map(([value, label]) => h("option", { value }, label));
   const inputs = {
-    search: h("input", { type: "search", placeholder: "An invoice, an amount, a URL or a label" }),
+    search: h("input", { type: "search", placeholder: "Invoice, amount, URL or label" }),
     agent: h("input", { list: "agents", placeholder: "Any" }),
     outcome: h("select", {}, options),
     rule: h("input", { list: "rules", placeholder: "Any" }),
