@@ -21,7 +21,11 @@ type owedPicture struct {
 	sequence int
 }
 
-const inputPause = 300 * time.Millisecond
+// How long no input must come to count as a pause. The picture after an activation comes soon, as the next press may take it too.
+const (
+	inputPause      = 300 * time.Millisecond
+	activationPause = 80 * time.Millisecond
+)
 
 // owe is called once an action has happened.
 func (p *afterPictures) owe(a *Action, since Mark) {
@@ -31,7 +35,11 @@ func (p *afterPictures) owe(a *Action, since Mark) {
 	}
 	o := &owedPicture{a.Seen.Page, since, a.Sequence}
 	p.owed.Store(o)
-	g.Tasks.After(inputPause, func() {
+	pause := inputPause
+	if a.Commit {
+		pause = activationPause
+	}
+	g.Tasks.After(pause, func() {
 		if p.owed.Load() != o {
 			return
 		}

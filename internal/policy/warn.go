@@ -160,7 +160,9 @@ func (w *warner) policy(p *policy) {
 	}
 }
 
-func (w *warner) unreachable(s scope.Scope) bool { return s.Absolute() && !w.Origins().Allow(s.Origin()) }
+func (w *warner) unreachable(s scope.Scope) bool {
+	return s.Absolute() && !w.Origins().Allow(s.Origin())
+}
 
 func (w *warner) neverFires(c *condition) string {
 	if c.name == RuleUnlisted {

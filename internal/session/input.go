@@ -174,7 +174,7 @@ func frameOf(seen *gate.Observation) *page.Frame { return seen.Page.(*page.Frame
 
 func (s *actions) send(a *action, done func(cdp.Message)) {
 	if a.Part != input.Move {
-		a.target.Tab.GetsInput(a.Commit)
+		a.target.Tab.GetsInput()
 	}
 	if a.Part != input.Move && a.Part != input.Up {
 		// An agent that has gone on to other input is no locator that tries again.

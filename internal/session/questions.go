@@ -66,7 +66,7 @@ func (w *watcher) Ask(q *page.Question) page.Answer {
 	case q.Kind == page.UnloadListener:
 		return page.Deny
 	case q.Kind == page.Change:
-		q.Frame.Tab.GetsInput(false)
+		q.Frame.Tab.GetsInput()
 		a := w.asked(q, "change")
 		return answerIf(w.refusals.released(a, w.gate.Change(a)), page.AllowAgent)
 	case q.Kind == page.Click && w.Settings.ReplayScriptClicks:

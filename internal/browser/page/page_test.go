@@ -157,12 +157,12 @@ func TestSettleDoesNotWaitForPolling(t *testing.T) {
 			finish := func() { browser.Emit("Network.loadingFinished", cdp.Object{"requestId": "1"}) }
 			for range 5 {
 				if c.inputBetween {
-					f.Tab.GetsInput(false)
+					f.Tab.GetsInput()
 				}
 				begin()
 				finish()
 			}
-			f.Tab.GetsInput(false)
+			f.Tab.GetsInput()
 			since := f.Tab.Mark()
 			begin()
 			if got := takes(func() { f.Effects(since).Settle(t.Context()) }, finish); got != c.want {

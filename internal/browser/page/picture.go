@@ -55,28 +55,12 @@ func (tab *Tab) answered(w *work) {
 	}
 }
 
-// picturePause is how long after an activation an agent counts as pausing.
-const picturePause = 80 * time.Millisecond
-
-// GetsInput is called for all input but moves. After the end of an activation,
-// a pause is used for a picture, so that the next press need not wait for one.
-func (tab *Tab) GetsInput(ends bool) {
+// GetsInput is called for all input but moves.
+func (tab *Tab) GetsInput() {
 	tab.browser.mu.Lock()
 	defer tab.browser.mu.Unlock()
 	tab.picture = nil
 	tab.routines.interrupt()
-	if tab.inputs++; !ends {
-		return
-	}
-	inputs, loads := tab.inputs, tab.loads
-	tab.browser.tasks.After(picturePause, func() {
-		busy := tab.Busy()
-		tab.browser.mu.Lock()
-		defer tab.browser.mu.Unlock()
-		if !busy && !tab.closed && tab.picture == nil && tab.inputs == inputs && tab.loads == loads {
-			tab.takePicture("")
-		}
-	})
 }
 
 // takePicture is called under mu.

@@ -39,8 +39,6 @@ type Tab struct {
 	loads   int
 	stall   *time.Timer
 	picture *picture
-	// inputs counts the events that it has been given, apart from moves.
-	inputs int
 	// measuring keeps two pictures from mixing up the guard's list of texts.
 	measuring sync.Mutex
 }
