@@ -190,7 +190,7 @@ def test_no_stray_tap_or_typing_approves_and_the_reviewer_keeps_their_place(
     page.get_by_role("button", name="Approve").dblclick()
     page.keyboard.press("Escape")
     for stray in ("bad invoice\n", "a\n", "approve\n"):
-        page.locator("h2").click()
+        page.locator("h2").first.click()
         page.keyboard.type(stray)
         page.keyboard.press("Escape")
     expect(page.get_by_role("dialog")).to_have_count(0)

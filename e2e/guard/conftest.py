@@ -13,7 +13,7 @@ from .case import located  # noqa: E402
 from .pages import guarded  # noqa: E402
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def ungoverned_browser(playwright, certificate):
     with (
         closing(Chromium(certificate.chromium_flag)) as chromium,

@@ -1,7 +1,7 @@
 """Running the same steps with and without Statelock, and comparing what the site received."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress, suppress
 from dataclasses import dataclass, field
 
 from playwright.sync_api import Error, Page, Playwright
@@ -98,6 +98,9 @@ class Trial:
         try:
             with self.governed(policy, **settings) as page:
                 steps(page)
+                # A request that the last step led to may still be on its way to the gate.
+                with suppress(AssertionError):
+                    pump_until(page, lambda: not page.context.browser.is_connected(), "the session to end")
         except StatelockPolicyViolationError as violation:
             return violation
         raise AssertionError(f"no violation; the site received {[r.path for r in self.site.requests]}")
