@@ -39,7 +39,8 @@ def governed(
     playwright: Playwright, binary: Path, folder: Path, environment: dict[str, str], policy: str = POLICY
 ) -> Iterator[OpenTab]:
     folder.mkdir()
-    server = Server.with_policy(str(binary), folder, policy, environment)
+    # The peer refuses a keys file with a role that it does not know.
+    server = Server.with_policy(str(binary), folder, policy, environment, people=False)
     try:
         yield partial(_governed_tab, playwright, server)
     finally:

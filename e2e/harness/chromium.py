@@ -18,8 +18,6 @@ _FLAGS = [
     "--window-size=1280,720",
     "--hide-scrollbars",
     "--site-per-process",
-    # It drops input that arrives just after a navigation.
-    "--disable-features=PaintHolding",
     "--no-first-run",
     "--disable-background-networking",
     "--disable-background-timer-throttling",

@@ -31,6 +31,18 @@ def policy(*bodies: str) -> str:
     return "policies:\n" + "".join(entries)
 
 
+def _add_people(file: Path) -> None:
+    with file.open("a") as keys:
+        digest = hashlib.sha256(DISPATCHER_KEY.encode()).hexdigest()
+        keys.write(f"dispatchers: [{{dispatcher_id: payables, for: [{AGENT}], key_sha256: '{digest}'}}]\n")
+        digest = hashlib.sha256(b"slk_auditor").hexdigest()
+        keys.write(f"auditors: [{{auditor_id: auditor, key_sha256: '{digest}'}}]\n")
+        keys.write("reviewers:\n")
+        for name in REVIEWERS:
+            digest = hashlib.sha256(f"slk_{name}".encode()).hexdigest()
+            keys.write(f"  - {{reviewer_id: {name}, key_sha256: '{digest}'}}\n")
+
+
 class Server:
     """Runs `command` in `folder` until it listens. Its environment has no STATELOCK_* but those given."""
 
@@ -57,23 +69,20 @@ class Server:
 
     @classmethod
     def with_policy(
-        cls, binary: str, folder: Path, text: str, environment: dict[str, str], *flags: str
+        cls,
+        binary: str,
+        folder: Path,
+        text: str,
+        environment: dict[str, str],
+        *flags: str,
+        people: bool = True,
     ) -> "Server":
-        """Start a server on a free port, with a policy file and a key for AGENT."""
+        """Start a server on a free port, with a policy file and a key for AGENT. `people` adds the other roles'."""
         key = f"slk_{secrets.token_urlsafe(32)}"
         digest = hashlib.sha256(key.encode()).hexdigest()
         (folder / "keys.yaml").write_text(f"agents: [{{agent_id: {AGENT}, key_sha256: '{digest}'}}]\n")
-        with (folder / "keys.yaml").open("a") as keys:
-            digest = hashlib.sha256(DISPATCHER_KEY.encode()).hexdigest()
-            keys.write(
-                f"dispatchers: [{{dispatcher_id: payables, for: [{AGENT}], key_sha256: '{digest}'}}]\n"
-            )
-            digest = hashlib.sha256(b"slk_auditor").hexdigest()
-            keys.write(f"auditors: [{{auditor_id: auditor, key_sha256: '{digest}'}}]\n")
-            keys.write("reviewers:\n")
-            for name in REVIEWERS:
-                digest = hashlib.sha256(f"slk_{name}".encode()).hexdigest()
-                keys.write(f"  - {{reviewer_id: {name}, key_sha256: '{digest}'}}\n")
+        if people:
+            _add_people(folder / "keys.yaml")
         (folder / "policy.yaml").write_text(text, encoding="utf-8")
         files = {
             "STATELOCK_POLICY_FILE": "policy.yaml",
