@@ -82,7 +82,10 @@ def test_two_of_treasury_approve(page, site, start_server, connect_cdp, cleanup)
     with pytest.raises(HTTPError, match="409"):
         Reviewer(server, key=ann.evaluate("sessionStorage['statelock.reviewer']")).decide("approve")
     assert site.received("/hit/pay") == []
-    decide(sign_in("bo+treasury+clerks", review), "Approve")
+    bo = sign_in("bo+treasury+clerks", review)
+    # A routed request goes on only while Playwright is being called.
+    with bo.expect_response("**/decision"):
+        decide(bo, "Approve")
     agent.done(click)
     site.wait_for("/hit/pay")
 
