@@ -1,7 +1,7 @@
 """Running the same steps with and without Statelock, and comparing what the site received."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from playwright.sync_api import Error, Page, Playwright
