@@ -99,8 +99,10 @@ class Trial:
             with self.governed(policy, **settings) as page:
                 steps(page)
                 # A request that the last step led to may still be on its way to the gate.
+                browser = page.context.browser
+                assert browser
                 with suppress(AssertionError):
-                    pump_until(page, lambda: not page.context.browser.is_connected(), "the session to end")
+                    pump_until(page, lambda: not browser.is_connected(), "the session to end")
         except StatelockPolicyViolationError as violation:
             return violation
         raise AssertionError(f"no violation; the site received {[r.path for r in self.site.requests]}")
