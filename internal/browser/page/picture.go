@@ -35,7 +35,17 @@ func (f *Frame) Picture(look string) gate.Picture {
 	if p := tab.picture; p != nil && look != "" && p.look == look && time.Since(p.taken) < pictureLife {
 		return p
 	}
-	return tab.takePicture(look)
+	p := &picture{look: look, taken: time.Now(), work: tab.count, measured: make(chan struct{}), done: make(chan struct{})}
+	tab.picture = p
+	tab.browser.tasks.Go(func() {
+		tab.capture(p, cdp.Object{"format": "jpeg", "quality": pictureQuality, "optimizeForSpeed": true})
+		tab.browser.mu.Lock()
+		defer tab.browser.mu.Unlock()
+		if p.jpeg == nil && tab.picture == p {
+			tab.picture = nil
+		}
+	})
+	return p
 }
 
 // Newest returns the tab's last picture and its age, or nil if it is too old, came too early or failed, or the tab has had input since.
@@ -61,21 +71,6 @@ func (tab *Tab) GetsInput() {
 	defer tab.browser.mu.Unlock()
 	tab.picture = nil
 	tab.routines.interrupt()
-}
-
-// takePicture is called under mu.
-func (tab *Tab) takePicture(look string) *picture {
-	p := &picture{look: look, taken: time.Now(), work: tab.count, measured: make(chan struct{}), done: make(chan struct{})}
-	tab.picture = p
-	tab.browser.tasks.Go(func() {
-		tab.capture(p, cdp.Object{"format": "jpeg", "quality": pictureQuality, "optimizeForSpeed": true})
-		tab.browser.mu.Lock()
-		defer tab.browser.mu.Unlock()
-		if p.jpeg == nil && tab.picture == p {
-			tab.picture = nil
-		}
-	})
-	return p
 }
 
 // Taken reports whether the picture was taken before ctx ended.
