@@ -190,6 +190,15 @@ def test_a_decline_after_a_timer_is_not_confirmed(site, trial, audited):
     assert result(audited()) == "unknown"
 
 
+def test_a_write_that_is_refused_after_a_timer_is_not_confirmed(site, trial, audited):
+    rules = policy("""on_violation: refuse
+pre_conditions: [{trigger: {request: {url_contains: /hit/pay}}, deny: {}}]
+post_conditions: [{prohibit_page_text: {values: [Declined]}}]""")
+    pay = paying(site, "setTimeout(() => hit('pay').catch(() => hit('end')), 1000)")
+    trial.allowed(rules, pay, "/hit/end", trusted_submit_window=10)
+    assert (result(audited()), site.received("/hit/pay")) == ("unknown", [])
+
+
 def test_a_large_write_has_its_status_too(site, trial, audited):
     site.route("/hit/pay", lambda r: Reply(status=int(r.query), headers={"Location": "/hit/pay?201"}))
     trial.allowed(

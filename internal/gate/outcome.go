@@ -99,9 +99,13 @@ func (w *watch) judgeOutcome() outcome {
 	awaited = awaited || w.effects.Writing()
 	o := w.judgePage()
 	was := w.judgeEarlier()
-	shown := was != nil && o.verdict.Allowed && !was.verdict.Allowed && !w.checks.Forbids()
+	newly := was != nil && o.verdict.Allowed && !was.verdict.Allowed
+	shown := newly && !w.checks.Forbids()
 	o.premature = o.verdict.Allowed && (w.checks.Forbids() || was != nil && !shown && now.Work == w.since.Work)
 	if write == nil && !awaited {
+		if o.verdict.Allowed && !newly {
+			o.unknown = w.shortfall()
+		}
 		return o
 	} else if o.early = shown || was != nil && o.seen != nil && o.final && !was.final; o.early {
 		return o

@@ -115,6 +115,29 @@ func TestTheOutcomeOfAClickWhoseRequestIsRefused(t *testing.T) {
 	}
 }
 
+func TestAWriteThatWentDoesNotConfirmOneThatWasRefused(t *testing.T) {
+	for name, c := range map[string]struct{ policy, before, refused, want string }{
+		"nothing forbidden shows": {forbids, "", "POST", "unknown"},
+		"an old confirmation":     {requires, "Paid", "POST", "unknown"},
+		"a new confirmation":      {both, "", "POST", "confirmed"},
+		"only reads were refused": {forbids, "", "GET", "confirmed"},
+	} {
+		gated(t, name, c.policy+denies, func(t *testing.T, f *fixture) {
+			f.text = c.before
+			f.click(func() {
+				f.request("GET", site+"/pay/track")
+				f.request(c.refused, site+"/pay")
+				a, _ := f.request("POST", site+"/heartbeat")
+				a.Request.Write.Answer(policy.Response{Status: 200})
+				f.show(func() { f.text = "Paid" })
+			})
+			if got := f.outcome(); got != c.want || f.Session.Frozen() {
+				t.Errorf("it is %s; the session ends: %v", got, f.Session.Frozen())
+			}
+		})
+	}
+}
+
 func TestTheAgentHearsOfARefusedRequestOnce(t *testing.T) {
 	gated(t, "in place of its next gesture", denies, func(t *testing.T, f *fixture) {
 		f.click()

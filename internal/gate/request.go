@@ -12,6 +12,7 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/params"
+	"github.com/statelock/statelock/internal/policy/scope"
 )
 
 // A Request is one that the browser has paused.
@@ -31,6 +32,10 @@ type Request struct {
 	shadows  []*policy.Expectation
 	reserved map[*policy.Expectation]policy.Reservation
 }
+
+func (r *Request) String() string { return nameRequest(r.Method, r.URL) }
+
+func nameRequest(method, url string) string { return method + " " + scope.ParseURL(url).Address() }
 
 // NewRequest returns the action of a request that a page, or else nil, is about to send.
 func NewRequest(page Page, r Request) *Action {

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -23,7 +24,7 @@ type step struct {
 	writes []*Write
 	// sent counts the requests that went, reads and beacons included.
 	sent int
-	// refused is the first request that was refused, and refusal why.
+	// refused is the first write or page load that was refused, or else the first read, and refusal why.
 	refused *Request
 	refusal policy.Verdict
 	// rejected is the last of its writes that the site turned down. It is no longer among writes.
@@ -73,12 +74,13 @@ func (g *Gate) stepOf(a *Action) *step {
 	return new(step)
 }
 
-// noteRefusal keeps the refusal of a request for its step's outcome and, once for each step, for an agent that goes on.
+// noteRefusal keeps the refusal of a request for its step's outcome, and for an agent that goes on.
 func (g *Gate) noteRefusal(a *Action) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s := a.Request.step
-	if s.refused == nil && (!s.at.IsZero() || a.Request.Line.InitiatedBy == evidence.ByAgentNavigation) {
+	first := s.refused == nil || a.Request.Line.Matters() && !s.refused.Line.Matters()
+	if first && (!s.at.IsZero() || a.Request.Line.InitiatedBy == evidence.ByAgentNavigation) {
 		if s.refused, s.refusal = a.Request, a.Verdict; a.Request.Person == "" && g.Control.Person() == "" {
 			g.untold = s
 		}
@@ -131,6 +133,18 @@ func (w *watch) blocked() (policy.Verdict, bool) {
 		return policy.Block(policy.RuleRejected, "The site turned down "+s.rejected.String()), true
 	}
 	return w.step.refusal, w.step.cameToNothing()
+}
+
+// shortfall names a part of the step that did not happen, although a write went. Which of them the action was for is not known.
+func (w *watch) shortfall() string {
+	w.gate.mu.Lock()
+	defer w.gate.mu.Unlock()
+	if s := w.step; s.rejected != nil {
+		return fmt.Sprintf("The site turned down %s, and the page shows nothing new.", s.rejected)
+	} else if s.refused != nil && s.refused.Line.Matters() {
+		return fmt.Sprintf("%s was refused, and the page shows nothing new.", s.refused)
+	}
+	return ""
 }
 
 // unanswered returns a write of a step's that has no answer, and whether the page still waits for any.

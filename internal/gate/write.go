@@ -3,7 +3,6 @@ package gate
 import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/policy/scope"
 )
 
 // A Write is a request that was on record before it left, and whose answer is recorded too:
@@ -29,7 +28,7 @@ type Write struct {
 	answered, lost bool
 }
 
-func (w *Write) String() string { return w.method + " " + scope.ParseURL(w.url).Address() }
+func (w *Write) String() string { return nameRequest(w.method, w.url) }
 
 // recordRequest logs an allowed request, and stores it first if it is a Write.
 func (g *Gate) recordRequest(a *Action) (err error) {

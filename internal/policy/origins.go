@@ -9,6 +9,9 @@ import (
 	"github.com/statelock/statelock/internal/policy/scope"
 )
 
+// RuleOrigins names the block of an origin that is not allowed.
+const RuleOrigins = "allowed_origins"
+
 // origins is what one or more policies say of where the browser may go.
 type origins struct {
 	// listed holds allowed_origins, and anywhere is set if that has "*".
@@ -68,9 +71,9 @@ func (o *origins) judge(url string, asset bool) Verdict {
 	case only == nil || u.Local() || only.Has(u):
 		return Verdict{Allowed: true}
 	case o.listed != nil:
-		return Block("allowed_origins", fmt.Sprintf("Blocked %s because its origin is not in allowed_origins", u.Address()))
+		return Block(RuleOrigins, fmt.Sprintf("Blocked %s because its origin is not in allowed_origins", u.Address()))
 	}
-	return Block("allowed_origins", fmt.Sprintf("Blocked %s because the agent's policies do not name its origin. "+
+	return Block(RuleOrigins, fmt.Sprintf("Blocked %s because the agent's policies do not name its origin. "+
 		`To allow it, add allowed_origins: [%q], with every other origin that the sites use, or allowed_origins: ["*"]`, u.Address(), u.Origin()))
 }
 

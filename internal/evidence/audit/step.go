@@ -294,13 +294,17 @@ func (s *Step) hear(r Request) {
 	}
 }
 
-// doubt takes back an outcome that was recorded before one of the step's writes left, if that write belies it.
+// doubt takes back an outcome that was recorded before one of the step's writes, if that write belies it.
 func (s *Step) doubt(line *evidence.RequestLine, r Request) {
-	if s.PostVerdict == nil || r.Outcome == "" || r.Method == "OPTIONS" || policy.IsBeacon(line.ResourceType) || !r.At.After(s.judged) {
+	if s.PostVerdict == nil || r.Method == "OPTIONS" || policy.IsBeacon(line.ResourceType) || !r.At.After(s.judged) {
 		return
 	}
-	if s.refused || !s.PostVerdict.blocks() && r.Outcome != Pending && (r.Status == 0 || r.Status >= 400) {
-		s.Unknown = fmt.Sprintf("After its post-conditions were judged it sent %s %.200s (%s).", r.Method, r.URL, r.Note())
+	sent := r.Outcome != ""
+	failed := sent && r.Outcome != Pending && (r.Status == 0 || r.Status >= 400)
+	// A write that is dropped, or bound for another origin, is taken for analytics.
+	refused := r.Decision == evidence.Block && evidence.IsWrite(r.Method) && r.Rule != policy.RuleDropped && r.Rule != policy.RuleOrigins
+	if s.refused && sent || !s.PostVerdict.blocks() && (failed || refused) {
+		s.Unknown = fmt.Sprintf("After its post-conditions were judged came %s %.200s (%s).", r.Method, r.URL, r.Note())
 	}
 }
 

@@ -161,7 +161,7 @@ func recorded(v *evidence.Verdict, reviewed bool) (Outcome, bool) {
 	case !v.Blocks():
 		return Outcome{Verdict: Allow}, true
 	default:
-		return Outcome{Block, string(v.Rule), string(v.PolicyID), v.Reason}, v.PolicyID != "" || v.Rule == "allowed_origins" || v.Rule == policy.RuleWebSockets
+		return Outcome{Block, string(v.Rule), string(v.PolicyID), v.Reason}, v.PolicyID != "" || v.Rule == policy.RuleOrigins || v.Rule == policy.RuleWebSockets
 	}
 }
 

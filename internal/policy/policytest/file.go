@@ -212,7 +212,7 @@ func (s *step) prepare() (faults []error) {
 		fail(inputs[0], "%q needs a value; quote one that starts with #", inputs[0])
 	case len(inputs) == 1 && s.Page == nil:
 		fail(inputs[0], `%q needs a "page"`, inputs[0])
-	case len(inputs) == 0 && s.Request == nil && s.Expect != "" && s.Rule != "allowed_origins":
+	case len(inputs) == 0 && s.Request == nil && s.Expect != "" && s.Rule != policy.RuleOrigins:
 		fail("expect", `nothing is judged here; add "click", "key", "upload", "download" or "request"`)
 	case s.After != nil && s.Click == nil && s.Key == "":
 		fail("after", `"after" needs "click" or "key"`)

@@ -73,7 +73,7 @@ func export(t *trial, out *result, agent *policy.Agent, dir string, requests []*
 	}
 	for _, r := range requests {
 		u := scope.ParseURL(r.URL)
-		stoppedRun := r.Rule == "allowed_origins" && strings.Contains(out.Reason, u.Origin())
+		stoppedRun := r.Rule == policy.RuleOrigins && strings.Contains(out.Reason, u.Origin())
 		if r.Method == "CONNECT" || u.Socket() || !stoppedRun && !judged(agent, r, out) {
 			continue
 		}
@@ -85,7 +85,7 @@ func export(t *trial, out *result, agent *policy.Agent, dir string, requests []*
 	}
 	slices.SortStableFunc(steps, func(a, b *caseStep) int { return a.at.Compare(b.at) })
 	// A navigation that was refused sent no request, and one that was allowed may have met no rule.
-	if last := t.Steps[cmp.Or(out.Step, t.BlockStep, len(t.Steps))-1]; last.Type == "navigate" && (out.Rule == "allowed_origins" || out.Verdict == backtest.Allow) {
+	if last := t.Steps[cmp.Or(out.Step, t.BlockStep, len(t.Steps))-1]; last.Type == "navigate" && (out.Rule == policy.RuleOrigins || out.Verdict == backtest.Allow) {
 		steps = append(steps, &caseStep{Request: requestOf(&evidence.RequestLine{Method: "GET", URL: last.URL})})
 	}
 	if steps == nil {
@@ -110,7 +110,7 @@ func export(t *trial, out *result, agent *policy.Agent, dir string, requests []*
 // judged reports whether the policy had something to say of a request, on which the run went on or stopped.
 func judged(agent *policy.Agent, r *evidence.RequestLine, out *result) bool {
 	if r.Decision != backtest.Allow {
-		return string(r.Rule) == out.Rule && r.Rule != "allowed_origins" && !policy.IsBeacon(r.ResourceType)
+		return string(r.Rule) == out.Rule && r.Rule != policy.RuleOrigins && !policy.IsBeacon(r.ResourceType)
 	}
 	applies := func(f policy.Finding) bool { return f.Skipped == "" }
 	return r.Operations != nil || slices.ContainsFunc(agent.ExplainRequest(policy.Request{Method: r.Method, URL: r.URL}, policy.Observation{}, nil), applies)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/statelock/statelock/internal/browser/cdp"
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/backtest"
 	"github.com/statelock/statelock/internal/policy/learn"
 	"github.com/statelock/statelock/internal/policy/scope"
@@ -98,7 +99,7 @@ func (s *studio) replay(ctx context.Context, t *trial) (*result, error) {
 			return out, err
 		}
 		requests = append(requests, r)
-		if site := scope.ParseURL(r.URL).Origin(); r.Rule == "allowed_origins" && !slices.Contains(out.Unlisted, site) && !strings.Contains(out.Reason, site) {
+		if site := scope.ParseURL(r.URL).Origin(); r.Rule == policy.RuleOrigins && !slices.Contains(out.Unlisted, site) && !strings.Contains(out.Reason, site) {
 			out.Unlisted = append(out.Unlisted, site)
 		}
 	}

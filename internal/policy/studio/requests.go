@@ -28,7 +28,7 @@ func learnFrom(requests []*evidence.RequestLine, seen player.Seen) (*learn.Draft
 		}
 		for _, e := range exchanges {
 			// The author says what the run should do, so a draft that is in its way is no reason to doubt it.
-			e.Blocked = e.Blocked && line.Rule == "allowed_origins"
+			e.Blocked = e.Blocked && line.Rule == policy.RuleOrigins
 			if err := run.Add(e); err != nil {
 				return nil, err
 			}
