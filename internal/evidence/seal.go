@@ -153,7 +153,7 @@ func (s *sealer) checkpoint() error {
 	return s.sign()
 }
 
-// sign commits all that waits, and then last. s.signing must be held.
+// sign commits all that waits, and then last, even if the session has failed for another reason. s.signing must be held.
 func (s *sealer) sign(last ...signed.Entry) error {
 	s.mu.Lock()
 	entries, files := s.lines, s.files
@@ -177,8 +177,10 @@ func (s *sealer) sign(last ...signed.Entry) error {
 	if err == nil {
 		err = s.log.Append(append(entries, last...)...)
 	}
-	s.closed = err != nil
-	return s.fail(err)
+	if s.closed = err != nil; s.closed {
+		return s.fail(err)
+	}
+	return nil
 }
 
 // syncFiles makes the files of some entries, and their names, survive a power cut.

@@ -38,6 +38,20 @@ func TestARecordThatWasEditedIsNotSignedAgain(t *testing.T) {
 	}
 }
 
+func TestWhatIsSignedAfterAFailureIsPutInPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, s := begin(t, Options{})
+		if err := errors.Join(s.Record(click(1), true), s.Checkpoint(), s.Finish(Outcome{Sequence: 1})); err != nil {
+			t.Fatal(err)
+		}
+		_ = s.fail(errFull)
+		_ = s.Close()
+		if _, err := s.sealer.read(ActionDir(1) + "/" + RecordFile); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestAPanicFailsOnlyItsSession(t *testing.T) {
 	for _, where := range []string{"writer", "sealer"} {
 		synctest.Test(t, func(t *testing.T) {
