@@ -2,7 +2,7 @@
 
 import pytest
 
-from e2e.harness import Reply, policy
+from e2e.harness import Reply, policy, pump_until
 
 CONFIRMED = policy(
     "post_conditions: [{trigger: {click_text: [Pay]}, require_page_text: {values: [All settled]}}]"
@@ -76,6 +76,21 @@ def test_a_page_that_never_goes_quiet_passes(site, trial):
     site.route("/hit/poll", Reply(delay=0.3))
     script = "hit('pay'); setInterval(() => hit('poll'), 100); out.textContent = 'All settled'"
     trial.allowed(CONFIRMED, paying(site, script), "/hit/pay")
+
+
+def test_the_polling_that_a_page_began_as_it_loaded_is_not_waited_for(site, trial):
+    site.route("/news", Reply(delay=0.3))
+    url = site.page(
+        "/",
+        """<button onclick="hit('pay')">Pay</button><script>setInterval(() => fetch('/news?' + Date.now()), 100)</script>""",
+    )
+
+    def steps(page):
+        page.goto(url)
+        pump_until(page, lambda: len(site.received("/news")) > 3, "the polling")
+        page.click("button")
+
+    trial.allowed(NO_ERROR, steps, "/hit/pay", settle_timeout=600, held_response_timeout=600)
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])

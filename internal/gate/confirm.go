@@ -155,18 +155,15 @@ func (g *Gate) confirm(p *pendingCheck) {
 	}
 	err := g.Recorder.Finish(outcome)
 	g.Recorder.Screenshot(p.sequence, evidence.After, verdict.Picture)
-	keepPicture := func() {
+	switch {
+	case ends:
 		if seen != nil {
 			g.Recorder.Screenshot(p.sequence, evidence.After, g.await(seen.Page.Picture(seen.Look), picturePatience))
 		}
-	}
-	switch {
-	case ends:
-		keepPicture()
 		g.Session.Violated(verdict, p.sequence)
 	case err != nil:
 		g.Unrecorded(p.sequence, err)
-	default:
-		g.Go(keepPicture)
+	case seen != nil:
+		g.Pictures.ofOutcome(seen, p.sequence)
 	}
 }

@@ -98,7 +98,7 @@ func (g *Gate) refusalFor(a *Action) *policy.Verdict {
 }
 
 func (g *Gate) planFor(a *Action, lock bool) *Plan {
-	return &Plan{Reads: func(url string) policy.Reads { return g.Policy.Reads(url, a.Action) }, Aim: &a.Aim, Lock: lock}
+	return &Plan{Reads: func(url string) policy.Reads { return g.Policy.Reads(url, a.Action) }, Aim: &a.Aim, Lock: lock, Press: a.Presses()}
 }
 
 // refused tells the tracker of an event that the page did not get.

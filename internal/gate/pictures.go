@@ -2,17 +2,20 @@ package gate
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/statelock/statelock/internal/evidence"
 )
 
-// afterPictures gives the last input a picture of the page after it, where no post-condition and no later press will.
+// afterPictures gives each outcome, and the last input without one, a picture of the page after it.
 // It waits for a pause in the input, so that a run of it costs one picture and none of the agent's time.
 type afterPictures struct {
 	gate *Gate
 	owed atomic.Pointer[owedPicture]
+	// due starts the picture of the last outcome, unless it has started.
+	due atomic.Pointer[func() Picture]
 }
 
 type owedPicture struct {
@@ -26,6 +29,19 @@ const (
 	inputPause      = 300 * time.Millisecond
 	activationPause = 80 * time.Millisecond
 )
+
+// wrapUp is how long a client gets to finish its command, which would otherwise wait while a large page is measured for masks.
+const wrapUp = 10 * time.Millisecond
+
+// ofOutcome is called once post-conditions have judged a page.
+func (p *afterPictures) ofOutcome(seen *Observation, sequence int) {
+	g, picture := p.gate, sync.OnceValue(func() Picture { return seen.Page.Picture(seen.Look) })
+	p.due.Store(&picture)
+	g.Go(func() {
+		time.Sleep(wrapUp)
+		g.Recorder.Screenshot(sequence, evidence.After, g.await(picture(), picturePatience))
+	})
+}
 
 // owe is called once an action has happened.
 func (p *afterPictures) owe(a *Action, since Mark) {
@@ -53,7 +69,12 @@ func (p *afterPictures) owe(a *Action, since Mark) {
 }
 
 // forget is called before more input, which a picture from now on would show too.
-func (p *afterPictures) forget() { p.owed.Store(nil) }
+func (p *afterPictures) forget() {
+	p.owed.Store(nil)
+	if start := p.due.Swap(nil); start != nil {
+		(*start)()
+	}
+}
 
 func (p *afterPictures) take(o *owedPicture) {
 	g := p.gate

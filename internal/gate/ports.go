@@ -129,6 +129,8 @@ type Plan struct {
 	Aim *input.Aim
 	// Lock has the guard hold the next real input to what is observed now.
 	Lock bool
+	// Press asks whether the newest screenshot can stand for the page.
+	Press bool
 }
 
 // An Observation is what was read from a tab, with what the guard knows of how it came about.

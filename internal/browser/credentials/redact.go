@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,7 +21,13 @@ const redacted = `"` + Redacted + `"`
 var secretHeader = regexp.MustCompile(`(?i)^\s*(set-)?cookie\s*$|[cx]srf|(authorization|api[-_]?key|` +
 	`(auth|access|refresh|session|security|private|verification|\bid)[-_]?token)\s*$`)
 
-func isSecret(header []byte) bool { return secretHeader.Match(header) }
+// secretWords has a word of every name that matches. Most headers have none, and the search would cost more than the rest of their event.
+var secretWords = []string{"cookie", "srf", "authorization", "key", "token"}
+
+func isSecret(header []byte) bool {
+	name := strings.ToLower(string(header))
+	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) }) && secretHeader.MatchString(name)
+}
 
 // An edit replaces in[from:to].
 type edit struct {

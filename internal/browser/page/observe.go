@@ -194,7 +194,8 @@ func (f *Frame) read(ctx context.Context, plan gate.Plan, deep bool) (*report, e
 			b.mu.Unlock()
 			r = &report{guard: w}
 			err := w.call(ctx, r, "observe", cdp.Object{
-				"reads": reads, "aim": plan.Aim, "settled": before.batch, "locks": plan.Lock, "framed": mayAsk && !f.IsTop(), "deep": deep && plan.Lock,
+				"reads": reads, "aim": plan.Aim, "settled": before.batch, "locks": plan.Lock, "press": plan.Press,
+				"framed": mayAsk && !f.IsTop(), "deep": deep && plan.Lock,
 			})
 			if err != nil {
 				return err

@@ -141,18 +141,15 @@ func TestSettleWaitsForWhatAnActionStarted(t *testing.T) {
 
 func TestSettleDoesNotWaitForPolling(t *testing.T) {
 	for name, c := range map[string]struct {
-		caller       string
 		inputBetween bool
 		want         time.Duration
 	}{
-		"a timer's requests":               {"setInterval", false, 0},
-		"a timer that each input starts":   {"setTimeout", true, time.Second},
-		"requests that follow one another": {"await", false, time.Second},
+		"a timer's requests":             {false, 0},
+		"a timer that each input starts": {true, time.Second},
 	} {
 		inBrowser(t, name, func(t *testing.T, browser *Chromium, f *page.Frame) {
-			stack := cdp.Object{"parent": cdp.Object{"description": c.caller}}
 			begin := func() {
-				browser.Emit("Network.requestWillBeSent", cdp.Object{"requestId": "1", "type": "XHR", "initiator": cdp.Object{"stack": stack}})
+				browser.Emit("Network.requestWillBeSent", cdp.Object{"requestId": "1", "type": "XHR", "initiator": cdp.Object{"stack": cdp.Object{}}})
 			}
 			finish := func() { browser.Emit("Network.loadingFinished", cdp.Object{"requestId": "1"}) }
 			for range 5 {
@@ -161,6 +158,7 @@ func TestSettleDoesNotWaitForPolling(t *testing.T) {
 				}
 				begin()
 				finish()
+				time.Sleep(30 * time.Millisecond)
 			}
 			f.Tab.GetsInput()
 			since := f.Tab.Mark()

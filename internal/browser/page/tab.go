@@ -105,7 +105,8 @@ func (t *Target) networkEvent(m cdp.Message) {
 	switch m.Method {
 	case "Network.requestWillBeSent":
 		if cdp.Decode(m.Params, &e) == nil && !unawaited[e.Type] && t.Tab.pending[e.ID] == nil {
-			t.Tab.begin(e.ID, &work{write: evidence.IsWrite(e.Request.Method), routine: t.Tab.routines.note(e.Request.Method, e.Request.URL, e.Initiator.Stack)})
+			routine := t.Tab.routines.note(e.Request.Method, e.Request.URL, e.Initiator.Stack, time.Now())
+			t.Tab.begin(e.ID, &work{write: evidence.IsWrite(e.Request.Method), routine: routine})
 		}
 	case "Network.responseReceived":
 		if len(t.Tab.pending) > 0 && cdp.Decode(m.Params, &e) == nil && e.Type == "Fetch" && t.Tab.pending[e.ID] != nil {

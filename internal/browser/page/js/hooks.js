@@ -98,18 +98,23 @@ function installHooks(signalType, config) {
     throw new DOMException("Statelock does not let agent code do this", "SecurityError");
   }
 
+  /** @param {any} owner @param {string} name @param {"value" | "get" | "set"} part @param {ProxyHandler<any>} handler */
+  function wrap(owner, name, part, handler) {
+    const descriptor = owner && getOwnPropertyDescriptor(owner, name);
+    if (!descriptor?.[part]) return;
+    descriptor[part] = new Proxy(descriptor[part], handler);
+    defineProperty(owner, name, descriptor);
+  }
+
   /**
    * Wraps functions. A name is a method, "name=" a setter and "name?" a getter.
-   * @param {any} owner @param {string} names @param {(name: string) => Trap} trapFor
+   * @param {any} owner @param {string} names @param {Trap} trap
    */
-  function hook(owner, names, trapFor) {
-    for (const entry of names.split(" ")) {
-      const name = entry.replace(/[=?]$/, "");
-      const part = entry.endsWith("=") ? "set" : entry.endsWith("?") ? "get" : "value";
-      const descriptor = owner && getOwnPropertyDescriptor(owner, name);
-      if (!descriptor?.[part]) continue;
-      descriptor[part] = new Proxy(descriptor[part], bare({ apply: trapFor(name) }));
-      defineProperty(owner, name, descriptor);
+  function hook(owner, names, trap) {
+    const handler = bare({ apply: trap });
+    for (const name of names.split(" ")) {
+      const part = name.endsWith("=") ? "set" : name.endsWith("?") ? "get" : "value";
+      wrap(owner, part === "value" ? name : name.slice(0, -1), part, handler);
     }
   }
 
@@ -133,9 +138,9 @@ function installHooks(signalType, config) {
 
   /** @param {string} name */
   const proto = (name) => global[name]?.prototype;
-  /** @param {(self: any, args: any[], name: string) => void} check @returns {(name: string) => Trap} */
-  const after = (check) => (name) => (native, self, args) => {
-    check(self, args, name);
+  /** @param {(self: any, args: any[]) => void} check @returns {Trap} */
+  const after = (check) => (native, self, args) => {
+    check(self, args);
     return apply(native, self, args);
   };
   /** @param {string} data */
@@ -183,7 +188,7 @@ function installHooks(signalType, config) {
       if (args.length > index) args[index] = handed(args[index]);
     });
   hook(proto("EventTarget"), "addEventListener", handing(1));
-  hook(proto("EventTarget"), "removeEventListener", () => (native, self, args) => {
+  hook(proto("EventTarget"), "removeEventListener", (native, self, args) => {
     const wrapper = recall(wrappers, args[1]);
     if (wrapper) apply(native, self, [args[0], wrapper, args[2]]);
     return apply(native, self, args);
@@ -192,27 +197,25 @@ function installHooks(signalType, config) {
     if (args.length) args[0] = handed(args[0]);
   });
   const targets = "HTMLElement HTMLBodyElement HTMLFrameSetElement SVGElement MathMLElement Document";
+  const onEvent = bare({ apply: handing(0) });
   for (const owner of [...targets.split(" ").map(proto), global]) {
-    const handlers = ownKeys(owner).filter((name) => typeof name === "string" && name.startsWith("on"));
-    hook(owner, `${handlers.join("= ")}=`, handing(0));
+    for (const name of ownKeys(owner)) {
+      if (typeof name === "string" && name.startsWith("on")) wrap(owner, name, "set", onEvent);
+    }
   }
 
   // Nothing says who sent a request from a document that is going away, so agent code may not run then.
 
   const FAREWELL = /^(pagehide|pageswap|unload|(webkit)?visibilitychange|freeze)$/;
   const mayLinger = () => caller() === "site" || signal("unload");
-  hook(proto("EventTarget"), "addEventListener", () => (native, self, args) => {
+  hook(proto("EventTarget"), "addEventListener", (native, self, args) => {
     if (args.length) args[0] = `${args[0]}`;
     if (!exec(FAREWELL, args[0]) || mayLinger()) apply(native, self, args);
   });
   for (const owner of [global, proto("Document"), proto("HTMLBodyElement"), proto("HTMLFrameSetElement")]) {
-    hook(
-      owner,
-      "onpagehide= onpageswap= onunload= onvisibilitychange= onfreeze=",
-      () => (native, self, args) => {
-        if (mayLinger()) apply(native, self, args);
-      },
-    );
+    hook(owner, "onpagehide= onpageswap= onunload= onvisibilitychange= onfreeze=", (native, self, args) => {
+      if (mayLinger()) apply(native, self, args);
+    });
   }
 
   // The site's answer to focus, hover or a judged change is the site's own work.
@@ -242,16 +245,16 @@ function installHooks(signalType, config) {
   }
 
   for (const owner of [proto("HTMLElement"), proto("SVGElement")]) {
-    hook(owner, "focus blur", () => (native, self, args) => {
+    hook(owner, "focus blur", (native, self, args) => {
       if (caller() === "site") return apply(native, self, args);
       // A getter among the options must not run as the site.
       return handOver(native, self, args[0] ? [bare({ ...args[0] })] : []);
     });
   }
   for (const owner of [proto("HTMLInputElement"), proto("HTMLTextAreaElement")]) {
-    hook(owner, "select", () => (native, self) => handOver(native, self, []));
+    hook(owner, "select", (native, self) => handOver(native, self, []));
   }
-  hook(proto("EventTarget"), "dispatchEvent", () => (native, self, args) => {
+  hook(proto("EventTarget"), "dispatchEvent", (native, self, args) => {
     const type = args.length ? typeOf(args[0]) : "";
     if (exec(HARMLESS, type) && caller() !== "site") {
       return inPage(self) ? handOver(native, self, [args[0]]) : apply(native, self, args);
@@ -269,7 +272,7 @@ function installHooks(signalType, config) {
     if (exec(ACTIVATING, type) && caller() !== "site" && !signal(`synthetic ${type}`, self)) return false;
     return apply(native, self, args);
   });
-  hook(proto("HTMLElement"), "click", () => (native, self, args) => {
+  hook(proto("HTMLElement"), "click", (native, self, args) => {
     if (caller() === "site" || signal("click click", self)) apply(native, self, args);
   });
 
@@ -288,7 +291,7 @@ function installHooks(signalType, config) {
   const choosing = after((options) => caller() === "site" || signal("value", options[0]));
   hook(proto("HTMLOptionsCollection"), "selectedIndex=", choosing);
   const TYPES = /^(insertText|delete|forwardDelete)$/i;
-  hook(proto("Document"), "execCommand", () => (native, self, args) => {
+  hook(proto("Document"), "execCommand", (native, self, args) => {
     if (caller() === "site") return apply(native, self, args);
     const plain = [`${args[0]}`, false, `${args[2] ?? ""}`];
     if (!signal("command", self)) return false;
@@ -357,17 +360,17 @@ function installHooks(signalType, config) {
     return view;
   }
   for (const owner of [proto("Document"), proto("ShadowRoot")]) {
-    hook(owner, "adoptedStyleSheets?", () => (native, self, args) => {
+    hook(owner, "adoptedStyleSheets?", (native, self, args) => {
       const sheets = apply(native, self, args);
       return caller() === "site" ? sheets : viewOfStyles(sheets, self);
     });
-    hook(owner, "adoptedStyleSheets=", () => (native, self, args) => {
+    hook(owner, "adoptedStyleSheets=", (native, self, args) => {
       if (caller() === "site") return apply(native, self, args);
       demand("style", self);
       return apply(native, self, [[...args[0]].map(unviewed)]);
     });
   }
-  hook(proto("Element"), "attachShadow", () => (native, self, args) => {
+  hook(proto("Element"), "attachShadow", (native, self, args) => {
     demand("style", self);
     const root = apply(native, self, args);
     signal("root", root);
@@ -401,7 +404,7 @@ function installHooks(signalType, config) {
   // With a passkey's signature, the agent could sign in elsewhere.
   hook(proto("CredentialsContainer"), "get", needs("request a sign-in with a passkey"));
   hook(proto("Worklet"), "addModule", needs("request a worklet"));
-  hook(proto("HTMLFormElement"), "submit", () => (native, self, args) => {
+  hook(proto("HTMLFormElement"), "submit", (native, self, args) => {
     if (caller() === "site" || signal("submit submit", self)) apply(native, self, args);
   });
   hook(global, "fetchLater", needs("request a deferred fetch"));
@@ -474,11 +477,11 @@ function installHooks(signalType, config) {
     for (const owner of FRAMES) hook(owner, "contentWindow? contentDocument? getSVGDocument", readying);
     const OWN_TAB = /^_(self|parent|top)$/i;
     // Another tab's window would come without hooks.
-    hook(global, "open", () => (native, self, args) => {
+    hook(global, "open", (native, self, args) => {
       const target = exec(OWN_TAB, `${args[1]}`)?.[0];
       return apply(native, self, target ? [args[0], target] : [args[0] ?? "", "_blank", "noopener"]);
     });
-    hook(global, "opener?", () => () => null);
+    hook(global, "opener?", () => null);
   } else if (!agentWorld) {
     const windowOf = FRAMES.map((owner) => getter(owner, "contentWindow"));
     const [dataOf, nodeOf] = [
@@ -505,7 +508,7 @@ function installHooks(signalType, config) {
   // Cookies follow cookie_access.
 
   const NEXT_COOKIE = /(?:^|; )(([^=;]*)[^;]*)/g;
-  hook(proto("Document"), "cookie?", () => (native, self, args) => {
+  hook(proto("Document"), "cookie?", (native, self, args) => {
     const all = apply(native, self, args);
     if (!all || caller() === "site" || signal("cookie", self)) return all;
     let given = "";

@@ -88,7 +88,7 @@ function notePicture(again) {
 }
 
 /** @param {ObserveRequest} request */
-function observe({ reads, aim, settled, locks, framed, deep }) {
+function observe({ reads, aim, settled, locks, press, framed, deep }) {
   assumeChanged();
   flush(asked ? "command" : "edit");
   settle(settled);
@@ -129,7 +129,7 @@ function observe({ reads, aim, settled, locks, framed, deep }) {
     scripted: hit && scriptClicked !== null && lineage(hit).includes(scriptClicked),
     hidden: innerWidth === 0 || innerHeight === 0,
     look: locks && target?.activates ? look() : "",
-    pictured: locks && target?.activates && pictured !== "" && pictured === outline(actual.values),
+    pictured: press && target?.activates && pictured !== "" && pictured === outline(actual.values),
     batch: lastBatch,
     width: innerWidth,
     height: innerHeight,

@@ -44,6 +44,9 @@ function adopt(root) {
   findRoots(root);
 }
 
+/** Leaves out the commonest of the elements that can have no shadow root, since each match costs an object. */
+const POSSIBLE_HOSTS = ":not(td, a, tr, li, option, path, img, br)";
+
 /** @param {Element | Document | ShadowRoot} top */
 function findRoots(top) {
   const visit = (/** @type {Element} */ element) => {
@@ -51,7 +54,7 @@ function findRoots(top) {
     if (root) adopt(root);
   };
   if (top instanceof Element) visit(top);
-  if (top.firstElementChild) top.querySelectorAll("*").forEach(visit);
+  if (top.firstElementChild) top.querySelectorAll(POSSIBLE_HOSTS).forEach(visit);
 }
 
 function liveRoots() {

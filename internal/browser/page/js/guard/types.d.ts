@@ -33,6 +33,7 @@ type ObserveRequest = {
   aim?: Aim;
   settled: number;
   locks: boolean;
+  press: boolean;
   framed: boolean;
   deep: boolean;
 };
