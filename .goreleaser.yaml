@@ -13,7 +13,7 @@ builds:
 
 archives:
   - formats: [tar.gz]
-    files: [LICENSE, README.md, CHANGELOG.md, CONTRIBUTING.md, SECURITY.md, docs, examples, policies, deploy]
+    files: [LICENSE, README.md, CHANGELOG.md, CONTRIBUTING.md, SECURITY.md, docs, examples, policies, deploy, e2e/README.md]
 
 checksum:
   name_template: checksums.txt

@@ -29,7 +29,7 @@ func anchors(path string) (names []string) {
 }
 
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
-	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*.md", "examples/*/*.md", "sdk/*/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*.md", "examples/*/*.md", "policies/*/*.md", "e2e/*.md", "sdk/*/*.md"} {
 		pages, _ := filepath.Glob(pattern)
 		if len(pages) == 0 {
 			t.Errorf("no page is %s", pattern)

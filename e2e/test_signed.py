@@ -5,7 +5,6 @@ import hashlib
 import itertools
 import json
 import random
-import re
 import resource
 import subprocess
 import sys
@@ -219,18 +218,13 @@ def split_key(key):
     return name.encode(), bytes.fromhex(key_id), base64.b64decode(public)[1:]
 
 
-def test_the_verifier_in_the_docs_agrees_with_statelock(tmp_path):
-    code = re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/evidence-format.md").read_text(), re.DOTALL)[
-        1
-    ]
-    (tmp_path / "check.py").write_text(code)
+def test_the_example_verifier_agrees_with_statelock(tmp_path):
     subprocess.run(["cp", "-R", REPOSITORY / "internal/evidence/verify/testdata/v1", tmp_path], check=True)
     key = json.loads(next(tmp_path.glob("v1/servers/*/log.jsonl")).read_bytes().splitlines()[0])["key"]
 
     def passes():
-        return (
-            subprocess.run([sys.executable, "check.py", "v1", key], cwd=tmp_path, check=False).returncode == 0
-        )
+        command = [sys.executable, REPOSITORY / "examples/verifier/verify.py", "v1", key]
+        return subprocess.run(command, cwd=tmp_path, check=False).returncode == 0
 
     assert passes()
     for path in itertools.chain(

@@ -69,15 +69,13 @@ def minio(folder: Path) -> Iterator[dict[str, str]]:
 
 @contextmanager
 def haproxy(folder: Path, *servers: str) -> Iterator[str]:
-    """Give the address of a balancer for up to three servers' addresses. Its configuration is the manual's."""
+    """Give the address of a balancer for up to three servers' addresses. It follows deploy/haproxy.cfg."""
     program = shutil.which("haproxy", path=os.environ["PATH"] + ":/usr/sbin")
     assert program, "HAProxy is not installed; scripts/test slow installs it"
-    found = re.search(r"```\n(defaults\n.*?)```", (REPOSITORY / "docs/replicas.md").read_text(), re.DOTALL)
-    assert found, "docs/replicas.md has no HAProxy configuration"
     port = free_port()
     addresses = [f"127.0.0.1:{port}", *(url.removeprefix("http://") for url in servers)]
-    lines = found[1].splitlines(keepends=True)
-    # Whatever addresses the manual has, none of them is used.
+    lines = (REPOSITORY / "deploy/haproxy.cfg").read_text().splitlines(keepends=True)
+    # Whatever addresses the file has, none of them is used.
     text = re.sub(r"\S*:\d+", lambda _: addresses.pop(0), "".join(lines[: len(lines) - 3 + len(servers)]))
     assert not addresses
     configuration = folder / "haproxy.cfg"

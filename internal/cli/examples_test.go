@@ -13,7 +13,7 @@ import (
 func TestEveryExamplePolicyHasCasesForEachRule(t *testing.T) {
 	t.Chdir("../..")
 	isPolicy, found := regexp.MustCompile(`(?m)^policies:`), 0
-	cookbook, err := os.ReadFile("docs/cookbook.md")
+	cookbook, err := os.ReadFile("policies/cookbook/README.md")
 	for _, root := range []string{"policies", "examples"} {
 		if err != nil {
 			break
@@ -32,8 +32,8 @@ func TestEveryExamplePolicyHasCasesForEachRule(t *testing.T) {
 			if found++; Run([]string{"policy", "test", "--strict", strings.TrimSuffix(name, ".yaml") + ".test.yaml"}) != exitOK {
 				t.Errorf("%s needs passing cases beside it, with one that makes each rule fail", name)
 			}
-			if filepath.Base(filepath.Dir(name)) == "cookbook" && (!bytes.Contains(cookbook, data) || Run([]string{"policy", "check", "--strict", name}) != exitOK) {
-				t.Errorf("%s has warnings, or differs from docs/cookbook.md", name)
+			if filepath.Base(filepath.Dir(name)) == "cookbook" && (!bytes.Contains(cookbook, []byte(entry.Name())) || Run([]string{"policy", "check", "--strict", name}) != exitOK) {
+				t.Errorf("%s has warnings, or its README does not list it", name)
 			}
 			return nil
 		})

@@ -5,6 +5,7 @@ info:
   description: >-
     Opens governed browser sessions, and serves their violations, reviews and evidence.
     Members may be added to any object. The web pages, the demo site and plugins' routes are not listed.
+    With authentication off, a reviewer is named in the header x-statelock-reviewer-id.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 servers: [{url: .}]
 
@@ -247,7 +248,7 @@ paths:
       parameters:
         - {name: status, in: query, schema: {enum: [pending, approved, denied, expired, cancelled, all], default: pending}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
-        - {name: before, in: query, schema: {type: string, format: date-time}}
+        - {name: before, in: query, schema: {type: string, format: date-time}, description: The requested_at of the last one seen.}
       responses:
         "200":
           description: Pending ones oldest first, others latest first.
@@ -272,7 +273,7 @@ paths:
   /reviews/{id}/screenshot:
     get:
       operationId: getReviewScreenshot
-      summary: Get the page as it was when the action was held
+      summary: Get the page as it was when the action was held, or at the click that led to the request
       security: [{reviewer: []}]
       parameters:
         - $ref: "#/components/parameters/id"
@@ -287,6 +288,9 @@ paths:
     post:
       operationId: decideReview
       summary: Approve or deny
+      description: >-
+        It is 409 if the review has ended, if this reviewer has approved already or is in no group that is needed,
+        or if the session's server does not take the last approval within five seconds, which cancels the review.
       security: [{reviewer: []}]
       parameters:
         - $ref: "#/components/parameters/id"
@@ -383,7 +387,7 @@ paths:
               properties: {agent_id: {type: string}, saved_session_name: {type: string}, url: {type: string}}
       responses:
         "200":
-          description: Lines of JSON for as long as the browser runs. One has the view, and the last has ended and saved.
+          description: Lines of JSON for as long as the browser runs. One has the view, and the last has ended, and saved or a reason.
           content: {application/x-ndjson: {schema: {type: string}}}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {description: The URL is outside the agent's allowed_origins.}
@@ -529,15 +533,15 @@ components:
     rule: {name: rule, in: query, schema: {type: string}}
     since: {name: since, in: query, schema: {type: string}, description: "A date, a time, or an age such as 24h."}
     until: {name: until, in: query, schema: {type: string}, description: "A date, a time, or an age such as 24h."}
-    search: {name: search, in: query, schema: {type: string}, description: "Text in a field's value or the session's id."}
+    search: {name: search, in: query, schema: {type: string}, description: "Text in a value, a URL, a label or typing, or the start of the session's id."}
     offset: {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}}
 
   responses:
     Unauthenticated:
-      description: The key is missing, unknown, disabled, expired or of another role.
+      description: The key is missing, unknown, disabled, expired or of another role. The server's log says which.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Forbidden:
-      description: The key does not allow this, or the agent has no policy.
+      description: The key does not allow this agent, a task or a policy file that another tenant shares; the agent has no policy; or a page of another origin sent the request.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     NotFound:
       description: There is none, or it is not the caller's.
@@ -549,7 +553,7 @@ components:
       description: The body is over 64 KiB.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Invalid:
-      description: The body or a parameter is wrong, or the feature is off.
+      description: The body, a parameter or the task is wrong or missing, or the saved session cannot be used.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     NoHandshake:
       description: The request is not a WebSocket handshake.
@@ -559,7 +563,7 @@ components:
       headers: {Retry-After: {schema: {type: integer}, description: Seconds to wait.}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Unavailable:
-      description: The server is full or draining, or cannot use its database.
+      description: The server is full, draining or rolled back, or cannot reach its database or the session's replica.
       headers: {Retry-After: {schema: {type: integer}, description: Seconds to wait.}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
 
@@ -762,7 +766,7 @@ components:
     AuditSession:
       type: object
       description: |
-        A list leaves out policies, steps and requests. A session has `session_id`, `agent_id`, `tenant_id`, `started_at` and `outcome`, and:
+        Its `requests` are those that no step caused, and `steps` has up to 500 from `offset`. A list leaves out policies, steps and requests. A session has `session_id`, `agent_id`, `tenant_id`, `started_at` and `outcome`, and:
 
         | Member | Holds |
         |---|---|
@@ -818,7 +822,7 @@ components:
         ok: {type: boolean}
         kind: {type: string}
         keys: {type: array, items: {type: string}}
-        pinned: {type: boolean}
+        pinned: {type: boolean, description: Whether only this server's key was trusted.}
         sessions: {type: array, items: {type: object}}
         faults: {type: array, items: {type: object}}
         evidence: {type: string, description: "The session's status, such as whole or altered."}
