@@ -21,7 +21,7 @@ import (
 
 const maxSteps = 500
 
-// An auditAPI shows auditors their tenant's evidence. docs/api.md describes it.
+// An auditAPI shows auditors their tenant's evidence. openapi.yaml describes it.
 type auditAPI struct{ *Server }
 
 type auditHandler func(w http.ResponseWriter, r *http.Request, auditor auth.Identity) error

@@ -13,7 +13,7 @@ import (
 	"github.com/statelock/statelock/internal/input"
 )
 
-// An order is a message from a live view. docs/api.md lists the types.
+// An order is a message from a live view. openapi.yaml lists the types.
 type order struct {
 	Type string `json:"type"`
 	// Tab is the one whose picture the person was looking at.

@@ -1,4 +1,4 @@
-// What the audit API answers. docs/api.md describes it.
+// What the audit API answers. openapi.yaml describes it.
 
 export interface Summary {
   session_id: string;

@@ -1,4 +1,4 @@
-// The messages of the live view's WebSocket. docs/api.md describes them.
+// The messages of the live view's WebSocket. openapi.yaml describes them.
 
 export type Dialog = { number: number; type: string; message: string; default: string };
 export type Tab = { id: string; url: string; dialog: Dialog | null };
