@@ -3,7 +3,6 @@ package evidence
 import (
 	"cmp"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -80,7 +79,7 @@ func (e *encoder) outcome(o Outcome) *Entry {
 	e.spare(o.State, nil)
 	e.hideForNow(o.State)
 	return &Entry{
-		Type: TypeOutcome, Sequence: o.Sequence, At: stamp(time.Now()),
+		Type: TypeOutcome, Sequence: o.Sequence, At: stamp(o.At),
 		State: e.state(o.State, false), Verdict: e.verdict(o.Verdict, policy.Post), Error: e.text(o.Error), Unknown: e.text(o.Unknown),
 	}
 }

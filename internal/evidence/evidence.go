@@ -96,6 +96,8 @@ type Intent struct {
 // An Outcome is what followed a released action.
 type Outcome struct {
 	Sequence int
+	// At is when the page was judged. Zero means now.
+	At time.Time
 	// State is the page afterwards, or nil.
 	State *State
 	// Verdict is that of the post-conditions, or nil.

@@ -106,6 +106,9 @@ func (s *sealer) put(name string, data []byte) error {
 	// Whenever a crash comes, the file is then a version that the log knows.
 	s.signing.Lock()
 	defer s.signing.Unlock()
+	if s.closed {
+		return errClosed
+	}
 	entry.Replaces = previous.sum
 	if err := errors.Join(signed.WriteSynced(file+signed.NextSuffix, data), signed.Sync(filepath.Dir(file))); err != nil {
 		return err

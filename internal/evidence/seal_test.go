@@ -52,6 +52,19 @@ func TestWhatIsSignedAfterAFailureIsPutInPlace(t *testing.T) {
 	})
 }
 
+func TestNothingIsPutInPlaceThatCanNoLongerBeSigned(t *testing.T) {
+	_, s := begin(t, Options{})
+	must(t, errors.Join(s.Record(click(1), true), s.Checkpoint()))
+	name := ActionDir(1) + "/" + RecordFile
+	signedVersion := string(read(t, s.Dir(), name))
+	s.sealer.signing.Lock()
+	s.sealer.closed = true // As after a rename that failed.
+	s.sealer.signing.Unlock()
+	if err := s.sealer.put(name, []byte("{}")); err == nil || string(read(t, s.Dir(), name)) != signedVersion {
+		t.Errorf("the record was replaced: %v", err)
+	}
+}
+
 func TestAPanicFailsOnlyItsSession(t *testing.T) {
 	for _, where := range []string{"writer", "sealer"} {
 		synctest.Test(t, func(t *testing.T) {

@@ -53,6 +53,8 @@ func (w *Write) Answer(r policy.Response) *policy.Verdict {
 	w.change(func() {
 		if w.answered, w.lost = r.Status != 0, w.lost || r.Status == 0; answer.Rejected {
 			w.step.writes = slices.DeleteFunc(w.step.writes, func(other *Write) bool { return other == w })
+		}
+		if answer.Rejected || answer.RejectedCalls != nil {
 			w.step.rejected = w
 		}
 	})

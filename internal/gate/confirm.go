@@ -141,7 +141,7 @@ func (g *Gate) confirm(p *pendingCheck) {
 	g.Session.Decided("post", verdict, p.sequence)
 	// A step that a refusal has kept from happening has that verdict, and is no violation.
 	ends := !verdict.Allowed && verdict.Phase == policy.Post && g.Session.Freeze()
-	outcome := evidence.Outcome{Sequence: p.sequence, Verdict: &verdict, Unknown: o.unknown}
+	outcome := evidence.Outcome{Sequence: p.sequence, At: o.at, Verdict: &verdict, Unknown: o.unknown}
 	if o.unknown != "" && verdict.Allowed {
 		outcome.Verdict = nil
 	} else if o.unknown != "" {

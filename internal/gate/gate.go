@@ -90,8 +90,10 @@ func New(p Params) *Gate {
 
 // pass takes an action through every step. A review is cancelled when wanted ends.
 func (g *Gate) pass(wanted context.Context, a *Action) Result {
-	a.Verdict = g.reserve(a, g.Control.confirmed(wanted, a, g.reviews.withApproval(a, g.examine(a))))
+	verdict := g.reviews.withApproval(a, g.examine(a))
+	verdict = g.Control.confirmed(wanted, a, verdict)
 	// A refused claim is an objection too, so until reviewers have decided, reserve only tries the claims.
+	a.Verdict = g.reserve(a, verdict)
 	if a.Verdict.Objections != nil && g.reviews.mayWait(a) {
 		a.Verdict = g.reviews.decide(wanted, a)
 	}

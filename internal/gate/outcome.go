@@ -12,6 +12,8 @@ import (
 type outcome struct {
 	seen    *Observation
 	verdict policy.Verdict
+	// at is when the page was judged. The verdict takes no account of a later request.
+	at time.Time
 	// final is set on a block that waiting cannot lift, and early on a verdict that need not wait for the site's answers.
 	final, early bool
 	// premature is set on one that rests on nothing having happened, which a timer of the page may yet change.
@@ -90,8 +92,9 @@ func (w *watch) awaitSettled() outcome {
 
 // judgeOutcome judges the page as it is. Until the action's writes are answered, only what it newly shows counts.
 func (w *watch) judgeOutcome() outcome {
+	at := time.Now()
 	if refusal, blocked := w.blocked(); blocked {
-		return outcome{verdict: refusal, premature: true}
+		return outcome{verdict: refusal, at: at, premature: true}
 	}
 	// This is asked first, or an answer could come between the reading and the question.
 	now := w.before.Page.Place()
@@ -99,9 +102,10 @@ func (w *watch) judgeOutcome() outcome {
 	awaited = awaited || w.effects.Writing()
 	o := w.judgePage()
 	was := w.judgeEarlier()
-	newly := was != nil && o.verdict.Allowed && !was.verdict.Allowed
+	// A forbidden text that has gone is no sign of success.
+	newly := was != nil && o.verdict.Allowed && !was.verdict.Allowed && !was.final
 	shown := newly && !w.checks.Forbids()
-	o.premature = o.verdict.Allowed && (w.checks.Forbids() || was != nil && !shown && now.Work == w.since.Work)
+	o.at, o.premature = at, o.verdict.Allowed && (w.checks.Forbids() || was != nil && !shown && now.Awaited == w.since.Awaited)
 	if write == nil && !awaited {
 		if o.verdict.Allowed && !newly {
 			o.unknown = w.shortfall()

@@ -119,6 +119,7 @@ func TestAWriteThatWentDoesNotConfirmOneThatWasRefused(t *testing.T) {
 	for name, c := range map[string]struct{ policy, before, refused, want string }{
 		"nothing forbidden shows": {forbids, "", "POST", "unknown"},
 		"an old confirmation":     {requires, "Paid", "POST", "unknown"},
+		"an old decline goes":     {forbids, "Declined", "POST", "unknown"},
 		"a new confirmation":      {both, "", "POST", "confirmed"},
 		"only reads were refused": {forbids, "", "GET", "confirmed"},
 	} {

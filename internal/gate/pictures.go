@@ -10,7 +10,7 @@ import (
 )
 
 // afterPictures gives each outcome, and the last input without one, a picture of the page after it.
-// It waits for a pause in the input, so that a run of it costs one picture and none of the agent's time.
+// The latter waits for a pause in the input, so that a run of it costs one picture and none of the agent's time.
 type afterPictures struct {
 	gate *Gate
 	owed atomic.Pointer[owedPicture]
@@ -88,8 +88,13 @@ func (p *afterPictures) take(o *owedPicture) {
 	}
 }
 
-// Leaving takes the picture that is owed, since its page is about to go.
+// Leaving takes the pictures that are owed, since their page is about to go.
 func (p *afterPictures) Leaving() {
+	if picture := p.due.Load(); picture != nil {
+		ctx, cancel := context.WithTimeout(p.gate.ctx, picturePatience)
+		defer cancel()
+		(*picture)().Taken(ctx)
+	}
 	p.take(p.owed.Load())
 	p.forget()
 }

@@ -115,10 +115,13 @@ type Place struct {
 	Top, Busy, Gone bool
 }
 
-// A Mark is a moment in a tab's life. Work counts the requests and loads that have begun, and Loads the top page's documents.
+// A Mark is a moment in a tab's life.
 type Mark struct {
-	Work, Loads int
-	At          time.Time
+	// Work counts the requests and loads that have begun, and Awaited is the number of the last that is not the page's polling.
+	Work, Awaited int
+	// Loads counts the top page's documents.
+	Loads int
+	At    time.Time
 }
 
 // A Plan says what to observe.

@@ -27,7 +27,7 @@ type step struct {
 	// refused is the first write or page load that was refused, or else the first read, and refusal why.
 	refused *Request
 	refusal policy.Verdict
-	// rejected is the last of its writes that the site turned down. It is no longer among writes.
+	// rejected is the last of its writes that the site turned down. Unless that was only in part, it is no longer among writes.
 	rejected *Write
 	// approved holds the reviews that let it happen.
 	approved []*policy.Review

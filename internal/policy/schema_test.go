@@ -42,6 +42,25 @@ func validator(t *testing.T) func(text string) error {
 	}
 }
 
+// wholePolicy puts an excerpt into a policy, in the place that its indentation shows.
+func wholePolicy(excerpt string) string {
+	start := "policies:\n  - agent_id: a\n    target_url_contains: https://erp.example.com/\n"
+	if strings.Contains(excerpt, "operation: pay") {
+		start += `    operations: [{name: pay, request: {method: POST, url: "https://erp.example.com/pay"}, parameters: any}]` + "\n"
+	}
+	switch {
+	case strings.HasPrefix(excerpt, "        "):
+		return start + "    pre_conditions:\n      - trigger: {request: {method: POST}}\n" + excerpt
+	case strings.HasPrefix(excerpt, "      - {name"):
+		return start + "    fields:\n" + excerpt
+	case strings.HasPrefix(excerpt, "      - "):
+		return start + "    pre_conditions:\n" + excerpt
+	case strings.HasPrefix(excerpt, "    "):
+		return start + excerpt
+	}
+	return excerpt
+}
+
 func TestEveryPolicyInTheDocsLoadsAndFitsTheSchema(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	validate, found := validator(t), 0
@@ -52,7 +71,7 @@ func TestEveryPolicyInTheDocsLoadsAndFitsTheSchema(t *testing.T) {
 		}
 		// A policy is a block of YAML, or what a shell writes to a file.
 		for _, block := range regexp.MustCompile("(?ms)(?:^```yaml|<<'EOF')\r?\n(.*?)^(?:```|EOF)").FindAllStringSubmatch(string(text), -1) {
-			if !regexp.MustCompile(`(?m)^policies:`).MatchString(block[1]) {
+			if block[1] = wholePolicy(block[1]); !regexp.MustCompile(`(?m)^policies:`).MatchString(block[1]) {
 				continue
 			}
 			found++

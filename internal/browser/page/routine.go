@@ -37,7 +37,9 @@ func (r routines) note(method, url string, from *Stack, now time.Time) bool {
 	path, _, _ := strings.Cut(url, "?")
 	key := fmt.Sprint(method, path, from.Calls)
 	b, known := r[key]
-	switch gap := now.Sub(b.last); {
+	gap := now.Sub(b.last)
+	early := gap < b.gap/3
+	switch {
 	case !known && len(r) >= maxRoutines:
 		return false
 	case !known, b.count > 1 && gap > 3*b.gap+jitter:
@@ -46,7 +48,7 @@ func (r routines) note(method, url string, from *Stack, now time.Time) bool {
 		b.count, b.last, b.gap = b.count+1, now, gap
 	}
 	r[key] = b
-	return b.steady
+	return b.steady && !early
 }
 
 // interrupt is called at each input.

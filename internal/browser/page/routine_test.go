@@ -13,6 +13,7 @@ func TestOnlyWhatWasUnderWayBeforeTheInputIsARoutine(t *testing.T) {
 		"0 30 60 | 90":          true,
 		"0 5000 10000 | 15000":  true,
 		"0 30 60 | 90 | 120":    true,
+		"0 5000 10000 | 10050":  false,
 		"0 30 | 60":             false,
 		"| 0 30 60 90 120":      false,
 		"0 | 50 | 100 | 150":    false,

@@ -248,7 +248,7 @@ func (tab *Tab) Target() *Target { return tab.target }
 func (tab *Tab) Mark() gate.Mark {
 	tab.browser.mu.Lock()
 	defer tab.browser.mu.Unlock()
-	return gate.Mark{Work: tab.count, Loads: tab.loads, At: time.Now()}
+	return gate.Mark{Work: tab.count, Awaited: tab.last, Loads: tab.loads, At: time.Now()}
 }
 
 // Recent reports whether the tab still shows the document that it did at mark,

@@ -182,8 +182,7 @@ func readSession(dir signed.Dir, h Header) *Session {
 			values.add("url", r.URL, numbers[step])
 		}
 		step.addRequest(r)
-		step.hear(r)
-		step.doubt(line, r)
+		step.hear(line, r)
 		s.result.add(line, r)
 		rules[r.Rule] = true
 		for name, text := range r.Fields {

@@ -16,18 +16,6 @@ import (
 	"github.com/statelock/statelock/internal/evidence/scrub"
 	"github.com/statelock/statelock/internal/input"
 	"github.com/statelock/statelock/internal/policy"
-	"github.com/statelock/statelock/internal/store"
-)
-
-// The results of a step.
-const (
-	Allowed   = "allowed"   // It was passed on, and no post-condition applied.
-	Confirmed = "confirmed" // Its post-conditions held.
-	Blocked   = store.Blocked
-	Failed    = "failed"   // It was passed on, and a post-condition failed.
-	Rejected  = "rejected" // It was passed on, and the site turned it down, as rejected_when says.
-	Unknown   = "unknown"  // It was passed on, and the site gave no answer, or the session ended first.
-	Pending   = "pending"  // Its outcome is awaited.
 )
 
 // maxRequests is the most allowed requests that a step lists.
@@ -81,7 +69,9 @@ type Step struct {
 	refused bool
 	// answered is the result that the answers to its operations give it, if any.
 	answered string
-	// judged is when its outcome was recorded.
+	// missed holds its operations that were refused or turned down, and not confirmed since.
+	missed []string
+	// judged is when its post-conditions were.
 	judged time.Time
 }
 
@@ -249,63 +239,9 @@ func (s *Step) addShadow(v *evidence.Verdict) {
 	}
 }
 
-// result takes interrupted for the last step of a session that was interrupted.
-func (s *Step) result(running, interrupted bool) string {
-	switch {
-	case s.answered == Failed, s.answered == Unknown:
-		return s.answered
-	case s.Verdict.blocks():
-		return Blocked
-	case s.Unknown != "":
-		return Unknown
-	case s.refused && s.PostVerdict.Rule == policy.RuleRejected:
-		return Rejected
-	case s.refused:
-		return Blocked
-	case s.PostVerdict.blocks():
-		return Failed
-	case s.PostVerdict != nil && s.Unguarded:
-		return cmp.Or(s.answered, Allowed)
-	case s.PostVerdict != nil:
-		return Confirmed
-	case s.awaits && running:
-		return Pending
-	case s.awaits, interrupted && (s.gesture == click || s.gesture == enter || s.gesture == tap):
-		return Unknown
-	}
-	return cmp.Or(s.answered, Allowed)
-}
-
 // failedAnswer reports whether a record is of an answer that failed a post-condition. An agent can send a command of that name too.
 func failedAnswer(a *evidence.Entry) bool {
 	return a.Method == evidence.MethodResponse && a.Verdict.Blocks() && string(a.Verdict.Phase) == string(policy.Post)
-}
-
-// hear takes what the policy made of the answer to one of the step's requests.
-func (s *Step) hear(r Request) {
-	for _, v := range r.shadow {
-		s.Shadow = append(s.Shadow, showShadow(v))
-	}
-	switch {
-	case r.Rejected:
-		s.answered = cmp.Or(s.answered, Rejected)
-	case r.PostVerdict != nil && !r.PostVerdict.blocks() && r.RejectedCalls == nil && (s.answered == "" || s.answered == Rejected):
-		s.answered = Confirmed
-	}
-}
-
-// doubt takes back an outcome that was recorded before one of the step's writes, if that write belies it.
-func (s *Step) doubt(line *evidence.RequestLine, r Request) {
-	if s.PostVerdict == nil || r.Method == "OPTIONS" || policy.IsBeacon(line.ResourceType) || !r.At.After(s.judged) {
-		return
-	}
-	sent := r.Outcome != ""
-	failed := sent && r.Outcome != Pending && (r.Status == 0 || r.Status >= 400)
-	// A write that is dropped, or bound for another origin, is taken for analytics.
-	refused := r.Decision == evidence.Block && evidence.IsWrite(r.Method) && r.Rule != policy.RuleDropped && r.Rule != policy.RuleOrigins
-	if s.refused && sent || !s.PostVerdict.blocks() && (failed || refused) {
-		s.Unknown = fmt.Sprintf("After its post-conditions were judged came %s %.200s (%s).", r.Method, r.URL, r.Note())
-	}
 }
 
 func (s *Step) addRequest(r Request) {

@@ -144,9 +144,6 @@ func (p *Program) Fields() []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == request && len(p.reached) > 0 })
 }
 
-// Lists reports whether the expression goes through a request's field.
-func (p *Program) Lists(name string) bool { return p.reached[name] }
-
 // Holds evaluates the expression. It asks for a field only when it needs it, and once.
 func (p *Program) Holds(lookUp func(name string) Field) (bool, error) {
 	result, _, err := p.program.Eval(&activation{p, lookUp, map[string]ref.Val{}})
