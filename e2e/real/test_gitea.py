@@ -63,6 +63,8 @@ class Gitea(Example):
         "user.updated_unix",
         "user_setting WHERE setting_key = 'diff.whitespace_behaviour'",
         "action_runner_token",
+        # It indexes the new repository in the background, at a time of its own.
+        "repo_indexer_status",
     )
 
     def start(self):

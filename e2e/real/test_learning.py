@@ -1,6 +1,9 @@
 """A policy is learned from one run of each application's job, and nothing in it is changed by hand."""
 
+from contextlib import suppress
+
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 
 from e2e.harness import AGENT
 from e2e.harness.programs import run
@@ -31,7 +34,9 @@ def test_one_run_teaches_the_job_and_no_more(kind, trial, binary, tmp_path, clea
         application.governed = False
         application.sign_in(page)
         # As a person would, so that what the first page sends by itself is in the recording.
-        page.wait_for_load_state("networkidle")
+        # Gitea's does not always go quiet.
+        with suppress(PlaywrightTimeout):
+            page.wait_for_load_state("networkidle")
         application.job(page, 0)
         application.governed = True
         recording.close()
