@@ -104,7 +104,8 @@ post_conditions: [{{{chance.choice(POST_CONDITIONS)}}}]""")
     # The next start seals what was cut off.
     server = Server.with_policy(binary, folder, rules, environment)
     server.stop()
-    verified = subprocess.run([binary, "verify", "artifacts"], cwd=folder, capture_output=True, text=True)
+    verify = [binary, "verify", "artifacts"]
+    verified = subprocess.run(verify, cwd=folder, capture_output=True, text=True, check=False)
     assert verified.returncode == 0, f"seed {seed}: {verified.stdout}{verified.stderr}"
     return clicked, clicked + timed, server.audit(session.session_id)
 
