@@ -149,8 +149,10 @@ def test_a_password_and_its_repetition_are_hidden_where_the_site_puts_them(site,
         "<input autocomplete=cc-number><input autocomplete='billing cc-csc'><input autocomplete=one-time-code>",
         "<input name=cardNumber><input id=cvv2><input name='user[otp_attempt]'>",
         "<label>Card number <input></label><input placeholder='Security code'><input aria-label='One-time code'>",
+        "<input name=ccnum><input name=recovery_code><label>Enter the code we sent you <input name=code></label>",
+        "<input name=ccnum><input placeholder='3-digit code'><input name=loginCode>",
     ],
-    ids=["autocomplete", "names", "labels"],
+    ids=["autocomplete", "names", "labels", "sentences", "kinds of code"],
 )
 def test_a_card_and_a_code_cannot_be_joined_from_the_keys(site, trial, fields):
     typed = ["4111111111111111", "739", "286405"]

@@ -23,6 +23,9 @@ type interception struct {
 	paused sync.Map
 }
 
+// noSuchPause is Chromium's answer about a request that is no longer paused, as when its page has cancelled it.
+const noSuchPause = "Invalid InterceptionId."
+
 type pausedRequest struct {
 	session   string
 	ID        string `json:"requestId"`
@@ -139,7 +142,7 @@ func (s *interception) resume(c *command) {
 	}
 	found, paused := s.paused.Load(p.ID)
 	if !paused {
-		c.answer(cdp.Message{Error: &cdp.Error{Code: cdp.CodeInvalidParams, Message: "Invalid InterceptionId."}})
+		c.answer(cdp.Message{Error: &cdp.Error{Code: cdp.CodeInvalidParams, Message: noSuchPause}})
 		return
 	}
 	r := found.(*pausedRequest)
@@ -166,7 +169,7 @@ func (s *interception) resume(c *command) {
 		changes["responseHeaders"] = slices.DeleteFunc(p.Response, hidden)
 	}
 	c.send(cdp.With(c.Params, changes), func(m cdp.Message) {
-		if m.Error == nil {
+		if m.Error == nil || m.Error.Message == noSuchPause {
 			s.paused.CompareAndDelete(p.ID, r)
 		}
 		c.relay(m)

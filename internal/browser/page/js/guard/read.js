@@ -16,6 +16,7 @@ const CREDENTIAL_NAMES = new RegExp(
   [
     "(card|cc) ?(number|num\\b|no\\b)|credit ?card$|\\b(cv[vc]|csc|[th]?otp|2fa|mfa|pin)\\b|one ?time ?(code|pass)",
     "(security|verification|auth|authentication|authenticator|sms|two factor) ?code|pass(word|code|phrase)",
+    "(recovery|backup|log ?in|sign ?in|digit) ?code|code (that )?(we |was )?(sent|texted|emailed|from your)",
   ].join("|"),
 );
 
