@@ -14,10 +14,13 @@ import (
 
 // A document is a policy file that is added to as text, so that its comments and layout stay.
 type document struct {
-	original     []byte
-	lines        []string
+	original []byte
+	// lines are as the parser counts them, and ends holds what ended each.
+	lines, ends  []string
 	bom, newline string
 	root         *yaml.Node
+	// anchors holds the nearest anchor at or around each node. To add there would widen whatever shares that.
+	anchors map[*yaml.Node]string
 	// policies holds the agent's, and policy is the one that gets new operations.
 	policies []*yaml.Node
 	policy   *yaml.Node
@@ -39,16 +42,19 @@ type newList struct {
 	items []string
 }
 
+var (
+	lineEnd = regexp.MustCompile(`\r\n?|\n`)
+	// The parser also counts Unicode's line ends.
+	lineBreak = regexp.MustCompile(lineEnd.String() + `|[\x{85}\x{2028}\x{2029}]`)
+)
+
 func openDocument(data []byte, agentID string) (*document, error) {
-	doc := &document{original: data, newline: "\n", root: new(yaml.Node)}
+	doc := &document{original: data, newline: cmp.Or(string(lineEnd.Find(data)), "\n"), root: new(yaml.Node)}
 	text, hasBOM := strings.CutPrefix(string(data), "\ufeff")
 	if hasBOM {
 		doc.bom = "\ufeff"
 	} else if strings.Contains(text, "\x00") {
 		return nil, errors.New("the file is not UTF-8 text; save it as UTF-8")
-	}
-	if strings.Contains(text, "\r\n") {
-		doc.newline, text = "\r\n", strings.ReplaceAll(text, "\r\n", "\n")
 	}
 	if err := doc.parse(text, agentID); err != nil {
 		return nil, err
@@ -56,9 +62,7 @@ func openDocument(data []byte, agentID string) (*document, error) {
 	// Lines and comments cannot be put within brackets, so those around the operations become blocks.
 	_, policies := member(doc.root.Content[0], "policies")
 	around := []*yaml.Node{doc.root.Content[0], policies, doc.policy}
-	if _, list := member(doc.policy, "operations"); list != nil && list.Kind == yaml.AliasNode {
-		return nil, errNoPolicy
-	} else if list != nil && len(list.Content) > 0 {
+	if _, list := member(doc.policy, "operations"); list != nil && len(list.Content) > 0 && doc.anchors[list] == "" {
 		around = append(around, list)
 	}
 	if !slices.ContainsFunc(around, isFlow) {
@@ -71,17 +75,22 @@ func openDocument(data []byte, agentID string) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return doc, doc.parse(string(blocks), agentID)
+	return doc, doc.parse(strings.ReplaceAll(string(blocks), "\n", doc.newline), agentID)
 }
 
 func (doc *document) parse(text, agentID string) error {
-	doc.lines, doc.policies, doc.policy = strings.Split(strings.TrimSuffix(text, "\n"), "\n"), nil, nil
+	doc.lines, doc.ends = lineBreak.Split(text, -1), append(lineBreak.FindAllString(text, -1), doc.newline)
+	if last := len(doc.lines) - 1; doc.lines[last] == "" {
+		doc.lines = doc.lines[:last]
+	}
+	doc.anchors, doc.policies, doc.policy = map[*yaml.Node]string{}, nil, nil
 	if err := yaml.Unmarshal([]byte(text), doc.root); err != nil || len(doc.root.Content) == 0 {
 		return cmp.Or(err, errNoPolicy)
 	}
+	doc.noteAnchors(doc.root, "")
 	_, policies := member(doc.root.Content[0], "policies")
 	for _, p := range cmp.Or(policies, new(yaml.Node)).Content {
-		if _, id := member(p, "agent_id"); id != nil && resolved(id).Value == agentID && p.Kind == yaml.MappingNode {
+		if _, id := member(p, "agent_id"); id != nil && id.Value == agentID {
 			doc.policies = append(doc.policies, p)
 			if key, _ := member(p, "operations"); key != nil {
 				doc.policy = p
@@ -97,15 +106,33 @@ func (doc *document) parse(text, agentID string) error {
 
 func isFlow(n *yaml.Node) bool { return n.Style&yaml.FlowStyle != 0 }
 
-func isShared(n *yaml.Node) bool { return n != nil && (n.Anchor != "" || n.Kind == yaml.AliasNode) }
+func (doc *document) noteAnchors(n *yaml.Node, around string) {
+	doc.anchors[n] = cmp.Or(resolved(n).Anchor, around)
+	for _, child := range n.Content {
+		doc.noteAnchors(child, doc.anchors[n])
+	}
+}
 
 func resolved(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
 
+// member returns a key and its value where they are written, which may be behind an alias or a merge key.
 func member(mapping *yaml.Node, name string) (key, value *yaml.Node) {
+	var merged []*yaml.Node
 	mapping = resolved(mapping)
 	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == name {
-			return mapping.Content[i], mapping.Content[i+1]
+		switch key, value := mapping.Content[i], resolved(mapping.Content[i+1]); {
+		case resolved(key).Value == name:
+			return key, value
+		case resolved(key).Value != "<<":
+		case value.Kind == yaml.SequenceNode:
+			merged = value.Content
+		default:
+			merged = []*yaml.Node{value}
+		}
+	}
+	for _, source := range merged {
+		if key, value := member(source, name); key != nil {
+			return key, value
 		}
 	}
 	return nil, nil
@@ -139,10 +166,16 @@ func (doc *document) insertAfter(n *yaml.Node, column int, more lines) {
 	doc.edits = append(doc.edits, edit{line: doc.lastLine(n) + 1, text: indented.String()})
 }
 
-// remark puts a comment above a list's item, unless the file has it.
 func (doc *document) remark(item *yaml.Node, text string) {
-	var comment, indented lines
-	if comment.comment(text); !doc.hasComment(comment...) {
+	var comment lines
+	comment.comment(text)
+	doc.insertAbove(item, comment)
+}
+
+// insertAbove puts a comment above a list's item, unless the file has it.
+func (doc *document) insertAbove(item *yaml.Node, comment lines) {
+	if !doc.hasComment(comment...) {
+		var indented lines
 		line := doc.lines[item.Line-1]
 		indented.nest(line[:len(line)-len(strings.TrimLeft(line, " "))], comment)
 		doc.edits = append(doc.edits, edit{line: item.Line, text: indented.String()})
@@ -210,10 +243,13 @@ func (doc *document) bytes() []byte {
 	slices.SortStableFunc(doc.edits, func(a, b edit) int {
 		return cmp.Or(a.line-b.line, a.column-b.column, indent(b)-indent(a))
 	})
-	text := append(each(doc.lines, func(line string) string { return line + "\n" }), "")
+	text := make([]string, len(doc.lines)+1)
+	for i, line := range doc.lines {
+		text[i] = line + doc.ends[i]
+	}
 	for _, e := range slices.Backward(doc.edits) {
 		line, at := []rune(text[e.line-1]), max(e.column-1, 0)
-		text[e.line-1] = string(line[:at]) + e.text + string(line[at+e.replaces:])
+		text[e.line-1] = string(line[:at]) + strings.ReplaceAll(e.text, "\n", doc.newline) + string(line[at+e.replaces:])
 	}
-	return []byte(doc.bom + strings.ReplaceAll(strings.Join(text, ""), "\n", doc.newline))
+	return []byte(doc.bom + strings.Join(text, ""))
 }

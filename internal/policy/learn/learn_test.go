@@ -19,6 +19,7 @@ import (
 
 	"github.com/statelock/statelock/internal/policy"
 	"github.com/statelock/statelock/internal/policy/policytest"
+	"github.com/statelock/statelock/internal/yamlfile"
 )
 
 const erp = "https://erp.example.com"
@@ -422,6 +423,16 @@ func TestALongBodyIsNotHeldWhole(t *testing.T) {
 	}
 }
 
+func update(t *testing.T, text string, run ...string) string {
+	t.Helper()
+	_, agent := load(t, text)
+	updated, _, err := runOf(t, agent, run...).Update(policy.File{Name: "policy.yaml", Data: []byte(text)}, "clerk")
+	if err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	return string(updated)
+}
+
 func TestUpdate(t *testing.T) {
 	const old = `# Ours.
 policies:
@@ -449,16 +460,8 @@ policies:
 		"POST /pay/1 amount=5&memo=x&currency=USD", "POST /note?draft=1 text=x&to=y", "POST /first b=1", "POST /tag?x=1 colour=red", "POST /orders/7/ship", "GET https://cdn.test/a.js",
 		"PUT /pay/1 amount=5", "blocked POST /pay/1 amount=5&payee=x&currency=RUB", "blocked POST /users/7/delete", "blocked GET https://paste.test/", "blocked POST /pay/1 amount=500",
 	}
-	update := func(text string) string {
-		_, agent := load(t, text)
-		updated, _, err := runOf(t, agent, run...).Update(policy.File{Name: "policy.yaml", Data: []byte(text)}, "clerk")
-		if err != nil {
-			t.Fatalf("%v\n%s", err, text)
-		}
-		return string(updated)
-	}
 	for _, text := range []string{old, "\ufeff" + strings.ReplaceAll(old, "\n", "\r\n")} {
-		updated := update(text)
+		updated := update(t, text, run...)
 		judge(t, updated,
 			list{"POST /pay/2 amount=5&memo=y&currency=USD", "POST /note?draft=2 text=y&to=z", "POST /tag?x=2 colour=blue&label=x", "POST /orders/8/ship"},
 			list{"POST /pay/2 amount=500&memo=y", "PUT /pay/2 amount=500", "POST /pay/2 amount=5&payee=x", "POST /pay/2 amount=5&currency=RUB", "POST /users/7/delete", "POST /first b=1"})
@@ -467,7 +470,7 @@ policies:
 				t.Errorf("no %s in\n%s", want, updated)
 			}
 		}
-		if again := update(updated); again != updated || strings.Contains(text, "\r") != (strings.Count(updated, "\r\n") == strings.Count(updated, "\n")) {
+		if again := update(t, updated, run...); again != updated || strings.Contains(text, "\r") != (strings.Count(updated, "\r\n") == strings.Count(updated, "\n")) {
 			t.Errorf("a second update, or the line ends, changed:\n%s", again)
 		}
 	}
@@ -475,7 +478,60 @@ policies:
 		"policies: [{agent_id: clerk}]", `{"policies": [{"agent_id": "other"}, {"agent_id": "clerk", "operations": []}]}`,
 		"policies:\n- agent_id: clerk\n  operations: [] # None yet.\n  on_violation: refuse\n- agent_id: other", "policies:\n- agent_id: clerk\n  operations:\n",
 	}) {
-		judge(t, update(text), list{"POST /orders/8/ship"}, list{"POST /users/7/delete"})
+		judge(t, update(t, text, run...), list{"POST /orders/8/ship"}, list{"POST /users/7/delete"})
+	}
+}
+
+const (
+	origins = `allowed_origins: ["https://erp.example.com"]`
+	pay     = `{name: pay, request: {method: POST, url: "https://erp.example.com/pay"}, parameters: [amount, currency: [EUR]]}`
+)
+
+var moreThanPay = list{"POST /pay?next=1 amount=5&memo=x&currency=USD", "POST /new", "GET https://cdn.test/a.js", "blocked POST /purge"}
+
+func TestUpdateAddsNothingUnderAnAnchor(t *testing.T) {
+	meaning := func(text string) string {
+		n, err := yamlfile.Parse("policy.yaml", []byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return n.Canonical()
+	}
+	for _, text := range (list{
+		"common: &c\n  ORIGINS\n  operations:\n    - PAY\npolicies:\n  - <<: *c\n    agent_id: clerk\n",
+		"a: &c {ORIGINS, operations: [PAY]}\nb: &b {<<: *c}\nd: &d {agent_id: clerk}\npolicies: [{<<: [*d, *b]}]\n",
+		"policies:\n  - &c\n    agent_id: clerk\n    ORIGINS\n    operations:\n      - PAY\n  - <<: *c\n    agent_id: intern\n",
+		"policies:\n  - &c\n    agent_id: intern\n    ORIGINS\n    operations:\n      - PAY\n  - <<: *c\n    agent_id: clerk\n",
+		"policies:\n  - agent_id: clerk\n    operations: &c\n      - PAY\n  - agent_id: intern\n    operations: *c\n",
+		"policies:\n  - agent_id: intern\n    operations: &c [PAY]\n  - agent_id: clerk\n    operations: *c\n",
+		"policies:\n  - &c {agent_id: clerk}\n  - {<<: *c, agent_id: intern}\n",
+		"mine: &c {agent_id: clerk, operations: [PAY]}\npolicies:\n  - *c\n",
+	}) {
+		text = strings.NewReplacer("ORIGINS", origins, "PAY", pay).Replace(text)
+		updated := update(t, text, moreThanPay...)
+		if meaning(updated) != meaning(text) || update(t, updated, moreThanPay...) != updated {
+			t.Errorf("it, or a second update, changed:\n%s", updated)
+		}
+		for want, due := range map[string]bool{"under &c": true, "# - name: new": true, "needed memo": strings.Contains(text, pay), "cdn.test": strings.Contains(text, origins)} {
+			if due && !strings.Contains(updated, want) {
+				t.Errorf("no %s in\n%s", want, updated)
+			}
+		}
+	}
+	// What stands beside a merge key is the agent's own.
+	own := "common: &c {on_violation: refuse, operations: []}\npolicies:\n  - <<: *c\n    agent_id: clerk\n    operations:\n      - " + pay
+	judge(t, update(t, own, moreThanPay...), moreThanPay[:2], nil)
+}
+
+func TestUpdateCountsLinesAsTheParserDoes(t *testing.T) {
+	const old = "# One.|# Two.|policies:\n  - agent_id: clerk\n    " + origins + " # Three.|    # Four.|\n    operations:|      - " + pay + "|"
+	for _, end := range (list{"\r", "\r\n", "\u0085", "\u2028", "\u2029"}) {
+		for _, text := range (list{strings.ReplaceAll(old, "|", end), strings.NewReplacer("|", end, "\n", end).Replace(old)}) {
+			updated := update(t, text, moreThanPay...)
+			if judge(t, updated, moreThanPay[:3], nil); !strings.Contains(updated, "# Three."+end+"    # Four."+end) {
+				t.Errorf("the line ends changed: %q", updated)
+			}
+		}
 	}
 }
 

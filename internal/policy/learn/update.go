@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -122,7 +123,7 @@ func (doc *document) operationNames() (names []string) {
 func (doc *document) operations() (all []*yaml.Node) {
 	for _, p := range doc.policies {
 		if _, list := member(p, "operations"); list != nil {
-			all = append(all, resolved(list).Content...)
+			all = append(all, list.Content...)
 		}
 	}
 	return all
@@ -144,20 +145,18 @@ func (doc *document) widen(g gap) {
 	var pin *yaml.Node
 	if list != nil && g.pinned {
 		for _, item := range list.Content {
-			for j := 0; item.Kind == yaml.MappingNode && j < len(item.Content); j += 2 {
+			for j, item := 0, resolved(item); item.Kind == yaml.MappingNode && j < len(item.Content); j += 2 {
 				if params.PathOf(item.Content[j].Value) == g.name {
 					pin = item.Content[j+1]
 				}
 			}
 		}
 	}
-	merge, _ := member(op, "<<")
-	switch shared := isShared(op) || list == nil && merge != nil || isShared(list) || isShared(pin); {
+	switch anchor := doc.anchors[cmp.Or(pin, list, op)]; {
 	case g.blocked:
 		doc.remark(op, fmt.Sprintf("Only a blocked request had %s in %q.", g, g.key))
-	case shared || g.pinned && (pin == nil || pin.Kind != yaml.SequenceNode || g.values == nil):
-		// To add to a list that others use would widen them too.
-		doc.remark(op, fmt.Sprintf("TODO: a session needed %s in %q. Add it by hand.", g, g.key))
+	case anchor != "" || g.pinned && (pin == nil || pin.Kind != yaml.SequenceNode || g.values == nil):
+		doc.remark(op, fmt.Sprintf("TODO: a session needed %s in %q of %s. %s", g, g.key, g.operation, doc.byHand(anchor)))
 	case g.pinned:
 		doc.extend(pin, each(g.values, scalar)...)
 	case key != nil:
@@ -165,6 +164,15 @@ func (doc *document) widen(g gap) {
 	default:
 		doc.addList(op, g.key, g.String())
 	}
+}
+
+// byHand ends a TODO for what was not added, because of an anchor if one is given.
+func (doc *document) byHand(anchor string) string {
+	if anchor == "" {
+		return "Add it by hand."
+	}
+	_, id := member(doc.policy, "agent_id")
+	return fmt.Sprintf("Add it by hand: under &%s for all that share the anchor, or to a copy for %s alone.", anchor, id.Value)
 }
 
 func (doc *document) addOrigins(d *Draft) {
@@ -177,8 +185,8 @@ func (doc *document) addOrigins(d *Draft) {
 	switch {
 	case d.Origins == nil || list == nil:
 		// Without the key, the operations name their origins.
-	case isShared(list):
-		doc.remark(doc.policy, "TODO: a session needed these in allowed_origins. Add them by hand: "+strings.Join(d.Origins, ", "))
+	case doc.anchors[list] != "":
+		doc.remark(doc.policy, "TODO: a session needed "+flow(d.Origins)+" in allowed_origins. "+doc.byHand(doc.anchors[list]))
 	default:
 		doc.extend(list, each(d.Origins, scalar)...)
 	}
@@ -203,7 +211,14 @@ func (doc *document) addOperations(d *Draft) {
 	key, list := member(doc.policy, "operations")
 	var indented lines
 	indented.nest("  ", added)
-	switch {
+	switch anchor := doc.anchors[cmp.Or(list, doc.policy)]; {
+	case anchor != "" && active:
+		var todo lines
+		todo.comment("TODO: a session needed what follows in operations. " + doc.byHand(anchor))
+		todo.nest("# ", added)
+		doc.insertAbove(doc.policy, todo)
+	case anchor != "":
+		doc.insertAbove(doc.policy, added)
 	case key == nil && active:
 		doc.insertAfter(doc.policy, doc.policy.Column, append(lines{"operations:"}, indented...))
 	case key == nil:
