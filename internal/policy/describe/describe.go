@@ -99,7 +99,8 @@ func (ps policies) have(key string) bool {
 // Agents describes each agent of some policy files. secrets, if set, is the server's file of those.
 func Agents(files []*node, secrets *node) (all []Description) {
 	var ids []string
-	enforced, shadow := map[string]policies{}, map[string]policies{}
+	// granting holds both kinds, since cookie_access, request_access and fields apply in shadow too.
+	enforced, shadow, granting := map[string]policies{}, map[string]policies{}, map[string]policies{}
 	for _, p := range policies(files).all("policies") {
 		id, group := get(p, "agent_id").Text, enforced
 		if !slices.Contains(ids, id) {
@@ -108,17 +109,17 @@ func Agents(files []*node, secrets *node) (all []Description) {
 		if get(p, "mode").Text == "shadow" {
 			group = shadow
 		}
-		group[id] = append(group[id], p)
+		group[id], granting[id] = append(group[id], p), append(granting[id], p)
 	}
 	for _, id := range ids {
 		ps := enforced[id]
 		used := slices.DeleteFunc(items(get(cmp.Or(secrets, new(node)), "secrets")), func(s *node) bool { return !slices.Contains(texts(get(s, "agents")), id) })
 		sections := []Section{
-			{"Before you sign", ps.cautions(used)},
-			{"It can", ps.can(used)},
+			{"Before you sign", ps.cautions(granting[id], used)},
+			{"It can", ps.can(granting[id], used)},
 			{"It cannot", ps.cannot()},
 			{"These rules also hold", ps.otherRules()},
-			{"The rules read", ps.fields()},
+			{"The rules read", granting[id].fields()},
 			{"When something is blocked", ps.afterBlock()},
 			{"Only recorded, and not enforced", slices.Concat(shadow[id].writes(), shadow[id].forbidden().after("Never: "), shadow[id].otherRules())},
 		}
@@ -141,7 +142,7 @@ func (s sentences) after(prefix string) sentences {
 	return s
 }
 
-func (ps policies) cautions(secrets []*node) (s sentences) {
+func (ps policies) cautions(granting policies, secrets []*node) (s sentences) {
 	if sockets := texts(ps.all("allowed_websockets")...); sockets != nil {
 		s.add("It can open a WebSocket to %s. A socket can carry any write, and nothing below limits that.", join(sockets, "or"))
 	}
@@ -171,13 +172,18 @@ func (ps policies) cautions(secrets []*node) (s sentences) {
 	if slices.ContainsFunc(ps.all("allow_synthetic_events"), isTrue) {
 		s.add("Its scripts can click and type on some pages, where no rule on clicks and keys sees that.")
 	}
-	for _, access := range ps.all("cookie_access") {
+	for _, access := range granting.all("cookie_access") {
 		which := slices.Concat(texts(get(access, "names")), prefixed("any of ", texts(get(access, "domains"))))
 		if isTrue(get(access, "all")) {
 			which = []string{"all"}
 		}
 		if which != nil {
 			s.add("It can read these cookies: %s. With a session's cookie it could act outside Statelock.", join(which, "and"))
+		}
+	}
+	for _, key := range []string{"cookie_access", "request_access"} {
+		if len(granting.all(key)) > len(ps.all(key)) {
+			s.add("A policy in shadow mode has %s, and what that grants is in force.", key)
 		}
 	}
 	return s
@@ -190,16 +196,13 @@ func prefixed(prefix string, all []string) []string {
 	return all
 }
 
-func (ps policies) can(secrets []*node) (s sentences) {
-	if ps == nil {
-		return nil
-	}
+func (ps policies) can(granting policies, secrets []*node) (s sentences) {
 	reading := "Open and read any page"
 	if ps.say("unlisted_reads", "block") {
 		reading = "Load styles, scripts, fonts and pictures"
 	}
 	switch origins := texts(ps.all("allowed_origins")...); {
-	case slices.Contains(origins, "*"):
+	case ps == nil || slices.Contains(origins, "*"):
 		s.add("%s on any site.", reading)
 	case origins != nil:
 		s.add("%s at %s.", reading, join(origins, "and"))
@@ -207,7 +210,7 @@ func (ps policies) can(secrets []*node) (s sentences) {
 		s.add("%s on the sites that are named here, or on any site if none is.", reading)
 	}
 	s = append(s, ps.writes()...)
-	for _, access := range ps.all("request_access") {
+	for _, access := range granting.all("request_access") {
 		methods := cmp.Or(join(texts(get(access, "methods")), "or"), "GET")
 		s.add("Have Statelock send %s, with the session's cookies, to addresses that match %s.", methods, get(access, "url_pattern").Text)
 	}

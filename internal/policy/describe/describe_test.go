@@ -93,3 +93,37 @@ func TestADescriptionIsNoWiderAndNoNarrowerThanItsPolicy(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAShadowPolicyGrantsIsInForce(t *testing.T) {
+	const shadow = `policies:
+  - agent_id: clerk
+    mode: shadow
+    cookie_access: {all: true}
+    request_access: [{url_pattern: "^https://intranet/api/", methods: [GET, POST]}]
+    fields: [{name: total, selector: "#total"}]
+    allowed_websockets: ["wss://intranet/news"]
+    allow_synthetic_events: true
+`
+	secrets, _ := yamlfile.Parse("secrets.yaml", []byte("secrets: [{name: pin, agents: [clerk], url_contains: intranet}]"))
+	for _, data := range []string{shadow, shadow + "  - {agent_id: clerk, operations: []}"} {
+		file, err := yamlfile.Parse("policy.yaml", []byte(data))
+		if err != nil {
+			t.Fatal(err)
+		}
+		said := map[string]string{}
+		for _, s := range Agents([]*node{file}, secrets)[0].Sections {
+			said[s.Heading] = fmt.Sprint(s.Items)
+		}
+		for want, heading := range map[string]string{
+			"these cookies: all": "Before you sign", "shadow mode has request_access": "Before you sign",
+			"send GET or POST": "It can", "the secret pin": "It can", "total is #total": "The rules read",
+		} {
+			if !strings.Contains(said[heading], want) {
+				t.Errorf("no %s under %s in %v", want, heading, said)
+			}
+		}
+		if text := fmt.Sprint(said); strings.Contains(text, "wss:") || strings.Contains(text, "Its scripts") {
+			t.Errorf("what has no effect in shadow is in %s", text)
+		}
+	}
+}
