@@ -24,8 +24,14 @@ var (
 	intForm  = regexp.MustCompile(`^(0|[1-9]\d*)$`)
 	uuidForm = regexp.MustCompile(`^` + uuidPattern + `$`)
 	// An id has a number that stands apart or is long, or is a run of hexadecimal, or is too mixed for a name.
-	numbered  = regexp.MustCompile(`(^|[^A-Za-z\d])\d+($|[^A-Za-z\d])|\d{3}|^[[:xdigit:]]{16,}$|\d[A-Za-z]+\d|([a-z][A-Z]{2,}[a-z].*){2}|@`)
-	technical = regexp.MustCompile(`(?i)^(v?\d+(\.\d+)+|v\d+\w*|\d{4}-\d\d(-\d\d)?|sha\d+|x509|utf-\d+|i18n|l10n)$`)
+	numbered = regexp.MustCompile(`(^|[^A-Za-z\d])\d+($|[^A-Za-z\d])|\d{3}|^[[:xdigit:]]{16,}$|\d[A-Za-z]+\d|([a-z][A-Z]{2,}[a-z].*){2}|@`)
+	// A short code is an id in capitals, as A17, and after a collection as A7 or inv17 too.
+	shortCode        = regexp.MustCompile(`^([A-Z]{1,3}\d\d[A-Z]?|\d\d[A-Z])$`)
+	codeOfCollection = regexp.MustCompile(`^([A-Z]{1,3}\d|[A-Za-z]{0,3}\d\d[A-Za-z]?)$`)
+	// technical holds the versions and terms that are no record's id. A longVersion is one only after a word of versionRoots.
+	technical    = regexp.MustCompile(`^((v\d\d?|V\d)([a-z_]\w*)?|(?i:v?\d\d?(\.\d{1,3}){1,2}|sha\d+|x509|utf-?\d+|i18n|l10n|s3|ec2|mp[34]|md5))$`)
+	longVersion  = regexp.MustCompile(`(?i)^(v?\d+(\.\d+)+|v\d+\w*|\d{4}-\d\d(-\d\d)?)$`)
+	versionRoots = set(`api asset build cdn css dist js lib rest static`)
 )
 
 // looksLikeID reports whether a text stands for one record of many, or for a session.
@@ -55,6 +61,7 @@ func NamesRecord(segment, previous string) bool { return new(site).shapeOf(segme
 // shapeOf returns that of the placeholder for a segment, or "" if the segment is the site's own word.
 func (s *site) shapeOf(segment, previous string) string {
 	text, afterCollection := folded(segment), isPlural(lastWord(previous))
+	term := technical.MatchString(segment) || longVersion.MatchString(segment) && (previous == "" || versionRoots[lastWord(previous)])
 	switch {
 	case intForm.MatchString(segment):
 		if strings.EqualFold(previous, "api") && len(segment) == 1 {
@@ -63,8 +70,10 @@ func (s *site) shapeOf(segment, previous string) string {
 		return "int"
 	case uuidForm.MatchString(segment):
 		return "uuid"
-	case text == "" || verbs[text] || technical.MatchString(segment) && !afterCollection:
+	case text == "" || verbs[text] || term && !afterCollection:
 		return ""
+	case !term && (shortCode.MatchString(segment) || afterCollection && codeOfCollection.MatchString(segment)):
+		return "text"
 	// One word in the plural is a collection's, even if someone typed it too.
 	case looksLikeID(segment), s.brought(text) && (!isPlural(text) || text != segment):
 		return "text"
@@ -102,7 +111,7 @@ func (s *site) generalize(path string, decode func(string) string, request *para
 			continue
 		}
 		name := placeholderName(text, previous, request, values)
-		segments[i], values[name], previous = "{"+name+":"+shape+"}", text, ""
+		segments[i], values[name], previous = "{"+name+":"+shape+"}", text, "*"
 	}
 	return strings.Join(segments, "/")
 }

@@ -58,9 +58,9 @@ func (p parameter) field() string { return "request." + string(p.Source) + "." +
 
 var (
 	// No page lets anyone type into these.
-	selectorNames = set(`action _action method op cmd do params.method params.model`)
+	selectorNames = set(`action _action method op cmd do params.method params.model __EVENTTARGET __CALLBACKID javax.faces.source jakarta.faces.source`)
 	// These are as often a record's data, so the site must have served the value.
-	likelySelectorNames = set(`act command func function intent operation task controller module option view page`)
+	likelySelectorNames = set(`act command dispatch func function handler intent operation task controller module option view page`)
 	routeNames          = set(`rest_route route _route r path_info`)
 )
 
@@ -223,7 +223,7 @@ func (c *call) operation() *Operation {
 			}
 			fallthrough
 		case p.Source == params.Query:
-			op.Query = mergeParameter(op.Query, Parameter{Name: p.listed, Open: true, Doubt: p.role >= choice})
+			op.Query = mergeParameter(op.Query, Parameter{Name: p.listed, Open: true, Doubt: p.role >= choice || c.mayChoose(p)})
 		case p.role == selector:
 			op.When = append(op.When, Term{Field: strings.Replace(p.field(), "fields.0", "fields[0]", 1), Values: []string{p.Value}})
 			if p.Source != params.GraphQL {
@@ -251,17 +251,23 @@ func (c *call) listing(p parameter) Parameter {
 		}
 		return Parameter{Name: p.listed, Open: true}
 	}
-	named := choiceNames[lastWord(p.Name)] && !c.signsIn
 	switch p.role {
 	case choice:
 		return Parameter{Name: p.listed, Values: []string{p.Value}, Chosen: true}
 	case blank:
-		return Parameter{Name: p.listed, Values: []string{""}, Chosen: named}
+		return Parameter{Name: p.listed, Values: []string{""}, Chosen: c.mayChoose(p)}
 	case notKept:
-		return Parameter{Name: p.listed, Doubt: named}
+		return Parameter{Name: p.listed, Doubt: c.mayChoose(p)}
 	default:
-		return Parameter{Name: p.listed, Open: true, Doubt: named && !p.Empty && c.site.controls.get(withoutRows(p.Name)) != textInput}
+		return Parameter{Name: p.listed, Open: true, Doubt: c.mayChoose(p)}
 	}
+}
+
+// mayChoose reports whether a write's parameter is named like one that says what is to happen, and so is not left open in silence.
+func (c *call) mayChoose(p parameter) bool {
+	likely := likelySelectorNames[strings.ToLower(p.Name)] && (p.role == notKept || callNameForm.MatchString(p.Value))
+	return (likely || selectorNames[p.Name] || choiceNames[lastWord(p.Name)]) &&
+		c.write && !c.looksUp && !c.signsIn && !p.Empty && c.site.controls.get(withoutRows(p.Name)) != textInput
 }
 
 // remark says where the operation is wider or narrower than a reader would think.

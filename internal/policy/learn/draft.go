@@ -71,7 +71,8 @@ func (d *Draft) finish() {
 		}
 		all.add(op)
 	}
-	d.Operations = all.list
+	// A request that a rule blocked may be one that is listed anyway.
+	d.Operations = slices.DeleteFunc(all.list, func(op *Operation) bool { return op.Off && all.allows(*op) })
 	rank := func(op *Operation) int { return slices.Index([]bool{op.Off, op.Drop, true}, true) }
 	slices.SortStableFunc(d.Operations, func(a, b *Operation) int { return rank(b) - rank(a) })
 	d.rename(nil)

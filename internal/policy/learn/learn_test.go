@@ -129,6 +129,51 @@ func TestWhatIsLearned(t *testing.T) {
 			says:   list{"name: pay_invoice", "{invoice:int}/pay", "/api/2/files/{file:uuid}", "/api/v1/orders/{order:text}", "name: add_line"},
 			hides:  list{"1042", "3f2b8c1e", "PO-2024", "acme"},
 		},
+		"dates and short codes, and the versions that look like them": {
+			run: list{
+				"POST /order/V1042/pay", "POST /invoice/v12345/pay", "POST /bills/A7/pay", "POST /claims/inv17/pay", "POST /seat/B12/book", "POST /timesheet/2026-03-14",
+				"POST /payroll/2026-03/submit", "POST /staff/7/2026-03-14/save", "POST /day/14.03.2026/close",
+				"POST /v1/a", "POST /x/v2beta/a", "POST /wp/v2/a", "POST /apis/apps/v1/a", "POST /rest/V1/a", "POST /2010-04-01/a", "POST /admin/api/2024-01/a",
+				"POST /static/v12345/a", "POST /editor/4.9.11/a", "POST /settings/oauth2", "POST /settings/2fa", "POST /services/S3",
+			},
+			allows: list{
+				"POST /order/V7/pay", "POST /invoice/v9/pay", "POST /bills/B18/pay", "POST /claims/inv9/pay", "POST /seat/C1/book", "POST /timesheet/2026-03-15",
+				"POST /payroll/2026-04/submit", "POST /staff/8/2026-03-15/save", "POST /day/15.03.2026/close",
+			},
+			says: list{
+				"/v1/a", "/x/v2beta/a", "/wp/v2/a", "/apis/apps/v1/a", "/rest/V1/a", "/2010-04-01/a", "/api/2024-01/a",
+				"/static/v12345/a", "/editor/4.9.11/a", "/settings/oauth2", "/settings/2fa", "/services/S3",
+			},
+		},
+		"the control or handler that a page posts to": {
+			run: list{
+				`GET /Bills => <button formaction="/Bills?handler=Approve">`, "POST /Bills?handler=Approve id=7", "POST /b.xhtml javax.faces.source=bill:approve",
+				"POST /a.aspx __EVENTTARGET=ctl00$Main$lnkApprove&__EVENTARGUMENT=", "POST /a.aspx __EVENTTARGET=&__EVENTARGUMENT=&ctl00$Main$btnSave=x",
+				"POST /c?Handler=Unserved&status=Quokka&page=2", "POST /grid.aspx __EVENTTARGET=Grid&__EVENTARGUMENT=Select$3",
+			},
+			allows: list{
+				"POST /Bills?handler=Approve id=8", "POST /b.xhtml javax.faces.source=bill:approve",
+				"POST /a.aspx __EVENTTARGET=ctl00$Main$lnkApprove&__EVENTARGUMENT=", "POST /a.aspx __EVENTTARGET=&ctl00$Main$btnSave=y",
+			},
+			blocks: list{
+				"POST /Bills?handler=Delete id=8", "POST /b.xhtml javax.faces.source=bill:delete",
+				"POST /a.aspx __EVENTTARGET=ctl00$Main$lnkDelete", "POST /a.aspx __EVENTTARGET=ctl00$Main$lnkApprove&__EVENTARGUMENT=Delete$3",
+			},
+			says:  list{"TODO: pin Handler, status to", "TODO: pin __EVENTARGUMENT"},
+			hides: list{"Unserved", "Quokka"},
+		},
+		"blocked requests that were also sent": {
+			run: list{
+				"POST /a x=1&y=1&status=paid", "blocked POST /a y=2&status=paid", "POST /b status=paid", "blocked POST /b status=void", "POST /c", "blocked POST /c x=1",
+				`POST /rpc {"method": "bill.read"}`, `blocked POST /rpc {"method": "user.read"}`,
+			},
+			says:  list{"# - name: b_2", "# - name: c_2", "user.read"},
+			hides: list{"a_2", "went to"},
+		},
+		"an amount in an answer that no field can read": {
+			run:  list{`POST /graphql {"query": "{bill {total}}"} => {"data": {"bill": {"total": 160.5}}}`, "POST /pay amount=160.5"},
+			says: list{"was not traced to an answer"},
+		},
 		"rows": {
 			run:    list{"POST /a line_set-0-note=x&rows[12][sum]=1&ids[]=1&ctl00$ctl02$qty=1&address1=x", `POST /b {"lines": [{"sum": 1}], "byId": {"17": 1}}`},
 			allows: list{"POST /a line_set-9-note=x&rows[0][sum]=1&ids[]=2&ctl00$ctl07$qty=1", `POST /b {"lines": [{"sum": 1}, {"sum": 2}], "byId": {"4": 1}}`},
@@ -532,6 +577,13 @@ func TestUpdateCountsLinesAsTheParserDoes(t *testing.T) {
 				t.Errorf("the line ends changed: %q", updated)
 			}
 		}
+	}
+}
+
+func TestWhatAnUpdateSays(t *testing.T) {
+	updated := update(t, "policies: [{agent_id: clerk, "+origins+", operations: ["+pay+"]}]", "POST /pay?action=refund", "GET https://cdn.test/", "blocked GET https://cdn.test/")
+	if !strings.Contains(updated, "TODO: pin action of pay") || strings.Contains(updated, "went to") {
+		t.Error(updated)
 	}
 }
 

@@ -118,6 +118,29 @@ type operationSet struct {
 
 func (s *operationSet) has(op *Operation) bool { return s.byKey[op.key()] != nil }
 
+// allows reports whether an operation that is not turned off has all that op has.
+func (s *operationSet) allows(op Operation) bool {
+	op.Off = false
+	on := s.byKey[op.key()]
+	if on == nil || on.Drop {
+		return false
+	}
+	otherCall := slices.ContainsFunc(op.When, func(t Term) bool {
+		return !slices.ContainsFunc(on.When, func(other Term) bool { return other.Field == t.Field && hasAll(other.Values, t.Values) })
+	})
+	lacks := func(list, wanted []Parameter) bool {
+		return slices.ContainsFunc(wanted, func(p Parameter) bool {
+			i := slices.IndexFunc(list, func(other Parameter) bool { return other.Name == p.Name })
+			return i < 0 || list[i].pinned() && (!p.pinned() || !hasAll(list[i].Values, p.Values))
+		})
+	}
+	return !otherCall && !lacks(on.Query, op.Query) && !lacks(on.Parameters, op.Parameters)
+}
+
+func hasAll(list, items []string) bool {
+	return !slices.ContainsFunc(items, func(item string) bool { return !slices.Contains(list, item) })
+}
+
 // add returns the operation of which op is now a part.
 func (s *operationSet) add(op *Operation) *Operation {
 	key := op.key()

@@ -28,7 +28,7 @@ func (d *Draft) suggestions() (all lines) {
 			case t.Member == "user":
 				rules.comment("The agent could otherwise sign in to any account.")
 			case t.From == nil:
-				rules.comment("No answer had this amount, so let whoever hands out the work say what it is.")
+				rules.comment("This amount was not traced to an answer, so let whoever hands out the work say what it is.")
 			default:
 				name := unique(strings.Join(with(wordsOf(cmp.Or(t.By, "shown")), t.amountName()), "_"))
 				if t.KeyPath != "" {

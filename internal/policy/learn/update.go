@@ -21,6 +21,8 @@ type gap struct {
 	values  []string
 	pinned  bool
 	blocked bool
+	// doubt is set for a name that may be a choice, and is to be left open.
+	doubt bool
 }
 
 // lacks reports whether a call needs an operation of its own. One that is nearly a listed operation
@@ -54,6 +56,8 @@ func (r *Run) lacks(c *call, op *Operation) bool {
 			continue
 		} else if p.role >= choice && p.Source != params.Query {
 			g.values = []string{p.Value}
+		} else {
+			g.doubt = p.role >= choice || c.mayChoose(p)
 		}
 		r.noteGap(g)
 	}
@@ -164,6 +168,9 @@ func (doc *document) widen(g gap) {
 	default:
 		doc.addList(op, g.key, g.String())
 	}
+	if g.doubt && !g.blocked {
+		doc.remark(op, pinRemark(g.name+" of "+g.operation))
+	}
 }
 
 // byHand ends a TODO for what was not added, because of an anchor if one is given.
@@ -172,7 +179,7 @@ func (doc *document) byHand(anchor string) string {
 		return "Add it by hand."
 	}
 	_, id := member(doc.policy, "agent_id")
-	return fmt.Sprintf("Add it by hand: under &%s for all that share the anchor, or to a copy for %s alone.", anchor, id.Value)
+	return fmt.Sprintf("Add it by hand: under &%s for all that share the anchor, or to a copy for the agent %s.", anchor, id.Value)
 }
 
 func (doc *document) addOrigins(d *Draft) {
@@ -190,7 +197,7 @@ func (doc *document) addOrigins(d *Draft) {
 	default:
 		doc.extend(list, each(d.Origins, scalar)...)
 	}
-	if d.Wanted != nil {
+	if len(d.Wanted) > 0 {
 		doc.remark(doc.policy, "Only blocked requests went to "+strings.Join(d.Wanted, ", "))
 	}
 	if d.Sockets != nil {

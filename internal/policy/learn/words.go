@@ -31,8 +31,8 @@ var (
 
 	// choiceNames end the name of a parameter whose values the site offers.
 	choiceNames = set(`access act action active admin approved archived cmd command commit currency decision delete deleted destroy disabled do
-		enabled event force group groups intent kind level locked method mode op operation outcome paid permission permissions private privilege
-		privileges public published resolution role roles scope stage staff state status submit superuser transition type verdict visibility`)
+		enabled event eventargument force group groups intent kind level locked method mode op operation outcome paid permission permissions
+		private privilege privileges public published resolution role roles scope stage staff state status submit superuser transition type verdict visibility`)
 	// textNames end that of one that people write in.
 	textNames = set(`answer body caption comment content description excerpt filter keyword keywords label memo message name note notes
 		q query reason reference remark remarks search subject summary tag tags term text title`)
@@ -45,7 +45,7 @@ var (
 	methodForm = regexp.MustCompile(`^[A-Z]{1,20}$`)
 	// codeForm is how a program writes a value, and people seldom do.
 	codeForm     = regexp.MustCompile(`^([a-z_][\w.:/-]{0,99}|[A-Z][A-Z\d_]{1,39})$`)
-	callNameForm = regexp.MustCompile(`^[A-Za-z_][\w.:/-]{0,99}$`)
+	callNameForm = regexp.MustCompile(`^[A-Za-z_][\w.:/$-]{0,199}$`)
 	passwordName = regexp.MustCompile(`(?i)pass(word|wd|phrase)|pwd|(^|[^a-z])(pw|pass)$`)
 	signInName   = regexp.MustCompile(`(?i)log[_-]?[io]n|sign[_-]?[io]n|authenticate|session`)
 )

@@ -87,7 +87,7 @@ func (d *Draft) Policy(agentID string) string {
 		keys.add("agent_code: free")
 		keys.list("allowed_origins", each(d.Origins, scalar))
 	}
-	if d.Wanted != nil {
+	if len(d.Wanted) > 0 {
 		keys.comment("Only blocked requests went to " + strings.Join(d.Wanted, ", "))
 	}
 	file.nest("    ", append(keys, d.requestKeys()...))
@@ -158,12 +158,16 @@ func (op *Operation) remarks() []string {
 		}
 	}
 	if open != nil {
-		remarks = append(remarks, "TODO: pin "+strings.Join(open, ", ")+" to its values, if it is a choice. The source does not show that it was.")
+		remarks = append(remarks, pinRemark(open...)+" The source does not show that it was.")
 	}
 	if found := textPlaceholder.FindStringSubmatch(op.URL + op.route()); found != nil && op.writesByMethod() {
 		remarks = append(remarks, "{"+found[1]+"} matches any one segment, a word such as delete too.")
 	}
 	return remarks
+}
+
+func pinRemark(names ...string) string {
+	return "TODO: pin " + strings.Join(names, ", ") + " to its values, if it is a choice."
 }
 
 var textPlaceholder = regexp.MustCompile(`\{(\w+):text\}/?$`)
