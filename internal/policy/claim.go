@@ -16,9 +16,9 @@ import (
 type Claim struct {
 	// Rule is limit or unique, and Control names the count or the set of values.
 	Rule, Control string
-	// Text is the field's value as written. Under unique it has been used if either Key, which is the same for
-	// all spellings of a number, or Letters, which has no punctuation at all, is that of an earlier value.
-	Text, Key, Letters string
+	// Text is the field's value as written. Under unique it has been used if it shares one of three forms with an earlier
+	// value: Key is the same for 42 and 42.00, Letters for 2024-001 and 2024001, and Parts for 2024-001 and 2024/1.
+	Text, Key, Letters, Parts string
 	// Under a limit, Amount must keep the total for Key within Max: that of at most the last Per, or else of the session.
 	Amount, Max *apd.Decimal
 	Per         time.Duration

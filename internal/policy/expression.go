@@ -83,7 +83,7 @@ func absence(v Value) error {
 		return nil
 	}
 	err := errors.New(strings.TrimPrefix(failure.Reason, blocked("").Reason))
-	if !slices.Contains([]string{"", notInAnswer, notInHTML}, v.Problem) {
+	if v.Problem != "" && !strings.HasSuffix(v.Problem, notInAnswer) && !strings.HasSuffix(v.Problem, notInHTML) {
 		return fmt.Errorf("%w%w", err, expr.ErrInDoubt)
 	}
 	return err

@@ -68,7 +68,7 @@ func (f *field) entries(read func(*field) Value) map[string]Value {
 	key := read(f.by)
 	switch {
 	case !key.Found:
-		return unkeyed("its key %s could not be read: %s", f.by.name, cmp.Or(key.Problem, "it was not there"))
+		return unkeyed("its key %s could not be read: %s", f.by.name, cmp.Or(key.Problem, notInAnswer))
 	case !f.by.holdsItems():
 		return map[string]Value{KeyedName(f.name, key.Text): v}
 	}

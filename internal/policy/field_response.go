@@ -78,8 +78,10 @@ func (l *loader) source(p *policy, f *field, n *yamlfile.Node) *operation {
 
 // A Source is a request whose answer some fields are read from.
 type Source struct {
-	url    string
-	fields []*field
+	url string
+	// request is a hash of all that was asked.
+	request [sha256.Size]byte
+	fields  []*field
 	// keys holds those that the request gives, by field.
 	keys map[*field]string
 }
@@ -129,6 +131,7 @@ func (a *Agent) Source(req Request) *Source {
 	if source.fields == nil {
 		return nil
 	}
+	source.request = sha256.Sum256(fmt.Appendf(nil, "%s %s %v %s", req.Method, req.URL, req.Given, req.Body))
 	return source
 }
 
@@ -136,14 +139,14 @@ func (a *Agent) Source(req Request) *Source {
 // lacks a value takes the last one away. Any other answer only explains why there is none.
 func (s *Source) Read(r Response, mem Memory, at time.Time) Memory {
 	found, body := Memory{}, newBody(r)
-	kept := Remembered{URL: s.url, Source: "response", CapturedAt: at}
+	kept := Remembered{URL: s.url, Source: "response", CapturedAt: at, request: s.request}
 	if r.Status != 200 {
 		body.problem = fmt.Sprintf("the site answered with status %d", r.Status)
 	} else if r.Unread == "" {
 		kept.BodySHA256 = fmt.Sprintf("%x", sha256.Sum256(r.Body))
 	}
 	for _, f := range s.fields {
-		for name, v := range f.entries(body.read) {
+		for name, v := range s.entries(f, body, mem) {
 			if f.requestKey != "" {
 				name = KeyedName(name, s.keys[f])
 			}
@@ -160,6 +163,20 @@ func (s *Source) Read(r Response, mem Memory, at time.Time) Memory {
 		}
 	}
 	return found
+}
+
+// entries adds to a field's entries, as missing, those that the same request gave before and no longer does.
+func (s *Source) entries(f *field, b *body, mem Memory) map[string]Value {
+	all := f.entries(b.read)
+	if f.by == nil {
+		return all
+	}
+	for name, old := range mem {
+		if _, given := all[name]; !given && old.request == s.request && strings.HasPrefix(name, f.name+"[") {
+			all[name] = Value{Problem: all[f.name].Problem}
+		}
+	}
+	return all
 }
 
 // read takes a field from the body.

@@ -91,13 +91,21 @@ type account struct{ rule, control, key string }
 
 func (c Claim) account() account { return account{c.Rule, c.Control, c.Key} }
 
+// accounts adds those of a used value's other forms. No key has a space.
+func (c Claim) accounts() []account {
+	if c.Amount != nil {
+		return []account{c.account()}
+	}
+	return []account{c.account(), {c.Rule, c.Control, "letters " + c.Letters}, {c.Rule, c.Control, "parts " + c.Parts}}
+}
+
 func (c Claim) sameValue(other Claim) bool {
 	return c.call == other.call && c.account() == other.account() && (c.Amount == nil || c.Amount.Cmp(other.Amount) == 0)
 }
 
 // repeats reports whether an earlier call of the same request has the value.
 func (c Claim) repeats(other Claim) bool {
-	return other.call < c.call && other.Rule == c.Rule && other.Control == c.Control && (other.Key == c.Key || other.Letters == c.Letters)
+	return other.call < c.call && slices.ContainsFunc(c.accounts(), func(a account) bool { return slices.Contains(other.accounts(), a) })
 }
 
 // A Ledger holds counts in memory: those of one session, or all of an agent's where policies
@@ -122,7 +130,7 @@ func (l *Ledger) GiveBack(_ context.Context, r Reservation) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, c := range r.Due() {
-		for _, account := range []account{c.account(), c.lettersAccount()} {
+		for _, account := range c.accounts() {
 			made := func(e entry) bool { return e.at.Equal(r.At) && e.amount == c.Amount }
 			if i := slices.IndexFunc(l.entries[account], made); i >= 0 {
 				l.entries[account] = slices.Delete(l.entries[account], i, i+1)
@@ -140,11 +148,8 @@ type entry struct {
 }
 
 func (e memoryCounts) Used(c Claim) (bool, error) {
-	return len(e[c.account()]) > 0 || len(e[c.lettersAccount()]) > 0, nil
+	return slices.ContainsFunc(c.accounts(), func(a account) bool { return len(e[a]) > 0 }), nil
 }
-
-// No key has a space.
-func (c Claim) lettersAccount() account { return account{c.Rule, c.Control, " " + c.Letters} }
 
 func (e memoryCounts) Amounts(c Claim, after time.Time) (amounts []apd.Decimal, _ error) {
 	for _, old := range e[c.account()] {
@@ -156,9 +161,8 @@ func (e memoryCounts) Amounts(c Claim, after time.Time) (amounts []apd.Decimal, 
 }
 
 func (e memoryCounts) Add(c Claim, at time.Time) error {
-	e[c.account()] = append(e[c.account()], entry{c.Amount, at})
-	if c.Amount == nil {
-		e[c.lettersAccount()] = append(e[c.lettersAccount()], entry{at: at})
+	for _, a := range c.accounts() {
+		e[a] = append(e[a], entry{c.Amount, at})
 	}
 	return nil
 }

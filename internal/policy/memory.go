@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,6 +35,8 @@ type Remembered struct {
 	BodySHA256 string `json:"body_sha256,omitzero"`
 	Number     bool   `json:"number,omitzero"`
 	Problem    string `json:"problem,omitzero"`
+	// request is the Source's.
+	request [sha256.Size]byte
 }
 
 // KeyedName returns the name in a Memory of a field's value for one key.

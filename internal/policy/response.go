@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"mime"
 	"regexp"
 	"strconv"
@@ -17,6 +16,8 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/statelock/statelock/internal/policy/jsontree"
 )
@@ -94,13 +95,18 @@ func parseHTML(r Response) (*html.Node, error) {
 	} else if r.Unmeasured && opensHTML.Match(r.Body) && !closesHTML.Match(r.Body) {
 		return nil, errors.New("may not be whole: it has no </html>, and no length that can be checked")
 	}
-	decoded, err := charset.NewReader(bytes.NewReader(r.Body), r.ContentType)
+	encoding, _, certain := charset.DetermineEncoding(r.Body, r.ContentType)
+	// It looks only at the first 1,024 bytes, and browsers look further.
+	if !certain && utf8.Valid(r.Body) {
+		encoding = unicode.UTF8
+	}
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), r.Body)
 	var page *html.Node
 	if err == nil {
-		if tablePart.Match(r.Body[:min(len(r.Body), 1024)]) {
-			decoded = io.MultiReader(strings.NewReader("<table>"), decoded)
+		if tablePart.Match(decoded[:min(len(decoded), 1024)]) {
+			decoded = append([]byte("<table>"), decoded...)
 		}
-		page, err = html.Parse(decoded)
+		page, err = html.Parse(bytes.NewReader(decoded))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("is not HTML: %w", err)

@@ -78,8 +78,13 @@ func (c Claim) since(now time.Time) time.Time {
 	if c.calendar == "month" {
 		day = 1
 	}
+	start := time.Date(year, month, day, 0, 0, 0, 0, zone)
+	// Where the clocks skip midnight, the day begins as they change.
+	if start.Day() != day {
+		_, start = start.ZoneBounds()
+	}
 	// Stores keep microseconds.
-	return time.Date(year, month, day, 0, 0, 0, 0, zone).Add(-time.Microsecond)
+	return start.Add(-time.Microsecond)
 }
 
 func (r *limit) Check(in *Input) *Failure {
@@ -105,11 +110,11 @@ func (r *limit) Check(in *Input) *Failure {
 	}
 	if r.By != "" {
 		by := in.Field(r.By)
-		_, letters, failure := identity(by)
+		id, failure := identify(by)
 		if failure != nil {
 			return failure
 		}
-		claim.Key, claim.by = letters, " for "+by.String()
+		claim.Key, claim.by = id.letters, " for "+by.String()
 	}
 	in.claim(claim, v)
 	return nil

@@ -42,37 +42,44 @@ func (r *unique) Prepare(s *Setup) {
 }
 
 func (r *unique) Check(in *Input) *Failure {
-	var keys, letters, texts []string
+	var keys, letters, parts, texts []string
 	for _, name := range r.Fields {
 		v := in.Field(name)
-		key, plain, failure := identity(v)
+		id, failure := identify(v)
 		if failure != nil {
 			return failure
 		}
 		// One field's key is looked up by itself, which leaves its letters to catch what the key does not.
 		if len(r.Fields) == 1 {
-			plain = text.Letters(v.Text)
+			id.letters = text.Letters(v.Text)
 		}
-		keys, letters, texts = append(keys, key), append(letters, plain), append(texts, v.Text)
+		keys, letters, parts, texts = append(keys, id.key), append(letters, id.letters), append(parts, id.parts), append(texts, v.Text)
 	}
 	whole := Value{Name: strings.Join(r.Fields, " with "), Text: strings.Join(texts, " / "), Found: true}
-	in.claim(Claim{Control: r.control, Key: strings.Join(keys, "\n"), Letters: strings.Join(letters, "\n")}, whole)
+	in.claim(Claim{Control: r.control, Key: strings.Join(keys, "\n"), Letters: strings.Join(letters, "\n"), Parts: strings.Join(parts, "\n")}, whole)
 	return nil
 }
 
-// identity returns two forms of a value, so that another spelling of it does not pass for a new one:
-// its key, which is the same for all spellings of a number, and only that key's letters and digits.
-func identity(v Value) (key, letters string, failure *Failure) {
+// An identity is a value in the forms of a [Claim], so that another spelling of it does not pass for a new one.
+type identity struct{ key, letters, parts string }
+
+func identify(v Value) (identity, *Failure) {
 	if failure := missing(v); failure != nil {
-		return "", "", failure
+		return identity{}, failure
+	} else if text.Letters(v.Text) == "" {
+		return identity{}, blocked("%s has no letter or digit, so it identifies nothing", v)
 	}
-	key, v.plain = text.Key(v.Text), true
-	if a, err := v.Amount(); err == nil && a.Bare {
-		reduced, _ := new(apd.Decimal).Reduce(a.Number)
-		key = reduced.Text('f')
+	v.plain = true
+	a, err := v.Amount()
+	if err != nil || !a.Bare {
+		key := text.Key(v.Text)
+		return identity{key, text.Letters(key), text.Parts(v.Text)}, nil
 	}
-	if text.Letters(v.Text) == "" {
-		return "", "", blocked("%s has no letter or digit, so it identifies nothing", v)
+	reduced, _ := new(apd.Decimal).Reduce(a.Number)
+	key := reduced.Text('f')
+	// The point in a sum of money is no punctuation: 42.50 is not 425.
+	if reduced.Exponent == -1 || reduced.Exponent == -2 {
+		return identity{key, key, key}, nil
 	}
-	return key, text.Letters(key), nil
+	return identity{key, text.Letters(key), key}, nil
 }

@@ -132,7 +132,10 @@ func TestAnOlderCopyDoesNotHonorAReceipt(t *testing.T) {
 
 func TestPunctuationMakesNoValueNew(t *testing.T) {
 	eachLedger(t, func(t *testing.T, l ledger) {
-		for _, spellings := range []string{"2024-001 2024/001 2024.001 2024%20001 2024001 %232024_001", "INV-7 inv7 Inv.007", "42 0042 42.00", "2024-002"} {
+		for _, spellings := range []string{
+			"2024-001 2024/001 2024.001 2024%20001 2024001 %232024_001 2024/1", "INV-7 inv7 Inv.007", "42 0042 42.00", "2024-002",
+			"AP-2024-0010 ap2024/10 A.P.2024-010", "AP-2024-1", "AP-20-241x",
+		} {
 			for i, id := range strings.Fields(spellings) {
 				reserve(t, l, id, paying(payers(once), id), 0, min(i, 1))
 			}

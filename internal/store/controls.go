@@ -85,16 +85,18 @@ func hashed(key string) string {
 }
 
 func (c counts) Used(claim policy.Claim) (bool, error) {
-	return one(c.conn, column[bool], `SELECT EXISTS (SELECT 1`+ofControl+`) OR EXISTS (SELECT 1`+inControl+` AND letters_sha256 = $6)`,
-		c.control(claim, hashed(claim.Letters))...)
+	return one(c.conn, column[bool], `SELECT EXISTS (SELECT 1`+ofControl+`)
+		OR EXISTS (SELECT 1`+inControl+` AND letters_sha256 = $6) OR EXISTS (SELECT 1`+inControl+` AND parts_sha256 = $7)`,
+		c.control(claim, hashed(claim.Letters), hashed(claim.Parts))...)
 }
 
-// hashLetters is migration 5. A value that was redacted before it was stored is known only by its key.
-func hashLetters(ctx context.Context, tx *sql.Tx) error {
+// hashForms is migration 5. A value that was redacted before it was stored is known only by its key.
+func hashForms(ctx context.Context, tx *sql.Tx) error {
 	c := conn{ctx, tx}
 	used, err := all(c, (*Reservation).columns, `SELECT `+reservationColumns+` FROM reservations WHERE rule = 'unique'`)
 	for i := 0; i < len(used) && err == nil; i++ {
-		_, err = c.exec(`UPDATE reservations SET letters_sha256 = $1 WHERE id = $2`, hashed(text.Letters(used[i].Value)), used[i].ID)
+		_, err = c.exec(`UPDATE reservations SET letters_sha256 = $1, parts_sha256 = $2 WHERE id = $3`,
+			hashed(text.Letters(used[i].Value)), hashed(text.Parts(used[i].Value)), used[i].ID)
 	}
 	return err
 }
@@ -113,8 +115,8 @@ func (c counts) Add(claim policy.Claim, at time.Time) error {
 }
 
 func (c counts) insert(claim policy.Claim, value string, at time.Time) error {
-	_, err := c.conn.exec(`INSERT INTO reservations (tenant_id, agent_id, rule, control, key_sha256, letters_sha256, id, value, session_id, reserved_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, c.control(claim, hashed(claim.Letters), newID(), value, c.SessionID, at)...)
+	_, err := c.conn.exec(`INSERT INTO reservations (tenant_id, agent_id, rule, control, key_sha256, letters_sha256, parts_sha256, id, value, session_id, reserved_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`, c.control(claim, hashed(claim.Letters), hashed(claim.Parts), newID(), value, c.SessionID, at)...)
 	return err
 }
 

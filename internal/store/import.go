@@ -9,7 +9,7 @@ import (
 
 // counting lists the tables that make up the counts. The tallies come last, so that no receipt is honored before its counts are there.
 var counting = []struct{ table, columns, onConflict string }{
-	{"reservations", reservationColumns + ", key_sha256, letters_sha256", "DO NOTHING"},
+	{"reservations", reservationColumns + ", key_sha256, letters_sha256, parts_sha256", "DO NOTHING"},
 	{"controls", "agent_id, rule, control, period, rules", "DO NOTHING"},
 	{"tallies", "id, total", "(id) DO UPDATE SET total = excluded.total WHERE tallies.total < excluded.total"},
 }

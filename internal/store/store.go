@@ -115,7 +115,7 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, others stri
 	files, _ := fs.Sub(migrations, "migrations") // It fails only for a malformed name.
 	excluded, _ := fs.Glob(files, others)
 	provider, err := goose.NewProvider(dialect, db, files, goose.WithTableName("statelock_migrations"), goose.WithExcludeNames(excluded),
-		goose.WithGoMigrations(goose.NewGoMigration(5, &goose.GoFunc{RunTx: hashLetters}, nil)))
+		goose.WithGoMigrations(goose.NewGoMigration(5, &goose.GoFunc{RunTx: hashForms}, nil)))
 	if err != nil {
 		return err
 	}

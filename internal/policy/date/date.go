@@ -27,11 +27,12 @@ func Of(t time.Time) Day {
 func (d Day) String() string { return time.Unix(int64(d)*secondsInDay, 0).UTC().Format(time.DateOnly) }
 
 var (
-	yearFirst = regexp.MustCompile(`^(\d{4})[-/.] ?(\d\d?)[-/.] ?(\d\d?)\.?([T ]\d\d?:\d\d[\d:.]*(Z|[-+][\d:]+)?)?$`)
+	timeOfDay = regexp.MustCompile(`(T|,? (at )?)\d\d?:\d\d[\d:.]*( ?(?i:[ap]\.?m\.?))?( ?[A-Z]{1,5})?( ?[-+][\d:]+)?$`)
+	yearFirst = regexp.MustCompile(`^(\d{4})[-/.] ?(\d\d?)[-/.] ?(\d\d?)\.?$`)
 	yearLast  = regexp.MustCompile(`^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})$`)
 	// These spell the month, in English.
 	layouts = []string{"January 2 2006", "Jan 2 2006", "2 January 2006", "2 Jan 2006"}
-	plainly = strings.NewReplacer("Sept.", "Sep", ",", "", ".", "", "-", " ")
+	plainly = strings.NewReplacer("Sept.", "Sep", "Sept ", "Sep ", "Sept-", "Sep ", ",", "", ".", "", "-", " ")
 
 	monthFirst = []string{"US", "PH", "PR", "GU", "VI", "AS", "MP", "FM", "MH", "PA"}
 	// These write a year that comes last after either order, or never write it last.
@@ -43,7 +44,7 @@ var (
 
 // Parse reads a date. locale is a BCP 47 name, or "". Of a date with a time it takes the day as it is written.
 func Parse(written, locale string) (Day, error) {
-	written = text.Clean(written)
+	written = timeOfDay.ReplaceAllString(text.Clean(written), "")
 	if m := yearFirst.FindStringSubmatch(written); m != nil {
 		return numbered(m[1], m[2], m[3])
 	}

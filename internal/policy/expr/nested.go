@@ -49,6 +49,11 @@ func (r *rewriter) isNested(e ast.Expr, bound []string) bool {
 	return isField && r.shapeOf(name) >= Nested || r.isEntry(e, bound)
 }
 
+func (r *rewriter) isKeyed(e ast.Expr, bound []string) bool {
+	name, isField := fieldName(e, bound)
+	return isField && r.shapeOf(name) == Keyed
+}
+
 // nested returns what gives the Map, or the value, that e stands for.
 func (r *rewriter) nested(e ast.Expr, bound []string) ast.Expr {
 	if name, ok := dottedName(e, bound); ok {

@@ -123,6 +123,11 @@ func (r *rewriter) call(e ast.Expr, bound []string) {
 	case function == "size" && len(args) == 1 && !call.IsMemberFunction() && r.reach(e, args[0], sizeOf, bound, true),
 		function == "size" && len(args) == 0 && call.IsMemberFunction() && r.reach(e, call.Target(), sizeOf, bound, true):
 		return
+	case function == operators.In && r.isKeyed(args[1], bound):
+		// As has(map[key]), it fails on an entry that could not be read.
+		r.lastID++
+		r.reach(e, r.factory.NewCall(r.lastID, operators.Index, args[1], args[0]), hasMember, bound, false)
+		return
 	case function == "sum" && len(args) == 1, function == operators.In:
 		r.list(args[len(args)-1], bound)
 		args = args[:len(args)-1]

@@ -3,6 +3,7 @@ package text
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -108,9 +109,19 @@ func significant(s string) string {
 }
 
 // Letters returns only the letters and digits of s, folded, and without the zeros that lead a number.
-func Letters(s string) string {
-	kept := strings.FieldsFunc(Fold(s), func(r rune) bool { return !unicode.In(r, unicode.L, unicode.M, unicode.N) })
-	return leadingZeros.ReplaceAllString(strings.Join(kept, ""), "$1$2")
+func Letters(s string) string { return leadingZeros.ReplaceAllString(words(s, ""), "$1$2") }
+
+// Parts is Letters with the numbers kept apart, so that each loses its own zeros.
+func Parts(s string) string {
+	parts := part.FindAllString(leadingZeros.ReplaceAllString(words(s, "-"), "$1$2"), -1)
+	for i := range parts {
+		parts[i] = strings.ReplaceAll(parts[i], "-", "")
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(p string) bool { return p == "" }), "-")
 }
 
-var leadingZeros = regexp.MustCompile(`(^|\D)0+(\d)`)
+func words(s, between string) string {
+	return strings.Join(strings.FieldsFunc(Fold(s), func(r rune) bool { return !unicode.In(r, unicode.L, unicode.M, unicode.N) }), between)
+}
+
+var leadingZeros, part = regexp.MustCompile(`(^|\D)0+(\d)`), regexp.MustCompile(`\d+|\D+`)

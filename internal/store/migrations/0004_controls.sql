@@ -1,7 +1,9 @@
 -- +goose Up
--- The hash of a used value's letters and digits. Migration 5, in Go, fills it in.
+-- The hashes of a used value's other forms. Migration 5, in Go, fills them in.
 ALTER TABLE reservations ADD COLUMN letters_sha256 TEXT NOT NULL DEFAULT '';
 CREATE INDEX reservations_by_letters ON reservations (tenant_id, agent_id, rule, control, letters_sha256);
+ALTER TABLE reservations ADD COLUMN parts_sha256 TEXT NOT NULL DEFAULT '';
+CREATE INDEX reservations_by_parts ON reservations (tenant_id, agent_id, rule, control, parts_sha256);
 
 -- What the policies last put in force count under. One that they no longer have is left with 0 rules.
 CREATE TABLE controls (
