@@ -130,6 +130,9 @@ const replicaGone = "The server that ran this session stopped before it acted on
 // Decide records a reviewer's Approve or Deny. It fails with store.ErrNotFound or ErrConflict.
 // The last approval returns once the session has it. If the session's replica has died, it cancels the review instead.
 func (d *Desk) Decide(ctx context.Context, tenant, id string, v policy.Vote) (*Review, error) {
+	if err := d.checkNotEnded(ctx, tenant, id); err != nil {
+		return nil, err
+	}
 	r, err := d.change(ctx, tenant, id, func(r *Review) error {
 		v.At = now()
 		return r.vote(v)
@@ -155,6 +158,21 @@ func (d *Desk) Decide(ctx context.Context, tenant, id string, v policy.Vote) (*R
 		return r, conflict("Review is cancelled. " + replicaGone)
 	}
 	return r, err
+}
+
+// checkNotEnded refuses a decision after an order to end the session, which its replica may have yet to see.
+func (d *Desk) checkNotEnded(ctx context.Context, tenant, id string) error {
+	r, err := d.Get(ctx, tenant, id)
+	if err != nil || r.Status != policy.Pending {
+		return err
+	}
+	s, err := d.store.Summary(ctx, r.SessionID)
+	if s.EndedBy != "" {
+		return conflict("Review is cancelled. " + (&EndOrder{s.EndedBy, s.EndComment}).Error())
+	} else if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
 // Report notes what became of a review's action, and the number of its record.

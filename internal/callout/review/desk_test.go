@@ -52,7 +52,7 @@ func start(t *testing.T, state *store.Store, name string, environ ...string) *re
 func (r *replica) hold(ctx context.Context, approvals int) (string, func() *Review) {
 	ended := make(chan *Review, 1)
 	go func() {
-		ended <- must(r.Hold(ctx, Review{TenantID: "acme", ApprovalsNeeded: approvals}, []byte("\xff\xd8\x00")))
+		ended <- must(r.Hold(ctx, Review{SessionID: "s", TenantID: "acme", ApprovalsNeeded: approvals}, []byte("\xff\xd8\x00")))
 	}()
 	return <-r.requested, func() *Review { return <-ended }
 }
@@ -83,6 +83,23 @@ func TestTwoDifferentReviewersOnAnotherReplica(t *testing.T) {
 		must(a.Decide(ctx, "acme", id, policy.Vote{ReviewerID: "first", Decision: Deny}))
 		if r := end(); r.Status != policy.Denied {
 			t.Errorf("after a change of mind: %s", r.Status)
+		}
+	})
+}
+
+func TestNoApprovalFollowsAnOrderToEnd(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, open func() *store.Store) {
+		a, b := start(t, open(), "a"), start(t, open(), "b")
+		ctx, obey := context.WithCancel(t.Context())
+		must(0, a.store.BeginSession(ctx, store.Session{ID: "s", TenantID: "acme", AgentID: "payer", StartedAt: now()}))
+		id, end := a.hold(ctx, 1)
+		must(0, b.store.RequestEnd(ctx, "acme", "s", "first", ""))
+		if _, err := b.Decide(ctx, "acme", id, policy.Vote{ReviewerID: "second", Decision: Approve}); !errors.Is(err, ErrConflict) {
+			t.Errorf("the approval: %v", err)
+		}
+		obey()
+		if r := end(); r.Status != policy.Cancelled {
+			t.Errorf("the review is %s", r.Status)
 		}
 	})
 }
