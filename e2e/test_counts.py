@@ -172,6 +172,15 @@ def test_the_counts_follow_to_another_kind_of_database(office, cleanup):
     assert [office.pay("INV-7", 1), office.pay("INV-8", 101)] == ["unique", "limit"]
 
 
+def test_another_tenants_agent_of_the_same_id_may_have_a_dispatcher(office):
+    keys = office.folder / "keys.yaml"
+    office.server.stop()
+    keys.write_text(keys.read_text().replace("payables,", "payables, tenant: acme,"))
+    office.statelock("keygen", "--agent-id", "clerk", "--tenant", "acme", "--append", "keys.yaml")
+    office.start()
+    assert office.pay("INV-7", 1) == "unique"
+
+
 def test_the_counts_follow_a_key_to_its_new_tenant(office):
     moved = (office.folder / "keys.yaml").read_text().replace("clerk,", "clerk, tenant: acme,")
     [command] = re.findall(r'carry them over: statelock (.*)"', reload(office.server, keys=moved))

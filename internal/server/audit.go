@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -152,9 +154,20 @@ func (a auditAPI) verification(w http.ResponseWriter, r *http.Request, folder *a
 	}{report, folder.Check(report, r.PathValue("id")), report.Sessions[0].Note()})
 }
 
-// sharesPolicies reports whether the policy files may also be another tenant's.
-func (a auditAPI) sharesPolicies(tenant string) bool {
-	return !a.authOff() && a.Files().Keys.HasOtherTenants(tenant)
+func (s *Server) noteTenants(ctx context.Context, files Files) error {
+	if files.Keys == nil {
+		return nil
+	}
+	return s.opts.Store.NoteTenants(ctx, files.Keys.Tenants(), time.Now())
+}
+
+// sharesPolicies reports whether a session's policy files may also be another tenant's, even one that has left.
+func (a auditAPI) sharesPolicies(r *http.Request, tenant string) bool {
+	if a.authOff() {
+		return false
+	}
+	had, err := a.opts.Store.HadOtherTenants(r.Context(), tenant, r.PathValue("id"))
+	return had || err != nil || !slices.Equal(a.Files().Keys.Tenants(), []string{tenant})
 }
 
 func (a auditAPI) bundle(w http.ResponseWriter, r *http.Request, folder *audit.Folder, tenant string) error {
@@ -162,7 +175,7 @@ func (a auditAPI) bundle(w http.ResponseWriter, r *http.Request, folder *audit.F
 	if err != nil {
 		return err
 	}
-	bundle.Key, bundle.WithoutPolicies = a.opts.Evidence.Key(), a.sharesPolicies(tenant)
+	bundle.Key, bundle.WithoutPolicies = a.opts.Evidence.Key(), a.sharesPolicies(r, tenant)
 	attach(w, "application/zip", r.PathValue("id")+".zip")
 	return bundle.Write(w)
 }
@@ -174,7 +187,7 @@ func (a auditAPI) file(w http.ResponseWriter, r *http.Request, folder *audit.Fol
 		return err
 	}
 	defer file.Close()
-	if evidence.IsPolicyCopy(name) && a.sharesPolicies(tenant) {
+	if evidence.IsPolicyCopy(name) && a.sharesPolicies(r, tenant) {
 		refuse(w, http.StatusForbidden, "this server's policy files are also other tenants'; ask its operator for yours")
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/evidencetest"
 	"github.com/statelock/statelock/internal/policy"
+	"github.com/statelock/statelock/internal/server/auth"
 )
 
 func TestAnAuditorReadsOnlyTheirTenantsEvidence(t *testing.T) {
@@ -63,6 +64,28 @@ func TestAnAuditorReadsOnlyTheirTenantsEvidence(t *testing.T) {
 	defer response.Body.Close()
 	if response.Header.Get("Content-Type") != "application/octet-stream" || !strings.HasPrefix(response.Header.Get("Content-Disposition"), "attachment") {
 		t.Errorf("a kept page is served as %v", response.Header)
+	}
+}
+
+func TestAPolicyCopyStaysWithheldOnceTheOtherTenantHasLeft(t *testing.T) {
+	h := start(t)
+	before := h.wantDial("acme/reader", "/statelock", "slk_reader")
+	var keys []byte
+	for _, key := range []string{"slk_reader", "slk_auditor"} {
+		keys = must(auth.WithKey("keys.yaml", keys, testKeys[key], auth.HashKey(key)))
+	}
+	files := h.server.Files()
+	files.Keys = must(auth.ParseKeys("keys.yaml", keys))
+	h.server.Reload(files)
+	after := h.wantDial("acme/reader", "/statelock", "slk_reader")
+	for id, want := range map[string]int{before: 403, after: 200} {
+		request := must(http.NewRequest("GET", h.url+"/audit/sessions/"+id+"/files/policy-1.yaml", nil))
+		request.Header = header([]string{"slk_auditor"})
+		response, err := http.DefaultClient.Do(request)
+		must(0, err)
+		if response.Body.Close(); response.StatusCode != want {
+			t.Errorf("got %d, want %d", response.StatusCode, want)
+		}
 	}
 }
 

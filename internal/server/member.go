@@ -34,7 +34,7 @@ func (s *Server) Join(ctx context.Context, addr net.Addr) (leave func(), err err
 	m, db := member{s, host + " " + addr.String()}, s.opts.Store
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	if err = db.Join(ctx, m.describe(), time.Now()); err == nil {
-		err = errors.Join(s.opts.Cluster.Start(ctx), s.opts.Reviews.Sweep(ctx))
+		err = errors.Join(s.opts.Cluster.Start(ctx), s.opts.Reviews.Sweep(ctx), s.noteTenants(ctx, s.Files()))
 	}
 	var work sync.WaitGroup
 	leave = func() {

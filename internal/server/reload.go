@@ -41,6 +41,12 @@ func (s *Server) Files() Files {
 
 // Reload puts files in force. A running session takes the new rules, or else ends. It returns how many end.
 func (s *Server) Reload(files Files) (ended int) {
+	// Last, so that a database that is down keeps no revoked key alive.
+	defer func() {
+		if err := s.noteTenants(context.Background(), files); err != nil {
+			s.log.Error("cannot use the database", "error", err)
+		}
+	}()
 	s.inForce.mu.Lock()
 	defer s.inForce.mu.Unlock()
 	s.inForce.files = files

@@ -18,6 +18,13 @@ import (
 	"github.com/statelock/statelock/internal/store"
 )
 
+func emptyStore(t *testing.T) *store.Store {
+	state, err := store.Open(t.Context(), "sqlite:"+filepath.Join(t.TempDir(), "state.db"))
+	evidencetest.Must(t)(err)
+	t.Cleanup(func() { _ = state.Close() })
+	return state
+}
+
 func TestAReloadThatCannotBeRecordedOnlyRevokes(t *testing.T) {
 	must := evidencetest.Must(t)
 	entry := func(key, more string) string {
@@ -29,7 +36,7 @@ func TestAReloadThatCannotBeRecordedOnlyRevokes(t *testing.T) {
 	must(err)
 	opts := server.Options{
 		Settings: &config.Settings{AuthKeysFile: filepath.Join(t.TempDir(), "keys.yaml")}, Policies: policies, Keys: keys,
-		Logger: slog.New(slog.DiscardHandler), Store: &store.Store{}, Evidence: evidencetest.Open(t, t.TempDir(), nil),
+		Logger: slog.New(slog.DiscardHandler), Store: emptyStore(t), Evidence: evidencetest.Open(t, t.TempDir(), nil),
 	}
 	next := "agents:\n" + entry("kept", "") + entry("added", "") + entry("disabled", ", disabled: true") + entry("expired", ", expires: 2020-01-01") + entry("moved", ", tenant: other")
 	must(errors.Join(os.WriteFile(opts.Settings.AuthKeysFile, []byte(next), 0o600), opts.Evidence.Close()))
@@ -54,7 +61,7 @@ func TestAnEmptiedKeysFileLeavesTheOldKeysInForce(t *testing.T) {
 	for file, stays := range map[string]bool{"": true, "\ufeff\r\n": true, "# keys\n": true, "agents:\n": true, entry + "  disabled: true\n": false} {
 		opts := server.Options{
 			Settings: &config.Settings{AuthKeysFile: filepath.Join(t.TempDir(), "keys.yaml")}, Policies: policies, Keys: keys,
-			Logger: slog.New(slog.DiscardHandler), Store: &store.Store{}, Evidence: evidencetest.Open(t, t.TempDir(), nil),
+			Logger: slog.New(slog.DiscardHandler), Store: emptyStore(t), Evidence: evidencetest.Open(t, t.TempDir(), nil),
 		}
 		must(os.WriteFile(opts.Settings.AuthKeysFile, []byte(file), 0o600))
 		srv := server.New(opts)

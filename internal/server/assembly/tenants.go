@@ -25,24 +25,27 @@ func tenantsOf(keys *auth.Keys, agentID string, roles ...auth.Role) []string {
 	return keys.TenantsOf(agentID, roles...)
 }
 
-// checkTenants fails if an agent seems to have moved: it has counts in a tenant in which
-// it has no key, and a key in one in which it has no counts.
+// sideBySide reports whether two tenants have keys of one role for an agent's id, and so an agent each.
+func sideBySide(keys *auth.Keys, agentID, one, other string) bool {
+	return slices.ContainsFunc(openers, func(role auth.Role) bool {
+		tenants := tenantsOf(keys, agentID, role)
+		return slices.Contains(tenants, one) && slices.Contains(tenants, other)
+	})
+}
+
+// checkTenants fails if an agent seems to have moved: it has counts in one tenant, and a key in another
+// in which it has none, unless those are side by side.
 func (c *counts) checkTenants(ctx context.Context, keys *auth.Keys) error {
 	owners, err := c.state.Owners(ctx, time.Now())
 	errs := []error{err}
 	for _, left := range owners {
-		var tenants []string
-		for _, role := range openers {
-			if now := tenantsOf(keys, left.AgentID, role); !slices.Contains(now, left.TenantID) {
-				tenants = append(tenants, now...)
-			}
-		}
+		tenants := tenantsOf(keys, left.AgentID, openers...)
 		fresh := slices.IndexFunc(tenants, func(tenant string) bool {
-			return !slices.Contains(owners, store.Owner{TenantID: tenant, AgentID: left.AgentID})
+			return !slices.Contains(owners, store.Owner{TenantID: tenant, AgentID: left.AgentID}) && !sideBySide(keys, left.AgentID, left.TenantID, tenant)
 		})
 		if fresh >= 0 {
 			errs = append(errs, fmt.Errorf("the keys would lose counts: the agent %s has them in the tenant %s, and would start afresh in %s\n"+
-				"  To carry them over: %s\n  If these are two agents, keep an entry for the first in the keys file, with disabled: true",
+				"  To carry them over: %s\n  If these are two agents, give the first the same kind of key in the keys file; it may have disabled: true",
 				left.AgentID, left.TenantID, tenants[fresh],
 				shellquote.Join("statelock", "controls", "move", "--agent-id", left.AgentID, "--tenant", left.TenantID, "--to-tenant", tenants[fresh])))
 		}

@@ -143,14 +143,15 @@ func (k *Keys) Authenticate(key string, role Role, now time.Time) (Identity, err
 // Empty reports whether the file has no entry, not even a disabled one.
 func (k *Keys) Empty() bool { return len(k.byHash) == 0 }
 
-// HasOtherTenants reports whether some key belongs to a tenant other than the given one.
-func (k *Keys) HasOtherTenants(tenant string) bool {
+// Tenants lists those that have a key, or a group that signs on.
+func (k *Keys) Tenants() (tenants []string) {
 	for _, h := range k.byHash {
-		if h.Tenant != tenant {
-			return true
-		}
+		tenants = append(tenants, h.Tenant)
 	}
-	return slices.ContainsFunc(k.signOn, func(e signOnEntry) bool { return e.tenant() != tenant })
+	for _, e := range k.signOn {
+		tenants = append(tenants, e.tenant())
+	}
+	return slices.Compact(slices.Sorted(slices.Values(tenants)))
 }
 
 // TenantsOf lists the tenants in which a key of one of the roles, even a disabled one, opens an agent's sessions.
