@@ -272,9 +272,9 @@ func printReport(w io.Writer, r *verify.Report) {
 		line("No server's log is beside this session, so a copy from before its end would not show as such.")
 	}
 	var parts []string
-	for _, status := range []verify.Status{verify.Whole, verify.Running, verify.Interrupted, verify.Unsigned, verify.Removed, verify.Unwitnessed, verify.Altered} {
+	for _, status := range []verify.Status{verify.Whole, verify.Running, verify.Interrupted, verify.RolledBack, verify.Unsigned, verify.Removed, verify.Unwitnessed, verify.Altered} {
 		if counts[status] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[status], strings.Replace(string(status), "unwitnessed", "not yet witnessed", 1)))
+			parts = append(parts, fmt.Sprintf("%d %s", counts[status], strings.NewReplacer("unwitnessed", "not yet witnessed", "_", " ").Replace(string(status))))
 		}
 	}
 	if len(parts) == 0 {

@@ -36,6 +36,19 @@ func (s *Store) NameLogs(missing, peers []string) error {
 	return l.add(entries...)
 }
 
+// NoteRollback signs, once, that a log in this folder was rolled back. Its sessions that were
+// cut off may have gone on, so every reader must tell them from those of a crash.
+func (s *Store) NoteRollback(name, reason string) error {
+	l := s.log()
+	l.mu.Lock()
+	said := l.rolledBack[name] || l.lost[name]
+	l.mu.Unlock()
+	if said {
+		return nil
+	}
+	return l.add(signed.Entry{Type: signed.TypeRollback, Server: name, Reason: reason})
+}
+
 // AwaitsLoss reports whether this server's log names another, and holds no acknowledgement of that one's loss.
 func (s *Store) AwaitsLoss(name string) bool {
 	l := s.log()

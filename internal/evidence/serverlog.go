@@ -26,8 +26,8 @@ type serverLog struct {
 	open map[string]bool
 	// named holds the other servers' logs that this one has listed, in its folder and in others.
 	named, peers map[string]bool
-	// lost holds the logs whose loss it has an acknowledgement of.
-	lost map[string]bool
+	// rolledBack holds the logs whose rollback it tells of, and lost those whose loss it has an acknowledgement of.
+	rolledBack, lost map[string]bool
 	// config holds its last entry of that type, if any.
 	config []signed.Entry
 	// changed is closed at the next entry.
@@ -64,7 +64,7 @@ func (s *Store) logNumbers(yield func(int) bool) {
 func (s *Store) newServerLog(name string) *serverLog {
 	return &serverLog{
 		name: name, dir: filepath.Join(s.dir, ServersDir, name), scratch: filepath.Join(s.dir, ".scratch", name), changed: make(chan struct{}),
-		open: map[string]bool{}, named: map[string]bool{}, peers: map[string]bool{}, lost: map[string]bool{},
+		open: map[string]bool{}, named: map[string]bool{}, peers: map[string]bool{}, rolledBack: map[string]bool{}, lost: map[string]bool{},
 	}
 }
 
@@ -193,6 +193,8 @@ func (l *serverLog) track(e signed.Entry, live bool) {
 	switch e.Type {
 	case signed.TypeConfig:
 		l.config = []signed.Entry{e}
+	case signed.TypeRollback:
+		l.rolledBack[e.Server] = true
 	case signed.TypeLoss:
 		l.lost[e.Server] = true
 	case signed.TypeStart:

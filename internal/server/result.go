@@ -31,11 +31,11 @@ func (a auditAPI) result(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	send := a.whereItIs(func(w http.ResponseWriter, r *http.Request, folder *audit.Folder, tenant string) error {
-		session, err := folder.Session(tenant, r.PathValue("id"))
+		result, err := folder.Result(tenant, r.PathValue("id"))
 		if err != nil {
 			return err
 		}
-		return sendJSON(w, session.Result())
+		return sendJSON(w, result)
 	})
 	if err := send(w, r, dispatcher); err != nil {
 		a.fail(w, r, err)

@@ -126,6 +126,11 @@ func (b *Bundle) prove(dir signed.Dir, sessions map[int]listing) error {
 func (b *Bundle) Write(out io.Writer) error {
 	archive, now := zip.NewWriter(out), time.Now().UTC().Truncate(time.Second)
 	entries := []signed.Entry{{Type: signed.TypeBundle, At: now}}
+	for _, s := range b.checked.Sessions {
+		if s.Status == verify.RolledBack {
+			entries = append(entries, signed.Entry{Type: signed.TypeRollback, Server: b.folder.logOf(s.ID)})
+		}
+	}
 	add := func(name string, listed bool, write func(io.Writer) error) error {
 		header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: now}
 		header.SetMode(0o600)

@@ -28,6 +28,23 @@ func (c Check) ofStep(number int) string {
 	return c.Status
 }
 
+// lack says why the evidence may not show all that a session did, if there is a reason.
+func (s *Session) lack(c Check) string {
+	switch {
+	case s.Outcome == Removed, s.Outcome == Missing:
+		return "The evidence is gone, so nothing shows what the session did."
+	case s.Problem != "":
+		return s.Problem
+	case c.Status == string(verify.RolledBack):
+		return "The evidence was rolled back, so the session may have done more than it shows."
+	case c.Status == string(verify.Altered):
+		return "The evidence fails verification, so the session may have done more than it shows."
+	case c.Status == Unchecked:
+		return "The evidence could not be verified."
+	}
+	return ""
+}
+
 // A place is a line of one of a session's files, or with no line an action's folder.
 type place struct {
 	file string

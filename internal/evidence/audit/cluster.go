@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ const bucketWait = 20 * time.Second
 type Cluster struct {
 	indexer
 	others *mirror // Nil without a bucket.
+	losses losses
 
 	// wake asks Run for a pass.
 	wake chan struct{}
@@ -113,7 +115,7 @@ func (c *Cluster) Holding(ctx context.Context, tenant, id string) (*Folder, erro
 				return nil, indexError(err)
 			}
 		}
-		return c.own.only(row), nil
+		return c.fromFolder(ctx, row), nil
 	} else if row.Outcome == Missing || row.Outcome == Removed {
 		row.Entry = -1
 		if c.others == nil {
@@ -133,6 +135,24 @@ func (f *Folder) belongsTo(tenant, id string) bool {
 	defer whole.Close()
 	_, err := whole.find(tenant, id)
 	return err == nil
+}
+
+// fromFolder returns this replica's copy of a session, unless a rollback has cost it its end and the bucket has that.
+func (c *Cluster) fromFolder(ctx context.Context, row store.Summary) *Folder {
+	own := c.own.only(row)
+	if row.Outcome == Removed || !c.own.lacksEnd(row.ID) || !c.losses.has(c.own, cmp.Or(row.Log, c.own.logOf(row.ID))) {
+		return own
+	} else if copied, err := c.fromBucket(ctx, row); err == nil && !copied.lacksEnd(row.ID) {
+		return copied
+	}
+	own.proof = nil // Only the whole logs tell of the rollback.
+	return own
+}
+
+// lacksEnd reports whether a session is gone, or was cut off.
+func (f *Folder) lacksEnd(id string) bool {
+	outcome, _ := ending(f.sessionDir(id))
+	return outcome == Interrupted || !exists(f.sessionDir(id))
 }
 
 func (c *Cluster) fromBucket(ctx context.Context, row store.Summary) (*Folder, error) {

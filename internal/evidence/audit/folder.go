@@ -79,6 +79,12 @@ func (f *Folder) serverDir(name string) signed.Dir {
 	return signed.Dir(filepath.Join(f.dir, evidence.ServersDir, name))
 }
 
+// logOf names the server's log in which a session began, if its folder says.
+func (f *Folder) logOf(id string) string {
+	first, _ := signed.First(f.sessionDir(id))
+	return first.Server
+}
+
 // follow reads what the servers' logs have gained. Reporting a damaged one is left to verification. f.mu must be held.
 func (f *Folder) follow() {
 	names, _ := evidence.ServerNames(signed.Dir(f.dir))

@@ -139,8 +139,11 @@ func (x *indexer) check(ctx context.Context, f *Folder, l store.Log) (head signe
 		x.stuck.Delete(dir)
 		return head, true, nil
 	}
-	err = x.db.AddLoss(ctx, store.Loss{Log: l.Name, Source: store.TheDatabase, Detail: fmt.Sprintf("it no longer has all of the %d entries that the database has seen", seen.Size)})
-	if err == nil {
+	detail := fmt.Sprintf("it no longer has all of the %d entries that the database has seen", seen.Size)
+	if f == x.own {
+		err = x.evidence.NoteRollback(l.Name, detail)
+	}
+	if err = errors.Join(err, x.db.AddLoss(ctx, store.Loss{Log: l.Name, Source: store.TheDatabase, Detail: detail})); err == nil {
 		err = x.findMissing(ctx, l.Name)
 	}
 	if err == nil {

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -80,12 +79,21 @@ func (res *Result) add(line *evidence.RequestLine, r Request) {
 	*list = append(*list, w)
 }
 
-// Result returns the session's result.
-func (s *Session) Result() Result {
+// Result returns that of one of a tenant's sessions. One that has ended is verified, since a write that the lists lack may be sent again.
+func (f *Folder) Result(tenant, id string) (Result, error) {
+	s, err := f.Session(tenant, id)
+	if err != nil {
+		return Result{}, err
+	}
 	res := s.result
 	res.SessionID, res.AgentID, res.Outcome, res.Problem, res.Task = s.ID, s.AgentID, s.Outcome, s.Problem, s.Task
-	if res.Ended = s.Outcome != Running; slices.Contains([]string{Removed, Missing}, s.Outcome) {
-		res.Problem = "The evidence is gone, so the lists say nothing."
+	if res.Ended = s.Outcome != Running; !res.Ended {
+		return res, nil
 	}
-	return res
+	report, err := f.Verify(tenant, id)
+	if err != nil {
+		return Result{}, err
+	}
+	res.Problem = s.lack(f.Check(report, id))
+	return res, nil
 }

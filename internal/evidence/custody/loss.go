@@ -66,6 +66,9 @@ func (k *Keeper) Unacknowledged() int {
 // note keeps what a source has said of a log, and returns its error.
 func (k *Keeper) note(ctx context.Context, source, log string, said error) error {
 	rollback, objects := errors.AsType[*evidence.RollbackError](said)
+	if objects {
+		said = errors.Join(said, k.Evidence.NoteRollback(log, rollback.Has))
+	}
 	if objects == k.objects(source, log) || said != nil && !objects {
 		return said
 	}

@@ -44,6 +44,7 @@ const (
 	TypeRemoved  = "removed"  // Retention removed a session.
 	TypeUnsigned = "unsigned" // A session from before the folder had a log.
 	TypeLogs     = "logs"     // Further servers' logs that there are.
+	TypeRollback = "rollback" // A log was found to have been rolled back. A bundle repeats that.
 	TypeLoss     = "loss"     // An operator acknowledged that a log is missing or was rolled back.
 )
 
@@ -82,6 +83,9 @@ type Entry struct {
 	// Withheld names the copies of policy files that a bundle leaves out.
 	Withheld []string `json:"withheld,omitzero"`
 }
+
+// TellsOfLoss reports whether the entry says that the log e.Server has lost entries.
+func (e Entry) TellsOfLoss() bool { return e.Type == TypeRollback || e.Type == TypeLoss }
 
 // A Source names a file of policies or keys by its hash.
 type Source struct {

@@ -28,6 +28,8 @@ func (v *verifier) bundle() error {
 			c.file(e)
 		case signed.TypeEnd, signed.TypeUnsigned:
 			sessions = append(sessions, e)
+		case signed.TypeRollback:
+			v.shortened[e.Server] = true
 		}
 	}
 	if r.Err() != nil {

@@ -25,6 +25,7 @@ const (
 	Whole       Status = "whole"       // It ended, and all of it is as signed.
 	Running     Status = "running"     // A server is writing it. What is signed so far is whole.
 	Interrupted Status = "interrupted" // It was cut off. What was signed is whole.
+	RolledBack  Status = "rolled_back" // It was cut off in a log that was rolled back, so it may lack records.
 	Unsigned    Status = "unsigned"    // It is older than signing, so nothing can be checked.
 	Removed     Status = "removed"     // Retention removed it.
 	Unwitnessed Status = "unwitnessed" // It is as signed, and a required witness has yet to countersign it.
@@ -87,6 +88,10 @@ func (s Session) Note() string {
 	if len(s.Late) == maxLate {
 		late += " and perhaps more"
 	}
+	cutOff := "interrupted: it was cut off, as by a crash; "
+	if s.Status == RolledBack {
+		cutOff = "rolled back: it may lack records, since it was cut off in a server's log that was rolled back; "
+	}
 	switch {
 	case s.Status == Unsigned:
 		return "unsigned: it was written before signing began, so nothing in it can be checked"
@@ -94,14 +99,14 @@ func (s Session) Note() string {
 		return "removed by retention"
 	case s.Status == Running:
 		return "running: what is signed so far is whole"
-	case s.Status != Interrupted:
+	case s.Status != Interrupted && s.Status != RolledBack:
 		return ""
 	case late == "":
-		return "interrupted: it was cut off, as by a crash; all that it holds is signed"
+		return cutOff + "all that it holds is signed"
 	case s.Sealed.IsZero():
-		return "interrupted: it was cut off, as by a crash; not signed, wholly or in part: " + late
+		return cutOff + "not signed, wholly or in part: " + late
 	}
-	return "interrupted: it was cut off, as by a crash; signed only at " + s.Sealed.Format(time.RFC3339) + ", wholly or in part: " + late
+	return cutOff + "signed only at " + s.Sealed.Format(time.RFC3339) + ", wholly or in part: " + late
 }
 
 // A Fault is a place where the evidence is not what was signed.

@@ -39,6 +39,9 @@ func (v *verifier) servers(names []string, wanted func(id string) bool) (listed 
 			for _, other := range e.Others {
 				named[other] = true
 			}
+			if e.TellsOfLoss() {
+				v.shortened[e.Server] = true
+			}
 			if e.Type == signed.TypeLoss {
 				lost[e.Server] = e.Reason
 			}

@@ -18,6 +18,8 @@ type session struct {
 	Session
 	faults
 	missing bool
+	// server is the log in which it began.
+	server string
 	// withheld names the files that a bundle says it left out.
 	withheld []string
 	// closed is set when the log has its last entry.
@@ -83,7 +85,7 @@ func (v *verifier) signedSession(s *session, folder fs.FS) {
 		s.add("", 0, "it holds another log, that of "+r.Checkpoint.Origin)
 		return
 	}
-	s.checkpoint, s.closed = r.Checkpoint, last.Type == signed.TypeClosed
+	s.server, s.checkpoint, s.closed = first.Server, r.Checkpoint, last.Type == signed.TypeClosed
 	s.unused = r.Checkpoint.Size <= int64(3+len(first.Policies))
 	c.report(&s.faults)
 	c.extras(func(file string, line int64) {

@@ -164,11 +164,13 @@ type verifier struct {
 	// kept holds the checkpoints from elsewhere, and met those whose log was found.
 	kept map[string]signed.Checkpoint
 	met  map[string]bool
+	// shortened holds the servers' logs that the evidence says have lost entries.
+	shortened map[string]bool
 }
 
 // Verify checks the evidence.
 func (e *Evidence) Verify(opts Options) (*Report, error) {
-	v := &verifier{Options: opts, root: e.root, kept: map[string]signed.Checkpoint{}, met: map[string]bool{}}
+	v := &verifier{Options: opts, root: e.root, kept: map[string]signed.Checkpoint{}, met: map[string]bool{}, shortened: map[string]bool{}}
 	v.report = &Report{Kind: e.kind, Keys: opts.Keys, Pinned: len(opts.Keys) > 0}
 	if !v.report.Pinned {
 		v.report.Keys = e.Keys()
@@ -234,6 +236,9 @@ func (v *verifier) reader(folder fs.FS) (*signed.Reader, error) {
 
 // conclude adds a session to the report.
 func (v *verifier) conclude(s *session) {
+	if s.Status == Interrupted && v.shortened[s.server] {
+		s.Status = RolledBack
+	}
 	if len(s.list) > 0 || s.Status == "" {
 		s.Status = Altered
 	} else if s.unwitnessed != "" {
