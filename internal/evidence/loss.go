@@ -36,6 +36,14 @@ func (s *Store) NameLogs(missing, peers []string) error {
 	return l.add(entries...)
 }
 
+// HasNamed reports whether this server's log lists another, in this folder or as a peer.
+func (s *Store) HasNamed(name string) bool {
+	l := s.log()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.named[name] || l.peers[name]
+}
+
 // NoteRollback signs, once, that a log in this folder was rolled back. Its sessions that were
 // cut off may have gone on, so every reader must tell them from those of a crash.
 func (s *Store) NoteRollback(name, reason string) error {

@@ -35,7 +35,7 @@ type serverLog struct {
 }
 
 // ServerOrigin returns the origin of a key's nth server log. Servers that share
-// a key and a folder take the first that is free.
+// a folder and a key's name take the first that is free.
 func ServerOrigin(keyName string, n int) string {
 	if n == 1 {
 		return keyName
@@ -74,12 +74,12 @@ func (s *Store) openServerLog() error {
 		defer done()
 	}
 	for n := range s.logNumbers {
-		l := s.newServerLog(fmt.Sprintf("%s-%d", s.opts.Key.ID(), n))
+		l, origin := s.newServerLog(fmt.Sprintf("%s-%d", s.opts.Key.ID(), n)), ServerOrigin(s.opts.Key.Name(), n)
 		var err error
-		if _, missing := os.Lstat(l.dir); missing != nil && slices.Contains(s.opts.Taken, l.name) {
+		if _, missing := os.Lstat(l.dir); missing != nil && slices.Contains(s.opts.Taken, l.name) || s.anotherHas(origin, l) {
 			continue
 		} else if missing != nil {
-			err = s.createServerLog(l, ServerOrigin(s.opts.Key.Name(), n))
+			err = s.createServerLog(l, origin)
 			// Another server that starts now may have made it first.
 			if _, missing := os.Lstat(l.dir); err != nil && missing == nil {
 				continue
@@ -107,6 +107,15 @@ func (s *Store) openServerLog() error {
 		break
 	}
 	return nil
+}
+
+// anotherHas reports whether a log in the folder, other than l, has an origin. A witness follows only one log of each.
+func (s *Store) anotherHas(origin string, l *serverLog) bool {
+	others, _ := s.otherServers(l) // Making a log reports a bad folder.
+	return slices.ContainsFunc(others, func(name string) bool {
+		head, _, _ := signed.OwnCheckpoint(signed.Dir(filepath.Join(s.dir, ServersDir, name))) // Verification reports a damaged log.
+		return head.Origin == origin
+	})
 }
 
 func (s *Store) createServerLog(l *serverLog, origin string) error {

@@ -448,7 +448,7 @@ paths:
         - $ref: "#/components/parameters/search"
       responses:
         "200":
-          description: A row for each step.
+          description: A row for each step. A session whose steps are gone or out of reach has one, with the result `unavailable`.
           content: {"text/csv": {}}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "422": {$ref: "#/components/responses/Invalid"}
@@ -825,6 +825,6 @@ components:
         pinned: {type: boolean, description: Whether only this server's key was trusted.}
         sessions: {type: array, items: {type: object}}
         faults: {type: array, items: {type: object}}
-        evidence: {type: string, description: "The session's status, such as whole or altered."}
+        evidence: {type: string, description: "The session's status, such as whole, rolled_back or altered."}
         altered_steps: {type: object, description: "The faults of each step that has any, by its number from 1."}
         note: {type: string}

@@ -172,6 +172,46 @@ func TestCSVCellsStayText(t *testing.T) {
 	}
 }
 
+func TestEachSessionAnswersForItsOwnEvidence(t *testing.T) {
+	must, store := Must(t), Open(t, olderFolder(t), nil)
+	WholeSession(t, store, "expired", 1)
+	_, err := store.Expire(time.Now())
+	must(err)
+	for _, id := range []string{"sound", "emptied", "gone"} {
+		WholeSession(t, store, id, 1)
+	}
+	WholeSession(t, store, "idle", 0)
+	damaged := Open(t, store.Dir(), store.Key())
+	WholeSession(t, damaged, "unvouched", 1)
+	must(errors.Join(store.NameLogs([]string{"0badf00d-1"}, nil), os.Truncate(store.Dir()+"/sessions/emptied/journal.jsonl", 0),
+		os.RemoveAll(store.Dir()+"/sessions/gone"), os.Truncate(filepath.Join(damaged.Head().Dir, signed.LogFile), damaged.Head().Length-1)))
+
+	folder := NewFolder(store.Dir())
+	defer folder.Close()
+	for id, want := range map[string]string{
+		"sound": "allowed whole", "idle": "", "unvouched": "allowed session_altered",
+		"emptied": "unavailable altered", "gone": "unavailable altered", "expired": "unavailable removed",
+	} {
+		report, err := folder.Verify("", id)
+		var out bytes.Buffer
+		must(errors.Join(err, WriteStepsCSV(&out, slices.Values([]Summary{{Header: Header{ID: id}}}),
+			func(Header) (*Session, error) { return folder.Session("", id) }, func(Header) Check { return folder.Check(report, id) })))
+		rows, err := csv.NewReader(&out).ReadAll()
+		must(err)
+		var got string
+		for _, row := range rows[1:] {
+			got += row[5] + " " + row[15]
+		}
+		result, err := folder.Result("", id)
+		if must(err); got != want || (result.Problem == "") != (id == "sound" || id == "idle") {
+			t.Errorf("%s: the CSV has %q, want %q; the result's problem is %q", id, got, want, result.Problem)
+		}
+	}
+	if _, _, err := folder.Bundle("", "old"); err != nil {
+		t.Errorf("an unsigned session that a whole log lists: %v", err)
+	}
+}
+
 func TestABundleVerifiesAndEveryChangeToItShows(t *testing.T) {
 	must, store := Must(t), Open(t, olderFolder(t), nil)
 	witness, err := signed.NewKey("witness.example")

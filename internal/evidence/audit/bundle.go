@@ -77,9 +77,7 @@ func (f *Folder) Bundle(tenant string, ids ...string) (*Bundle, *verify.Report, 
 	}
 	// A signed session's faults show in its bundle too. An unsigned one's would not.
 	for _, e := range b.entries {
-		// A fault of no session is in a server's log.
-		spoils := func(fault verify.Fault) bool { return fault.SessionID == e.SessionID || fault.SessionID == "" }
-		if e.Type == signed.TypeUnsigned && slices.ContainsFunc(b.checked.Faults, spoils) {
+		if e.Type == signed.TypeUnsigned && f.Check(b.checked, e.SessionID).Status != string(verify.Unsigned) {
 			return nil, nil, fmt.Errorf("session %s: %w", e.SessionID, ErrUnvouched)
 		}
 	}

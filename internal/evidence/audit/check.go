@@ -55,13 +55,12 @@ type place struct {
 func (f *Folder) Check(report *verify.Report, id string) Check {
 	c := Check{Status: Unchecked, Altered: map[int][]string{}}
 	if i := slices.IndexFunc(report.Sessions, func(s verify.Session) bool { return s.ID == id }); i >= 0 {
-		c.Status = string(report.Sessions[i].Status)
+		if c.Status = string(report.Sessions[i].Status); report.Sessions[i].Unvouched {
+			c.Status = string(verify.Altered)
+		}
 	}
 	var s *Session
 	for _, fault := range report.Faults {
-		if fault.SessionID == "" || fault.SessionID == id && c.Status == string(verify.Whole) {
-			c.Status = string(verify.Altered) // The log that vouches for it is.
-		}
 		name, own := strings.CutPrefix(fault.Path, path.Join(evidence.SessionsDir, id)+"/")
 		if !own {
 			continue

@@ -190,6 +190,32 @@ func TestAReplicaShowsTheSessionsOfOneThatIsGone(t *testing.T) {
 	r.verifies("a", verify.Altered)
 }
 
+func TestTheBucketHasWhatARollbackTook(t *testing.T) {
+	r, must, older := startReplicas(t), Must(t), t.TempDir()
+	r.begin(r.near, "early")()
+	s := Begin(t, r.near.Store, "cut")
+	must(errors.Join(s.Flush(), os.CopyFS(older, os.DirFS(r.near.Dir()))))
+	Click(t, s, 1)
+	must(s.Close())
+	r.begin(r.near, "lost")()
+	r.deliver(r.near)
+	r.near.stop()
+	r.near = r.start(older, r.near.Key())
+	must(r.near.Recover())
+	r.verifies("lost", verify.Whole)
+	// The copies go with the scratch folder of a log that is retired.
+	must(os.RemoveAll(r.near.others.dir))
+	r.verifies("lost", verify.Whole)
+	if s, err := r.verifies("cut", verify.Whole).Session("acme", "cut"); err != nil || s.Steps != 1 {
+		t.Errorf("%+v, %v", s, err)
+	}
+	r.near.stop()
+	r.bucket = &memoryBucket{}
+	r.near = r.start(older, r.near.Key())
+	r.verifies("early", verify.Whole)
+	r.verifies("cut", verify.RolledBack)
+}
+
 func TestTheIndexIsNotBelieved(t *testing.T) {
 	r, must, ctx := startReplicas(t), Must(t), t.Context()
 	end := r.begin(r.near, "a")

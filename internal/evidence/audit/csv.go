@@ -79,14 +79,20 @@ const Unavailable = "unavailable"
 func WriteStepsCSV(out io.Writer, sessions iter.Seq[Summary], read func(Header) (*Session, error), check func(Header) Check) error {
 	w := newCSV(out, "session_id,agent_id,step,at,action,result,rules,reasons,would_block,reviewers,url,values,review,typed,person,evidence")
 	for summary := range sessions {
+		unavailable := func(reason, status string) {
+			writeRow(w, sessionID(summary.ID), summary.AgentID, "", "", "", Unavailable, "", reason, "", "", "", "", "", "", "", status)
+		}
 		s, err := read(summary.Header)
 		if errors.Is(err, ErrElsewhere) {
-			writeRow(w, sessionID(summary.ID), summary.AgentID, "", "", "", Unavailable, "", ErrElsewhere.Error(), "", "", "", "", "", "", "", Unchecked)
+			unavailable(ErrElsewhere.Error(), Unchecked)
 			continue
 		} else if err != nil {
 			return err
 		}
 		checked := check(summary.Header)
+		if lack := s.lack(checked); lack != "" && len(s.Timeline) == 0 {
+			unavailable(lack, checked.Status)
+		}
 		for i, step := range s.Timeline {
 			var rules, reasons, values []string
 			for _, v := range step.Verdicts() {

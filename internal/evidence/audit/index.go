@@ -60,6 +60,10 @@ func (x *indexer) serve(ctx context.Context) (served []store.Log, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// The summaries go on, as on a full disk.
+	if err := x.namePeers(ctx, known); err != nil && ctx.Err() == nil {
+		x.log.Error("cannot sign which replicas there are; it will be tried again", "error", err)
+	}
 	names, err := evidence.ServerNames(signed.Dir(x.own.dir))
 	for _, name := range names {
 		l, writes := store.Log{Name: name}, name == x.evidence.LogName()
@@ -82,6 +86,26 @@ func (x *indexer) serve(ctx context.Context) (served []store.Log, err error) {
 		}
 	}
 	return served, err
+}
+
+// namePeers signs which logs other folders have, so that evidence which lacks one shows that.
+func (x *indexer) namePeers(ctx context.Context, known []store.Log) error {
+	var peers []string
+	for _, l := range known {
+		if (l.Place != x.place || l.Holder.ID != "") && !x.evidence.HasNamed(l.Name) && !exists(x.own.serverDir(l.Name)) {
+			peers = append(peers, l.Name)
+		}
+	}
+	if peers == nil {
+		return nil
+	}
+	losses, err := x.db.Losses(ctx)
+	if err != nil {
+		return err
+	}
+	return x.evidence.NameLogs(nil, slices.DeleteFunc(peers, func(name string) bool {
+		return slices.ContainsFunc(losses, func(l store.Loss) bool { return l.Log == name && l.Signed && !l.IsRollback() })
+	}))
 }
 
 // pass brings the summaries up to date, but for those of running sessions.

@@ -257,7 +257,7 @@ func (m *mirror) keep(ctx context.Context, l listing) error {
 	return m.share(ctx, prefix, func(ctx context.Context) error {
 		if l.removed {
 			return os.RemoveAll(local)
-		} else if timer, ok := m.kept.LoadAndDelete(l.ID); !ok || !timer.(*time.Timer).Stop() {
+		} else if timer, ok := m.kept.LoadAndDelete(l.ID); !ok || !timer.(*time.Timer).Stop() || !exists(signed.Dir(local)) {
 			sizes, err := m.bucket.List(ctx, prefix, true)
 			if err != nil || len(sizes) == 0 {
 				return err

@@ -73,7 +73,11 @@ func (k *Keeper) witnesses() (all []recipient) {
 			if !k.objects(source, head.Name) && k.rolledBack(head.Name) {
 				return errHeldBack
 			}
-			return k.note(ctx, source, head.Name, client.Submit(ctx, head))
+			err := client.Submit(ctx, head)
+			if errors.Is(err, witness.ErrOriginTaken) {
+				return errors.Join(err, k.note(ctx, source, head.Name, nil))
+			}
+			return k.note(ctx, source, head.Name, err)
 		}})
 	}
 	return all
@@ -127,7 +131,7 @@ func (k *Keeper) compareBucket(ctx context.Context, head evidence.Head) error {
 // Start finds out, before any session begins, whether evidence was lost while the server was stopped.
 // The server must have joined the database. answers tells whether another replica is alive.
 func (k *Keeper) Start(ctx context.Context, answers func(store.Replica) bool) error {
-	if err := k.nameLogs(ctx, answers); err != nil {
+	if err := k.findMissing(ctx, answers); err != nil {
 		return err
 	}
 	if err := k.Check(ctx); err != nil {
@@ -139,8 +143,10 @@ func (k *Keeper) Start(ctx context.Context, answers func(store.Replica) bool) er
 	_ = k.compareBucket(asking, k.Evidence.Head())
 	for _, r := range k.witnesses() {
 		asking, cancel := context.WithTimeout(ctx, firstAnswer)
-		_ = r.deliver(asking, k.Evidence.Head())
-		cancel()
+		err := r.deliver(asking, k.Evidence.Head())
+		if cancel(); errors.Is(err, witness.ErrOriginTaken) {
+			return fmt.Errorf("the %s cannot countersign the log %s: %w; name a new file in STATELOCK_SIGNING_KEY_FILE, and run `statelock signing-key --name` with a name that no earlier key had", r.name, k.Evidence.Head().Origin, err)
+		}
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package custody
 
 import (
+	"archive/zip"
 	"cmp"
 	"context"
 	"errors"
@@ -68,12 +69,33 @@ func newSite(t *testing.T) site { return site{t: t, dir: t.TempDir(), key: must(
 
 func newDatabase(t *testing.T) string { return "sqlite:" + filepath.Join(t.TempDir(), "state.db") }
 
+// remember gives the site something outside its folder that can tell of a rollback.
+func (s *site) remember(source string) {
+	switch source {
+	case "database":
+		s.database = newDatabase(s.t)
+	case "bucket":
+		s.bucket = s.t.TempDir()
+	default:
+		s.witness = newWitness(s.t, s.key.Public)
+	}
+}
+
+func newWitness(t *testing.T, logKeys ...string) string {
+	key := must(signed.NewKey(""))
+	web := httptest.NewServer(must(witness.NewServer(t.TempDir(), key, must(signed.NewTrust(logKeys...)), quiet)))
+	t.Cleanup(web.Close)
+	return key.Witness().String() + "@" + web.URL
+}
+
 type server struct {
 	*Keeper
 	stop func()
 }
 
-func (s site) start() server {
+func (s site) start() server { return must(s.tryStart()) }
+
+func (s site) tryStart() (server, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	k := &Keeper{Log: quiet, DB: must(store.Open(ctx, cmp.Or(s.database, newDatabase(s.t)))), departed: map[string]*departed{}}
 	var taken []string
@@ -89,7 +111,7 @@ func (s site) start() server {
 		k.Witnesses = []*witness.Client{must(witness.Parse(s.witness))}
 	}
 	must(0, errors.Join(k.DB.Join(ctx, store.Replica{Name: k.DB.ID(), Log: k.Evidence.LogName()}, time.Now()), k.Cluster.Start(ctx)))
-	must(0, k.Start(ctx, func(store.Replica) bool { return false }))
+	err := k.Start(ctx, func(store.Replica) bool { return false })
 	done := make(chan struct{})
 	go func() { k.Cluster.Run(ctx); close(done) }()
 	stop := func() {
@@ -100,7 +122,7 @@ func (s site) start() server {
 		}
 	}
 	s.t.Cleanup(stop)
-	return server{k, stop}
+	return server{k, stop}, err
 }
 
 func (s server) deliver(t *testing.T) (err error) {
@@ -151,17 +173,7 @@ func TestARollbackHaltsTheServerUntilItIsUndoneOrAcknowledged(t *testing.T) {
 	for _, source := range []string{"database", "bucket", "witness"} {
 		t.Run(source, func(t *testing.T) {
 			s := newSite(t)
-			switch source {
-			case "database":
-				s.database = newDatabase(t)
-			case "bucket":
-				s.bucket = t.TempDir()
-			default:
-				key := must(signed.NewKey(""))
-				web := httptest.NewServer(must(witness.NewServer(t.TempDir(), key, s.key.Trust(), quiet)))
-				defer web.Close()
-				s.witness = key.Witness().String() + "@" + web.URL
-			}
+			s.remember(source)
 			first := s.start()
 			first.run(t, "kept")
 			older, log := copyOf(t, s.dir), first.Evidence.LogName()
@@ -209,6 +221,139 @@ func TestARollbackHaltsTheServerUntilItIsUndoneOrAcknowledged(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASessionThatARollbackCutOffIsNoCrash(t *testing.T) {
+	for _, source := range []string{"database", "bucket", "witness"} {
+		t.Run(source, func(t *testing.T) {
+			s := newSite(t)
+			s.remember(source)
+			first := s.start()
+			first.run(t, "kept")
+			cut := Begin(t, first.Evidence, "cut")
+			Click(t, cut, 1)
+			must(0, cut.Flush())
+			older, log := copyOf(t, s.dir), first.Evidence.LogName()
+			Click(t, cut, 2)
+			must(0, errors.Join(cut.Close(), first.deliver(t)))
+			first.stop()
+			newest := copyOf(t, s.dir)
+
+			restore(s.dir, older)
+			s.database = cmp.Or(s.database, newDatabase(t))
+			says := func(on server) {
+				t.Helper()
+				must(0, errors.Join(on.Evidence.Recover(), on.Cluster.Refresh(t.Context())))
+				want(t, verified(s.dir, verify.Options{}), "cut:rolled_back kept:whole [] ")
+				folder := must(on.Cluster.Holding(t.Context(), "acme", "cut"))
+				want(t, must(folder.Result("acme", "cut")).Problem, "rolled back")
+				if r := must(must(on.Cluster.Holding(t.Context(), "acme", "kept")).Result("acme", "kept")); r.Problem != "" {
+					t.Error(r.Problem)
+				}
+				bundle, _, err := folder.Bundle("acme", "cut")
+				file := must(os.Create(filepath.Join(t.TempDir(), "cut.zip")))
+				bundle.Key = s.key
+				must(0, errors.Join(err, bundle.Write(file), file.Close()))
+				want(t, verified(file.Name(), verify.Options{}), "cut:rolled_back [] ")
+				archive := must(zip.OpenReader(file.Name()))
+				defer archive.Close()
+				want(t, string(must(fs.ReadFile(archive, "report.html"))), "may lack records")
+			}
+			again := s.start()
+			says(again)
+			again.stop()
+
+			restore(s.dir, newest)
+			s.start().stop()
+			if text := must(os.ReadFile(filepath.Join(s.dir, "servers", log, signed.LogFile))); strings.Contains(string(text), signed.TypeRollback) {
+				t.Error("the true log tells of a rollback")
+			}
+
+			restore(s.dir, older)
+			again = s.start()
+			must(0, again.Evidence.Recover())
+			must(again.DB.Acknowledge(t.Context(), log, "Sam says why"))
+			must(0, again.Check(t.Context()))
+			says(again)
+			again.stop()
+			s.database, s.bucket, s.witness = "", "", ""
+			says(s.start())
+		})
+	}
+}
+
+func TestARollbackOnAnyReplicaHoldsRetentionInTheDatabase(t *testing.T) {
+	s := newSite(t)
+	s.database, s.replica = newDatabase(t), true
+	other := s
+	other.dir = t.TempDir()
+	first := s.start()
+	older, log := copyOf(t, s.dir), first.Evidence.LogName()
+	first.run(t, "lost")
+	must(0, first.DB.PutViolation(t.Context(), store.Violation{SessionID: "lost"}, "deny", 9, time.Now()))
+	first.stop()
+	restore(s.dir, older)
+	halted := s.start()
+	keeps := func(on server) bool {
+		on.RetentionDays = -1
+		on.sweep(t.Context())
+		_, err := on.DB.Violation(t.Context(), "lost")
+		return err == nil
+	}
+	if !keeps(halted) || !keeps(other.start()) {
+		t.Error("the violation was pruned")
+	}
+	must(halted.DB.Acknowledge(t.Context(), log, "Sam says why"))
+	if must(0, halted.Check(t.Context())); keeps(halted) {
+		t.Error("retention does not go on")
+	}
+}
+
+func TestANewKeyOfTheSameNameIsNoRollback(t *testing.T) {
+	for _, clashed := range []bool{false, true} {
+		s := newSite(t)
+		next := must(signed.NewKey(s.key.Name()))
+		keys := []string{s.key.Public, next.Public}
+		s.database, s.witness = newDatabase(t), newWitness(t, keys...)
+		client := must(witness.Parse(s.witness))
+		first := s.start()
+		first.run(t, "a")
+		opts := verify.Options{Keys: keys, Checkpoints: map[string][]byte{"kept": first.Evidence.Head().Note}, Witnesses: []*signed.Witness{client.Key}}
+		if name := next.ID() + "-1"; clashed {
+			// The folder already has two logs of one origin, and the database the witness's objection.
+			dir := filepath.Join(s.dir, "servers", name)
+			must(0, os.Mkdir(dir, 0o700))
+			must(0, must(signed.Create(dir, next.Name(), next, signed.Entry{Type: signed.TypeServer, Server: name})).Close())
+			must(0, first.DB.AddLoss(t.Context(), store.Loss{Log: name, Source: "the witness " + client.Key.Name()}))
+		}
+		first.stop()
+		want(t, verified(s.dir, opts), "a:whole [] ")
+
+		s.key = next
+		second := s.start()
+		second.takeOver(t.Context())
+		if second.run(t, "b"); second.Halted() != "" {
+			t.Error("a false rollback")
+		}
+		want(t, verified(s.dir, opts), "a:whole b:whole [] ")
+
+		// A new folder cannot tell which origins are taken.
+		s.dir, s.database = t.TempDir(), ""
+		_, err := s.tryStart()
+		want(t, fmt.Sprint(err), "another key's log", "signing-key --name")
+		want(t, verified(s.dir, opts), "that log is not here", "has not countersigned this log")
+	}
+}
+
+func TestAReplicaNamesOneThatStartsLater(t *testing.T) {
+	s := newSite(t)
+	s.database, s.replica = newDatabase(t), true
+	other := s
+	other.dir = t.TempDir()
+	first, later := s.start(), other.start()
+	later.stop()
+	first.run(t, "a")
+	want(t, verified(s.dir, verify.Options{AllReplicas: true}), later.Evidence.LogName()+": this server's log is missing")
 }
 
 func TestABucketThatFailsToAnswerKeepsTheTrueLog(t *testing.T) {

@@ -150,19 +150,19 @@ func (k *Keeper) sign(ctx context.Context, losses []store.Loss) ([]store.Loss, e
 	return k.DB.Losses(ctx)
 }
 
-// nameLogs signs which other logs there are. One that this host last served from this folder, and that is not in it, is missing.
-func (k *Keeper) nameLogs(ctx context.Context, answers func(store.Replica) bool) error {
+// findMissing signs which logs this host last served from this folder, and are not in it.
+func (k *Keeper) findMissing(ctx context.Context, answers func(store.Replica) bool) error {
 	logs, err := k.DB.Logs(ctx)
 	losses, unread := k.DB.Losses(ctx)
 	if err != nil || unread != nil {
 		return errors.Join(err, unread)
 	}
-	var missing, peers []string
+	var missing []string
 	for _, log := range logs {
 		switch {
 		case k.has(log.Name), slices.ContainsFunc(losses, func(l store.Loss) bool { return l.Log == log.Name && l.Signed && !l.IsRollback() }):
 		case log.Place != k.Cluster.Place(), log.Holder.ID != "" && answers(log.Holder):
-			peers = append(peers, log.Name)
+			// It is another replica's, which the cluster names.
 		default:
 			missing = append(missing, log.Name)
 			err = k.DB.AddLoss(ctx, store.Loss{Log: log.Name, Source: store.ItsFolder, Detail: "the folder that had it no longer does"})
@@ -174,5 +174,5 @@ func (k *Keeper) nameLogs(ctx context.Context, answers func(store.Replica) bool)
 			}
 		}
 	}
-	return k.Evidence.NameLogs(missing, peers)
+	return k.Evidence.NameLogs(missing, nil)
 }

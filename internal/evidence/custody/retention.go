@@ -2,9 +2,11 @@ package custody
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/store"
 )
 
 // sweepEvery is how often retention is applied, and the sessions that a full disk cut off are sealed.
@@ -23,6 +25,10 @@ func (k *Keeper) sweep(ctx context.Context) {
 		return
 	}
 	k.expire(k.Evidence)
+	// The database may be all that is left of the sessions that any replica's rollback took.
+	if k.Halted() != "" || slices.ContainsFunc(k.known(), func(l store.Loss) bool { return l.IsRollback() && l.Acknowledgement == "" }) {
+		return
+	}
 	if err := k.DB.Prune(ctx, k.cutoff(), time.Now()); err != nil && ctx.Err() == nil {
 		k.Log.Error("cannot apply retention to the database", "error", err)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/signed"
+	"github.com/statelock/statelock/internal/evidence/witness"
 )
 
 const (
@@ -74,7 +75,10 @@ func (k *Keeper) tend(ctx context.Context, left *evidence.Store) error {
 	deliver := func() int64 {
 		head := left.Head()
 		for _, r := range recipients {
-			errs = append(errs, r.deliver(ctx, head))
+			// No later try can change that.
+			if err := r.deliver(ctx, head); !errors.Is(err, witness.ErrOriginTaken) {
+				errs = append(errs, err)
+			}
 		}
 		return head.Size
 	}

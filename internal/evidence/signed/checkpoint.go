@@ -25,6 +25,8 @@ type Checkpoint struct {
 	Origin string
 	Size   int64
 	Root   tlog.Hash
+	// Signer is the id of its key. Keys of one name can sign for the same origin.
+	Signer uint32
 	// Text is the signed text, and Note the same with its signatures.
 	Text string
 	Note []byte
@@ -32,7 +34,7 @@ type Checkpoint struct {
 
 // Sign returns the signed checkpoint of a tree.
 func (k *Key) Sign(origin string, size int64, root tlog.Hash) (Checkpoint, error) {
-	c := Checkpoint{Origin: origin, Size: size, Root: root, Text: fmt.Sprintf("%s\n%d\n%s\n", origin, size, root)}
+	c := Checkpoint{Origin: origin, Size: size, Root: root, Signer: k.signer.KeyHash(), Text: fmt.Sprintf("%s\n%d\n%s\n", origin, size, root)}
 	var err error
 	c.Note, err = note.Sign(&note.Note{Text: c.Text}, k.signer)
 	return c, err
@@ -65,7 +67,7 @@ func (t *Trust) Open(data []byte) (Checkpoint, error) {
 	if !isSize || err != nil {
 		return Checkpoint{}, errNotCheckpoint
 	}
-	return Checkpoint{Origin: lines[0], Size: size, Root: root, Text: n.Text, Note: data}, nil
+	return Checkpoint{Origin: lines[0], Size: size, Root: root, Signer: n.Sigs[0].Hash, Text: n.Text, Note: data}, nil
 }
 
 // ParseSize reads a tree's size: decimal, with no sign and no leading zero.

@@ -46,7 +46,7 @@ func (v *verifier) folder() error {
 			// It may have begun, ended or been removed while the others were read.
 			s = v.session(path.Join(evidence.SessionsDir, id), id)
 		}
-		if whole && len(s.list) == 0 {
+		if s.Unvouched = !whole && (l == nil || l.doubtful); !s.Unvouched && len(s.list) == 0 {
 			v.compare(s, l, len(names) > 0)
 		}
 		v.conclude(s)

@@ -80,6 +80,8 @@ type Session struct {
 	// They are signed all the same if Sealed is set: a server did so after the crash.
 	Late   []string  `json:"late,omitzero"`
 	Sealed time.Time `json:"sealed_at,omitzero"`
+	// Unvouched is set if the server's log that lists it, or should, is damaged.
+	Unvouched bool `json:"-"`
 }
 
 // Note says what a reader should know of a session that is neither whole nor altered.

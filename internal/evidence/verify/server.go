@@ -22,6 +22,8 @@ type listing struct {
 	root, removedRoot tlog.Hash
 	// unwitnessed names a required witness that has not seen the session's last entry.
 	unwitnessed string
+	// doubtful is set if a log that is damaged has an entry about it.
+	doubtful bool
 }
 
 // servers reads every server's log. It reports whether all of them are whole.
@@ -32,6 +34,7 @@ func (v *verifier) servers(names []string, wanted func(id string) bool) (listed 
 	for _, name := range names {
 		f := &faults{dir: path.Join(evidence.ServersDir, name)}
 		folder, _ := fs.Sub(v.root, f.dir)
+		var mentioned []*listing
 		visit := func(e signed.Entry, unwitnessed string) {
 			for _, peer := range e.Peers {
 				named[peer] = named[peer] || v.AllReplicas
@@ -50,10 +53,16 @@ func (v *verifier) servers(names []string, wanted func(id string) bool) (listed 
 					listed[e.SessionID] = &listing{}
 				}
 				listed[e.SessionID].note(e, unwitnessed)
+				mentioned = append(mentioned, listed[e.SessionID])
 			}
 		}
 		// A log that is whole in itself still lists its sessions, though others have seen more of it.
-		whole = (v.server(folder, f, true, visit) || v.server(folder, f, false, visit)) && whole
+		if !v.server(folder, f, true, visit) && !v.server(folder, f, false, visit) {
+			whole = false
+			for _, l := range mentioned {
+				l.doubtful = true
+			}
+		}
 		v.report.Faults = append(v.report.Faults, f.list...)
 	}
 	v.account(named, lost)
@@ -86,7 +95,7 @@ func (l *listing) removed() bool { return l.ended && l.root == l.removedRoot }
 func (l *listing) note(e signed.Entry, unwitnessed string) {
 	switch e.Type {
 	case signed.TypeStart:
-		*l = listing{started: true, removedRoot: l.removedRoot}
+		*l = listing{started: true, removedRoot: l.removedRoot, doubtful: l.doubtful}
 	case signed.TypeEnd:
 		l.ended, l.size, l.root = true, e.Size, e.Root
 	case signed.TypeRemoved:
@@ -120,7 +129,7 @@ func (v *verifier) server(folder fs.FS, f *faults, compare bool, visit func(e si
 		c := cosigned[w.File()]
 		if at, ok := w.Signed(c); ok && c.Origin == server.Origin {
 			server.Witnesses, seen[i] = append(server.Witnesses, Cosignature{w.Name(), c.Size, at}), c.Size
-		} else {
+		} else if !v.countersigned(w, server.Origin) {
 			f.add(w.File(), 0, fmt.Sprintf("the witness %s has not countersigned this log", w.Name()))
 		}
 	}
@@ -141,6 +150,18 @@ func (v *verifier) server(folder fs.FS, f *faults, compare bool, visit func(e si
 	}
 	v.report.Servers = append(v.report.Servers, server)
 	return true
+}
+
+// countersigned reports whether a witness has signed any log in the folder under an origin.
+// It follows only one of each, and the sessions of another key's are then unwitnessed.
+func (v *verifier) countersigned(w *signed.Witness, origin string) bool {
+	files, _ := fs.Glob(v.root, path.Join(evidence.ServersDir, "*", w.File())) // The pattern is well formed.
+	return slices.ContainsFunc(files, func(name string) bool {
+		note, _ := signed.ReadNote(v.root, name)
+		c, _ := v.trust.Open(note) // Its own log reports a bad one.
+		_, ok := w.Signed(c)
+		return ok && c.Origin == origin
+	})
 }
 
 // cosigned reads the countersigned checkpoints in a server's folder, and refuses files that have no place there.

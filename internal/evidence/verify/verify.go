@@ -227,7 +227,7 @@ func (v *verifier) reader(folder fs.FS) (*signed.Reader, error) {
 		return nil, err
 	}
 	for from, c := range v.kept {
-		if c.Origin == r.Checkpoint.Origin {
+		if c.Origin == r.Checkpoint.Origin && c.Signer == r.Checkpoint.Signer {
 			r.Expect[from], v.met[from] = c, true
 		}
 	}

@@ -19,6 +19,9 @@ import (
 
 var web = &http.Client{Timeout: 10 * time.Second}
 
+// ErrOriginTaken reports that a witness follows another key's log under a log's origin, and so can say nothing of this one.
+var ErrOriginTaken = errors.New("it follows another key's log of that name")
+
 // A Client reaches one witness. Calls about one log must not overlap.
 type Client struct {
 	Key *signed.Witness
@@ -44,15 +47,24 @@ func Parse(text string) (*Client, error) {
 }
 
 // Submit has the witness countersign a server's checkpoint, and stores the result beside the log.
-// It fails with an *evidence.RollbackError if the witness has signed what the log lacks.
+// It fails with an *evidence.RollbackError if the witness has signed what the log lacks, or with ErrOriginTaken.
 func (c *Client) Submit(ctx context.Context, head evidence.Head) error {
 	seen, _ := c.seen.LoadOrStore(head.Origin, int64(0))
 	cosigned, err := c.add(ctx, head.Prover, seen.(int64), head.Checkpoint, true)
-	if err != nil {
+	if _, objects := errors.AsType[*evidence.RollbackError](err); objects && c.followsAnother(ctx, head) {
+		return ErrOriginTaken
+	} else if err != nil {
 		return err
 	}
 	c.seen.Store(head.Origin, cosigned.Size)
 	return signed.Replace(filepath.Join(head.Dir, c.Key.File()), cosigned.Note)
+}
+
+// followsAnother reports whether the witness shows, for a log's origin, a checkpoint that the log's key did not sign.
+func (c *Client) followsAnother(ctx context.Context, head evidence.Head) bool {
+	note, _ := c.Latest(ctx, head.Origin) // Without one its objection stands.
+	_, err := head.Trust.Open(note)
+	return errors.Is(err, signed.ErrUntrusted)
 }
 
 // Confirm stands in for Latest with a witness that does not tell its last checkpoint, such as litewitness.
