@@ -44,7 +44,7 @@ func (s *Set) Keeper(tenant, agent string) *Keeper {
 func (k *Keeper) DistrustPages() { k.distrustsPages = true }
 
 // passwordName matches parameters that a site has no reason to show or keep in the clear.
-var passwordName = regexp.MustCompile(`(?i)(pass(word|wd|code|phrase)|pwd|(^|[^a-z])(pass|pw|pin|t?otp))[^a-z]*$`)
+var passwordName = regexp.MustCompile(`(?i)(pass(word|wd|code|phrase)|pwd|(^|[^a-z])(pass|pw|pin|t?otp))([^a-z]*(confirm(ation)?|repeat|again))?[^a-z]*$`)
 
 // A Field is the element that would receive typed text.
 type Field struct {
@@ -205,10 +205,12 @@ func (k *Keeper) standInFor(s *secret, into Field) string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for i, old := range k.standIns {
-		if old.secret == s && old.parameter == made.parameter && len(old.text) == length {
-			made.text = old.text
-			k.standIns[i] = made
-			return old.text
+		// A page may compare two fields, as for a new password.
+		if old.secret == s && len(old.text) == length && (!into.Numeric || strings.Trim(old.text, "0123456789") == "") {
+			if made.text = old.text; old.parameter == made.parameter {
+				k.standIns[i] = made
+				return old.text
+			}
 		}
 	}
 	k.standIns = append(k.standIns, made)

@@ -33,7 +33,7 @@ func (k *Keeper) Complete(r Request) (completed Request, mayGoTo func(url string
 	standIns := slices.Clone(k.standIns)
 	k.mu.Unlock()
 	var carried []*secret
-	for i, s := range standIns {
+	for _, s := range standIns {
 		if !s.secret.mayBeSentTo(r.URL) || !s.isIn(r) {
 			continue
 		}
@@ -45,7 +45,7 @@ func (k *Keeper) Complete(r Request) (completed Request, mayGoTo func(url string
 			r.Body, carried = body, append(carried, s.secret)
 		}
 		if r.URL != before.URL || !bytes.Equal(r.Body, before.Body) {
-			k.delivered(i)
+			k.delivered(s.text)
 		}
 	}
 	if carried == nil {
@@ -64,6 +64,9 @@ func (s standIn) isIn(r Request) bool {
 func (s standIn) inBody(r Request, value string) []byte {
 	media, options, _ := mime.ParseMediaType(r.ContentType)
 	switch {
+	// jQuery labels JSON as a form. With an = in it, a server could read the value as part of another parameter.
+	case media == "application/x-www-form-urlencoded" && !bytes.Contains(r.Body, []byte("=")):
+		return s.inJSON(r.Body, value)
 	case media == "application/x-www-form-urlencoded":
 		return []byte(s.inForm(string(r.Body), value))
 	case media == "multipart/form-data":

@@ -20,6 +20,8 @@ func TestAStandInBecomesTheValueOnlyInItsParameter(t *testing.T) {
 	for _, c := range []struct{ url, contentType, body, value string }{
 		{login, form + "; charset=UTF-8", "user=a+b&password=$&comment=@", url.QueryEscape(password)},
 		{login, form, "password=x;comment=@&Password=@&x=password=@", ""},
+		{login, form, `{"password":"$"}`, `c0rrect h&rse\"é\\<1>`},
+		{login, form, `{"a":"&comment=","password":"@"}`, ""},
 		{login + "foo", form, "password=@", ""},
 		{"https://api.example.com/token", "application/json", `{"a": {"password" : "$"}, "note":"@","@":["password","@"]}`, `c0rrect h&rse\"é\\<1>`},
 		{login, "text/plain", `{"note":"{\"password\":\"@\"}"}`, ""},
@@ -41,6 +43,22 @@ func TestAStandInBecomesTheValueOnlyInItsParameter(t *testing.T) {
 	got, _ := k.Complete(Request{URL: login + "?q=" + standIn + "&password=" + standIn})
 	if want := login + "?q=" + standIn + "&password=" + url.QueryEscape(password); got.URL != want {
 		t.Errorf("got %s", got.URL)
+	}
+}
+
+func TestAFieldThatConfirmsAPasswordGetsTheSameStandIn(t *testing.T) {
+	for _, body := range []string{"password=@", "password=@&password_confirmation=@"} {
+		k, again := keeper(t, ""), passwordField(login)
+		k.DistrustPages()
+		again.Name = "password_confirmation"
+		first, _ := k.Fill("{{secret:pw}}", passwordField(login))
+		if second, err := k.Fill("{{secret:pw}}", again); second != first {
+			t.Fatal(first, second, err)
+		}
+		got, _ := k.Complete(Request{login, "application/x-www-form-urlencoded", []byte(strings.ReplaceAll(body, "@", first))})
+		if told := k.Undelivered(true); string(got.Body) != strings.ReplaceAll(body, "@", url.QueryEscape(password)) || told != nil {
+			t.Errorf("the site got %s, and the agent %q", got.Body, told)
+		}
 	}
 }
 

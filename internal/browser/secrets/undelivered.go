@@ -7,10 +7,13 @@ import (
 	"github.com/statelock/statelock/internal/policy/scope"
 )
 
-func (k *Keeper) delivered(standIn int) {
+// delivered covers every field with that stand-in, since a page need not send the one that only confirms.
+func (k *Keeper) delivered(standIn string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.standIns[standIn].waiting = false
+	for i, s := range k.standIns {
+		k.standIns[i].waiting = s.waiting && s.text != standIn
+	}
 }
 
 // Missed is told of a request that the site sent for an action, after Complete. It reports whether
