@@ -142,13 +142,10 @@ func readSession(dir signed.Dir, h Header) *Session {
 		step := b.bySequence[entry.Sequence]
 		s.steps[at], s.steps[place{file: evidence.ActionDir(entry.Sequence)}], answers[entry.Request] = step, step, at
 	}
-	s.Policies, s.Timeline, s.Steps = first.Policies, b.steps, len(b.steps)
 
 	rules, values, uncaused := map[string]bool{}, searchable{}, &Step{}
 	numbers := map[*Step]int{}
-	for i, step := range b.steps {
-		numbers[step] = i + 1
-	}
+	t := numbering{rest: b.steps, numbers: numbers}
 	s.Task, s.Dispatcher = b.task.Task, b.task.Dispatcher
 	task, _ := jsontree.Parse(s.Task, maxTaskDepth) // Without one there is nothing to find.
 	for name, n := range task.Walk("task") {
@@ -171,10 +168,7 @@ func readSession(dir signed.Dir, h Header) *Session {
 		if r.Decision == evidence.Block && evidence.IsWrite(r.Method) {
 			s.StoppedWrites++
 		}
-		step := b.bySequence[r.Sequence]
-		if step == nil {
-			step = uncaused
-		}
+		step := cmp.Or(t.stepOf(r, b.bySequence[r.Sequence]), uncaused)
 		if s.steps[at] = step; line.Number != 0 {
 			s.steps[answers[line.Number]] = step
 		}
@@ -190,8 +184,10 @@ func readSession(dir signed.Dir, h Header) *Session {
 		}
 	}
 	s.Requests, s.MoreRequests = uncaused.Requests, uncaused.MoreRequests
+	t.advance(func(*Step) bool { return true })
+	s.Policies, s.Timeline, s.Steps = first.Policies, t.steps, len(t.steps)
 
-	for _, step := range b.steps {
+	for _, step := range t.steps {
 		step.Result = step.result(s.Outcome == Running, s.Outcome == Interrupted && step == b.input)
 		s.count(step)
 		for _, v := range step.Verdicts() {

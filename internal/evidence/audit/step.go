@@ -69,6 +69,8 @@ type Step struct {
 	refused bool
 	// answered is the result that the answers to its operations give it, if any.
 	answered string
+	// lost is set if an operation of its own, or a request that a rule read, got no answer.
+	lost bool
 	// missed holds its operations that were refused or turned down, and not confirmed since.
 	missed []string
 	// judged is when its post-conditions were.

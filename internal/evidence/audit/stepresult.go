@@ -38,13 +38,13 @@ func (s *Step) result(running, interrupted bool) string {
 		return Blocked
 	case s.PostVerdict.blocks():
 		return Failed
-	case s.PostVerdict != nil && s.Unguarded:
-		return cmp.Or(s.answered, Allowed)
-	case s.PostVerdict != nil:
+	case s.PostVerdict != nil && !s.Unguarded:
 		return Confirmed
 	case s.awaits && running:
 		return Pending
-	case s.awaits, interrupted && (s.gesture == click || s.gesture == enter || s.gesture == tap):
+	case s.awaits, s.PostVerdict == nil && interrupted && (s.gesture == click || s.gesture == enter || s.gesture == tap):
+		return Unknown
+	case s.lost && s.answered == "":
 		return Unknown
 	}
 	return cmp.Or(s.answered, Allowed)
@@ -59,6 +59,7 @@ func (s *Step) hear(line *evidence.RequestLine, r Request) {
 	refused := r.Decision == evidence.Block && line.PolicyID != "" && r.Rule != policy.RuleDropped &&
 		evidence.Request{Method: r.Method, ResourceType: line.ResourceType}.Matters()
 	missed := refused || r.Rejected || r.RejectedCalls != nil
+	s.lost = s.lost || r.governed() && (r.Outcome == NoAnswer || r.Outcome == Unknown) && !policy.IsBeacon(line.ResourceType)
 	switch {
 	case missed:
 		s.missed = append(s.missed, r.Operations...)

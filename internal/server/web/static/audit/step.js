@@ -65,12 +65,13 @@ export function stepView(step, { index, count, next, altered }, file, move) {
     values(step),
     step.requests.length > 0 &&
       h("div", {}, h("h3", {}, "Requests caused"), requestTable(step.requests, step.more_requests)),
-    h(
-      "details",
-      { class: "small" },
-      h("summary", {}, `Last command (records ${step.sequences[0]} to ${step.sequences.at(-1)})`),
-      h("pre", {}, untrusted(`${step.method} ${JSON.stringify(step.params ?? {}, null, 2)}`)),
-    ),
+    step.sequences.length > 0 &&
+      h(
+        "details",
+        { class: "small" },
+        h("summary", {}, `Last command (records ${step.sequences[0]} to ${step.sequences.at(-1)})`),
+        h("pre", {}, untrusted(`${step.method} ${JSON.stringify(step.params ?? {}, null, 2)}`)),
+      ),
   ];
 }
 
