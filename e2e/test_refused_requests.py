@@ -90,6 +90,30 @@ def test_the_next_command_fails_once_and_is_not_carried_out(site, trial, then):
     assert (len(site.received("/hit/pay")), len(site.received("/hit/save"))) == (0, 1)
 
 
+BY_CODE = {
+    "select_option": lambda page: page.select_option("select", "b"),
+    "el.click()": lambda page: page.evaluate("pay.click()"),
+    "dispatch_event": lambda page: page.dispatch_event("#pay", "click"),
+}
+
+
+@pytest.mark.parametrize(
+    ("mode", "how"), [("isolated", "select_option"), *(("free", how) for how in BY_CODE)]
+)
+def test_code_that_stands_in_for_input_is_told_too(site, trial, mode, how):
+    rules = f"""agent_code: {mode}\non_violation: refuse\nallowed_origins: [{site.url()}]
+operations: [{{name: save, request: {{method: POST, url: "{site.url("/hit/save")}"}}, parameters: any}}]"""
+    url = site.page(
+        "/", PAGE.format("hit('pay')") + "<select onchange=\"hit('pay')\"><option>a<option>b</select>"
+    )
+    with trial.governed(policy(rules)) as page:
+        page.goto(url)
+        BY_CODE[how](page)
+        pump_until(page, lambda: statelock_refusals_sync(page.context.browser), "the refusal")
+        assert refused(lambda: page.click("#save")).rule == "unlisted_operation"
+    assert site.received("/hit/pay") + site.received("/hit/save") == []
+
+
 def test_playwright_is_told_every_time(site, trial):
     url = site.page("/", PAGE.format("hit('pay')"))
     with trial.governed(policy(DENIES)) as page:

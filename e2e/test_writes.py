@@ -160,6 +160,74 @@ def test_what_the_page_newly_shows_does_not_wait_for_a_long_poll(
     assert result(audited()) == expected
 
 
+@pytest.mark.parametrize(
+    ("rules", "script", "expected"),
+    [
+        (NO_ERROR, "await fetch('/slow'); hit('pay')", "unknown"),
+        (NO_ERROR, "await hit('pay'); out.textContent = await (await fetch('/slow')).text()", "unknown"),
+        (CONFIRMED, "await fetch('/slow'); await hit('pay'); out.textContent = 'All settled'", "confirmed"),
+        (CONFIRMED, "await hit('pay'); out.textContent = await (await fetch('/slow')).text()", "confirmed"),
+    ],
+    ids=["a token first", "a result to fetch", "a token, then a confirmation", "a confirmation to fetch"],
+)
+def test_a_read_that_is_still_under_way_settles_nothing(site, trial, audited, rules, script, expected):
+    site.route("/slow", Reply("All settled", delay=2))
+    pay = paying(site, script)
+    assert not run(trial, rules, lambda page: (pay(page), site.wait_for("/hit/pay")), settle_timeout=0.3)
+    assert result(audited()) == expected
+
+
+@pytest.mark.parametrize(
+    ("rules", "here", "there", "expected"),
+    [
+        (NO_ERROR, "", "Card declined", "failed"),
+        (NO_ERROR, "", "Thanks", "confirmed"),
+        (CONFIRMED, "", "All settled", "confirmed"),
+        (CONFIRMED, "All settled", "Your receipt", "confirmed"),
+        (CONFIRMED, "", "Try later", "failed"),
+    ],
+)
+@pytest.mark.parametrize("delay", [0, 1])
+def test_a_form_that_opens_a_tab_is_judged_there_too(
+    site, trial, audited, rules, here, there, expected, delay
+):
+    site.page("/hit/pay", there, delay=delay)
+    url = site.page(
+        "/",
+        f"""<form method=post action=/hit/pay target=_blank onsubmit="out.textContent = '{here}'">
+        <button>Pay</button></form><p id=out></p>""",
+    )
+    patience = {"settle_timeout": 2, "post_capture_settle": 2}
+    ended = run(trial, rules, lambda page: (page.goto(url), page.click("button")), **patience)
+    assert (result(audited()), ended) == (expected, expected == "failed")
+
+
+@pytest.mark.parametrize("by", ["input", "code"])
+@pytest.mark.parametrize(("reply", "expected"), [(Reply(), "allowed"), (Reply(drop="close"), "unknown")])
+def test_an_operation_is_a_step_whatever_sent_it(site, trial, binary, audited, by, reply, expected):
+    rules = policy(f"""
+        agent_code: free
+        allowed_origins: [{site.url()}]
+        operations: [{{name: pay, request: {{method: POST, url: "{site.url("/hit/pay")}"}}, parameters: [sum]}}]
+        pre_conditions: [{{trigger: {{operation: pay}}, assert: {{expr: request.form.sum < 100}}}}]
+    """)
+    site.route("/hit/pay", reply)
+    pay = "fetch('/hit/pay', {method: 'POST', body: new URLSearchParams('sum=77.31')}).catch(() => {})"
+    url = site.page("/", f"""<button id=pay onclick="{pay}.then(() => fetch('/end'))">Pay</button>""")
+
+    def steps(page):
+        page.goto(url)
+        page.click("button") if by == "input" else page.evaluate("pay.click()")
+
+    trial.allowed(rules, steps, "/end")
+    session = audited()
+    assert [step["result"] for step in session["steps"]] == [expected]
+    assert session["unconfirmed"] == (expected == "unknown")
+    for words in ["show", session["session_id"]], ["list", "--steps-csv"]:
+        printed = subprocess.check_output([binary, "sessions", *words], cwd=trial.server.folder, text=True)
+        assert "request.form.sum: 77.31" in printed
+
+
 def test_a_form_that_is_never_answered_is_unknown(site, trial, audited):
     site.route("/hit/pay", Reply(delay=NEVER))
     url = site.page("/", "<form method=post action=/hit/pay><button>Pay</button></form>")

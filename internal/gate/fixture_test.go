@@ -259,8 +259,8 @@ func (ports) Taken(context.Context) bool                          { return true 
 func (ports) Wait(context.Context) []byte                         { return []byte("picture") }
 func (p ports) Effects(Mark) Effects                              { return p }
 func (ports) Settle(context.Context)                              {}
-func (ports) Writing() bool                                       { return false }
-func (ports) AwaitWrites(context.Context)                         {}
+func (ports) Pending(Work) bool                                   { return false }
+func (ports) Await(context.Context, Work)                         {}
 
 func (p ports) Subject(ctx context.Context) (Subject, error) {
 	return Subject{}, p.f.call(ctx, "subject")

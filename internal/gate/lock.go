@@ -34,6 +34,7 @@ func (g *Gate) Change(a *Action) Result {
 	result := g.answer(a)
 	if result == Released {
 		g.Pictures.owe(a, a.Seen.Place.Mark)
+		g.CodeActs(a.Seen.Place)
 	}
 	return result
 }

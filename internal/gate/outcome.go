@@ -20,8 +20,10 @@ type outcome struct {
 	premature bool
 	// unknown says, if so, why the verdict tells nothing of what the site did. It still decides whether the session goes on.
 	unknown string
-	// news is set while the page waits for the answer to a write, and is closed when one may have come.
-	news <-chan struct{}
+	// unsettled is set on one that came while the page was still loading.
+	unsettled bool
+	// await is set while an answer is worth waiting for, and returns when one may have come.
+	await func(context.Context)
 }
 
 // A watch follows the page after an action, for one policy's post-conditions or for all that are enforced.
@@ -30,10 +32,11 @@ type watch struct {
 	gate    *Gate
 	checks  *policy.Checks
 	effects Effects
+	popup   Effects
 }
 
 func (g *Gate) watch(p *pendingCheck, checks *policy.Checks) *watch {
-	return &watch{p, g, checks, p.before.Page.Effects(p.since)}
+	return &watch{pendingCheck: p, gate: g, checks: checks, effects: p.before.Page.Effects(p.since)}
 }
 
 // outcome judges the page, and anew whenever the site has answered the action's writes.
@@ -49,14 +52,14 @@ func (w *watch) outcome() outcome {
 			return outcome{verdict: refusal}
 		}
 		o := w.awaitSettled()
-		if o.news == nil {
+		if o.await == nil {
 			return o
 		}
-		for o.news != nil && ctx.Err() == nil && !w.gate.Session.Frozen() {
-			w.awaitNews(ctx, o.news)
+		for o.await != nil && ctx.Err() == nil && !w.gate.Session.Frozen() {
+			w.gate.awaitEither(ctx, w.effects.AwaitChange, o.await)
 			o = w.judgeOutcome()
 		}
-		if o.news != nil || o.early {
+		if o.await != nil || o.early {
 			return o
 		}
 	}
@@ -76,7 +79,8 @@ func (w *watch) awaitSettled() outcome {
 		}
 		late, watched := ctx.Err() != nil, !time.Now().Before(watchUntil)
 		switch o := w.judgeOutcome(); {
-		case o.final, o.early, o.news != nil:
+		case o.unsettled && !late:
+		case o.final, o.early, o.await != nil:
 			return o
 		case o.premature && !watched:
 			watching, stop := context.WithDeadline(w.gate.ctx, watchUntil)
@@ -98,15 +102,18 @@ func (w *watch) judgeOutcome() outcome {
 	}
 	// This is asked first, or an answer could come between the reading and the question.
 	now := w.before.Page.Place()
-	write, awaited, news := w.unanswered(now)
-	awaited = awaited || w.effects.Writing()
-	o := w.judgePage()
-	was := w.judgeEarlier()
+	write, await := w.unanswered(now)
+	if w.followPopup(); w.effects.Pending(Writing) {
+		await = w.awaiting(Writing)
+	}
+	loading, was := w.effects.Pending(Loading), w.judgeEarlier()
+	o := w.judgePages(was)
 	// A forbidden text that has gone is no sign of success.
 	newly := was != nil && o.verdict.Allowed && !was.verdict.Allowed && !was.final
 	shown := newly && !w.checks.Forbids()
 	o.at, o.premature = at, o.verdict.Allowed && (w.checks.Forbids() || was != nil && !shown && now.Awaited == w.since.Awaited)
-	if write == nil && !awaited {
+	writing := write != nil || await != nil
+	if !writing && (!loading || newly) {
 		if o.verdict.Allowed && !newly {
 			o.unknown = w.shortfall()
 		}
@@ -118,10 +125,16 @@ func (w *watch) judgeOutcome() outcome {
 	if write != nil {
 		o.unknown = fmt.Sprintf("The page got no whole answer to %s.", write)
 	}
-	if awaited {
-		o.news = news
+	// A read may be a long poll, so it holds up only a session that would otherwise end.
+	if o.await, o.unsettled = await, !writing; !writing && !o.verdict.Allowed {
+		o.await = w.awaiting(Loading)
 	}
 	return o
+}
+
+func (w *watch) awaiting(kind Work) func(context.Context) {
+	effects := w.effects
+	return func(ctx context.Context) { effects.Await(ctx, kind) }
 }
 
 // judgeEarlier judges the page as it was before the action. It returns nil if that would take a call.
@@ -136,13 +149,13 @@ func (w *watch) judgeEarlier() *outcome {
 	return was
 }
 
-func (w *watch) judgePage() (o outcome) {
+func (w *watch) judgePage(shown Effects) (o outcome) {
 	failed := func(rule, reason string) policy.Verdict {
 		return policy.Verdict{Phase: policy.Post, Rule: rule, Reason: reason}
 	}
 	ctx, cancel := w.before.Page.Within(w.gate.ctx, w.gate.Settings.CaptureTimeout)
 	defer cancel()
-	seen, err := w.effects.Observe(ctx, Plan{Reads: w.checks.Reads})
+	seen, err := shown.Observe(ctx, Plan{Reads: w.checks.Reads})
 	if err != nil {
 		return outcome{verdict: failed("state_capture", fmt.Sprintf("The page could not be read after the action: %v", err)), final: true}
 	}

@@ -89,13 +89,22 @@ type Page interface {
 type Effects interface {
 	// Settle returns once the page loads and requests that it started are done.
 	Settle(context.Context)
-	// Writing reports whether the page is still getting the answer to a write that it started, and AwaitWrites waits for that.
-	Writing() bool
-	AwaitWrites(context.Context)
+	// Pending reports whether the page is still getting the answer to such work that it started, and Await waits for that.
+	Pending(Work) bool
+	Await(context.Context, Work)
 	// Observe reads the page that shows the outcome, and AwaitChange returns once that may have changed.
 	Observe(context.Context, Plan) (*Observation, error)
 	AwaitChange(context.Context)
 }
+
+// Work is a kind of request that an action may start.
+type Work int
+
+// Loading is all that [Effects.Settle] waits for.
+const (
+	Writing Work = iota
+	Loading
+)
 
 // A Picture is a screenshot that is being taken, or has been.
 type Picture interface {

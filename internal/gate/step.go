@@ -22,6 +22,8 @@ type step struct {
 	person *Person
 
 	writes []*Write
+	// popup is the new tab that one of them loads.
+	popup Page
 	// sent counts the requests that went, reads and beacons included.
 	sent int
 	// refused is the first write or page load that was refused, or else the first read, and refusal why.
@@ -47,6 +49,16 @@ func (g *Gate) follow(s *step, place Place) (done func()) {
 	}
 	set(true)
 	return func() { set(false) }
+}
+
+// CodeActs says that agent code operates a page, so that the agent is told of a refused request that follows.
+func (g *Gate) CodeActs(place Place) {
+	g.mu.Lock()
+	during := g.step != nil && g.step.open
+	g.mu.Unlock()
+	if !during {
+		g.follow(new(step), place)()
+	}
 }
 
 // Navigating says that the agent sends a page elsewhere, so that what the next page sends comes of no gesture.
@@ -147,38 +159,28 @@ func (w *watch) shortfall() string {
 	return ""
 }
 
-// unanswered returns a write of a step's that has no answer, and whether the page still waits for any.
-// If it does, changed is closed at the next news.
-func (w *watch) unanswered(now Place) (first *Write, awaited bool, changed <-chan struct{}) {
+// unanswered returns a write of a step's that has no answer. If the page still waits for any, await returns at the next news.
+func (w *watch) unanswered(now Place) (first *Write, await func(context.Context)) {
 	g, s := w.gate, w.step
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if s.changed == nil {
+		s.changed = make(chan struct{})
+	}
+	changed, awaited := s.changed, false
 	for _, w := range slices.Backward(s.writes) {
 		if !w.answered {
 			// Chromium tells nothing of the requests that a document leaves behind.
 			first, awaited = w, awaited || !w.lost && w.loads == now.Loads
 		}
 	}
-	if s.changed == nil {
-		s.changed = make(chan struct{})
+	if !awaited {
+		return first, nil
 	}
-	return first, awaited, s.changed
-}
-
-// awaitNews returns once a page that waits for the answer to a write has changed, or has no more to wait for.
-func (w *watch) awaitNews(ctx context.Context, news <-chan struct{}) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	w.gate.Tasks.Go(func() {
-		defer cancel()
-		if w.effects.Writing() {
-			w.effects.AwaitWrites(ctx)
-			return
-		}
+	return first, func(ctx context.Context) {
 		select {
-		case <-news:
+		case <-changed:
 		case <-ctx.Done():
 		}
-	})
-	w.effects.AwaitChange(ctx)
+	}
 }

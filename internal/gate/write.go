@@ -48,8 +48,12 @@ func (g *Gate) recordRequest(a *Action) (err error) {
 		// To leave must not spare an agent its post-conditions.
 		w.finish = g.Unfinished.Begin()
 	}
+	from := a.place()
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if r.Line.ResourceType == "Document" && from.Top && from.Tab != r.step.place.Tab {
+		r.step.popup = a.Page
+	}
 	w.claims = a.clearance.claims
 	for i, e := range append([]*policy.Expectation{a.Verdict.Expects}, r.shadows...) {
 		if e != nil {

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 
 	"github.com/statelock/statelock/internal/browser/cdp"
@@ -107,9 +108,20 @@ type freeCode struct {
 	uploads  *uploads
 }
 
+// operates finds code that stands in for input. Clients also run code to wait and to read, which no refusal should be put down to.
+var operates = regexp.MustCompile(`\.(click|dispatchEvent|requestSubmit|submit|selectOptions)\(`)
+
+// maxDeed leaves out the libraries that clients inject.
+const maxDeed = 16 << 10
+
 func (s *freeCode) run(c *command) {
 	if c.Method == "Runtime.callFunctionOn" && c.target != nil && c.target.HasPages() && (s.uploads.takeBuffers(c) || s.refusals.stopRetry(c)) {
 		return
+	}
+	if c.target != nil && c.target.HasPages() && len(c.Params) < maxDeed && operates.Match(c.Params) {
+		if top := c.target.Tab.Top(); top != nil {
+			s.gate.CodeActs(top.Place())
+		}
 	}
 	params := c.Params
 	if c.channel.targetType == "service_worker" {

@@ -113,6 +113,9 @@ func (t *Target) pageEvent(m cdp.Message) {
 		if e.Disposition == "currentTab" {
 			tab.expect(e.FrameID)
 		}
+	case "Page.windowOpen":
+		// Its first request may be the action's write.
+		tab.expect("a new tab")
 	case "Page.frameStartedNavigating":
 		if f != nil && e.Navigation != "sameDocument" && e.Navigation != "historySameDocument" {
 			f.navigation = e.Navigation

@@ -57,19 +57,13 @@ func (f *Frame) Effects(since gate.Mark) gate.Effects { return &effects{frame: f
 
 func (e *effects) Settle(ctx context.Context) { e.look, _ = e.frame.Tab.settle(ctx, e.since, e.frame) }
 
-// written reports whether the page has the answers to its writes. The caller holds mu.
-func (e *effects) written() bool {
-	for _, w := range e.frame.Tab.pending {
-		if w.write && w.number > e.since.Work && w.unread == "" && !e.frame.Tab.closed {
-			return false
-		}
-	}
-	return true
+func (e *effects) Pending(kind gate.Work) bool {
+	return e.frame.browser.changeUnless(func() bool { return e.frame.Tab.done(kind, e.since) }) != nil
 }
 
-func (e *effects) Writing() bool { return e.frame.browser.changeUnless(e.written) != nil }
-
-func (e *effects) AwaitWrites(ctx context.Context) { _ = e.frame.browser.await(ctx, e.written) }
+func (e *effects) Await(ctx context.Context, kind gate.Work) {
+	_ = e.frame.browser.await(ctx, func() bool { return e.frame.Tab.done(kind, e.since) })
+}
 
 func (e *effects) Observe(ctx context.Context, plan gate.Plan) (seen *gate.Observation, err error) {
 	e.shown = nil

@@ -318,6 +318,16 @@ func (tab *Tab) busyAt(frame string) bool {
 	return tab.dialog || w != nil && w.load && !w.committed
 }
 
+// done reports whether the page has the answers to a kind of work that began after mark. The caller holds mu.
+func (tab *Tab) done(kind gate.Work, mark gate.Mark) bool {
+	for _, w := range tab.pending {
+		if w.number > mark.Work && w.unread == "" && !tab.closed && (kind == gate.Writing && w.write || kind == gate.Loading && !w.routine) {
+			return false
+		}
+	}
+	return true
+}
+
 // settle returns once the page loads and requests that began after mark, routines aside, are
 // done, and the page has had its turn to act on them. f is the frame that got the input.
 func (tab *Tab) settle(ctx context.Context, mark gate.Mark, f *Frame) (look string, err error) {
@@ -325,12 +335,7 @@ func (tab *Tab) settle(ctx context.Context, mark gate.Mark, f *Frame) (look stri
 		last := 0
 		err = tab.browser.await(ctx, func() bool {
 			last = tab.last
-			for _, w := range tab.pending {
-				if w.number > mark.Work && w.unread == "" && !w.routine && !tab.closed {
-					return false
-				}
-			}
-			return true
+			return tab.done(gate.Loading, mark)
 		})
 		if err != nil {
 			return "", err

@@ -114,8 +114,8 @@ func (*Page) Place() gate.Place                                               { 
 func (*Page) Subject(context.Context) (gate.Subject, error)                   { return gate.Subject{}, nil }
 func (*Page) Pause(ctx context.Context) (context.Context, func())             { return ctx, func() {} }
 func (*Page) Settle(context.Context)                                          {}
-func (*Page) Writing() bool                                                   { return false }
-func (*Page) AwaitWrites(context.Context)                                     {}
+func (*Page) Pending(gate.Work) bool                                          { return false }
+func (*Page) Await(context.Context, gate.Work)                                {}
 func (*Page) AwaitChange(context.Context)                                     {}
 
 func (*Page) Within(ctx context.Context, _ time.Duration) (context.Context, context.CancelFunc) {
