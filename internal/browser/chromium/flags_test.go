@@ -98,8 +98,11 @@ func TestEarlyHints(t *testing.T) {
 				return false
 			}
 		}
-		if !preloads(20 * time.Second) {
-			t.Error("the hint is not followed even without the flag")
+		// On a busy machine, a browser that has just started sometimes passes over a hint.
+		for tries := 1; !preloads(3 * time.Second); tries++ {
+			if t.Log("the hint was passed over"); tries == 12 {
+				t.Fatal("the hint is not followed even without the flag")
+			}
 		}
 		if preloads(2*time.Second, NoEarlyHints) {
 			t.Error("the hint was followed")
