@@ -202,6 +202,42 @@ def test_a_form_that_opens_a_tab_is_judged_there_too(
     assert (result(audited()), ended) == (expected, expected == "failed")
 
 
+A_FILE = {"Content-Disposition": "attachment; filename=a.csv"}
+BESIDE = {
+    # policy, what the form's own page shows before and after, the new tab's reply, result
+    "no answer beside a confirmation": (CONFIRMED, "", "All settled", Reply(delay=NEVER), "confirmed"),
+    "no answer to see an error in": (NO_ERROR, "", "", Reply(delay=NEVER), "unknown"),
+    "a download": (CONFIRMED, "All settled", "", Reply("a,b", headers=A_FILE), "confirmed"),
+    "no content": (CONFIRMED, "All settled", "", Reply(status=204), "confirmed"),
+    "a page beside an old confirmation": (CONFIRMED, "All settled", "", Reply("Try later"), "unknown"),
+}
+
+
+@pytest.mark.parametrize("case", BESIDE)
+def test_a_new_tab_ends_no_session_whose_own_page_passes(site, trial, audited, case):
+    rules, before, after, reply, expected = BESIDE[case]
+    site.route("/hit/pay", reply)
+    url = site.page(
+        "/",
+        f"""<form method=post action=/hit/pay target=_blank onsubmit="out.textContent += '{after}'">
+        <button>Pay</button></form><p id=out>{before}</p>""",
+    )
+    patience = {"settle_timeout": 2, "post_capture_settle": 2, "held_response_timeout": 5}
+    assert not run(trial, rules, lambda page: (page.goto(url), page.click("button")), **patience)
+    assert result(audited()) == expected
+
+
+def test_a_new_tab_is_awaited_after_the_forms_own_has_moved_on(site, trial, audited):
+    site.page("/hit/pay", "All settled", delay=4)
+    url = site.page(
+        "/",
+        """<form method=post action=/hit/pay target=_blank onsubmit="setTimeout(() => location = '/next', 50)">
+        <button>Pay</button></form>""",
+    )
+    assert not run(trial, CONFIRMED, lambda page: (page.goto(url), page.click("button")), settle_timeout=2)
+    assert result(audited()) == "confirmed"
+
+
 @pytest.mark.parametrize("by", ["input", "code"])
 @pytest.mark.parametrize(("reply", "expected"), [(Reply(), "allowed"), (Reply(drop="close"), "unknown")])
 def test_an_operation_is_a_step_whatever_sent_it(site, trial, binary, audited, by, reply, expected):

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -32,7 +33,7 @@ type watch struct {
 	gate    *Gate
 	checks  *policy.Checks
 	effects Effects
-	popup   Effects
+	popup   Page
 }
 
 func (g *Gate) watch(p *pendingCheck, checks *policy.Checks) *watch {
@@ -115,7 +116,7 @@ func (w *watch) judgeOutcome() outcome {
 	writing := write != nil || await != nil
 	if !writing && (!loading || newly) {
 		if o.verdict.Allowed && !newly {
-			o.unknown = w.shortfall()
+			o.unknown = cmp.Or(w.shortfall(), o.unknown)
 		}
 		return o
 	} else if o.early = shown || was != nil && o.seen != nil && o.final && !was.final; o.early {

@@ -1,6 +1,9 @@
 package gate
 
-import "context"
+import (
+	"context"
+	"strings"
+)
 
 // A form may send its write in a new tab. The outcome may then show there, or in the tab that has the form.
 
@@ -11,28 +14,36 @@ type bothTabs struct {
 	gate  *Gate
 }
 
-// followPopup has the watch take in the tab that a write of its step has loaded, if there is one by now.
+// followPopup has the watch take in the tab that a write of its step loads, if there is one by now.
 func (w *watch) followPopup() {
 	w.gate.mu.Lock()
 	page := w.step.popup
 	w.gate.mu.Unlock()
 	if page != nil && w.popup == nil {
-		w.popup = page.Effects(Mark{})
-		w.effects = bothTabs{w.effects, w.popup, w.gate}
+		w.popup, w.effects = page, bothTabs{w.effects, page.Effects(Mark{}), w.gate}
 	}
 }
 
-// judgePages goes by the new tab, unless the first one newly shows how the action went. was is that one before it.
+// judgePages forbids a text in either tab, and takes a required one from either. was is the first tab before the action.
 func (w *watch) judgePages(was *outcome) outcome {
 	first := w.judgePage(w.effects)
-	if w.popup == nil {
+	both, two := w.effects.(bothTabs)
+	if !two || first.final {
 		return first
 	}
-	popup := w.judgePage(w.popup)
-	if was != nil && !was.final && (first.final || first.verdict.Allowed && !was.verdict.Allowed && !popup.final) {
+	// The answer may be on its way, or be a download.
+	if place := w.popup.Place(); place.Gone || place.Busy || !strings.HasPrefix(place.URL, "http") {
 		return first
 	}
-	return popup
+	switch popup := w.judgePage(both.popup); {
+	case popup.seen == nil:
+		first.unknown = "The tab that the action opened could not be read."
+	case popup.final, popup.verdict.Allowed:
+		return popup
+	case first.verdict.Allowed && (was == nil || was.verdict.Allowed):
+		first.unknown = "Neither the page nor the tab that the action opened newly shows what is required."
+	}
+	return first
 }
 
 func (b bothTabs) Settle(ctx context.Context) {

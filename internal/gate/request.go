@@ -24,7 +24,7 @@ type Request struct {
 	Cause *Observation
 	// Write is set before its release, if the gate wants to hear of its answer.
 	Write *Write
-	// Previous is the write that a 307 or 308 has the browser send again as this. What that reserved covers both.
+	// Previous is the write that a redirect has the browser send again as this. What that reserved covers both.
 	Previous *Write
 
 	step *step

@@ -171,7 +171,7 @@ func (w *watch) unanswered(now Place) (first *Write, await func(context.Context)
 	for _, w := range slices.Backward(s.writes) {
 		if !w.answered {
 			// Chromium tells nothing of the requests that a document leaves behind.
-			first, awaited = w, awaited || !w.lost && w.loads == now.Loads
+			first, awaited = w, awaited || !w.lost && (w.loads == now.Loads || w.inPopup)
 		}
 	}
 	if !awaited {

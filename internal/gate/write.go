@@ -22,8 +22,9 @@ type Write struct {
 	expects []expectation
 	// finish is called once its answer is dealt with.
 	finish func()
-	// loads counts the documents that its step's tab had shown by then.
-	loads int
+	// loads counts the documents that its step's tab had shown by then. It does not matter to one that loads a new tab.
+	loads   int
+	inPopup bool
 	// The gate's mu guards these. lost is set once the page can get no answer, or no whole one.
 	answered, lost bool
 }
@@ -52,7 +53,7 @@ func (g *Gate) recordRequest(a *Action) (err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if r.Line.ResourceType == "Document" && from.Top && from.Tab != r.step.place.Tab {
-		r.step.popup = a.Page
+		r.step.popup, w.inPopup = a.Page, true
 	}
 	w.claims = a.clearance.claims
 	for i, e := range append([]*policy.Expectation{a.Verdict.Expects}, r.shadows...) {
