@@ -45,7 +45,7 @@ func (k *Keeper) Complete(r Request) (completed Request, mayGoTo func(url string
 			r.Body, carried = body, append(carried, s.secret)
 		}
 		if r.URL != before.URL || !bytes.Equal(r.Body, before.Body) {
-			k.delivered(s.text)
+			k.delivered(s, r)
 		}
 	}
 	if carried == nil {

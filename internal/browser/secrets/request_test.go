@@ -47,7 +47,8 @@ func TestAStandInBecomesTheValueOnlyInItsParameter(t *testing.T) {
 }
 
 func TestAFieldThatConfirmsAPasswordGetsTheSameStandIn(t *testing.T) {
-	for _, body := range []string{"password=@", "password=@&password_confirmation=@"} {
+	// @ becomes the value, and $ stays.
+	for body, faults := range map[string]int{"password=@": 0, "password=@&password_confirmation=@": 0, "password=@&again=$": 1} {
 		k, again := keeper(t, ""), passwordField(login)
 		k.DistrustPages()
 		again.Name = "password_confirmation"
@@ -55,8 +56,8 @@ func TestAFieldThatConfirmsAPasswordGetsTheSameStandIn(t *testing.T) {
 		if second, err := k.Fill("{{secret:pw}}", again); second != first {
 			t.Fatal(first, second, err)
 		}
-		got, _ := k.Complete(Request{login, "application/x-www-form-urlencoded", []byte(strings.ReplaceAll(body, "@", first))})
-		if told := k.Undelivered(true); string(got.Body) != strings.ReplaceAll(body, "@", url.QueryEscape(password)) || told != nil {
+		got, _ := k.Complete(Request{login, "application/x-www-form-urlencoded", []byte(strings.NewReplacer("@", first, "$", first).Replace(body))})
+		if told := k.Undelivered(true); string(got.Body) != strings.NewReplacer("@", url.QueryEscape(password), "$", first).Replace(body) || len(told) != faults {
 			t.Errorf("the site got %s, and the agent %q", got.Body, told)
 		}
 	}

@@ -7,12 +7,15 @@ import (
 	"github.com/statelock/statelock/internal/policy/scope"
 )
 
-// delivered covers every field with that stand-in, since a page need not send the one that only confirms.
-func (k *Keeper) delivered(standIn string) {
+// delivered is told of a request that has taken a value. Unless that still holds the stand-in, it counts for every
+// field that has it, since a page need not send the one that only confirms.
+func (k *Keeper) delivered(taken standIn, r Request) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for i, s := range k.standIns {
-		k.standIns[i].waiting = s.waiting && s.text != standIn
+		if s.text == taken.text && (s.parameter == taken.parameter || !s.isIn(r)) {
+			k.standIns[i].waiting = false
+		}
 	}
 }
 

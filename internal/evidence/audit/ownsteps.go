@@ -1,9 +1,6 @@
 package audit
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // A numbering orders a session's steps as its requests are read, since a write that no input caused is a step too.
 type numbering struct {
@@ -36,10 +33,8 @@ func (t *numbering) stepOf(r Request, cause *Step) *Step {
 	t.advance(func(next *Step) bool { return !next.At.After(r.At) })
 	step := &Step{At: r.At, Method: "Statelock.request", Summary: fmt.Sprintf("%.20s %.200s", r.Method, r.URL)}
 	if len(t.steps) > 0 {
-		// That is the record of its review, or a poll of which this is another round.
-		last := t.steps[len(t.steps)-1]
-		if last.Method == step.Method && last.Summary == step.Summary && !last.Verdict.blocks() &&
-			(last.Requests == nil || len(r.Fields) == 0 && slices.Equal(last.Requests[0].Operations, r.Operations)) {
+		// That is the record of its review.
+		if last := t.steps[len(t.steps)-1]; last.Method == step.Method && last.Summary == step.Summary && !last.Verdict.blocks() && last.Requests == nil {
 			return last
 		}
 	}
