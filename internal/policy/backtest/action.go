@@ -63,7 +63,7 @@ func describe(r *evidence.Record, act input.Event) string {
 func (s *Session) action(r *evidence.Record) (judged []Judgment) {
 	c := &r.Context
 	if p := evidence.ReadParams(r.Context.Params); c.Method == "Statelock.request" {
-		s.stopped[p.Method+" "+p.URL] = r
+		s.stopped[p.Method+" "+p.URL] = append(s.stopped[p.Method+" "+p.URL], r)
 	}
 	was, byPolicy := recorded(r.Verdict, reviewed(r))
 	j := Judgment{Sequence: c.Sequence, Phase: policy.Pre, Was: was}

@@ -85,9 +85,9 @@ type Session struct {
 	uncounted map[policy.Condition]bool
 	// gestures keeps the page on which each Enter went down.
 	gestures input.Tracker[*scene]
-	// causes holds the activations that led to requests, and stopped the records of blocked requests, by URL.
+	// causes holds the activations that led to requests, and stopped the records of blocked and reviewed requests, by URL.
 	causes  map[int]*scene
-	stopped map[string]*evidence.Record
+	stopped map[string][]*evidence.Record
 }
 
 // Judge passes on a judgment for each action and request that either set of policies has a say in.
@@ -95,7 +95,7 @@ func (s *Session) Judge(each func(Judgment)) error {
 	s.trial = trial.New(context.Background(), s.Now, unasked{}, unasked{})
 	defer s.trial.End()
 	s.unchanged, s.uncounted = map[string]policy.Condition{}, map[policy.Condition]bool{}
-	s.causes, s.stopped = map[int]*scene{}, map[string]*evidence.Record{}
+	s.causes, s.stopped = map[int]*scene{}, map[string][]*evidence.Record{}
 	for _, c := range s.Was.Conditions() {
 		s.unchanged[s.Was.Fingerprint(c)] = c
 	}

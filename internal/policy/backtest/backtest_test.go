@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/statelock/statelock/internal/evidence"
+	"github.com/statelock/statelock/internal/evidence/evidencetest"
 	"github.com/statelock/statelock/internal/policy"
 )
 
@@ -102,5 +104,28 @@ func TestBacktest(t *testing.T) {
 		if err != nil || strings.Join(got, " ") != c.want {
 			t.Errorf("%s: got %q, %v; want %q", name, got, err, c.want)
 		}
+	}
+}
+
+func TestAReviewIsOfOneRequestAlone(t *testing.T) {
+	store, ok := evidencetest.Open(t, t.TempDir(), nil), evidencetest.Must(t)
+	session, err := store.Begin(evidence.Identity{SessionID: "s", AgentID: "a"})
+	ok(err)
+	for _, amount := range []string{"5", "500", "6"} {
+		if amount == "500" {
+			ok(session.Record(evidence.Intent{
+				Sequence: 1, Method: "Statelock.request", Kind: evidence.KindSynthetic, Params: []byte(`{"method": "POST", "url": "` + erp + `/pay"}`),
+				Verdict: policy.Verdict{Allowed: true, Review: &policy.Review{Status: policy.Approved}},
+			}, true))
+		}
+		session.Request(evidence.Request{Method: "POST", URL: erp + "/pay", Fields: map[string]any{"request.form.amount": amount}})
+		time.Sleep(time.Millisecond)
+	}
+	ok(session.Close())
+	same := agent(t, "pre_conditions: [{"+posts+"assert: {expr: request.form.amount <= 100, on_fail: review}}]")
+	var got []string
+	ok((&Session{Dir: session.Dir(), Was: same, Now: same}).Judge(func(j Judgment) { got = append(got, j.Was.Verdict+":"+j.Now.Verdict) }))
+	if want := "allow:allow review:review allow:allow"; strings.Join(got, " ") != want {
+		t.Errorf("got %q", got)
 	}
 }

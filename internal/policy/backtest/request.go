@@ -11,7 +11,7 @@ import (
 
 // request judges a line of the network log, and reports whether any policy has a say in it.
 func (s *Session) request(r *evidence.RequestLine) (Judgment, bool) {
-	record := s.stopped[r.Method+" "+r.URL]
+	record := s.takeRecord(r)
 	stored := &evidence.Verdict{Decision: r.Decision, Reason: string(r.Reason), Rule: r.Rule, PolicyID: r.PolicyID}
 	was, byPolicy := recorded(stored, record != nil && reviewed(record))
 	j := Judgment{Sequence: r.Action(), Phase: policy.Pre, What: "request " + r.Method, URL: r.URL, Was: was, Now: Outcome{Verdict: Allow}}
@@ -51,6 +51,18 @@ func (s *Session) request(r *evidence.RequestLine) (Judgment, bool) {
 		}
 	}
 	return j, was.Verdict != Allow || slices.ContainsFunc(j.Rules, func(r Rule) bool { return r.Result != Skipped })
+}
+
+// takeRecord returns, once, the record that goes with a line, or nil. That of a request which went was made just before it.
+func (s *Session) takeRecord(r *evidence.RequestLine) *evidence.Record {
+	address, blocked := r.Method+" "+r.URL, r.Decision == evidence.Block
+	for i, record := range s.stopped[address] {
+		if record.Verdict.Blocks() == blocked && (blocked || !record.Context.CapturedAt.After(r.RecordedAt)) {
+			s.stopped[address] = slices.Delete(s.stopped[address], i, i+1)
+			return record
+		}
+	}
+	return nil
 }
 
 // answer judges the answer to the request that was judged last, and reports whether a post-condition applies to it.
