@@ -222,6 +222,19 @@ def test_a_307_keeps_its_reservation(site, payables):
     assert [w.status for w in payables.result().sent] == [307, 200]
 
 
+@pytest.mark.parametrize(("method", "status"), [("POST", 307), ("PUT", 301), ("DELETE", 302)])
+def test_a_hop_that_sends_a_write_on_is_counted_once_and_confirms_nothing(site, payables, method, status):
+    replies = iter([Reply(status=status, headers={"Location": PAY}), answer(422)])
+    site.route(PAY, lambda _: next(replies))
+    rules = RULES.replace('response.json.state == "paid"', "response.status < 400")
+    with payables.session(
+        "agent_code: free\nallowed_origins: [$SITE]" + rules.replace("POST", method)
+    ) as page:
+        payables.look()
+        page.evaluate(f"fetch('{PAY}', {{method: '{method}', body: new URLSearchParams('amount=160')}})")
+    assert [(w.status, w.result) for w in payables.result().sent] == [(status, "answered"), (422, "rejected")]
+
+
 def test_only_a_whole_answer_of_the_right_kind_gives_a_value(site, payables):
     squeezed = {"Content-Encoding": "gzip"}
     padded = json.dumps({"amount": 160, "pad": " " * (9 << 20)})

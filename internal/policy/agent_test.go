@@ -137,7 +137,7 @@ func TestRemember(t *testing.T) {
 	const account = "https://bank.example/account"
 	first := a.Remember(nil, bank(account, "1,00"), "page_load", at)
 	second := a.Remember(first, bank(account, "2,00"), "action", at)
-	if want := (policy.Remembered{Value: "1,00", URL: account, Source: "page_load", CapturedAt: at}); first["deposit"] != want {
+	if want := (policy.Remembered{Value: "1,00", URL: account, Source: "page_load", CapturedAt: at}); !reflect.DeepEqual(first["deposit"], want) {
 		t.Errorf("the first memory is now %+v", first)
 	}
 	if reads, ok := a.Remembers(account); !ok || len(reads.Queries) != 1 || second["deposit"].Value != "2,00" {

@@ -94,10 +94,19 @@ func (e *Expectation) Judge(r Response, answers Answers, mem Memory) Finish {
 			}
 		}
 	}
+	if f.Verdict != nil && f.Verdict.Allowed && SendsAgain(e.calls[0].method, r.Status) {
+		f.Verdict = nil
+	}
 	if f.RejectedCalls = slices.Compact(f.RejectedCalls); len(e.sent) == 1 {
 		f.RejectedCalls, f.GivesBack = nil, f.Rejected
 	}
 	return f
+}
+
+// SendsAgain reports whether an answer has the browser send the same request on, under what it has reserved.
+// It says nothing of how the request went.
+func SendsAgain(method string, status int) bool {
+	return status == 307 || status == 308 || (status == 301 || status == 302) && isWrite(method) && method != "POST"
 }
 
 // A hearing is the judging of one answer.
@@ -130,8 +139,7 @@ func (h hearing) note(in *Input) {
 func (h hearing) rejections() map[int]bool {
 	rejected := map[int]bool{}
 	for _, call := range h.calls {
-		// After a 307 or 308 the request goes on, under what it has reserved.
-		if call.operation.rejected == nil || h.status == 307 || h.status == 308 {
+		if call.operation.rejected == nil || SendsAgain(call.method, h.status) {
 			continue
 		}
 		in := h.input(call, &condition{trigger: trigger{request: new(requestTrigger)}})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"hash/maphash"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,7 +81,7 @@ func (l *loader) source(p *policy, f *field, n *yamlfile.Node) *operation {
 type Source struct {
 	url string
 	// request is a hash of all that was asked.
-	request [sha256.Size]byte
+	request uint64
 	fields  []*field
 	// keys holds those that the request gives, by field.
 	keys map[*field]string
@@ -102,6 +103,9 @@ func (a *Agent) nearSource(u scope.URL) bool {
 		return matches
 	})
 }
+
+// cacheBuster is jQuery's.
+var cacheBuster, requestSeed = regexp.MustCompile(`[?&]_=\d+$`), maphash.MakeSeed()
 
 // Source returns nil unless a field is read from the request's answer.
 func (a *Agent) Source(req Request) *Source {
@@ -131,7 +135,7 @@ func (a *Agent) Source(req Request) *Source {
 	if source.fields == nil {
 		return nil
 	}
-	source.request = sha256.Sum256(fmt.Appendf(nil, "%s %s %v %s", req.Method, req.URL, req.Given, req.Body))
+	source.request = maphash.Bytes(requestSeed, fmt.Appendf(nil, "%s %s %v %s", req.Method, cacheBuster.ReplaceAllString(req.URL, ""), req.Given, req.Body))
 	return source
 }
 
@@ -139,21 +143,34 @@ func (a *Agent) Source(req Request) *Source {
 // lacks a value takes the last one away. Any other answer only explains why there is none.
 func (s *Source) Read(r Response, mem Memory, at time.Time) Memory {
 	found, body := Memory{}, newBody(r)
-	kept := Remembered{URL: s.url, Source: "response", CapturedAt: at, request: s.request}
+	kept := Remembered{URL: s.url, Source: "response", CapturedAt: at}
 	if r.Status != 200 {
 		body.problem = fmt.Sprintf("the site answered with status %d", r.Status)
 	} else if r.Unread == "" {
 		kept.BodySHA256 = fmt.Sprintf("%x", sha256.Sum256(r.Body))
 	}
 	for _, f := range s.fields {
-		for name, v := range s.entries(f, body, mem) {
+		entries, earlier := f.entries(body.read), s.gave(f, mem)
+		if r.Status != 200 && earlier != nil {
+			continue
+		}
+		for _, name := range earlier {
+			if _, given := entries[name]; !given {
+				entries[name] = Value{Problem: body.whyKeyless(f, entries[f.name].Problem)}
+			}
+		}
+		for name, v := range entries {
 			if f.requestKey != "" {
 				name = KeyedName(name, s.keys[f])
 			}
 			if kept.Value, kept.Number, kept.Problem = v.Text, v.plain, ""; !v.Found {
 				kept.Value, kept.Problem = "", cmp.Or(v.Problem, notInAnswer)
 			}
-			if old, known := mem[name]; r.Status == 200 || !known || old.Problem != "" {
+			old, known := mem[name]
+			if kept.requests = old.requests; !slices.Contains(old.requests, s.request) {
+				kept.requests = append([]uint64{s.request}, old.requests[:min(len(old.requests), maxGivers)]...)
+			}
+			if r.Status == 200 || !known || old.Problem != "" {
 				found[name] = kept
 			}
 		}
@@ -165,18 +182,35 @@ func (s *Source) Read(r Response, mem Memory, at time.Time) Memory {
 	return found
 }
 
-// entries adds to a field's entries, as missing, those that the same request gave before and no longer does.
-func (s *Source) entries(f *field, b *body, mem Memory) map[string]Value {
-	all := f.entries(b.read)
+// maxGivers bounds the requests that are kept for a key, as of searches that all find it.
+const maxGivers = 32
+
+// gave lists the entries of a field with another for its key that the same request has given before.
+func (s *Source) gave(f *field, mem Memory) (names []string) {
 	if f.by == nil {
-		return all
+		return nil
 	}
 	for name, old := range mem {
-		if _, given := all[name]; !given && old.request == s.request && strings.HasPrefix(name, f.name+"[") {
-			all[name] = Value{Problem: all[f.name].Problem}
+		if slices.Contains(old.requests, s.request) && strings.HasPrefix(name, f.name+"[") {
+			names = append(names, name)
 		}
 	}
-	return all
+	return names
+}
+
+// whyKeyless words the problem of a key that has left an answer, given that of all its keys.
+// Only other keys, or an empty array, show that it has gone. The answer might else be an error's or a sign-in page.
+func (b *body) whyKeyless(f *field, problem string) string {
+	if list, _, many := strings.Cut(f.by.jsonPath, "*"); problem == "" || many && b.isEmptyList(list) {
+		return notInAnswer
+	}
+	return problem + ", so its earlier keys are in doubt"
+}
+
+func (b *body) isEmptyList(path string) bool {
+	root, _ := b.json()
+	list := root.At(path)
+	return list != nil && list.IsList && len(list.Items) == 0
 }
 
 // read takes a field from the body.

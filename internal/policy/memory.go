@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,8 +34,8 @@ type Remembered struct {
 	BodySHA256 string `json:"body_sha256,omitzero"`
 	Number     bool   `json:"number,omitzero"`
 	Problem    string `json:"problem,omitzero"`
-	// request is the Source's.
-	request [sha256.Size]byte
+	// requests holds those of the Sources that have given it.
+	requests []uint64
 }
 
 // KeyedName returns the name in a Memory of a field's value for one key.

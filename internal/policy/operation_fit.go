@@ -71,7 +71,9 @@ func (in *Input) fit(methods []string) *misfit {
 		return op.misfit(otherName, "cannot check its names: %v. To allow any body, write parameters: any", unparsed)
 	}
 	for _, p := range names {
-		if key, name := r.unlisted(p); key != "" {
+		if key, name := r.unlisted(p); key != "" && p.Doubtful {
+			return op.misfit(otherName, "cannot check its names, since a server may read a part of another value as a parameter. To allow any, write %s: any", key)
+		} else if key != "" {
 			return op.misfit(otherName, "does not list its parameter %.100q. To allow it, add %.100[1]q to %q", name, key)
 		}
 	}
@@ -134,8 +136,6 @@ func (r *judgedRequest) unlisted(p params.Named) (key, name string) {
 	}
 	if names == nil || slices.ContainsFunc(names, func(name string) bool { return list.allows(name, p.Empty) }) {
 		return "", ""
-	} else if p.Doubtful {
-		return key, "(a part of another value)"
 	}
 	return key, names[0]
 }

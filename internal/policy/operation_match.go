@@ -58,11 +58,18 @@ func (list *operations) list(s *scene, r *judgedRequest) *listing {
 	}
 	var err error
 	l.calls, err = l.split()
+	drops := 0
 	for _, call := range l.calls {
-		l.why = cmp.Or(l.why, l.match(call))
+		if why, drop := l.match(call); drop == nil {
+			l.why = cmp.Or(l.why, why)
+		} else {
+			l.dropped, drops = drop, drops+1
+		}
 	}
 	if err != nil {
 		l.why = err.Error()
+	} else if 0 < drops && drops < len(l.calls) {
+		l.why, l.dropped = cmp.Or(l.why, fmt.Sprintf(`the operation %s drops only some of its calls. To let such a batch go, remove its "drop"`, l.dropped.name)), nil
 	}
 	return l
 }
@@ -107,8 +114,8 @@ func (l *listing) as(call *judgedRequest, op *operation) *Input {
 	return &Input{scene: l.scene, condition: &condition{trigger: trigger{request: new(requestTrigger)}}, request: &r}
 }
 
-// match finds the operations that a call is, and says why it may not go, or returns "".
-func (l *listing) match(call *judgedRequest) (why string) {
+// match finds the operations that a call is, with any that drops it, and says why it may not go, or returns "".
+func (l *listing) match(call *judgedRequest) (why string, drop *operation) {
 	var matched []*operation
 	misfits, mustMatch := map[*operation]*misfit{}, l.write || l.blocksReads && !call.params.NamesAsset(call.url)
 	nearest := &misfit{}
@@ -122,7 +129,7 @@ func (l *listing) match(call *judgedRequest) (why string) {
 		l.request.noteRead(in.request)
 		switch misfits[op] = m; {
 		case m == nil && op.drop:
-			l.dropped = op
+			drop = op
 		case m == nil:
 			matched, l.matches = append(matched, op), append(l.matches, in.request)
 		case !op.drop && m.why != "" && (nearest.why == "" || m.nearness > nearest.nearness):
@@ -140,23 +147,23 @@ func (l *listing) match(call *judgedRequest) (why string) {
 		} else {
 			try(op, l.methods)
 		}
-		if misfits[op] != nil && (asWrite || hasMethod && (l.rules[op] != nil || op.person) && in.pinsResemble() && in.whenResembles()) {
+		if misfits[op] != nil && (asWrite || hasMethod && (l.rules[op] != nil || l.post[op] != nil || op.person) && in.pinsResemble() && in.whenResembles()) {
 			covering = append(covering, op)
 		}
 	}
 	// What a server may take for an operation must be another for that very address.
 	for _, op := range covering {
 		if !slices.ContainsFunc(matched, func(other *operation) bool { return !other.wider(op) }) {
-			return cmp.Or(misfits[op].why, fmt.Sprintf("a server may take it for the operation %s (%s), whose address is exactly %s", op.name, op.entry.Pos, op.written))
+			return cmp.Or(misfits[op].why, fmt.Sprintf("a server may take it for the operation %s (%s), whose address is exactly %s", op.name, op.entry.Pos, op.written)), drop
 		}
 	}
 	switch {
 	case matched != nil || !mustMatch:
-		return ""
+		return "", drop
 	case nearest.nearness > otherCall || nearest.nearness == otherMethod:
-		return nearest.why
+		return nearest.why, drop
 	}
-	return cmp.Or(nearest.why, "no operation lists it") + l.asWriteBecause(call) + `. To allow it, add this to "operations": - ` + l.suggest(call)
+	return cmp.Or(nearest.why, "no operation lists it") + l.asWriteBecause(call) + `. To allow it, add this to "operations": - ` + l.suggest(call), drop
 }
 
 // carriesWhatIsRead reports whether the query has a parameter that the operation's rules or when read.

@@ -18,8 +18,8 @@ type nameList struct {
 }
 
 type listedName struct {
-	// written is the name as a path, such as lines.*.amount.
-	written string
+	// written is the name as a path, such as lines.*.amount, and given as it stands, which a key in JSON may be.
+	written, given string
 	// form is nil for a name without a wildcard.
 	form *regexp.Regexp
 	// values is nil unless the name is pinned. In a query, patterns holds the same with their placeholders.
@@ -72,13 +72,13 @@ func (l *loader) pin(e yamlfile.Entry, shapes map[string]string) listedName {
 	return name
 }
 
-// A server may end a name at a control character, and read a bracket as nesting.
+// A server may end a name at a control character, and read a bracket as nesting, which a last .** allows anyway.
 const nameCharacter = `[^\[\]\x00-\x1f]`
 
-var wildcards = strings.NewReplacer(`\.\*\*`, `(\.`+nameCharacter+`*)?`, `\*\*`, nameCharacter+`*`, `\*`, `[^.`+nameCharacter[2:]+`*`)
+var wildcards = strings.NewReplacer(`\.\*\*`, `(\.[^\x00-\x1f]*)?`, `\*\*`, nameCharacter+`*`, `\*`, `[^.`+nameCharacter[2:]+`*`)
 
 func newListedName(text string) listedName {
-	name := listedName{written: params.PathOf(text)}
+	name := listedName{written: params.PathOf(text), given: text}
 	if strings.Contains(text, "*") {
 		name.form = regexp.MustCompile("^" + wildcards.Replace(regexp.QuoteMeta(name.written)) + "$")
 	}
@@ -86,7 +86,7 @@ func newListedName(text string) listedName {
 }
 
 func (n listedName) matches(path string) bool {
-	return path == n.written || n.form != nil && n.form.MatchString(path)
+	return path == n.written || path == n.given || n.form != nil && n.form.MatchString(path)
 }
 
 // allows also lets an object or an array be empty if something in it is listed.

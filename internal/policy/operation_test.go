@@ -129,7 +129,7 @@ func TestBodiesThatAreNotWhatTheyClaim(t *testing.T) {
 		want    string
 	}{
 		"JSON called a form":       {form(`{"amount": "5"}`), allowed},
-		"a form hidden in that":    {form(`{"amount": "5&status=paid&"}`), "does not list its parameter"},
+		"a form hidden in that":    {form(`{"amount": "5&status=paid&"}`), "a part of another value"},
 		"a form called text":       {post(erp, "text/plain", "status=paid"), "no form and no JSON"},
 		"a form with no type":      {post(erp, "", "status=paid"), `add "status"`},
 		"XML":                      {post(erp, "application/xml", "<status/>"), "no form and no JSON"},
@@ -242,6 +242,26 @@ func TestGraphQL(t *testing.T) {
 	})
 }
 
+func TestWhatAWiderOperationOrADropMustNotHide(t *testing.T) {
+	expectAll(t, listing(t, `operations: [
+		{name: close, request: {method: POST, url: "$/api/close"}, parameters: ["meta.**", "Size [cm]"]},
+		{name: rest, request: {method: POST, url: "$/api/**"}, parameters: any},
+		{name: graph, request: {method: POST, url: "$/graphql"}, parameters: [amount]},
+		{name: log, request: {url: "$/rpc"}, when: 'request.json.method == "log"', parameters: any, drop: true},
+		{name: pay, request: {method: POST, url: "$/rpc"}, when: 'request.json.method == "pay"', parameters: any}],
+		post_conditions: [
+			{trigger: {operation: close}, assert: {expr: response.status == 200}},
+			{trigger: {operation: graph}, assert: {expr: response.json.data.pay == request.graphql.arguments.amount}}]`), map[string]string{
+		`POST /api/close {"meta": {"Weight [kg]": 1}, "Size [cm]": 2}`: allowed,
+		"POST /api/close/":                                    respelt,
+		`POST /api/close {"x": 1}`:                            `add "x"`,
+		`POST /graphql {"query": "mutation{pay(amount: 5)}"}`: allowed,
+		`POST /rpc [{"method": "log"}, {"method": "log"}]`:    "Dropped",
+		`POST /rpc [{"method": "log"}, {"method": "pay"}]`:    "drops only some of its calls",
+		`POST /rpc [{"method": "delete"}, {"method": "log"}]`: `has a "when" that is false`,
+	})
+}
+
 func TestDropsBeaconsAndReads(t *testing.T) {
 	a := listing(t, `unlisted_reads: block, operations: [
 		{name: telemetry, request: {url: "$/analytics/**"}, drop: true},
@@ -298,6 +318,7 @@ func TestRulesReadLists(t *testing.T) {
 		{"sum(request.form.amount) == 0", `POST /pay {"amount": 9000}`, doubt},
 		{"sum(request.form.lines.map(l, l.amount)) == 12", "POST /pay lines[0][amount]=5&lines[1][amount]=7&lines[1][note]=x", allowed},
 		{`!("admin" in request.form.role)`, "POST /pay name=x", allowed},
+		{`request.form.all(name, name != "delete")`, `POST /pay {"delete": "on"}`, "the body is JSON"},
 		{`!("admin" in request.form.role)`, "POST /pay role=a&role=admin", "is false"},
 		{`request.form.all(name, !name.endsWith("-DELETE"))`, "POST /pay a=1&line_set-0-DELETE=on", "is false"},
 		{`size(request.form.note) == 3 && size(request.form) == 1`, "POST /pay note=abc", allowed},

@@ -52,6 +52,8 @@ func (r *unique) Check(in *Input) *Failure {
 		// One field's key is looked up by itself, which leaves its letters to catch what the key does not.
 		if len(r.Fields) == 1 {
 			id.letters = text.Letters(v.Text)
+		} else if id.money {
+			id.letters = id.key
 		}
 		keys, letters, parts, texts = append(keys, id.key), append(letters, id.letters), append(parts, id.parts), append(texts, v.Text)
 	}
@@ -61,7 +63,11 @@ func (r *unique) Check(in *Input) *Failure {
 }
 
 // An identity is a value in the forms of a [Claim], so that another spelling of it does not pass for a new one.
-type identity struct{ key, letters, parts string }
+type identity struct {
+	key, letters, parts string
+	// money is set if it has one or two decimals. Its point and the zero after that then count: 42.50 is neither 425 nor 42.05.
+	money bool
+}
 
 func identify(v Value) (identity, *Failure) {
 	if failure := missing(v); failure != nil {
@@ -69,17 +75,17 @@ func identify(v Value) (identity, *Failure) {
 	} else if text.Letters(v.Text) == "" {
 		return identity{}, blocked("%s has no letter or digit, so it identifies nothing", v)
 	}
+	id := identity{key: text.Key(v.Text), parts: text.Parts(v.Text)}
 	v.plain = true
-	a, err := v.Amount()
-	if err != nil || !a.Bare {
-		key := text.Key(v.Text)
-		return identity{key, text.Letters(key), text.Parts(v.Text)}, nil
+	if a, err := v.Amount(); err == nil {
+		reduced, _ := new(apd.Decimal).Reduce(a.Number)
+		if a.Bare {
+			id.key = reduced.Text('f')
+		}
+		if id.money = reduced.Exponent == -1 || reduced.Exponent == -2; id.money || a.Bare && reduced.Exponent >= 0 {
+			id.parts = strings.ReplaceAll(id.key, ".", "-")
+		}
 	}
-	reduced, _ := new(apd.Decimal).Reduce(a.Number)
-	key := reduced.Text('f')
-	// The point in a sum of money is no punctuation: 42.50 is not 425.
-	if reduced.Exponent == -1 || reduced.Exponent == -2 {
-		return identity{key, key, key}, nil
-	}
-	return identity{key, text.Letters(key), key}, nil
+	id.letters = text.Letters(id.key)
+	return id, nil
 }

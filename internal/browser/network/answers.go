@@ -18,8 +18,8 @@ import (
 type sent struct {
 	*gate.Write
 	// id is that of its pause.
-	id, url, host string
-	at            time.Time
+	id, method, url, host string
+	at                    time.Time
 	// pausedAgain is set if Chromium is to pause it when its answer comes. Otherwise its page tells of that.
 	pausedAgain bool
 	// done is closed once its answer has come.
@@ -49,7 +49,7 @@ func (m *Monitor) release(r *request, w *gate.Write) {
 		m.mu.Lock()
 		o := m.origins[r.NetworkID]
 		r.followed = r.followed || w.JudgesAnswer() || o == nil || !o.isKnown() || !r.isLarge()
-		m.sent[r.ID] = &sent{w, r.ID, r.Request.URL, hostOf(r.Request.URL), time.Now(), r.followed, make(chan struct{})}
+		m.sent[r.ID] = &sent{w, r.ID, r.Request.Method, r.Request.URL, hostOf(r.Request.URL), time.Now(), r.followed, make(chan struct{})}
 		if o != nil {
 			o.sent = append(o.sent, m.sent[r.ID])
 		}
@@ -72,7 +72,7 @@ func (m *Monitor) takeSent(id string, status int) *sent {
 	s := m.sent[id]
 	if delete(m.sent, id); s == nil {
 		return nil
-	} else if close(s.done); status == 307 || status == 308 {
+	} else if close(s.done); policy.SendsAgain(s.method, status) {
 		m.redirected[id] = s.Write
 	}
 	return s

@@ -50,7 +50,8 @@ const Partial = "partial"
 func (res *Result) add(line *evidence.RequestLine, r Request) {
 	blocked := r.Decision == evidence.Block
 	// What is dropped, and a beacon that is not listed, were never the agent's to send.
-	noise := r.Rule == policy.RuleDropped || blocked && policy.IsBeacon(line.ResourceType) || r.Method == "OPTIONS"
+	unlisted := blocked && (r.Rule == policy.RuleUnlisted || line.PolicyID == "")
+	noise := r.Rule == policy.RuleDropped || unlisted && policy.IsBeacon(line.ResourceType) || r.Method == "OPTIONS"
 	if stopped := blocked && (line.PolicyID != "" || evidence.IsWrite(r.Method)); noise || line.Number == 0 && !stopped {
 		return
 	}

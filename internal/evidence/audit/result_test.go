@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/statelock/statelock/internal/evidence"
 	"github.com/statelock/statelock/internal/evidence/signed"
+	"github.com/statelock/statelock/internal/policy"
 )
 
 // The sample is frozen: a journal with a task and a judged answer, and its network log.
@@ -23,6 +25,16 @@ func TestAStoredTaskAndItsResultStillRead(t *testing.T) {
 	// No rule read the supplier.
 	if search, _ := (Query{Search: "northwind"}).Filter(); !search.matches(&s.Summary) {
 		t.Error("a search does not find the task's values")
+	}
+}
+
+func TestAListedBeaconThatARuleBlockedIsInTheResult(t *testing.T) {
+	var res Result
+	for _, rule := range []string{"limit", policy.RuleUnlisted} {
+		res.add(&evidence.RequestLine{ResourceType: "Ping", PolicyID: "payments"}, Request{Method: "POST", Decision: evidence.Block, Rule: rule})
+	}
+	if len(res.Blocked) != 1 || res.Blocked[0].Rule != "limit" {
+		t.Errorf("%+v", res)
 	}
 }
 

@@ -31,6 +31,8 @@ func (r *Request) Items(source Source, name string) (items []Item, found bool, e
 		if err := r.rival(source, name, nil); err != nil {
 			return nil, false, err
 		}
+	} else if source == Form && r.document(JSON) != nil {
+		return nil, false, errors.New("the body is JSON, whose names a server may take for a form's")
 	}
 	var within []Param
 	want := strings.TrimLeft(alike(name), "/")

@@ -80,18 +80,21 @@ func (r *requestSpec) build() policy.Request {
 	return request
 }
 
+// quoted escapes a part's name as browsers do.
+var quoted = strings.NewReplacer(`"`, "%22", "\r", "%0D", "\n", "%0A")
+
 // multipartBody writes to memory, which cannot fail.
 func multipartBody(form url.Values, files map[string]fileSpec) (body []byte, contentType string) {
 	var buffer bytes.Buffer
 	w := multipart.NewWriter(&buffer)
 	for _, name := range slices.Sorted(maps.Keys(form)) {
 		for _, text := range form[name] {
-			_ = w.WriteField(name, text)
+			_ = w.WriteField(quoted.Replace(name), text)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		_, _ = w.CreatePart(textproto.MIMEHeader{
-			"Content-Disposition": {multipart.FileContentDisposition(name, files[name].Name)},
+			"Content-Disposition": {`form-data; name="` + quoted.Replace(name) + `"; filename="` + quoted.Replace(files[name].Name) + `"`},
 			"Content-Type":        {cmp.Or(files[name].ContentType, "application/octet-stream")},
 		})
 	}
