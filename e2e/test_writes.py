@@ -209,6 +209,14 @@ BESIDE = {
     "no answer to see an error in": (NO_ERROR, "", "", Reply(delay=NEVER), "unknown"),
     "a download": (CONFIRMED, "All settled", "", Reply("a,b", headers=A_FILE), "confirmed"),
     "no content": (CONFIRMED, "All settled", "", Reply(status=204), "confirmed"),
+    "a tab that closes itself": (NO_ERROR, "", "", Reply("<script>close()</script>"), "unknown"),
+    "one that has told its page": (
+        CONFIRMED,
+        "",
+        "All settled",
+        Reply("<script>close()</script>"),
+        "confirmed",
+    ),
     "a page beside an old confirmation": (CONFIRMED, "All settled", "", Reply("Try later"), "unknown"),
 }
 

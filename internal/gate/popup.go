@@ -1,9 +1,6 @@
 package gate
 
-import (
-	"context"
-	"strings"
-)
+import "context"
 
 // A form may send its write in a new tab. The outcome may then show there, or in the tab that has the form.
 
@@ -32,16 +29,16 @@ func (w *watch) judgePages(was *outcome) outcome {
 		return first
 	}
 	// The answer may be on its way, or be a download.
-	if place := w.popup.Place(); place.Gone || place.Busy || !strings.HasPrefix(place.URL, "http") {
+	place, popup := w.popup.Place(), outcome{}
+	if place.Busy && !place.Gone || place.URL == "" || place.URL == "about:blank" {
 		return first
+	} else if !place.Gone {
+		popup = w.judgePage(both.popup)
 	}
-	switch popup := w.judgePage(both.popup); {
-	case popup.seen == nil:
-		first.unknown = "The tab that the action opened could not be read."
-	case popup.final, popup.verdict.Allowed:
+	if popup.seen != nil && (popup.final || popup.verdict.Allowed) {
 		return popup
-	case first.verdict.Allowed && (was == nil || was.verdict.Allowed):
-		first.unknown = "Neither the page nor the tab that the action opened newly shows what is required."
+	} else if first.verdict.Allowed && (was == nil || was.verdict.Allowed) {
+		first.unknown = "The page shows nothing new, and the tab that the action opened did not show that it went well."
 	}
 	return first
 }

@@ -156,7 +156,7 @@ func (s *Source) Read(r Response, mem Memory, at time.Time) Memory {
 		}
 		for _, name := range earlier {
 			if _, given := entries[name]; !given {
-				entries[name] = Value{Problem: body.whyKeyless(f, entries[f.name].Problem)}
+				found[name] = s.takeAway(mem[name], kept, body.doubtsKeys(f, entries[f.name].Problem))
 			}
 		}
 		for name, v := range entries {
@@ -198,11 +198,24 @@ func (s *Source) gave(f *field, mem Memory) (names []string) {
 	return names
 }
 
-// whyKeyless words the problem of a key that has left an answer, given that of all its keys.
-// Only other keys, or an empty array, show that it has gone. The answer might else be an error's or a sign-in page.
-func (b *body) whyKeyless(f *field, problem string) string {
+// takeAway returns what is kept of a key that has left this request's answer. While another has it, it may have only changed pages.
+func (s *Source) takeAway(old, now Remembered, doubt string) Remembered {
+	now.Value, now.Number, now.Problem, now.requests = "", false, doubt, old.requests
+	if doubt != "" {
+		return now
+	}
+	now.Problem, now.requests = notInAnswer, slices.DeleteFunc(slices.Clone(old.requests), func(r uint64) bool { return r == s.request })
+	if len(now.requests) > 0 {
+		now.Problem = "one answer no longer has it, and another that had it has not been asked for again"
+	}
+	return now
+}
+
+// doubtsKeys says, given the problem of all an answer's keys, why it does not show that one has gone.
+// Only other keys or an empty array do. It might else be an error's, or a sign-in page.
+func (b *body) doubtsKeys(f *field, problem string) string {
 	if list, _, many := strings.Cut(f.by.jsonPath, "*"); problem == "" || many && b.isEmptyList(list) {
-		return notInAnswer
+		return ""
 	}
 	return problem + ", so its earlier keys are in doubt"
 }

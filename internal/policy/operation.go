@@ -199,7 +199,7 @@ type operations struct {
 	index scope.Index
 	// rules holds each one's pre-conditions, and post its post-conditions.
 	rules, post map[*operation][]*condition
-	// reads holds the fields that each one's rules, post-conditions and when read.
+	// reads holds the fields that each one's rules and when read.
 	reads map[*operation][]string
 }
 
@@ -218,7 +218,7 @@ func (a *Agent) prepareRequests() {
 	list.post = map[*operation][]*condition{}
 	for _, c := range a.answerRules {
 		for _, op := range c.trigger.request.operations {
-			list.post[op], list.reads[op] = append(list.post[op], c), append(list.reads[op], c.fields...)
+			list.post[op] = append(list.post[op], c)
 		}
 	}
 	for i, op := range list.all {

@@ -103,8 +103,11 @@ func (l *listing) split() (calls []*judgedRequest, err error) {
 	return calls, err
 }
 
-func (l *listing) readsGraphQL(op *operation) bool {
-	return slices.ContainsFunc(l.reads[op], func(name string) bool { return strings.HasPrefix(name, "request.graphql") })
+func (list *operations) readsGraphQL(op *operation) bool {
+	among := func(fields []string) bool {
+		return slices.ContainsFunc(fields, func(name string) bool { return strings.HasPrefix(name, "request.graphql") })
+	}
+	return among(list.reads[op]) || slices.ContainsFunc(list.post[op], func(c *condition) bool { return among(c.fields) })
 }
 
 // as returns the input that takes a call for an operation.

@@ -250,9 +250,10 @@ func TestWhatAWiderOperationOrADropMustNotHide(t *testing.T) {
 		{name: log, request: {url: "$/rpc"}, when: 'request.json.method == "log"', parameters: any, drop: true},
 		{name: pay, request: {method: POST, url: "$/rpc"}, when: 'request.json.method == "pay"', parameters: any}],
 		post_conditions: [
-			{trigger: {operation: close}, assert: {expr: response.status == 200}},
+			{trigger: {operation: close}, assert: {expr: response.json.id == request.json.meta.id}},
 			{trigger: {operation: graph}, assert: {expr: response.json.data.pay == request.graphql.arguments.amount}}]`), map[string]string{
 		`POST /api/close {"meta": {"Weight [kg]": 1}, "Size [cm]": 2}`: allowed,
+		"GET /api/close?meta=7":                               allowed,
 		"POST /api/close/":                                    respelt,
 		`POST /api/close {"x": 1}`:                            `add "x"`,
 		`POST /graphql {"query": "mutation{pay(amount: 5)}"}`: allowed,

@@ -65,7 +65,7 @@ func (r *unique) Check(in *Input) *Failure {
 // An identity is a value in the forms of a [Claim], so that another spelling of it does not pass for a new one.
 type identity struct {
 	key, letters, parts string
-	// money is set if it has one or two decimals. Its point and the zero after that then count: 42.50 is neither 425 nor 42.05.
+	// money is set if it has one or two decimals. Among other fields its point then counts: 42.50 is not 425.
 	money bool
 }
 
@@ -76,13 +76,14 @@ func identify(v Value) (identity, *Failure) {
 		return identity{}, blocked("%s has no letter or digit, so it identifies nothing", v)
 	}
 	id := identity{key: text.Key(v.Text), parts: text.Parts(v.Text)}
-	v.plain = true
+	v.plain, v.bare = true, false
 	if a, err := v.Amount(); err == nil {
 		reduced, _ := new(apd.Decimal).Reduce(a.Number)
 		if a.Bare {
 			id.key = reduced.Text('f')
 		}
-		if id.money = reduced.Exponent == -1 || reduced.Exponent == -2; id.money || a.Bare && reduced.Exponent >= 0 {
+		// The zeros after a point count: 42.05 is not 42.5.
+		if id.money = reduced.Exponent == -1 || reduced.Exponent == -2; a.Bare || reduced.Exponent < 0 {
 			id.parts = strings.ReplaceAll(id.key, ".", "-")
 		}
 	}

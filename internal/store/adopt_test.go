@@ -134,7 +134,7 @@ func TestPunctuationMakesNoValueNew(t *testing.T) {
 	eachLedger(t, func(t *testing.T, l ledger) {
 		for _, spellings := range []string{
 			"2024-001 2024/001 2024.001 2024%20001 2024001 %232024_001 2024/1", "INV-7 inv7 Inv.007", "42 0042 42.00", "2024-002",
-			"AP-2024-0010 ap2024/10 A.P.2024-010", "AP-2024-1", "AP-20-241x", "2025.001 2025-1", "10.05%20EUR", "10.5%20EUR",
+			"AP-2024-0010 ap2024/10 A.P.2024-010", "AP-2024-1", "AP-20-241x", "1.005", "1.5", "10.05%20EUR", "10.5%20EUR",
 		} {
 			for i, id := range strings.Fields(spellings) {
 				reserve(t, l, id, paying(payers(once), id), 0, min(i, 1))

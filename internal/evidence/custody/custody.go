@@ -145,7 +145,8 @@ func (k *Keeper) Start(ctx context.Context, answers func(store.Replica) bool) er
 		asking, cancel := context.WithTimeout(ctx, firstAnswer)
 		err := r.deliver(asking, k.Evidence.Head())
 		if cancel(); errors.Is(err, witness.ErrOriginTaken) {
-			return fmt.Errorf("the %s cannot countersign the log %s: %w; name a new file in STATELOCK_SIGNING_KEY_FILE, and run `statelock signing-key --name` with a name that no earlier key had", r.name, k.Evidence.Head().Origin, err)
+			return fmt.Errorf("the %s cannot countersign the log %s: %w; name a new file in STATELOCK_SIGNING_KEY_FILE, and run `statelock signing-key --name` with a name that no earlier key had. "+
+				"If the evidence folder is new, empty it too, since this log would fail `verify --witness`", r.name, k.Evidence.Head().Origin, err)
 		}
 	}
 	return nil
