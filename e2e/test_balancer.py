@@ -178,7 +178,8 @@ def test_two_servers_act_as_one_and_one_is_killed(
     assert site.received("/account")[0].headers["Cookie"] == "sid=cookie-value"
 
     # What it had delivered is still there. The rest comes when it starts again.
-    assert listed(front)[lost.id] == ("interrupted", False, True)
+    outcome, _, elsewhere = listed(front)[lost.id]  # Its steps show if it was summarized as it ran.
+    assert (outcome, elsewhere) == ("interrupted", True)
     with pytest.raises(urllib.error.HTTPError, match="503"):
         download(front, f"/audit/sessions/{lost.id}")
     page.goto(f"{survivor.url}/audit#session={lost.id}")

@@ -117,6 +117,7 @@ class Gitea(Example):
         page.wait_for_selector("#comment-form strong:text('only')")
         page.click("#comment-button")
         page.wait_for_selector(".timeline-item.comment .render-content strong:text('only')")
+        page.wait_for_load_state()  # The menu opens only once Gitea's scripts have run.
         labels = page.locator(".issue-sidebar-combo[data-update-url*='/labels']")
         labels.locator(".dropdown").click()
         labels.locator(".menu .item", has_text="bug").click()
