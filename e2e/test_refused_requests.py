@@ -175,8 +175,16 @@ NO_TRACKING = DENIES.replace("/hit/pay", "/track")
 
 
 @pytest.mark.parametrize("rule", ["", FORBIDS], ids=["no post-condition", "forbids"])
-def test_playwright_does_not_repeat_a_click_that_paid(site, trial, rule):
-    site.page("/inner", PAGE.format("hit('pay'); hit('../track')"))
+@pytest.mark.parametrize(
+    "script",
+    [
+        "hit('pay'); hit('../track')",
+        "try { const r = new XMLHttpRequest(); r.open('POST', '/track', false); r.send() } catch {} hit('pay')",
+    ],
+    ids=["together", "the refusal first"],
+)
+def test_playwright_does_not_repeat_a_click_that_paid(site, trial, rule, script):
+    site.page("/inner", PAGE.format(script))
     url = site.page("/", "<iframe src=/inner></iframe>")
     with trial.governed(policy(NO_TRACKING + rule)) as page:
         page.goto(url)

@@ -110,6 +110,21 @@ func (g *Gate) TakeRefusal() (why *policy.Verdict) {
 	return why
 }
 
+// TakeRefusalOf is TakeRefusal for input that has just been released. A write may be right behind the refused request.
+func (g *Gate) TakeRefusalOf(a *Action) *policy.Verdict {
+	g.mu.Lock()
+	s := g.untold
+	due, since := s != nil && s.cameToNothing(), a.clearance.step.place.Mark
+	g.mu.Unlock()
+	if !due {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(g.ctx, g.Settings.SettleTimeout)
+	defer cancel()
+	a.Page.Effects(since).Settle(ctx)
+	return g.TakeRefusal()
+}
+
 // TakeRefusalInstead is for a later command, which is then not carried out.
 func (g *Gate) TakeRefusalInstead() *policy.Verdict {
 	g.mu.Lock()

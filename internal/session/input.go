@@ -125,7 +125,7 @@ func (s *actions) perform(a *action) bool {
 		}
 		// A client that is told of a failure at a press may never send the release.
 		if a.Part == input.Up || a.Part == input.Whole {
-			if why := s.gate.TakeRefusal(); why != nil {
+			if why := s.gate.TakeRefusalOf(&a.Action); why != nil {
 				s.refuse(a, refusal(*why))
 				return false
 			}
