@@ -33,7 +33,7 @@ func (a *Agent) Gap(method, url string, call *params.Request) (gap Gap) {
 	names, _ := l.calls[0].params.Names() // An operation for a body that cannot be read has nothing to be added to it.
 	for _, op := range l.near {
 		in := l.as(l.calls[0], op)
-		if (l.rules[op] != nil || l.post[op] != nil || op.person) && in.pinsResemble() && in.whenResembles() {
+		if (l.hasRules(op) || op.person) && in.pinsResemble() && in.whenResembles() {
 			gap.Rules = append(gap.Rules, op.name)
 		}
 		if m := in.fit(l.methods); op.drop || m == nil || m.nearness < otherValue {

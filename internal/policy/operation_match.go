@@ -103,6 +103,10 @@ func (l *listing) split() (calls []*judgedRequest, err error) {
 	return calls, err
 }
 
+func (list *operations) hasRules(op *operation) bool {
+	return list.rules[op] != nil || list.post[op] != nil
+}
+
 func (list *operations) readsGraphQL(op *operation) bool {
 	among := func(fields []string) bool {
 		return slices.ContainsFunc(fields, func(name string) bool { return strings.HasPrefix(name, "request.graphql") })
@@ -150,7 +154,7 @@ func (l *listing) match(call *judgedRequest) (why string, drop *operation) {
 		} else {
 			try(op, l.methods)
 		}
-		if misfits[op] != nil && (asWrite || hasMethod && (l.rules[op] != nil || l.post[op] != nil || op.person) && in.pinsResemble() && in.whenResembles()) {
+		if misfits[op] != nil && (asWrite || hasMethod && (l.hasRules(op) || op.person) && in.pinsResemble() && in.whenResembles()) {
 			covering = append(covering, op)
 		}
 	}

@@ -73,7 +73,7 @@ func (a *Agent) Fingerprint(c Condition) string {
 	if t := c.c.trigger.request; t != nil && (t.operations != nil || c.c.name == RuleUnlisted) {
 		parts = append(parts, fmt.Sprint(a.operations.blocksReads))
 		for _, op := range a.operations.all {
-			parts = append(parts, op.entry.Canonical(), fmt.Sprint(a.operations.rules[op] != nil || a.operations.post[op] != nil, a.operations.reads[op], a.operations.readsGraphQL(op)))
+			parts = append(parts, op.entry.Canonical(), fmt.Sprint(a.operations.hasRules(op), a.operations.reads[op], a.operations.readsGraphQL(op)))
 		}
 	}
 	for _, name := range c.c.fields {

@@ -1,7 +1,5 @@
 package audit
 
-import "fmt"
-
 // A numbering orders a session's steps as its requests are read, since a write that no input caused is a step too.
 type numbering struct {
 	// steps are numbered, and rest come after them.
@@ -31,7 +29,7 @@ func (t *numbering) stepOf(r Request, cause *Step) *Step {
 		return nil
 	}
 	t.advance(func(next *Step) bool { return !next.At.After(r.At) })
-	step := &Step{At: r.At, Method: "Statelock.request", Summary: fmt.Sprintf("%.20s %.200s", r.Method, r.URL)}
+	step := &Step{At: r.At, Method: "Statelock.request", Summary: requestSummary(r.Method, r.URL)}
 	if len(t.steps) > 0 {
 		// That is the record of its review.
 		if last := t.steps[len(t.steps)-1]; last.Method == step.Method && last.Summary == step.Summary && !last.Verdict.blocks() && last.Requests == nil {

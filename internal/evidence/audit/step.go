@@ -217,12 +217,14 @@ func (s *Step) summary(a *evidence.Entry, p evidence.Params) string {
 	case endingOf(a) == Stopped:
 		return stoppers[string(a.Verdict.Rule)] + " ends the session"
 	case failedAnswer(a):
-		return fmt.Sprintf("The answer to %.20s %.200s", p.Method, p.URL)
+		return "The answer to " + requestSummary(p.Method, p.URL)
 	case p.URL != "":
-		return fmt.Sprintf("%.20s %.200s", cmp.Or(p.Method, "Open"), p.URL)
+		return requestSummary(cmp.Or(p.Method, "Open"), p.URL)
 	}
 	return a.Method
 }
+
+func requestSummary(method, url string) string { return fmt.Sprintf("%.20s %.200s", method, url) }
 
 func (s *Step) finish(o *evidence.Entry) {
 	if s.PostVerdict = showVerdict(o.Verdict); o.Verdict != nil {
