@@ -100,7 +100,8 @@ def test_the_example_pays_once_approved_unless_the_amount_has_changed(page, star
     agent.stdin.write("\n")
     agent.stdin.flush()
     page.get_by_role("link", name="Waiting").click()
-    expect(page.locator(".item")).to_contain_text("Invoice amount $92,900.00 · Invoice number INV-")
+    waiting = page.locator(".desk.waiting .item")
+    expect(waiting).to_contain_text("Invoice amount $92,900.00 · Invoice number INV-")
     decide(page, "Approve")
     output = agent.communicate(timeout=60)[0]
     assert "The portal received: no payment" in output
@@ -210,3 +211,19 @@ def test_no_stray_tap_or_typing_approves_and_the_reviewer_keeps_their_place(
     decide(page, "End the session")
     expect(page.locator(".outcome")).to_contain_text("Reviewer approver ended the session.")
     assert len(site.received("/hit/pay")) == 1
+
+
+def test_a_tab_shows_no_rows_of_another_while_the_server_is_slow(page, site, start_server, connect_cdp):
+    server = start_server(policy(LARGE))
+    Agent(connect_cdp, server, site.page("/", PAGE)).click()
+    page.goto(f"{server.url}/review")
+    sign_in(page, "slk_approver")
+    expect(page.locator(".item")).to_have_count(1)
+
+    page.route("**/reviews?status=all*", lambda _: None)  # Held until the route is removed.
+    page.get_by_role("link", name="History").click()
+    expect(page.get_by_role("link", name="History")).to_have_attribute("aria-current", "true")
+    expect(page.locator(".list")).to_have_text("Loading…")
+
+    page.unroute_all()
+    expect(page.locator(".list")).to_have_text("No review has been decided yet.")

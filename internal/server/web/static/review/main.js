@@ -21,8 +21,11 @@ const EMPTY = {
 const { main, api, person } = await start({ title: "Review", role: "reviewer", patience: 15000 });
 const wide = matchMedia("(min-width: 900px)");
 
-/** @type {{ waiting: Review[], history: Review[], sessions: Session[] }} */
-const lists = { waiting: [], history: [], sessions: [] };
+/**
+ * As of the last answer. A list that it did not hold is null.
+ * @type {{ waiting: Review[] | null, history: Review[] | null, sessions: Session[] | null }}
+ */
+const lists = { waiting: null, history: null, sessions: null };
 let historyLength = PAGE;
 let moreHistory = false;
 /** @type {ReturnType<typeof detailView> | null} */
@@ -75,13 +78,11 @@ async function refresh() {
   if (turn < lastDrawn || view !== place().view || id !== place().id) return;
   lastDrawn = turn;
   lists.waiting = waiting.reviews;
-  if (running) lists.sessions = running.sessions;
-  if (latest) {
-    lists.history = latest.reviews.filter((/** @type {Review} */ r) => r.status !== "pending");
-    moreHistory = latest.reviews.length === historyLength && historyLength < 1000;
-  }
+  lists.sessions = running ? running.sessions : null;
+  lists.history = latest ? latest.reviews.filter((/** @type {Review} */ r) => r.status !== "pending") : null;
+  moreHistory = latest && latest.reviews.length === historyLength && historyLength < 1000;
   // An open review is never replaced unasked, so a key or a click cannot land on another.
-  const first = view !== "sessions" && !id && wide.matches && lists[view][0];
+  const first = view !== "sessions" && !id && wide.matches && lists[view]?.[0];
   if (first) location.replace(`#${view}/${first.review_id}`);
   show(review || null);
   draw();
@@ -110,7 +111,7 @@ function show(review) {
 
 function draw() {
   const { view, id } = place();
-  const count = lists.waiting.length;
+  const count = lists.waiting?.length ?? 0;
   const state = JSON.stringify([view, id, count, lists[view], moreHistory]);
   // Drawing again would take the focus from whoever is using the keyboard.
   if (state !== drawn) {
@@ -132,14 +133,14 @@ function draw() {
     );
     const rows =
       view === "sessions"
-        ? lists.sessions.map((session) => sessionRow(session, endSession))
-        : lists[view].map((review) =>
+        ? lists.sessions?.map((session) => sessionRow(session, endSession))
+        : lists[view]?.map((review) =>
             reviewRow(review, `#${view}/${review.review_id}`, review.review_id === id),
           );
     refill(
       list,
       rows,
-      !rows.length && h("p", { class: "empty" }, EMPTY[view]),
+      !rows?.length && h("p", { class: "empty" }, rows ? EMPTY[view] : "Loading…"),
       view === "history" && moreHistory && h("button", { onclick: showOlder }, "Show older"),
     );
     if (returning) {
@@ -234,8 +235,9 @@ async function endSession(id, agent) {
 function step(by) {
   const { view, id } = place();
   if (view === "sessions") return;
-  const at = lists[view].findIndex((review) => review.review_id === id);
-  const next = lists[view][at < 0 ? 0 : at + by];
+  const reviews = lists[view] ?? [];
+  const at = reviews.findIndex((review) => review.review_id === id);
+  const next = reviews[at < 0 ? 0 : at + by];
   if (next) location.hash = `${view}/${next.review_id}`;
 }
 
@@ -254,6 +256,7 @@ addEventListener("hashchange", () => {
     show(null);
     fill(pane);
   }
+  draw();
   refreshNow();
 });
 history.scrollRestoration = "manual";
