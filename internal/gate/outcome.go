@@ -33,7 +33,6 @@ type watch struct {
 	gate    *Gate
 	checks  *policy.Checks
 	effects Effects
-	popup   Page
 }
 
 func (g *Gate) watch(p *pendingCheck, checks *policy.Checks) *watch {

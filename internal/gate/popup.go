@@ -7,8 +7,9 @@ import "context"
 // bothTabs waits for the two.
 type bothTabs struct {
 	Effects
-	popup Effects
-	gate  *Gate
+	popup     Effects
+	popupPage Page
+	gate      *Gate
 }
 
 // followPopup has the watch take in the tab that a write of its step loads, if there is one by now.
@@ -16,8 +17,8 @@ func (w *watch) followPopup() {
 	w.gate.mu.Lock()
 	page := w.step.popup
 	w.gate.mu.Unlock()
-	if page != nil && w.popup == nil {
-		w.popup, w.effects = page, bothTabs{w.effects, page.Effects(Mark{}), w.gate}
+	if _, two := w.effects.(bothTabs); page != nil && !two {
+		w.effects = bothTabs{w.effects, page.Effects(Mark{}), page, w.gate}
 	}
 }
 
@@ -29,7 +30,7 @@ func (w *watch) judgePages(was *outcome) outcome {
 		return first
 	}
 	// The answer may be on its way, or be a download.
-	place, popup := w.popup.Place(), outcome{}
+	place, popup := both.popupPage.Place(), outcome{}
 	if place.Busy && !place.Gone || place.URL == "" || place.URL == "about:blank" {
 		return first
 	} else if !place.Gone {
