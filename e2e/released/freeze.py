@@ -92,6 +92,8 @@ def main() -> None:
     run(binary, "export", "--outcome=reviewed", "--out=bundle.zip", folder=folder, environment=SIGNING_KEY)
     (folder / "server.log").unlink()
     (folder / "artifacts/state/statelock.db-shm").unlink()  # SQLite makes it again.
+    for receipt in folder.glob("counts-*.json"):  # They are named after this folder, so no copy reads them.
+        receipt.unlink()
     shutil.rmtree(folder / "artifacts/.scratch")
 
 

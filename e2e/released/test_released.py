@@ -82,7 +82,9 @@ def test_a_start_recovers_the_session_that_was_cut_off(statelock, start, folder,
     assert verified(statelock, "artifacts")[ids["interrupted"]] == ("interrupted", 3)
 
 
-def test_an_auditor_sees_every_step(start):
+def test_an_auditor_sees_every_step(start, folder, ids):
+    # The kill may have come before the picture was stored.
+    pictured = ["before" for _ in folder.glob(f"artifacts/sessions/{ids['interrupted']}/*/screenshot.jpg")]
     server = start()
     steps = []
     for listed in reversed(get(server, "auditor", "/audit/sessions")["sessions"]):
@@ -94,7 +96,7 @@ def test_an_auditor_sees_every_step(start):
         ("Click “Pay”", "confirmed", {"amount": "400"}, ["after", "before"]),
         ("Click “Pay”", "confirmed", {"amount": "2500"}, ["after", "before", "review"]),
         ("Click “Delete”", "blocked", {"amount": "600"}, ["before"]),
-        ("Click “Pay”", "unknown", {"amount": "600"}, ["before"]),
+        ("Click “Pay”", "unknown", {"amount": "600"}, pictured),
     ]
     paid, reviewed, blocked, _ = steps
     assert [request["fields"] for request in paid["requests"]] == [
@@ -121,7 +123,8 @@ def test_the_sessions_get_their_summaries(start, statelock):
     assert [session["outcome"] for session in listed("?search=inv-2")["sessions"]] == ["completed"]
 
 
-def test_the_evidence_is_judged_again(statelock, folder, ids):
+def test_the_evidence_is_judged_again(statelock, start, folder, ids):
+    start().stop()  # This rebuilds the records of the session that was cut off.
     same = statelock("policy", "backtest", "policy.yaml")
     assert (same["sessions"], same["changed"], same["unknown"]) == (3, 0, 0)
 
