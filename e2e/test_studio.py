@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from e2e.harness import REPOSITORY, Reply, eventually, find_chromium, policy
+from e2e.harness import REPOSITORY, Reply, eventually, find_chromium, policy, pump_until
 from e2e.harness.processes import stop
 from e2e.harness.waiting import PATIENCE_SECONDS
 from statelock.client import StatelockPolicyViolationError, connect_playwright_sync
@@ -217,6 +217,7 @@ def test_typing_a_model_and_a_saved_session(open_studio, site, binary, tmp_path)
     page.get_by_label("Open session").set_input_files(session)
     expect(page.get_by_text("Add this one again")).to_be_visible()
     add_runs(page, *runs)
+    expect(page.get_by_text("Add this one again")).to_be_hidden()
     good, wrong = replay(page)
     assert "as it should" in good, good
     assert f"also wanted {site.cross_site_url()}" in good, good
@@ -252,6 +253,7 @@ def test_a_popup_a_review_and_requests_are_replayed_and_exported(open_studio, si
 
     page = open_studio()
     add_runs(page, json.dumps({"title": "small", "steps": paying("5")}))
+    expect(page.locator(".runs > button")).to_have_count(1)
     for steps, step in [
         (paying("500"), "Click “Pay”"),
         ([{"type": "navigate", "url": site.url("/admin")}], "Open http"),
@@ -259,7 +261,7 @@ def test_a_popup_a_review_and_requests_are_replayed_and_exported(open_studio, si
     ]:
         count = page.locator(".runs > button").count()
         add_runs(page, json.dumps({"title": "wrong", "steps": steps}))
-        expect(page.locator(".runs > button")).to_have_count(max(count, 1) + 1)
+        expect(page.locator(".runs > button")).to_have_count(count + 1)
         must_be_blocked(page, step, "It is wrong")
     page.get_by_label("Agent id").fill("clerk")
     press(page, "Write draft")
@@ -384,6 +386,7 @@ def test_a_draft_holds_for_other_records_and_a_replay_lists_the_writes(open_stud
         if page.locator("dialog").count():
             page.get_by_role("button", name="Remove", exact=True).click()
     add_runs(page, run_of(21, "$5.00", "void"))
+    expect(page.locator(".runs > button").last).to_contain_text("Bill 21")
     must_be_blocked(page, "Click “Charge ", "It voids")
     assert "parameters: [state: [paid], memo]" in write_draft(page, r"/bills/\{bill:int\}/charge")
     expect(page.get_by_text("This draft is older")).to_be_hidden()
@@ -487,7 +490,7 @@ def test_no_work_is_lost_or_mixed_up(open_studio, site, tmp_path):
     expect(page.get_by_text("This draft is older")).to_be_visible()
     for discard in (lambda: press(page, "Remove run"), lambda: open_session(OLD_SESSION)):
         discard()
-        expect(page.locator("dialog")).to_contain_text("will be lost")
+        expect(page.get_by_role("dialog")).to_contain_text("will be lost")
         press(page, "Cancel")
     expect(page.locator(".check")).to_have_count(1)
 
@@ -512,3 +515,15 @@ def test_no_work_is_lost_or_mixed_up(open_studio, site, tmp_path):
     open_session(OLD_SESSION)
     expect(page.get_by_label("Agent id")).to_have_value("old")
     expect(page.locator(".timeline")).to_contain_text("Enter")
+
+
+def test_a_file_that_is_added_while_another_is_read_is_kept(open_studio):
+    page, held = open_studio(), []
+    page.route("**/studio/api/learn", lambda route: held.append(route))  # noqa: PLW0108 Playwright cannot wrap a built-in.
+    add_runs(page, (REPOSITORY / "internal/policy/learn/testdata/chrome.har").read_text())
+    pump_until(page, lambda: held, "the HAR to be sent")
+    add_runs(
+        page, json.dumps({"title": "later", "steps": [{"type": "navigate", "url": "http://127.0.0.1/"}]})
+    )
+    held[0].continue_()
+    expect(page.locator(".runs > button .clip")).to_have_text(["1. run.json", "2. later"])

@@ -3,6 +3,9 @@
 import { h } from "../shell/dom.js";
 import { toast } from "../shell/shell.js";
 
+/** @param {unknown} error */
+const showFailure = (error) => toast(error instanceof Error ? error.message : String(error), "bad");
+
 /**
  * Wraps a handler so that a failure is shown, and its button cannot be pressed twice meanwhile.
  * @param {(event: Event) => unknown} handler
@@ -16,7 +19,7 @@ export function guarded(handler) {
     try {
       await handler(event);
     } catch (error) {
-      toast(error instanceof Error ? error.message : String(error), "bad");
+      showFailure(error);
     } finally {
       running = false;
     }
@@ -25,11 +28,13 @@ export function guarded(handler) {
 
 /** @param {string} label @param {boolean} multiple @param {(files: File[]) => unknown} onFiles @param {string} [tone] */
 export function fileButton(label, multiple, onFiles, tone = "") {
-  const onchange = guarded(async () => {
+  /** Files that are chosen while others are being read wait their turn. @type {Promise<unknown>} */
+  let reading = Promise.resolve();
+  const onchange = () => {
     const files = [...(input.files ?? [])];
     input.value = "";
-    await onFiles(files);
-  });
+    reading = reading.then(() => onFiles(files)).catch(showFailure);
+  };
   const input = h("input", {
     type: "file",
     accept: ".json,.har",
