@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from e2e.harness import AGENT, Reply, policy
+from e2e.harness import AGENT, Reply, eventually, policy
 from e2e.harness.cdp import CDPError
 from e2e.harness.leaks import leaks
 from statelock.client import StatelockPolicyViolationError
@@ -255,7 +255,8 @@ def test_a_press_takes_the_newest_screenshot_only_if_that_shows_what_was_judged(
     ) as page:
         page.goto(url)
         page.click("#next")
-        page.wait_for_timeout(700)
+        folder = trial.server.evidence(trial.session_id).folder
+        eventually(lambda: list(folder.glob("*/post-screenshot.jpg")), "the picture after the click")
         page.mouse.move(600, 500)
         page.click("#next")
     presses = [

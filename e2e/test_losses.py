@@ -14,8 +14,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from e2e.harness import AGENT, REPOSITORY, Server, eventually, find_chromium, policy
-from e2e.harness.cluster import free_port
+from e2e.harness import AGENT, REPOSITORY, Server, eventually, find_chromium, free_port, policy
 from e2e.harness.processes import stop
 from e2e.harness.waiting import PATIENCE_SECONDS
 

@@ -4,13 +4,12 @@ import hashlib
 import json
 import re
 import runpy
-import socket
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
 from urllib.request import urlopen
 
-from e2e.harness import REPOSITORY, Server, find_chromium
+from e2e.harness import REPOSITORY, Server, find_chromium, free_port
 from e2e.harness.leaks import leaks, wiretap
 from statelock.client import create_session_url
 
@@ -20,8 +19,7 @@ EXAMPLE = REPOSITORY / "examples/portal"
 def test_the_portal_example(binary, playwright, tmp_path, cleanup, monkeypatch, capsys):
     readme = (EXAMPLE / "README.md").read_text()
     password, seed = re.search(r"PORTAL_PASSWORD='(.*)' PORTAL_TOTP_SEED=(\w+)", readme).groups()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
+    port = str(free_port())
     for name in ("policy.yaml", "secrets.yaml"):
         (tmp_path / name).write_text((EXAMPLE / name).read_text().replace("8010", port))
     digest = hashlib.sha256(b"slk_test").hexdigest()

@@ -2,12 +2,11 @@
 
 import os
 import re
-import socket
 import subprocess
 import sys
 
 from e2e.harness import AGENT as CLERK
-from e2e.harness import REPOSITORY, Evidence, Server, find_chromium
+from e2e.harness import REPOSITORY, Evidence, Server, find_chromium, free_port
 from e2e.harness.programs import run
 
 POLICY = """\
@@ -76,8 +75,7 @@ def test_the_mismatch_is_blocked_and_the_match_is_paid(binary, tmp_path, cleanup
 
 def test_the_readme_prints_what_it_says(start_server, tmp_path):
     readme = (REPOSITORY / "README.md").read_text()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = str(probe.getsockname()[1])
+    port = str(free_port())
     text, agent = (
         re.search(f"```{kind}\n(.*?)```", readme, re.S)[1].replace("8010", port)
         for kind in ("yaml", "python")

@@ -1,5 +1,6 @@
 """Under on_violation: refuse, the record and the agent both learn of a request that a rule refused."""
 
+import threading
 from contextlib import suppress
 
 import pytest
@@ -71,14 +72,16 @@ NEXT = {
 
 @pytest.mark.parametrize("then", NEXT)
 def test_the_next_command_fails_once_and_is_not_carried_out(site, trial, then):
-    site.route("/wait", Reply(delay=0.3))
+    clicked = threading.Event()
+    site.route("/wait", lambda _: clicked.wait(20) and Reply())
     url = site.page(
         "/",
         PAGE.format("fetch('/wait').then(() => hit('pay'))") + "<script>note.oninput = save.onclick</script>",
     )
-    with trial.governed(policy(DENIES)) as page:
+    with trial.governed(policy(DENIES), trusted_submit_window=10) as page:
         page.goto(url)
         page.click("#pay")
+        clicked.set()
         pump_until(page, lambda: statelock_refusals_sync(page.context.browser), "the refusal")
         told = refused(lambda: NEXT[then](page))
         assert (told.rule, "not carried out" in told.reason) == ("deny", True)

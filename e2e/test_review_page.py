@@ -2,14 +2,13 @@
 
 import os
 import re
-import socket
 import subprocess
 import sys
 
 import pytest
 from playwright.sync_api import expect
 
-from e2e.harness import REPOSITORY, eventually, policy
+from e2e.harness import REPOSITORY, eventually, free_port, policy
 from e2e.harness.review import Reviewer
 from e2e.harness.server import AGENT
 from e2e.test_review import LARGE, PAGE, Agent
@@ -39,8 +38,7 @@ def confirm_by_keys(page, button):
 
 
 def test_the_example_pays_once_approved_unless_the_amount_has_changed(page, start_server, cleanup):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
+    port = str(free_port())
     server = start_server(
         (EXAMPLE / "policy.yaml").read_text().replace("8020", port).replace("ap_agent", AGENT)
     )

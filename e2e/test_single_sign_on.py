@@ -1,7 +1,6 @@
 """Reviewers and auditors sign in at a real OpenID provider, and a rule names the group that approves."""
 
 import signal
-import socket
 import subprocess
 from pathlib import Path
 from urllib.error import HTTPError
@@ -9,7 +8,7 @@ from urllib.error import HTTPError
 import pytest
 from playwright.sync_api import expect
 
-from e2e.harness import eventually, policy
+from e2e.harness import eventually, free_port, policy
 from e2e.harness.processes import stop
 from e2e.harness.review import Reviewer
 from e2e.test_review import LARGE, PAGE, Agent
@@ -23,8 +22,7 @@ GROUPS = """single_sign_on:
 
 
 def test_two_of_treasury_approve(page, site, start_server, connect_cdp, cleanup):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
+    port = str(free_port())
     url = f"http://127.0.0.1:{port}"
     command = ["node", Path(__file__).with_name("identity_provider.mjs"), f"{url}/sign-in/callback"]
     provider = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from e2e.harness import AGENT, CDP, Server, eventually, find_chromium, policy
-from e2e.harness.cluster import free_port, haproxy, minio
+from e2e.harness import AGENT, CDP, Server, eventually, find_chromium, free_port, policy
+from e2e.harness.cluster import haproxy, minio
 from e2e.harness.postgres import pgbouncer, postgres
 from e2e.harness.programs import run
 from e2e.harness.review import Reviewer

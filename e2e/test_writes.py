@@ -2,6 +2,7 @@
 
 import resource
 import subprocess
+import threading
 from contextlib import suppress
 
 import pytest
@@ -44,16 +45,20 @@ def test_a_write_is_there_when_the_server_is_killed_as_it_arrives(site, trial, a
 
 @pytest.mark.parametrize("rules", [JUDGED, UNJUDGED], ids=["judged", "unjudged"])
 def test_no_write_leaves_once_the_evidence_cannot_be_written(site, trial, rules):
-    site.route("/go", Reply(delay=1))
+    go = threading.Event()
+    site.route("/go", lambda _: go.wait(20) and Reply())
     url = site.page("/", "<script>fetch('/go').then(() => setInterval(() => hit('pay'), 50))</script>")
     with trial.ungoverned() as page:
         page.goto(url)
+        go.set()
         site.wait_for("/hit/pay")
     site.forget()
+    go.clear()
     with suppress(Error), trial.governed(rules) as page:
         page.goto(url)
         site.wait_for("/go")
         resource.prlimit(trial.server.process.pid, resource.RLIMIT_FSIZE, (1, -1))
+        go.set()
         pump_until(page, lambda: not page.context.browser.is_connected(), "the session to end")
     assert site.received("/hit/pay") == []
     assert trial.server.process.poll() is None
@@ -297,7 +302,7 @@ def test_a_write_outside_the_allowed_origins_is_counted(site, trial, binary, aud
 
 def test_a_decline_after_a_timer_is_not_confirmed(site, trial, audited):
     site.route("/hit/pay", Reply("Card declined", 402))
-    pay = paying(site, "setTimeout(() => hit('pay').then(() => hit('end')), 1000)")
+    pay = paying(site, "setTimeout(() => hit('pay').then(() => hit('end')), 3000)")
     trial.allowed(NO_ERROR, pay, "/hit/end", trusted_submit_window=10)
     assert result(audited()) == "unknown"
 
@@ -306,7 +311,7 @@ def test_a_write_that_is_refused_after_a_timer_is_not_confirmed(site, trial, aud
     rules = policy("""on_violation: refuse
 pre_conditions: [{trigger: {request: {url_contains: /hit/pay}}, deny: {}}]
 post_conditions: [{prohibit_page_text: {values: [Declined]}}]""")
-    pay = paying(site, "setTimeout(() => hit('pay').catch(() => hit('end')), 1000)")
+    pay = paying(site, "setTimeout(() => hit('pay').catch(() => hit('end')), 3000)")
     trial.allowed(rules, pay, "/hit/end", trusted_submit_window=10)
     assert (result(audited()), site.received("/hit/pay")) == ("unknown", [])
 

@@ -3,6 +3,7 @@
 from .cdp import CDP, CDPError
 from .chromium import Chromium, find_chromium
 from .evidence import Evidence
+from .ports import free_port
 from .server import AGENT, REPOSITORY, Server, policy
 from .site import Certificate, Reply, Request, Site
 from .trial import Trial, pump_until
@@ -23,6 +24,7 @@ __all__ = [
     "Trial",
     "eventually",
     "find_chromium",
+    "free_port",
     "policy",
     "pump_until",
 ]

@@ -1,7 +1,6 @@
 """Real applications, and the two things that are shown of each under its policy in examples/."""
 
 import base64
-import random
 import re
 import socket
 import sqlite3
@@ -9,14 +8,14 @@ import subprocess
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from pprint import pformat
 from typing import Any, ClassVar
 
 from playwright.sync_api import Page
 
-from e2e.harness import AGENT, REPOSITORY, Trial, eventually
+from e2e.harness import AGENT, REPOSITORY, Trial, eventually, free_port
 from e2e.harness.processes import stop
 
 from .crawler import Call
@@ -129,17 +128,6 @@ def columns_by_table(pairs: list[tuple[Any, ...]]) -> dict[str, list[str]]:
 
 def authorization(scheme: str, *parts: object) -> dict[str, str]:
     return {"Authorization": f"{scheme} {base64.b64encode(':'.join(map(str, parts)).encode()).decode()}"}
-
-
-def free_port() -> int:
-    """These applications must be told their address, and take seconds to start.
-
-    The port is below those that the system hands out, so that no other test is given it meanwhile.
-    """
-    for port in random.sample(range(20_000, 30_000), 10):
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
-    raise AssertionError("no free port")
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from urllib.request import urlopen
 import pytest
 from playwright.sync_api import Page
 
+from e2e.harness import free_port
 from e2e.harness.programs import run
 from statelock.client import StatelockPolicyViolationError, set_input_files_sync
 
@@ -19,7 +20,6 @@ from .application import (
     Example,
     check_crawl,
     columns_by_table,
-    free_port,
     unblocked,
 )
 from .crawler import crawl
