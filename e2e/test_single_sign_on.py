@@ -51,6 +51,9 @@ def test_two_of_treasury_approve(page, site, start_server, connect_cdp, cleanup)
             lambda route: route.abort(),
         )
         tab.goto(url + path)
+        return sign_in_at(tab, login)
+
+    def sign_in_at(tab, login):
         tab.get_by_role("button", name="single sign-on").press("Enter")
         tab.locator("[name=login]").fill(login)
         tab.locator("[name=password]").fill("any")
@@ -72,7 +75,9 @@ def test_two_of_treasury_approve(page, site, start_server, connect_cdp, cleanup)
     decide(clerk, "Approve")
     expect(clerk.locator(".toasts")).to_contain_text("not in the group that must approve this: treasury")
 
-    ann = sign_in("ann+treasury", review)
+    # The provider still knows Cy.
+    clerk.get_by_role("button", name="Sign out").click()
+    ann = sign_in_at(clerk, "ann+treasury")
     expect(ann.locator(".heading")).to_contain_text("By treasury")
     assert ann.url == url + review
     decide(ann, "Approve")

@@ -197,6 +197,7 @@ paths:
       security: []
       parameters:
         - {name: page, in: query, required: true, schema: {enum: [review, live, audit]}}
+        - {name: prompt, in: query, description: Has the provider ask who is there., schema: {enum: [login]}}
       responses:
         "302": {description: "To the provider, or back to the page if that cannot be reached."}
         "404": {$ref: "#/components/responses/NotFound"}

@@ -84,7 +84,11 @@ func (s singleSignOn) start(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.keep(w, attemptCookie, a)
-	http.Redirect(w, r, client.AuthCodeURL(a.State, oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier)), http.StatusFound)
+	options := []oauth2.AuthCodeOption{oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier)}
+	if r.URL.Query().Get("prompt") == "login" {
+		options = append(options, oauth2.SetAuthURLParam("prompt", "login"))
+	}
+	http.Redirect(w, r, client.AuthCodeURL(a.State, options...), http.StatusFound)
 }
 
 func (s singleSignOn) callback(w http.ResponseWriter, r *http.Request) {

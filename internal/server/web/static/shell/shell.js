@@ -26,9 +26,13 @@ export async function start({ title, role, patience }) {
 
   // The key lasts as long as the tab, and never enters an address or a cookie.
   const slot = `statelock.${role}`;
-  const signOut = () => {
+  const forget = () => {
     sessionStorage.removeItem(slot);
     location.reload();
+  };
+  const signOut = () => {
+    localStorage.setItem(SOMEONE_ELSE, "yes");
+    forget();
   };
   const { person, headers } = await signIn(main, role, slot);
   fill(main);
@@ -39,7 +43,7 @@ export async function start({ title, role, patience }) {
   return {
     main,
     tools,
-    api: new Api(headers, signOut, patience),
+    api: new Api(headers, forget, patience),
     person,
     key: sessionStorage.getItem(slot) ?? "",
   };
@@ -65,9 +69,9 @@ export function toast(text, tone = "info") {
 async function signIn(main, role, slot) {
   const open = new Api({}, undefined, SIGN_IN_PATIENCE);
   /** @type {{ authentication: boolean, single_sign_on?: boolean }} */
-  const { authentication, single_sign_on } = await open
-    .get("sign-in")
-    .catch(() => ({ authentication: true }));
+  const { authentication, single_sign_on } = (await answered(main, () => open.get("sign-in"))) ?? {
+    authentication: true,
+  };
   const signedOn = await returnFromProvider(open);
 
   /** @param {string} entered a key, or a name when authentication is off */
@@ -83,7 +87,7 @@ async function signIn(main, role, slot) {
   };
 
   const kept = signedOn.pass ?? sessionStorage.getItem(slot);
-  const resumed = kept && (await attempt(kept).catch(() => null));
+  const resumed = kept && (await answered(main, () => attempt(kept)));
   if (resumed) return resumed;
 
   return new Promise((resolve) => {
@@ -128,12 +132,32 @@ async function signIn(main, role, slot) {
   });
 }
 
+/**
+ * Repeats a call while the server is out, which says nothing of a key. It resolves to null for a refusal.
+ * @template T @param {HTMLElement} main @param {() => Promise<T>} call @returns {Promise<T | null>}
+ */
+async function answered(main, call) {
+  for (;;) {
+    try {
+      return await call();
+    } catch (error) {
+      if (!(error instanceof ApiError) || (error.status > 0 && error.status < 500)) return null;
+      fill(main, h("p", { class: "notice bad", role: "alert" }, `${error.message} Trying again…`));
+      await new Promise((resolve) => setTimeout(resolve, 1000));
+    }
+  }
+}
+
+/** Set after a sign-out or a refusal, so that the provider does not sign the same person in unasked. */
+const SOMEONE_ELSE = "statelock.someone-else";
+
 /** Holds the page's place while the person is at the identity provider. */
 const AWAY = "statelock.away";
 
 function goToProvider() {
   sessionStorage.setItem(AWAY, location.hash);
-  location.href = `sign-in/start?page=${location.pathname.split("/").at(-1)}`;
+  const prompt = localStorage.getItem(SOMEONE_ELSE) ? "&prompt=login" : "";
+  location.href = `sign-in/start?page=${location.pathname.split("/").at(-1)}${prompt}`;
 }
 
 /** @param {Api} api @returns {Promise<{ pass?: string, problem?: string }>} */
@@ -142,5 +166,7 @@ async function returnFromProvider(api) {
   if (place === null) return {};
   sessionStorage.removeItem(AWAY);
   if (place) history.replaceState(null, "", place);
-  return api.post("sign-in/result", {}).catch((error) => ({ problem: error.message }));
+  const result = await api.post("sign-in/result", {}).catch((error) => ({ problem: error.message }));
+  localStorage.setItem(SOMEONE_ELSE, result.pass ? "" : "yes");
+  return result;
 }
