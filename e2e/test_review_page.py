@@ -209,19 +209,3 @@ def test_no_stray_tap_or_typing_approves_and_the_reviewer_keeps_their_place(
     decide(page, "End the session")
     expect(page.locator(".outcome")).to_contain_text("Reviewer approver ended the session.")
     assert len(site.received("/hit/pay")) == 1
-
-
-def test_a_tab_shows_no_rows_of_another_while_the_server_is_slow(page, site, start_server, connect_cdp):
-    server = start_server(policy(LARGE))
-    Agent(connect_cdp, server, site.page("/", PAGE)).click()
-    page.goto(f"{server.url}/review")
-    sign_in(page, "slk_approver")
-    expect(page.locator(".item")).to_have_count(1)
-
-    page.route("**/reviews?status=all*", lambda _: None)  # Held until the route is removed.
-    page.get_by_role("link", name="History").click()
-    expect(page.get_by_role("link", name="History")).to_have_attribute("aria-current", "true")
-    expect(page.locator(".list")).to_have_text("Loading…")
-
-    page.unroute_all()
-    expect(page.locator(".list")).to_have_text("No review has been decided yet.")

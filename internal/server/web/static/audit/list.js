@@ -123,6 +123,9 @@ export function showList(main, api, state) {
     if (offset && top) asking.set("until", top);
     /** @type {{ sessions: Summary[], more: boolean, notices: Notice[] }} */
     const page = await api.get(`audit/sessions?${asking}&limit=${PAGE}&offset=${offset}`);
+    // What could not be verified is tried again.
+    for (const [id, status] of checked) if (status === "unchecked" && !verifying) checked.delete(id);
+    verify();
     // Drawing the same again would drop the reader's selection.
     if (mine !== asked || shown === place + JSON.stringify(page)) return;
     const was = !shown && left.get(place);
@@ -152,7 +155,10 @@ export function showList(main, api, state) {
 
   let typing = 0;
   const filter = () => {
-    offset = 0;
+    // Neither the rows of the last filter nor a late answer to it may pass for this one's.
+    [offset, listed, shown, older.hidden, newer.hidden] = [0, [], "searching", true, true];
+    asked++;
+    fill(results, h("p", { class: "empty" }, "Searching…"));
     clearTimeout(typing);
     typing = setTimeout(() => refresh().then(() => problem.report(null), problem.report), 200);
   };

@@ -140,8 +140,8 @@ export function showSession(main, api, state) {
   const stopPolling = poll(1000, refresh, (error) => {
     const unknown = /** @type {{ status?: number } | null} */ (error)?.status === 404;
     problem.report(unknown ? new Error("Your tenant has no such session.") : error);
-    // The steps so far stay when the session's replica stops answering.
-    verification.hidden = replay.hidden = unknown || (Boolean(error) && !outcome);
+    // The steps so far stay when the session's replica stops answering, or their verification has yet to come.
+    verification.hidden = replay.hidden = unknown || (Boolean(error) && !drawn.has(top));
   });
 
   return {

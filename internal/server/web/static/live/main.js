@@ -32,6 +32,8 @@ const api = pass
 let socket = null;
 /** @type {State | null} */
 let state = null;
+/** Ends with the connection, and with it any question whose answer would be lost. It begins with the first state. */
+let connection = /** @type {AbortController | null} */ (null);
 let saving = false;
 let fading = 0;
 /** @type {Send} */
@@ -65,6 +67,7 @@ async function takeOver() {
     text: h("p", {}, "The agent waits until you hand back. If you leave without that, its session ends."),
     button: "Take control",
     kind: "primary",
+    signal: connection?.signal,
   });
   if (confirmed) send({ type: "take" });
 }
@@ -82,6 +85,7 @@ async function handBack() {
     kind: "primary",
     comment: signingIn ? undefined : note,
     label: "Note for the agent (optional)",
+    signal: connection?.signal,
   });
   if (!confirmed) return;
   saving = Boolean(signingIn);
@@ -92,8 +96,9 @@ async function handBack() {
 function draw(now) {
   const { agent_id, help, person, yours, ready, signing_in } = now;
   if (state?.yours && !yours) note.value = "";
-  const began = yours && ready && !(state?.yours && state.ready);
+  const began = yours && ready && !(connection && state?.yours && state.ready);
   state = now;
+  connection ??= new AbortController();
   const standing = yours
     ? badge(ready ? "You have control" : "Waiting for the agent's last action", ready ? "ok" : "warn")
     : badge(person ? `${person} has control` : "The agent has control", person ? "warn" : "info");
@@ -137,10 +142,20 @@ function draw(now) {
   ask(now);
 }
 
+/** Takes away all with which the person could give an order. */
+function disconnect() {
+  connection?.abort();
+  connection = null;
+  ask(null);
+  stage.update({ tab: "", yours: false });
+  fill(heading, h("div", { role: "status" }, badge("Not connected", "bad")));
+  fill(tabs);
+}
+
 /** @param {string} tone @param {string} text */
 function finish(tone, text) {
   state = null;
-  ask(null);
+  disconnect();
   fill(shell.main, h("p", { class: `notice ${tone}`, role: "status" }, untrusted(text)));
 }
 
@@ -157,7 +172,6 @@ async function connect() {
   const encoded = btoa(key).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
   const url = new URL(path, location.href).href.replace(/^http/, "ws");
   socket = new WebSocket(url, ["statelock.live.1", `statelock.key.${encoded}`]);
-  socket.onopen = () => report("");
   socket.onmessage = ({ data }) => {
     /** @type {Message} */
     const message = JSON.parse(data);
@@ -175,8 +189,8 @@ async function connect() {
 
 /** @param {string} why */
 function retry(why) {
-  report(`${why} Trying again…`);
-  ask(null);
+  disconnect();
+  fill(notices, h("p", { class: "notice bad", role: "alert" }, untrusted(`${why} Trying again…`)));
   setTimeout(connect, 1000);
 }
 

@@ -157,7 +157,7 @@ export function stageView(sendAny, acted) {
   return {
     element: h("div", { class: "stack" }, screen, bar),
     focus: () => keys.focus({ preventScroll: true }),
-    /** @param {State} state */
+    /** @param {Pick<State, "tab" | "yours">} state */
     update(state) {
       [tab, yours] = [state.tab, state.yours];
       bar.hidden = !yours;

@@ -33,7 +33,7 @@ export function detailView(review, desk) {
     review.has_screenshot ? "Loading…" : "The page gave no screenshot.",
   );
   // A half-written comment outlasts a look at another review, and a reload.
-  const draft = `statelock.comment.${review.review_id}`;
+  const draft = `statelock.comment.${review.review_id}.${desk.reviewer}`;
   /** @type {HTMLInputElement} */
   const comment = h("input", {
     "aria-label": "Comment",
@@ -49,14 +49,17 @@ export function detailView(review, desk) {
       sentence(decision),
       h("kbd", { "aria-hidden": "true" }, decision[0]),
     );
-  const approve = button("approve", "primary");
+  const [approve, deny] = [button("approve", "primary"), button("deny", "danger")];
+  const sending = h("p", { class: "grow", tabindex: -1, hidden: true }, "Sending…");
+  const title = h("h2", { tabindex: -1 }, untrusted(sentence(review.action.description)));
   const watch = (/** @type {string} */ kind) =>
     h("a", { class: `button ${kind}`, href: `live#session=${review.session_id}` }, "Open the live view");
   const controls = h(
     "div",
     { class: "card decision" },
     comment,
-    button("deny", "danger"),
+    sending,
+    deny,
     review.help ? watch("primary") : approve,
   );
   const end = h(
@@ -79,7 +82,7 @@ export function detailView(review, desk) {
         review.person ? ", asks to" : " asks to",
       ),
       status,
-      h("h2", {}, untrusted(sentence(review.action.description))),
+      title,
       h("p", { class: "muted small" }, page.title && [untrusted(page.title), " · "], address(page.url)),
     ),
     outcome,
@@ -148,11 +151,22 @@ export function detailView(review, desk) {
   }
 
   let shown = "";
+  let mayApprove = false;
+  const enable = () => {
+    deny.disabled = comment.hidden = !sending.hidden;
+    approve.disabled = deny.disabled || !mayApprove;
+  };
   return {
     element,
     comment,
     review,
-    deciding: false,
+    focus: () => title.focus({ preventScroll: true }),
+    /** @param {boolean} now whether a decision is on its way */
+    setSending(now) {
+      sending.hidden = !now;
+      sending.focus({ preventScroll: true });
+      enable();
+    },
     decided() {
       comment.value = "";
       sessionStorage.removeItem(draft);
@@ -180,11 +194,12 @@ export function detailView(review, desk) {
       );
       if (!pending && controls.contains(document.activeElement)) outcome.focus({ preventScroll: true });
       controls.hidden = end.hidden = !pending;
-      approve.disabled = Boolean(review.help) || approvals.some((vote) => vote.reviewer_id === desk.reviewer);
+      mayApprove = !review.help && !approvals.some((vote) => vote.reviewer_id === desk.reviewer);
+      enable();
     },
     /** @param {Vote["decision"]} decision */
     mayDecide(decision) {
-      return !this.deciding && !controls.hidden && (decision === "deny" || !approve.disabled);
+      return !controls.hidden && !(decision === "deny" ? deny : approve).disabled;
     },
     close: () => URL.revokeObjectURL(source),
   };

@@ -30,7 +30,10 @@ let historyLength = PAGE;
 let moreHistory = false;
 /** @type {ReturnType<typeof detailView> | null} */
 let open = null;
+/** Ends when the address changes, and with it the polling and any question. */
+let visit = new AbortController();
 let drawn = "";
+let revealed = "";
 let lastRefresh = 0;
 let lastDrawn = 0;
 /** On a phone a review takes the list's place. This is where the reader left that. */
@@ -88,25 +91,22 @@ async function refresh() {
   draw();
 }
 
-/** @param {Review | null} review */
+/** @param {Review | null} [review] is left out while it loads */
 function show(review) {
   if (open?.review.review_id !== review?.review_id) {
     open?.close();
-    open = review && detailView(review, { api, reviewer: person?.id ?? "", decide, endSession });
-    if (open) fill(pane, back, open.element);
-    if (open) scrollTo(0, 0);
+    open = review ? detailView(review, { api, reviewer: person?.id ?? "", decide, endSession }) : null;
+    if (open) {
+      fill(pane, back, open.element);
+      scrollTo(0, 0);
+      if (!wide.matches) open.focus();
+    }
   }
-  if (review) open?.update(review);
-  else
-    refill(
-      pane,
-      back,
-      h(
-        "p",
-        { class: "empty" },
-        place().id ? "There is no such review." : "Actions that need a decision appear here as they arrive.",
-      ),
-    );
+  if (review) return open?.update(review);
+  const none = place().id
+    ? "There is no such review."
+    : "Actions that need a decision appear here as they arrive.";
+  refill(pane, back, h("p", { class: "empty" }, review === null ? none : "Loading…"));
 }
 
 function draw() {
@@ -143,6 +143,9 @@ function draw() {
       !rows?.length && h("p", { class: "empty" }, rows ? EMPTY[view] : "Loading…"),
       view === "history" && moreHistory && h("button", { onclick: showOlder }, "Show older"),
     );
+    const row = list.querySelector("[aria-current=true]");
+    if (wide.matches && revealed !== location.hash) row?.scrollIntoView({ block: "nearest" });
+    revealed = row ? location.hash : "";
     if (returning) {
       [...list.querySelectorAll("a")].find((row) => row.hash === left.href)?.focus({ preventScroll: true });
       scrollTo(0, left.scrollY);
@@ -156,13 +159,20 @@ function showOlder() {
   refreshNow();
 }
 
-/** @param {Error | null} error */
-function report(error) {
-  trouble.hidden = !error;
-  if (error) fill(trouble, `${error.message} What is shown may be out of date.`);
+/** Returns a function that shows how a refresh ended, unless the reader has moved on by then. */
+function reporter() {
+  const { signal } = visit;
+  return (/** @type {Error | null} */ error) => {
+    if (signal.aborted) return;
+    trouble.hidden = !error;
+    if (error) fill(trouble, `${error.message} What is shown may be out of date.`);
+  };
 }
 
-const refreshNow = () => refresh().then(() => report(null), report);
+function refreshNow() {
+  const report = reporter();
+  return refresh().then(() => report(null), report);
+}
 
 /** @param {Vote["decision"]} decision */
 async function decide(decision) {
@@ -179,14 +189,15 @@ async function decide(decision) {
     button: sentence(decision),
     kind: decision === "approve" ? "primary" : "danger",
     comment,
+    signal: visit.signal,
   });
   if (!confirmed) return;
-  view.deciding = true;
+  view.setSending(true);
   const problem = await send(review, decision, comment.value);
   if (problem) toast(problem, "bad");
   else view.decided();
   await refreshNow();
-  view.deciding = false;
+  view.setSending(false);
 }
 
 /**
@@ -222,6 +233,7 @@ async function endSession(id, agent) {
     button: "End the session",
     kind: "danger",
     comment,
+    signal: visit.signal,
   });
   if (!confirmed) return;
   await api.post(`running-sessions/${id}/end`, { comment: comment.value }).then(
@@ -241,6 +253,18 @@ function step(by) {
   if (next) location.hash = `${view}/${next.review_id}`;
 }
 
+/** Shows at once what is known of the address, and follows it. */
+function arrive() {
+  const { id } = place();
+  visit.abort();
+  visit = new AbortController();
+  if (id && !desk.classList.contains("open")) left = { href: location.hash, scrollY };
+  // Until the next one has loaded, the last must not take a decision.
+  if (open?.review.review_id !== id) show();
+  draw();
+  visit.signal.onabort = poll(1000, refresh, reporter());
+}
+
 shortcuts({
   j: () => step(1),
   k: () => step(-1),
@@ -249,16 +273,7 @@ shortcuts({
   c: () => open?.comment.focus(),
 });
 addEventListener("keydown", (event) => event.key === "Escape" && open?.comment.blur());
-addEventListener("hashchange", () => {
-  if (place().id && !desk.classList.contains("open")) left = { href: location.hash, scrollY };
-  // Until the next one has loaded, the last must not take a decision.
-  if (open && open.review.review_id !== place().id) {
-    show(null);
-    fill(pane);
-  }
-  draw();
-  refreshNow();
-});
+addEventListener("hashchange", arrive);
 history.scrollRestoration = "manual";
 setInterval(() => tick(api.now()), 1000);
-poll(1000, refresh, report);
+arrive();
