@@ -6,6 +6,9 @@ import { download, guarded, mayLose, panel } from "./parts.js";
 /** @typedef {{ line: number, message: string }} Remark */
 /** @typedef {{ run: number, step: number, done: boolean, text: string }} Note */
 
+const PAUSE_MS = 200;
+const RETRY_MS = 2000;
+
 /** @param {import("./work.js").Work} work @param {import("../shell/api.js").Api} api */
 export function draftPanel(work, api) {
   const agent = h("input", { maxlength: 200, placeholder: "finance_agent", spellcheck: "false" });
@@ -37,6 +40,7 @@ export function draftPanel(work, api) {
   );
   /** What the last writing gave, so that edits by hand are not lost without a question. */
   let written = "";
+  /** Of the latest check, whose answer is the only one that counts. */
   let timer = 0;
 
   const write = guarded(async () => {
@@ -62,12 +66,19 @@ export function draftPanel(work, api) {
   const item = (mark, text) => h("li", {}, mark, untrusted(text));
 
   async function check() {
-    const asked = { yaml: work.draft, agent_id: work.agentId.trim() };
-    /** @type {{ errors: Remark[], warnings: Remark[] }} */
-    const { errors, warnings } = await api
-      .post("studio/api/check", asked)
-      .catch((error) => ({ errors: [{ line: 0, message: error.message }], warnings: [] }));
-    if (asked.yaml !== work.draft || asked.agent_id !== work.agentId.trim()) return;
+    const mine = timer;
+    /** @type {{ errors: Remark[], warnings: Remark[] } | Error} */
+    const answer = await api
+      .post("studio/api/check", { yaml: work.draft, agent_id: work.agentId.trim() })
+      .catch((error) => error);
+    if (mine !== timer) return;
+    if (answer instanceof Error) {
+      fill(status, badge("not checked", "warn"));
+      fill(remarks, item(badge("waiting", "warn"), `${answer.message} Trying again…`));
+      timer = setTimeout(check, RETRY_MS);
+      return;
+    }
+    const { errors, warnings } = answer;
     const placed = (/** @type {Remark} */ { line, message }) => (line ? `Line ${line}: ${message}` : message);
     fill(
       remarks,
@@ -86,8 +97,8 @@ export function draftPanel(work, api) {
     save.disabled = true;
     fill(status);
     clearTimeout(timer);
-    if (work.draft.trim()) timer = setTimeout(check, 200);
-    else fill(remarks);
+    timer = work.draft.trim() ? setTimeout(check, PAUSE_MS) : 0;
+    if (!timer) fill(remarks);
   });
   for (const change of ["draft", "runs", "basis"]) {
     work.addEventListener(change, () => {
