@@ -28,8 +28,13 @@ export function replayPanel(work, api) {
   );
   /** @type {string[]} */
   let cases = [];
-  /** Counts the changes that make results out of date. */
-  let version = 0;
+  const stopped = h(
+    "p",
+    { class: "notice warn", role: "alert", hidden: true },
+    "The replay stopped, because the draft or the runs changed.",
+  );
+  /** Set while a replay is under way. @type {AbortController | null} */
+  let playing = null;
 
   const replay = guarded(async () => {
     const runs = work.ready();
@@ -48,9 +53,11 @@ export function replayPanel(work, api) {
     ];
     if (!runs.every(isHar) && !(await confirmed("Replay the runs?", "Replay", warning))) return;
     forget();
-    const started = version;
+    playing = new AbortController();
+    const { signal } = playing;
     const played = [];
     hint.hidden = true;
+    stopped.hidden = true;
     for (const [i, run] of runs.entries()) {
       const title = h("b", {}, `${i + 1}. `, untrusted(run.title));
       const row = h("li", {}, h("div", { class: "row" }, badge("playing…", "info"), title));
@@ -70,15 +77,18 @@ export function replayPanel(work, api) {
         wrong: run.blocked,
         learned: isHar(run) ? run.learned[0] : undefined,
       };
+      const headers = { "Content-Type": "application/json" };
       /** @type {Result} */
       const result = await api
-        .post("studio/api/replay", trial)
+        .fetch("studio/api/replay", { method: "POST", headers, body: JSON.stringify(trial), signal })
+        .then((response) => response.json())
         .catch((error) => ({ verdict: "", reason: error.message, unlisted_origins: [] }));
-      if (version !== started) return;
+      if (signal.aborted) return;
       fill(row, h("div", { class: "row" }, mark(result), title), ...account(result, run));
       if (result.learned) note(work.runs[i], result.learned, result.verdict === "allow");
       if (result.case) played.push(result.case);
     }
+    playing = null;
     cases = played;
     save.disabled = cases.length === 0;
   });
@@ -99,14 +109,16 @@ export function replayPanel(work, api) {
   const exportCases = () => {
     const text = `# Run these with: statelock policy test\nagent_id: ${JSON.stringify(work.agentId.trim())}\ncases:\n${cases.join("\n")}`;
     download("policy.test.yaml", text);
-    if (work.typed.isIn(text))
+    if (work.typed.isRepeatedIn(text))
       toast("The cases hold something that was typed in a recording. Read them before you share them.");
   };
   const start = h("button", { class: "primary", disabled: true, onclick: replay }, "Replay runs");
   const save = h("button", { disabled: true, onclick: exportCases }, "Download tests");
 
   function forget() {
-    version++;
+    if (playing) stopped.hidden = false;
+    playing?.abort();
+    playing = null;
     cases = [];
     fill(list);
     hint.hidden = false;
@@ -114,7 +126,7 @@ export function replayPanel(work, api) {
     start.disabled = !work.sound;
   }
   for (const change of ["draft", "checked", "runs"]) work.addEventListener(change, forget);
-  return panel("Replay", [save, start], hint, list);
+  return panel("Replay", [save, start], stopped, hint, list);
 }
 
 /** @param {Result} result */
