@@ -34,27 +34,34 @@ export function chatPanel(work, api, model) {
   });
   const waiting = h("p", { class: "muted", hidden: true }, "Waiting for the model…");
 
-  /** What each reply's draft was written from. @type {WeakMap<object, string>} */
-  const bases = new WeakMap();
-
   /** @param {string} text @returns {Promise<boolean>} whether it was answered */
   async function send(text) {
     // The reply belongs to this conversation, even if another has been begun or opened by then.
     const exchanges = work.conversation;
     const basis = work.basis();
     const conversation = exchanges.map(({ message, reply }) => ({ message, reply }));
-    const question = { brief: work.brief(), draft: work.draft, conversation, message: text };
+    const brief = work.brief();
+    const question = { brief, draft: work.draft, conversation, message: text };
+    // The rest of the request is masked already, or is Studio's or the model's own.
+    const unmasked = [
+      text,
+      work.draft,
+      brief.agent_id,
+      brief.scope,
+      ...brief.runs.map((run) => run.reason),
+      ...brief.checks.map((check) => check.text),
+      ...conversation.map((exchange) => exchange.message),
+    ];
     const { endpoint, body, digest } = await api.post("studio/api/preview", question);
-    if (!waiting.hidden || !(await confirmed("Send this to the model?", "Send", ...preview(endpoint, body))))
+    if (
+      !waiting.hidden ||
+      !(await confirmed("Send this to the model?", "Send", ...preview(endpoint, body, unmasked)))
+    )
       return false;
     waiting.hidden = false;
     try {
-      const exchange = {
-        message: text,
-        ...(await api.post("studio/api/ask", { ...question, approved: digest })),
-      };
-      bases.set(exchange, basis);
-      exchanges.push(exchange);
+      const answer = await api.post("studio/api/ask", { ...question, approved: digest });
+      exchanges.push({ message: text, ...answer, basis });
     } finally {
       waiting.hidden = true;
     }
@@ -62,12 +69,12 @@ export function chatPanel(work, api, model) {
     return true;
   }
 
-  /** @param {string} endpoint @param {string} body */
-  function preview(endpoint, body) {
+  /** @param {string} endpoint @param {string} body @param {string[]} unmasked */
+  function preview(endpoint, body, unmasked) {
     /** @type {{ role: string, content: string }[]} */
     const messages = JSON.parse(body).messages;
     const { typed } = work;
-    const repeats = messages.some(({ role, content }) => role !== "system" && typed.isIn(content));
+    const repeats = unmasked.some((text) => typed.isRepeatedIn(text));
     const part = (/** @type {string} */ title, /** @type {string} */ text, /** @type {boolean} */ open) =>
       h("details", { open }, h("summary", {}, title), h("pre", {}, text));
     return [
@@ -106,9 +113,8 @@ export function chatPanel(work, api, model) {
   function draw() {
     fill(
       log,
-      work.conversation.map((exchange) => {
-        const { message, reply, yaml = "" } = exchange;
-        const onclick = () => adopt(yaml, bases.get(exchange) ?? work.basis());
+      work.conversation.map(({ message, reply, yaml = "", basis }) => {
+        const onclick = () => adopt(yaml, basis);
         return [
           h("p", { class: "said mine" }, message),
           h("p", { class: "said" }, untrusted(reply)),

@@ -1,10 +1,10 @@
 // The recordings, each as a timeline on which checks are written.
 
-import { badge, fill, h, untrusted } from "../shell/dom.js";
+import { badge, fill, h, refill, untrusted } from "../shell/dom.js";
 import { toast } from "../shell/shell.js";
 import { fileButton, guarded, mayLose, panel } from "./parts.js";
 import { describe, isAction, isHarFile, readRecording, summarize } from "./recording.js";
-import { isHar } from "./work.js";
+import { hasUnfinished, isHar } from "./work.js";
 
 /** @typedef {import("./work.js").Run} Run */
 
@@ -19,6 +19,9 @@ const FORMS = [
   '#payee is one of "Acme" or "Globex"',
 ];
 
+/** A button that goes once it is pressed has its step's key, and so leaves the focus there. @param {number} step */
+const keyOf = (step) => ({ "data-key": `step ${step}` });
+
 /** @param {import("./work.js").Work} work @param {import("../shell/api.js").Api} api */
 export function runsPanel(work, api) {
   const body = h("div", { class: "stack" });
@@ -26,8 +29,6 @@ export function runsPanel(work, api) {
   let shown;
   let open = 0;
   let allSteps = false;
-  /** The checks that are half written, which outlast a redraw. @type {WeakMap<Run, Record<number, string>>} */
-  const unfinished = new WeakMap();
   const seen = h("div");
   const reading = h("p", { class: "muted", hidden: true });
 
@@ -66,7 +67,7 @@ export function runsPanel(work, api) {
 
   function draw() {
     if (!shown || !work.runs.includes(shown)) shown = work.runs[0];
-    if (shown) return fill(body, h("div", { class: "runs" }, work.runs.map(tab)), ...details(shown));
+    if (shown) return refill(body, h("div", { class: "runs" }, work.runs.map(tab)), ...details(shown));
     fill(
       body,
       h(
@@ -112,7 +113,7 @@ export function runsPanel(work, api) {
       return h("button", { "aria-current": String(run.blocked === blocked), onclick }, label);
     };
     const remove = guarded(async () => {
-      const authored = run.checks.length > 0 || run.blockStep > 0 || run.reason.trim();
+      const authored = run.checks.length > 0 || hasUnfinished(run) || run.blockStep > 0 || run.reason.trim();
       if (
         authored &&
         !(await mayLose("Remove this run?", "Remove", "Its checks, and why it must be blocked,"))
@@ -121,7 +122,12 @@ export function runsPanel(work, api) {
       work.runs = work.runs.filter((other) => other !== run);
       update();
     });
-    const reason = h("input", { value: run.reason, maxlength: 2000, placeholder: "The deposit is short" });
+    const reason = h("input", {
+      "data-key": "reason",
+      value: run.reason,
+      maxlength: 2000,
+      placeholder: "The deposit is short",
+    });
     reason.oninput = () => {
       run.reason = reason.value;
     };
@@ -138,7 +144,11 @@ export function runsPanel(work, api) {
         h("div", { class: "tabs" }, role(false, "Must be allowed"), role(true, "Must be blocked")),
         h("span", { class: "grow" }),
         !isHar(run) &&
-          h("button", { class: "quiet", onclick: toggle }, allSteps ? "Actions only" : "All steps"),
+          h(
+            "button",
+            { class: "quiet", "data-key": "steps", onclick: toggle },
+            allSteps ? "Actions only" : "All steps",
+          ),
         h("button", { class: "quiet", onclick: remove }, "Remove run"),
       ),
       run.blocked && h("label", {}, "Why must it be blocked?", reason),
@@ -200,7 +210,12 @@ export function runsPanel(work, api) {
       };
       const button = h(
         "button",
-        { class: "quiet", "aria-label": `Remove the check: ${check.text}`, onclick: remove },
+        {
+          class: "quiet",
+          ...keyOf(number),
+          "aria-label": `Remove the check: ${check.text}`,
+          onclick: remove,
+        },
         "×",
       );
       return h(
@@ -216,7 +231,7 @@ export function runsPanel(work, api) {
       { class: blocks && "blocks" },
       h(
         "button",
-        { class: "step", "aria-expanded": String(open === number), onclick },
+        { class: "step", ...keyOf(number), "aria-expanded": String(open === number), onclick },
         h("span", { class: "number" }, number),
         h("span", { class: "grow clip" }, untrusted(describe(step))),
         blocks && badge("block here", "bad"),
@@ -228,11 +243,17 @@ export function runsPanel(work, api) {
 
   /** @param {Run} run @param {import("./recording.js").Summary} step @param {number} number */
   function editor(run, step, number) {
+    /** @type {import("./work.js").Check} */
+    const check = run.unfinished.get(number) ?? {
+      step: number,
+      phase: step.type === "navigate" ? "after" : "before",
+      text: "",
+    };
     const phase = h(
       "select",
       { "aria-label": "When" },
       h("option", { value: "before" }, "Before"),
-      h("option", { value: "after", selected: step.type === "navigate" }, "After"),
+      h("option", { value: "after", selected: check.phase === "after" }, "After"),
     );
     const text = h("input", {
       class: "grow",
@@ -240,18 +261,16 @@ export function runsPanel(work, api) {
       placeholder: "What must be true?",
       maxlength: 2000,
       required: true,
-      value: unfinished.get(run)?.[number],
+      value: check.text,
     });
-    const keep = (/** @type {string} */ value) =>
-      unfinished.set(run, { ...unfinished.get(run), [number]: value });
-    text.oninput = () => keep(text.value);
+    const oninput = () => {
+      check.phase = phase.value === "after" ? "after" : "before";
+      check.text = text.value;
+      run.unfinished.set(number, check);
+    };
     const onsubmit = guarded(() => {
-      keep("");
-      run.checks.push({
-        step: number,
-        phase: phase.value === "after" ? "after" : "before",
-        text: text.value.trim(),
-      });
+      run.unfinished.delete(number);
+      run.checks.push({ ...check, text: check.text.trim() });
       update();
       body.querySelector("form")?.querySelector("input")?.focus();
     });
@@ -263,7 +282,7 @@ export function runsPanel(work, api) {
       "div",
       { class: "stack editor" },
       step.page_url && h("p", { class: "muted small clip" }, "On ", untrusted(step.page_url)),
-      h("form", { class: "row", onsubmit }, phase, text, h("button", {}, "Add check")),
+      h("form", { class: "row", oninput, onsubmit }, phase, text, h("button", {}, "Add check")),
       h(
         "details",
         { class: "small" },
@@ -276,7 +295,7 @@ export function runsPanel(work, api) {
       ),
       run.blocked &&
         run.blockStep !== number &&
-        h("div", {}, h("button", { class: "danger", onclick: mark }, "Block at this step")),
+        h("div", {}, h("button", { class: "danger", ...keyOf(number), onclick: mark }, "Block at this step")),
     );
   }
 

@@ -16,14 +16,24 @@ import { Typed } from "./typed.js";
  * @property {number} blockStep counts from 1; 0 until it is chosen
  * @property {string} reason
  * @property {Check[]} checks
+ * @property {Map<number, Check>} unfinished the checks that are being written, by step; they are not saved
  */
-/** @typedef {{ message: string, reply: string, yaml?: string }} Exchange */
+/**
+ * @typedef {object} Exchange
+ * @property {string} message
+ * @property {string} reply
+ * @property {string} [yaml] the draft in the reply
+ * @property {string} basis what that was written from
+ */
 
 const FORMATS = ["statelock-studio-2", "statelock-studio-1"];
 export const MAX_RUNS = 10;
 
 /** @param {Run} run */
 export const isHar = (run) => run.types.length === 0;
+
+/** @param {Run} run */
+export const hasUnfinished = (run) => [...run.unfinished.values()].some((check) => check.text.trim());
 
 /** @param {Recording} recording */
 const typesOf = (recording) => recording.steps.map((step) => step.type);
@@ -85,7 +95,7 @@ export class Work extends EventTarget {
   }
 
   get isUnsaved() {
-    return this.#contents() !== this.#saved;
+    return this.#contents() !== this.#saved || this.runs.some(hasUnfinished);
   }
 
   /** Gives a recording to the saved run that waits for it, or else to a new one. @param {Recording} recording */
@@ -141,6 +151,7 @@ export class Work extends EventTarget {
       blockStep: 0,
       reason: "",
       checks: [],
+      unfinished: new Map(),
     };
     this.runs.push(run);
     return run;
@@ -184,7 +195,7 @@ export class Work extends EventTarget {
 
   #contents() {
     const { agentId, scope, draft, conversation } = this;
-    const runs = this.runs.map(({ recording: _, twin: __, ...run }) => run);
+    const runs = this.runs.map(({ recording: _, twin: __, unfinished: ___, ...run }) => run);
     return JSON.stringify({ agentId, scope, draft, runs, conversation });
   }
 
@@ -192,6 +203,10 @@ export class Work extends EventTarget {
   save() {
     this.#saved = this.#contents();
     const saved = { format: FORMATS[0], ...JSON.parse(this.#saved), stale: this.isStale };
+    saved.conversation = this.conversation.map(({ basis, ...said }) => ({
+      ...said,
+      stale: basis !== this.basis(),
+    }));
     for (const [i, run] of this.runs.entries()) {
       const twins = twinsOf({ ...run, twin: [0, 1] }, this.#recordings).map((r) => JSON.stringify(r));
       saved.runs[i].twin = run.recording
@@ -206,13 +221,20 @@ export class Work extends EventTarget {
     this.#unplaced = this.#recordings;
     this.agentId = saved.agentId;
     this.scope = saved.scope;
-    this.conversation = saved.conversation;
     this.runs = saved.runs.map((/** @type {Run} */ run) => ({
       ...run,
       learned: run.learned ?? [],
+      unfinished: new Map(),
       recording: isHar(run) ? { title: run.title, steps: [] } : null,
     }));
     this.#place();
+    // A reply is older than the runs unless the file says that it is not.
+    this.conversation = saved.conversation.map(
+      (/** @type {Exchange & { stale?: boolean }} */ { stale = true, ...said }) => ({
+        ...said,
+        basis: stale ? "" : this.basis(),
+      }),
+    );
     this.setDraft(saved.draft, saved.stale ? "" : this.basis());
     this.#saved = this.#contents();
     this.changed("loaded");
