@@ -75,11 +75,12 @@ func (s *studio) replay(ctx context.Context, t *trial) (*result, error) {
 	if len(t.Steps) == 0 || len(t.Steps) > draft.MaxSteps || t.BlockStep < 0 || t.BlockStep > len(t.Steps) {
 		return nil, fmt.Errorf("a run has 1 to %d steps, and is blocked at one of them or at none", draft.MaxSteps)
 	}
+	// One that the page has stopped may still be closing its browser.
 	select {
 	case s.replaying <- struct{}{}:
 		defer func() { <-s.replaying }()
-	default:
-		return nil, errors.New("another replay is running")
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, replayTimeout)
 	defer cancel()
