@@ -115,9 +115,10 @@ class Gitea(Example):
         page.fill("#comment-form textarea", comment)
         page.click("#comment-form [data-tab-for=markdown-previewer]")
         page.wait_for_selector("#comment-form strong:text('only')")
-        page.click("#comment-button")
+        # The menu opens only once the next page's scripts have started, which they may do after its load event.
+        with page.expect_request("**/content-history/overview"):
+            page.click("#comment-button")
         page.wait_for_selector(".timeline-item.comment .render-content strong:text('only')")
-        page.wait_for_load_state()  # The menu opens only once Gitea's scripts have run.
         labels = page.locator(".issue-sidebar-combo[data-update-url*='/labels']")
         labels.locator(".dropdown").click()
         labels.locator(".menu .item", has_text="bug").click()
