@@ -46,16 +46,17 @@ export class Api {
   /**
    * @param {string} path
    * @param {unknown} body
+   * @param {AbortSignal} [signal] ends the call, in place of the patience
    * @returns {Promise<any>}
    */
-  post(path, body) {
+  post(path, body, signal) {
     const headers = { "Content-Type": "application/json" };
-    return this.#json(path, { method: "POST", headers, body: JSON.stringify(body) });
+    return this.#json(path, { method: "POST", headers, body: JSON.stringify(body), signal });
   }
 
   /** @param {string} path @param {RequestInit & { headers?: Record<string, string> }} init */
   async #json(path, init) {
-    const signal = this.#patience ? AbortSignal.timeout(this.#patience) : null;
+    const signal = init.signal ?? (this.#patience ? AbortSignal.timeout(this.#patience) : null);
     return (await this.fetch(path, { ...init, signal })).json().catch(unanswered);
   }
 

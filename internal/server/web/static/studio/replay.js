@@ -77,11 +77,9 @@ export function replayPanel(work, api) {
         wrong: run.blocked,
         learned: isHar(run) ? run.learned[0] : undefined,
       };
-      const headers = { "Content-Type": "application/json" };
       /** @type {Result} */
       const result = await api
-        .fetch("studio/api/replay", { method: "POST", headers, body: JSON.stringify(trial), signal })
-        .then((response) => response.json())
+        .post("studio/api/replay", trial, signal)
         .catch((error) => ({ verdict: "", reason: error.message, unlisted_origins: [] }));
       if (signal.aborted) return;
       fill(row, h("div", { class: "row" }, mark(result), title), ...account(result, run));
