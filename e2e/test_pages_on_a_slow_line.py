@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from e2e.harness import eventually, policy, pump_until
+from e2e.harness import eventually, hold, policy, pump_until
 from e2e.harness.review import Reviewer
 from e2e.test_review import LARGE, PAGE, Agent
 from e2e.test_review_page import confirm, decide, sign_in
@@ -25,13 +25,6 @@ def wait(server, site, connect_cdp):
         return agent
 
     return start
-
-
-def hold(page, pattern):
-    """Leaves matching requests unanswered until their route is removed."""
-    held = []
-    page.route(pattern, lambda route: held.append(route))  # noqa: PLW0108 Playwright cannot wrap a built-in.
-    return held
 
 
 def open_review(page, server):

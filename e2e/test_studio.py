@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from e2e.harness import REPOSITORY, Reply, eventually, find_chromium, policy, pump_until
+from e2e.harness import REPOSITORY, Reply, eventually, find_chromium, hold, policy, pump_until
 from e2e.harness.processes import stop
 from e2e.harness.waiting import PATIENCE_SECONDS
 from statelock.client import StatelockPolicyViolationError, connect_playwright_sync
@@ -518,8 +518,8 @@ def test_no_work_is_lost_or_mixed_up(open_studio, site, tmp_path):
 
 
 def test_a_file_that_is_added_while_another_is_read_is_kept(open_studio):
-    page, held = open_studio(), []
-    page.route("**/studio/api/learn", lambda route: held.append(route))  # noqa: PLW0108 Playwright cannot wrap a built-in.
+    page = open_studio()
+    held = hold(page, "**/studio/api/learn")
     add_runs(page, (REPOSITORY / "internal/policy/learn/testdata/chrome.har").read_text())
     pump_until(page, lambda: held, "the HAR to be sent")
     add_runs(

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from e2e import test_studio
-from e2e.harness import Reply, pump_until
+from e2e.harness import Reply, hold, pump_until
 from e2e.test_studio import add_check, add_runs, click, enter, go, press, recording, replay, save, write_draft
 
 open_studio = test_studio.open_studio
@@ -38,12 +38,6 @@ def answer(page, name):
 def open_session(page, session):
     file = {"name": "s.json", "mimeType": "application/json", "buffer": json.dumps(session).encode()}
     page.get_by_label("Open session").set_input_files(file)
-
-
-def hold(page, call):
-    held = []
-    page.route(f"**/studio/api/{call}", lambda route: held.append(route))  # noqa: PLW0108 Playwright cannot wrap a built-in.
-    return held
 
 
 def test_a_half_written_check_keeps_its_phase(page):
@@ -162,7 +156,7 @@ def test_the_focus_outlasts_a_redraw(page):
 
 
 def test_a_check_that_gets_no_answer_is_tried_again(page):
-    held = hold(page, "check")
+    held = hold(page, "**/studio/api/check")
     page.get_by_role("textbox", name="The draft").fill(MODEL_DRAFT)
     pump_until(page, lambda: held, "the check")
     held.pop().abort()
@@ -179,7 +173,7 @@ def test_an_edit_stops_a_replay(page, site):
     add_runs(page, recording("Looking", go(site.page("/", "Bills"))))
     expect(page.locator(".runs > button")).to_have_count(1)
     draft = write_draft(page, "policies")
-    held = hold(page, "replay")
+    held = hold(page, "**/studio/api/replay")
     press(page, "Replay runs")
     answer(page, "Replay")
     pump_until(page, lambda: held, "the replay")

@@ -6,7 +6,7 @@ from .evidence import Evidence
 from .ports import free_port
 from .server import AGENT, REPOSITORY, Server, policy
 from .site import Certificate, Reply, Request, Site
-from .trial import Trial, pump_until
+from .trial import Trial, hold, pump_until
 from .waiting import eventually
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "eventually",
     "find_chromium",
     "free_port",
+    "hold",
     "policy",
     "pump_until",
 ]

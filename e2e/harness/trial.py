@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 
-from playwright.sync_api import Error, Page, Playwright
+from playwright.sync_api import Error, Page, Playwright, Route
 
 from statelock.client import StatelockPolicyViolationError, connect_playwright_sync
 
@@ -124,3 +124,10 @@ def pump_until(page: Page, done: Callable[[], bool], what: str) -> None:
         return done()
 
     eventually(probe, what)
+
+
+def hold(page: Page, pattern: str) -> list[Route]:
+    """Leave matching requests unanswered until their route is removed. The list gains each one."""
+    held: list[Route] = []
+    page.route(pattern, lambda route: held.append(route))  # noqa: PLW0108 Playwright cannot wrap a built-in.
+    return held
